@@ -1,0 +1,95 @@
+package events
+
+import "time"
+
+// Node is a registered node.
+type Node struct {
+	Name       string `json:"name"`
+	ProviderID string `json:"providerID,omitempty"`
+	// Machine is the ID of the machine that the node's annotations name.
+	Machine     string            `json:"machine,omitempty"`
+	Created     Time              `json:"created,omitempty"`
+	Labels      map[string]string `json:"labels,omitempty"`
+	Taints      []Taint           `json:"taints,omitempty"`
+	Capacity    Resources         `json:"capacity,omitempty"`
+	Allocatable Resources         `json:"allocatable,omitempty"`
+
+	// Tracked says that managedFields were there to fill in HandLabels and HandTaints.
+	Tracked    bool     `json:"tracked,omitempty"`
+	HandLabels []string `json:"handLabels,omitempty"` // keys set with kubectl
+	HandTaints bool     `json:"handTaints,omitempty"` // the list was last written with kubectl
+
+	Ready     bool `json:"ready,omitempty"`
+	Impaired  bool `json:"impaired,omitempty"` // disk pressure, or no network
+	Suspended bool `json:"suspended,omitempty"`
+	Cordoned  bool `json:"cordoned,omitempty"`
+	Deleting  bool `json:"deleting,omitempty"`
+	Virtual   bool `json:"virtual,omitempty"` // a virtual kubelet
+	// Pinned is the annotation that forbids removing the node, if it has one.
+	Pinned string `json:"pinned,omitempty"`
+}
+
+// Taint is Kubernetes' taint.
+type Taint struct {
+	Key    string `json:"key"`
+	Value  string `json:"value,omitempty"`
+	Effect string `json:"effect"`
+}
+
+// NodeGroup is a set of like machines that a provider can resize.
+type NodeGroup struct {
+	ID     string `json:"id"`
+	Name   string `json:"name"` // the short name, as ComputeClass rules list it
+	Min    int    `json:"min"`
+	Max    int    `json:"max"`
+	Target int    `json:"target"`
+	// Paused says why the group must be left alone, if it must.
+	Paused     string `json:"paused,omitempty"`
+	RollingOut bool   `json:"rollingOut,omitempty"`
+
+	// Revision changes whenever new nodes may differ from earlier ones.
+	Revision string `json:"revision,omitempty"`
+	// Zone to AttachLimits are what the group declares about its nodes.
+	Zone         string            `json:"zone,omitempty"` // its failure domain
+	MachineType  string            `json:"machineType,omitempty"`
+	Capacity     Resources         `json:"capacity,omitempty"`
+	Labels       map[string]string `json:"labels,omitempty"`
+	Taints       []Taint           `json:"taints,omitempty"`
+	AttachLimits map[string]int    `json:"attachLimits,omitempty"`
+	// DefaultLabels hold where neither Labels nor a node says otherwise.
+	DefaultLabels map[string]string `json:"defaultLabels,omitempty"`
+
+	// PriceMicros is one node's hourly price in millionths; nil if unknown.
+	PriceMicros    *int64       `json:"priceMicros,omitempty"`
+	LocationPolicy string       `json:"locationPolicy,omitempty"` // BALANCED or ANY
+	Reservation    string       `json:"reservation,omitempty"`    // the one it targets
+	Options        GroupOptions `json:"options"`
+}
+
+// GroupOptions override the cluster's settings for one group. Thresholds are in
+// thousandths and durations in nanoseconds.
+type GroupOptions struct {
+	Threshold     *int           `json:"threshold,omitempty"`
+	GPUThreshold  *int           `json:"gpuThreshold,omitempty"`
+	UnneededTime  *time.Duration `json:"unneededTime,omitempty"`
+	UnreadyTime   *time.Duration `json:"unreadyTime,omitempty"`
+	ProvisionTime *time.Duration `json:"provisionTime,omitempty"`
+	StartupTime   *time.Duration `json:"startupTime,omitempty"`
+}
+
+// Machine is a member of a node group, with or without a node.
+type Machine struct {
+	ID         string `json:"id"`
+	NodeGroup  string `json:"nodeGroup"`
+	ProviderID string `json:"providerID,omitempty"`
+	Node       string `json:"node,omitempty"`
+	Created    Time   `json:"created,omitempty"`
+	Deleting   bool   `json:"deleting,omitempty"`
+	Outdated   bool   `json:"outdated,omitempty"` // made from an earlier revision
+	// Fixed says that the provider cannot delete this machine by name.
+	Fixed bool `json:"fixed,omitempty"`
+	// Failure is the provider's word on why the machine will not come up.
+	Failure string `json:"failure,omitempty"`
+	// OutOfStock says that Failure is a shortage, not a quota or a misconfiguration.
+	OutOfStock bool `json:"outOfStock,omitempty"`
+}

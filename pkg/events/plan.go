@@ -1,0 +1,157 @@
+package events
+
+// Plan is one decision about a whole cluster, with its reasons.
+type Plan struct {
+	ID    string `json:"id,omitempty"`
+	Time  Time   `json:"time"`
+	Input Input  `json:"input,omitzero"`
+	// ScaleUpOnly says that the plan did not look for nodes to remove, so
+	// Unneeded and Staying are as in the last plan that did.
+	ScaleUpOnly bool `json:"scaleUpOnly,omitempty"`
+	// NextAt is when the next timer is due, if one is running.
+	NextAt Time `json:"nextAt,omitempty"`
+
+	ScaleUp   []ScaleUp   `json:"scaleUp"`
+	ScaleDown []ScaleDown `json:"scaleDown"`
+	Cancel    []Cancel    `json:"cancel,omitempty"`
+	Release   []Release   `json:"release,omitempty"`
+	// AddedPrice and RemovedPrice add up the hourly prices that are known.
+	AddedPrice   float64 `json:"addedHourlyPrice,omitempty"`
+	RemovedPrice float64 `json:"removedHourlyPrice,omitempty"`
+
+	Unplaced []Unplaced `json:"unplaced"`
+	// Awaiting are pending pods whose nodes are on their way, or ordered by this plan.
+	Awaiting []Demand `json:"awaiting,omitempty"`
+	// Unneeded are the nodes that will go once their timers end.
+	Unneeded []string  `json:"unneeded,omitempty"`
+	Staying  []Staying `json:"staying,omitempty"`
+	// StayingCount counts Staying before an event cut it.
+	StayingCount int `json:"stayingCount,omitempty"`
+
+	SimilarSets []SimilarSet     `json:"similarSets"`
+	NearMisses  []NearMiss       `json:"nearMisses,omitempty"`
+	Backoffs    []Backoff        `json:"backoffs,omitempty"`
+	Classes     []ClassStatus    `json:"computeClasses,omitempty"`
+	Workloads   []WorkloadChange `json:"workloads"`
+	Warnings    []Reason         `json:"warnings,omitempty"`
+	Problems    []Problem        `json:"problems"`
+}
+
+// Input identifies the stretch of the log that a plan was made from.
+type Input struct {
+	Sequence uint64 `json:"sequence,string"`
+	Hash     string `json:"hash"`
+}
+
+// Reason is a stable code, and a sentence with the numbers in it.
+type Reason struct {
+	NodeGroup string `json:"nodeGroup,omitempty"`
+	Code      string `json:"code"`
+	Message   string `json:"message"`
+	// Until is set if the reason is a timer.
+	Until Time `json:"until,omitempty"`
+}
+
+// ScaleUp orders a group from one size to another. It is refused if the group
+// is no longer at From.
+type ScaleUp struct {
+	Order     string   `json:"order,omitempty"`
+	NodeGroup string   `json:"nodeGroup"`
+	From      int      `json:"from"`
+	To        int      `json:"to"`
+	Zone      string   `json:"zone,omitempty"`
+	Price     float64  `json:"hourlyPrice,omitempty"` // of the added nodes
+	For       []Demand `json:"for,omitempty"`
+	// Reasons say why this group, and why not others.
+	Reasons []Reason `json:"reasons"`
+}
+
+// Demand counts one owner's pods. A pod without a controller is its own owner.
+type Demand struct {
+	Owner string `json:"owner"`
+	Count int    `json:"count"`
+}
+
+// ScaleDown orders a node drained and its machine deleted.
+type ScaleDown struct {
+	Order     string `json:"order,omitempty"`
+	Node      string `json:"node"`
+	NodeGroup string `json:"nodeGroup"`
+	Machine   string `json:"machine"`
+	// Evictions are the pods that the plan found room for. Any other pod that
+	// needs a new home stops the drain, so this list is never cut.
+	Evictions []string `json:"evictions,omitempty"`
+	Saving    float64  `json:"hourlySaving,omitempty"`
+	Reasons   []Reason `json:"reasons"`
+}
+
+// Cancel orders a machine deleted that has no node.
+type Cancel struct {
+	Order     string `json:"order,omitempty"`
+	NodeGroup string `json:"nodeGroup"`
+	Machine   string `json:"machine"`
+	Reason    Reason `json:"reason"`
+}
+
+// Release calls off an earlier ScaleDown, unless its evictions have begun.
+type Release struct {
+	Order  string `json:"order"` // the ScaleDown's
+	Node   string `json:"node"`
+	Reason Reason `json:"reason"`
+}
+
+// Unplaced is one owner's pending pods that get no node.
+type Unplaced struct {
+	Owner string `json:"owner"`
+	Count int    `json:"count"`
+	// Pods is cut in events; Count never is.
+	Pods    []string `json:"pods"`
+	Reasons []Reason `json:"reasons"`
+}
+
+// Staying is a node, and all that keeps it.
+type Staying struct {
+	Node      string   `json:"node"`
+	NodeGroup string   `json:"nodeGroup,omitempty"`
+	Blockers  []Reason `json:"blockers"`
+}
+
+// Backoff is a group that is passed over because it failed to grow.
+type Backoff struct {
+	NodeGroup string `json:"nodeGroup"`
+	Until     Time   `json:"until"`
+	Message   string `json:"message"`
+}
+
+// ClassStatus says what is wrong with a ComputeClass, if anything is.
+type ClassStatus struct {
+	Object string `json:"object"`
+	// IdleRules are the indexes of the rules that match no group.
+	IdleRules []int `json:"idleRules,omitempty"`
+	// SpotOnly says that the class has nothing to fall back on.
+	SpotOnly bool `json:"spotOnly,omitempty"`
+}
+
+// Outcome is the actuator's word on one order.
+type Outcome struct {
+	Plan      string `json:"plan"`
+	Order     string `json:"order"`
+	NodeGroup string `json:"nodeGroup"`
+	Node      string `json:"node,omitempty"`
+	Result    Result `json:"result"`
+	Message   string `json:"message,omitempty"`
+}
+
+// Result is how an order ended, or for Evicting how far it has come.
+type Result string
+
+// The results of an order.
+const (
+	Applied    Result = "applied"
+	NotApplied Result = "not-applied"  // in dry-run
+	Refused    Result = "refused"      // old, overtaken or no longer safe; nobody's failure
+	Failed     Result = "failed"       // the provider or the drain failed
+	OutOfStock Result = "out-of-stock" // the provider refused for lack of capacity
+	Evicting   Result = "evicting"     // a drain can no longer be released
+	Released   Result = "released"
+)

@@ -1,0 +1,145 @@
+package events
+
+// Pod is a pod that has not finished. What the scheduler looks at is in its Shape.
+type Pod struct {
+	Name    string `json:"name"`
+	UID     string `json:"uid,omitempty"`
+	Shape   string `json:"shape"`
+	Owner   string `json:"owner,omitempty"` // its controller
+	Node    string `json:"node,omitempty"`
+	Created Time   `json:"created,omitempty"`
+	// Claims names its PersistentVolumeClaims, those of ephemeral volumes included.
+	Claims []string `json:"claims,omitempty"`
+	// GoneBy is set once the pod is deleted: the end of its grace period.
+	GoneBy Time `json:"goneBy,omitempty"`
+
+	// The next five are set only while the pod has no node.
+	Refused       bool   `json:"refused,omitempty"` // the scheduler found no node
+	Refusal       string `json:"refusal,omitempty"` // the scheduler's message
+	Gated         bool   `json:"gated,omitempty"`
+	NominatedNode string `json:"nominatedNode,omitempty"`
+	NotBefore     Time   `json:"notBefore,omitempty"` // the end of its own scale-up delay
+
+	Daemon bool `json:"daemon,omitempty"` // of a DaemonSet, or annotated as such
+	Mirror bool `json:"mirror,omitempty"`
+	// SafeToEvict is the annotation of that name: "true", "false" or "on-completion".
+	SafeToEvict  string `json:"safeToEvict,omitempty"`
+	DoNotDisrupt bool   `json:"doNotDisrupt,omitempty"`
+	// LocalVolumes names the volumes that hold data on the node and are not marked safe to lose.
+	LocalVolumes []string `json:"localVolumes,omitempty"`
+}
+
+// Shape is what pods that the scheduler cannot tell apart have in common.
+type Shape struct {
+	// ID is a hash of the other fields.
+	ID string `json:"id"`
+	// Rules is a hash of the other fields but Labels.
+	Rules     string            `json:"rules"`
+	Namespace string            `json:"namespace"`
+	Labels    map[string]string `json:"labels,omitempty"`
+	// Requests is the whole pod's, as the scheduler adds it up, without "pods".
+	Requests     Resources         `json:"requests,omitempty"`
+	Priority     *int32            `json:"priority,omitempty"`
+	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
+	// NodeAffinity is required: if there are terms, one must match.
+	NodeAffinity []NodeTerm   `json:"nodeAffinity,omitempty"`
+	Preferences  []Preference `json:"preferences,omitempty"`
+	Tolerations  []Toleration `json:"tolerations,omitempty"`
+	HostPorts    []HostPort   `json:"hostPorts,omitempty"`
+	// Spread, Affinity and AntiAffinity hold hard rules only.
+	Spread       []Spread  `json:"spread,omitempty"`
+	Affinity     []PodTerm `json:"affinity,omitempty"`
+	AntiAffinity []PodTerm `json:"antiAffinity,omitempty"`
+	// Scheduler is empty for the default scheduler.
+	Scheduler string `json:"scheduler,omitempty"`
+	// DeviceClaims names the pod's dynamic resource claims, as its spec does.
+	DeviceClaims []string `json:"deviceClaims,omitempty"`
+}
+
+// Requirement tests one label with a Kubernetes operator: In, NotIn, Exists,
+// DoesNotExist and, for nodes, Gt and Lt.
+type Requirement struct {
+	Key      string   `json:"key"`
+	Operator string   `json:"operator"`
+	Values   []string `json:"values,omitempty"`
+}
+
+// Selector matches labels that meet all its requirements. A nil Selector matches nothing.
+type Selector struct {
+	Requirements []Requirement `json:"requirements,omitempty"`
+}
+
+// NodeTerm matches nodes that meet all its requirements. An empty one matches nothing.
+type NodeTerm struct {
+	Labels []Requirement `json:"labels,omitempty"`
+	Fields []Requirement `json:"fields,omitempty"`
+}
+
+// Preference is a term of preferred node affinity.
+type Preference struct {
+	Weight int      `json:"weight"`
+	Term   NodeTerm `json:"term"`
+}
+
+// Toleration is Kubernetes' toleration, without its time limit.
+type Toleration struct {
+	Key      string `json:"key,omitempty"`
+	Operator string `json:"operator,omitempty"`
+	Value    string `json:"value,omitempty"`
+	Effect   string `json:"effect,omitempty"`
+}
+
+// HostPort is a port that a pod holds on its node. An empty IP means every address.
+type HostPort struct {
+	IP       string `json:"ip,omitempty"`
+	Protocol string `json:"protocol"`
+	Port     int    `json:"port"`
+}
+
+// Spread is a DoNotSchedule topology spread constraint.
+type Spread struct {
+	TopologyKey string `json:"topologyKey"`
+	MaxSkew     int    `json:"maxSkew"`
+	MinDomains  int    `json:"minDomains,omitempty"`
+	// Selector has matchLabelKeys merged in.
+	Selector       *Selector `json:"selector,omitempty"`
+	IgnoreAffinity bool      `json:"ignoreAffinity,omitempty"` // nodeAffinityPolicy: Ignore
+	HonorTaints    bool      `json:"honorTaints,omitempty"`    // nodeTaintsPolicy: Honor
+}
+
+// PodTerm is a required pod affinity or anti-affinity term.
+type PodTerm struct {
+	TopologyKey string `json:"topologyKey"`
+	// Selector has matchLabelKeys and mismatchLabelKeys merged in.
+	Selector *Selector `json:"selector,omitempty"`
+	// Namespaces holds the pod's own namespace if the term names and selects none.
+	Namespaces        []string  `json:"namespaces,omitempty"`
+	NamespaceSelector *Selector `json:"namespaceSelector,omitempty"`
+}
+
+// DaemonSet describes the pod that a DaemonSet puts on a node, with the
+// tolerations that its controller adds.
+type DaemonSet struct {
+	Name  string `json:"name"`
+	Shape Shape  `json:"shape"`
+}
+
+// Controller is a ReplicaSet, ReplicationController, StatefulSet or Job.
+type Controller struct {
+	ID       string `json:"id"` // as in Pod.Owner
+	Replicas int    `json:"replicas,omitempty"`
+}
+
+// Namespace carries the labels that namespace selectors test.
+type Namespace struct {
+	Name   string            `json:"name"`
+	Labels map[string]string `json:"labels,omitempty"`
+}
+
+// Budget is a PodDisruptionBudget.
+type Budget struct {
+	Name     string    `json:"name"`
+	Selector *Selector `json:"selector,omitempty"`
+	// Allowed is zero while the status is behind the spec.
+	Allowed int `json:"allowed"`
+}

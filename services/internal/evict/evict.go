@@ -1,0 +1,128 @@
+// Package evict decides which pods may be evicted. The planner asks before it
+// orders a drain, and the actuator asks again about the live pods.
+package evict
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/reason"
+	"evenkeel.dev/evenkeel/services/internal/selector"
+	"evenkeel.dev/evenkeel/services/internal/state"
+)
+
+// stuckAfter is how long past its grace period a terminating pod still counts.
+const stuckAfter = 30 * time.Second
+
+// Judge applies a cluster's eviction rules at one moment.
+type Judge struct {
+	cluster *state.Cluster
+	now     events.Time
+	// TimersPassed treats every pod as old.
+	TimersPassed bool
+	budgets      map[string][]*events.Budget // by namespace
+	covering     map[string][]*events.Budget // by shape
+}
+
+// NewJudge reads the cluster's settings, budgets, controllers and DaemonSets.
+func NewJudge(c *state.Cluster, now events.Time) *Judge {
+	j := &Judge{cluster: c, now: now, budgets: map[string][]*events.Budget{}, covering: map[string][]*events.Budget{}}
+	for _, name := range slices.Sorted(maps.Keys(c.Budgets)) {
+		namespace, _, _ := strings.Cut(name, "/")
+		j.budgets[namespace] = append(j.budgets[namespace], c.Budgets[name])
+	}
+	return j
+}
+
+// Stuck says whether a pod should have ended long ago, and so counts for nothing.
+func (j *Judge) Stuck(p *state.Pod) bool { return p.GoneBy != 0 && j.now > p.GoneBy.Add(stuckAfter) }
+
+// Moves says whether a pod needs a new home when its node goes.
+func (j *Judge) Moves(p *state.Pod) bool {
+	return !p.Mirror && !p.Daemon && p.GoneBy == 0 && !j.cluster.Expendable(p.Spec)
+}
+
+// Budgets returns the disruption budgets that cover a shape.
+func (j *Judge) Budgets(shape *events.Shape) []*events.Budget {
+	covering, known := j.covering[shape.ID]
+	if !known {
+		for _, b := range j.budgets[shape.Namespace] {
+			if selector.Matches(b.Selector, shape.Labels) {
+				covering = append(covering, b)
+			}
+		}
+		j.covering[shape.ID] = covering
+	}
+	return covering
+}
+
+// Blockers returns every reason for which a pod keeps its node. It does not
+// count disruptions against budgets, because those add up over many pods.
+func (j *Judge) Blockers(p *state.Pod) []events.Reason {
+	var all []events.Reason
+	block := func(code, why string) { all = append(all, reason.Because(code, "pod %s %s", p.Name, why)) }
+	if p.Mirror || j.Stuck(p) {
+		return nil
+	}
+	// An owner's own word holds for every pod: expendable, terminating and DaemonSet pods too.
+	if p.SafeToEvict == "false" {
+		block(reason.NotSafe, "is annotated cluster-autoscaler.kubernetes.io/safe-to-evict=false")
+	}
+	if p.DoNotDisrupt {
+		block(reason.NotSafe, "is annotated karpenter.sh/do-not-disrupt")
+	}
+	if p.SafeToEvict == "on-completion" {
+		block(reason.OnCompletion, "is annotated safe-to-evict=on-completion and has not finished")
+	}
+	if !j.Moves(p) {
+		return all
+	}
+	if code, why := j.controllerFault(p); code != "" {
+		block(code, why)
+	}
+	budgets := j.Budgets(p.Spec)
+	if len(budgets) > 1 {
+		block(reason.Budget, "is covered by both "+budgets[0].Name+" and "+budgets[1].Name+", and Kubernetes evicts no pod with two budgets")
+	}
+	if p.SafeToEvict == "true" {
+		return all
+	}
+	rules := j.cluster.Settings.Eviction
+	if rules.SkipLocalStorage && len(p.LocalVolumes) > 0 {
+		block(reason.LocalStorage, "keeps data on the node, in volume "+strings.Join(p.LocalVolumes, ", "))
+	}
+	old := p.Created.Add(rules.SystemPodTimeout)
+	if rules.SkipSystemPods && p.Spec.Namespace == "kube-system" && len(budgets) == 0 && j.now < old && !j.TimersPassed {
+		block(reason.SystemPod, "is a system pod without a disruption budget; it may move in "+old.Sub(j.now).Round(time.Second).String())
+		all[len(all)-1].Until = old
+	}
+	return all
+}
+
+// controllerFault says why an evicted pod might not come back.
+func (j *Judge) controllerFault(p *state.Pod) (code, why string) {
+	rules := j.cluster.Settings.Eviction
+	kind, _, _ := strings.Cut(p.Owner, "/")
+	replicated := kind == "ReplicaSet" || kind == "ReplicationController"
+	builtIn := replicated || kind == "StatefulSet" || kind == "Job"
+	if builtIn && rules.SkipCustomControllers {
+		switch controller := j.cluster.Controllers[p.Owner]; {
+		case controller == nil:
+			return reason.NoController, "belongs to " + p.Owner + ", which was not found"
+		case replicated && controller.Replicas < rules.MinReplicas:
+			return reason.FewReplicas, "belongs to " + p.Owner + ", which has fewer replicas than --min-replica-count"
+		}
+	}
+	switch {
+	case p.SafeToEvict == "true":
+		return "", ""
+	case p.Owner == "":
+		return reason.NoController, "has no controller to bring it back"
+	case !builtIn && rules.SkipCustomControllers:
+		return reason.NoController, "belongs to " + p.Owner + ", and --skip-nodes-with-custom-controller-pods is on"
+	}
+	return "", ""
+}

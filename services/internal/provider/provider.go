@@ -1,0 +1,42 @@
+// Package provider is what evenkeel needs from whoever owns the machines.
+package provider
+
+import (
+	"context"
+	"errors"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+)
+
+// Inventory is everything that a provider has.
+type Inventory struct {
+	NodeGroups []events.NodeGroup
+	Machines   []events.Machine
+	Problems   []events.Problem
+}
+
+// Source is the reading half of a provider.
+type Source interface {
+	// Watch calls report with the whole inventory once it is known, and again
+	// after changes, until ctx ends. It retries by itself.
+	Watch(ctx context.Context, report func(Inventory)) error
+}
+
+// Resizer is the writing half. It checks bounds and ownership against the live
+// objects, and every call is safe to repeat.
+type Resizer interface {
+	// Grow sets a group's size to `to` if it is still `from`.
+	Grow(ctx context.Context, group string, from, to int) error
+	// Remove deletes exactly this machine and shrinks its group by one. The
+	// machine must have the given node, or none if node is empty.
+	Remove(ctx context.Context, group, machine, node string) error
+	// Recover finishes or undoes the removals that a crash interrupted.
+	Recover(ctx context.Context) error
+}
+
+var (
+	// ErrRefused means that the order no longer fits the live objects. Nothing was changed.
+	ErrRefused = errors.New("refused")
+	// ErrOutOfStock means that the cloud has no such machines now.
+	ErrOutOfStock = errors.New("out of stock")
+)

@@ -1,0 +1,99 @@
+// Package reason lists the stable codes that decisions are explained with.
+package reason
+
+import (
+	"fmt"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+)
+
+// Why a pod does not fit a node.
+const (
+	NodeSelector    = "NodeSelector"
+	HandLabel       = "HandLabel"
+	Taint           = "Taint"
+	Resources       = "InsufficientResources"
+	HostPort        = "HostPort"
+	Spread          = "TopologySpread"
+	PodAffinity     = "PodAffinity"
+	PodAntiAffinity = "PodAntiAffinity"
+	VolumeTopology  = "VolumeTopology"
+	VolumeLimit     = "VolumeLimit"
+	VolumeUnusable  = "VolumeUnusable"
+)
+
+// Why a group does not grow, or a pod is not planned for.
+const (
+	AtMaximum     = "AtMaximum"
+	ClusterLimit  = "ClusterLimit"
+	BackedOff     = "BackedOff"
+	GroupPaused   = "GroupPaused"
+	Unhealthy     = "Unhealthy"
+	NoTemplate    = "NoTemplate"
+	NoGroups      = "NoNodeGroups"
+	NotInClass    = "NotInComputeClass"
+	NoReservation = "ReservationUsedUp"
+	Paused        = "Paused"
+	Unmodelled    = "UnmodelledRule"
+	Disagreement  = "SchedulerDisagrees"
+	TooYoung      = "ScaleUpDelay"
+	Expendable    = "Expendable"
+	LowerTier     = "LowerTier"
+	Costlier      = "Costlier"
+)
+
+// Why a group grows.
+const (
+	PendingPods  = "PendingPods"
+	Levelled     = "Levelled"
+	Tier         = "PreferredTier"
+	Preferred    = "PreferredAffinity"
+	Expander     = "Expander"
+	Commitment   = "Commitment"
+	Reservation  = "Reservation"
+	BelowMinimum = "BelowMinimum"
+	Replacement  = "Replacement"
+	Migration    = "Migration"
+	SpotOnly     = "SpotOnly"
+)
+
+// Why a node or a machine goes, or is kept after all.
+const (
+	Empty         = "Empty"
+	Underused     = "Underused"
+	Unready       = "Unready"
+	MachineFailed = "MachineFailed"
+	Unregistered  = "NeverRegistered"
+	NeededAgain   = "NeededAgain"
+)
+
+// Why a node stays.
+const (
+	Unmanaged    = "Unmanaged"
+	Virtual      = "VirtualNode"
+	Disabled     = "ScaleDownDisabled"
+	StaleState   = "StaleState"
+	AtMinimum    = "AtMinimum"
+	RollingOut   = "RollingOut"
+	Pinned       = "NodeAnnotation"
+	Starting     = "Starting"
+	Busy         = "OverThreshold"
+	Awaited      = "AwaitedByPods"
+	TooRecent    = "NotUnneededLongEnough"
+	CoolDown     = "CoolDown"
+	Parallelism  = "ParallelismLimit"
+	NoRoom       = "NoRoomElsewhere"
+	ZoneBalance  = "ZoneBalance"
+	NotSafe      = "NotSafeToEvict"
+	OnCompletion = "WaitsForCompletion"
+	NoController = "NoController"
+	FewReplicas  = "TooFewReplicas"
+	SystemPod    = "SystemPod"
+	LocalStorage = "LocalStorage"
+	Budget       = "DisruptionBudget"
+)
+
+// Because builds a reason.
+func Because(code, format string, args ...any) events.Reason {
+	return events.Reason{Code: code, Message: fmt.Sprintf(format, args...)}
+}

@@ -1,0 +1,178 @@
+package settings
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+)
+
+const profileFlag = "autoscaling-profile"
+
+// profiles give flags other defaults. A flag that is given wins.
+var profiles = map[string]map[string]string{
+	"balanced": {},
+	"optimize-utilization": {
+		"scale-down-utilization-threshold":     "0.85",
+		"scale-down-gpu-utilization-threshold": "0.85",
+		"scale-down-unneeded-time":             "3m",
+		"scale-down-delay-after-add":           "3m",
+		"max-drain-parallelism":                "3",
+		"replace-nodes":                        "true",
+	},
+}
+
+func (s *Settings) flags() *pflag.FlagSet {
+	f := pflag.NewFlagSet("settings", pflag.ContinueOnError)
+	f.StringVar(&s.Namespace, "namespace", "kube-system", "namespace of the ConfigMaps and the leader Lease")
+	f.BoolVar(&s.DryRun, "dry-run", false, "decide and explain, but change nothing")
+	f.Var(oneOf(new(string), "balanced", "optimize-utilization"), profileFlag, "defaults for scale-down: balanced or optimize-utilization")
+	s.Balancing.declare(f)
+	s.Nodes.declare(f)
+	s.Limits.declare(f)
+	s.Up.declare(f)
+	s.Down.declare(f)
+	s.Eviction.declare(f)
+	s.Drain.declare(f)
+	s.Replace.declare(f)
+	return f
+}
+
+func (b *Balancing) declare(f *pflag.FlagSet) {
+	f.BoolVar(&b.Enabled, "balance-similar-node-groups", true, "keep similar node groups level")
+	f.StringArrayVar(&b.Labels, "balancing-label", nil, "compare groups by this label alone (repeatable)")
+	f.StringArrayVar(&b.IgnoreLabels, "balancing-ignore-label", nil, "label that similar groups may differ in (repeatable)")
+	f.Var(ratio(&b.MemoryRatio, 15, 1), "memory-difference-ratio", "difference in memory capacity that similar groups may have")
+	f.Var(ratio(&b.AllocatableRatio, 50, 1), "max-allocatable-difference-ratio", "difference in allocatable that similar groups may have")
+	f.Var(ratio(&b.FreeRatio, 50, 1), "max-free-difference-ratio", "difference in room after DaemonSets that similar groups may have")
+	f.Var(ratio(&b.PriceBand, 100, 1), "balancing-price-band", "level similar groups that cost at most this much more than the cheapest")
+	f.Var(oneOf(&b.LocationPolicy, "BALANCED", "ANY"), "location-policy", "BALANCED levels zones; ANY buys where capacity was last obtainable")
+}
+
+func (n *Nodes) declare(f *pflag.FlagSet) {
+	f.Var(duration(&n.ProvisionTime, 15*time.Minute), "max-node-provision-time", "time for an ordered node to register")
+	f.Var(duration(&n.StartupTime, 15*time.Minute), "max-node-startup-time", "time for a registered node to become ready")
+	f.Var(appendTo(&n.StartupTaints), "startup-taint", "key of a taint that a node has while it starts (repeatable)")
+	f.Var(appendTo(&n.StartupTaints), "ignore-taint", "the older name of --startup-taint")
+	f.Var(appendTo(&n.StartupTaintPrefixes), "startup-taint-prefix", "prefix of start-up taint keys (repeatable)")
+	f.Var(appendTo(&n.StatusTaints), "status-taint", "key of a taint that new nodes will not have (repeatable)")
+	f.Var(atLeast(&n.OKUnready, 3, 0), "ok-total-unready-count", "unready nodes that never make the cluster unhealthy")
+	f.Var(ratio(&n.MaxUnready, 450, 100), "max-total-unready-percentage", "share of unready nodes above which scale-down stops")
+}
+
+func (l *Limits) declare(f *pflag.FlagSet) {
+	f.Var(atLeast(&l.Nodes, 0, 0), "max-nodes-total", "most nodes in the cluster; 0 is no limit")
+	f.Var(bounds(&l.Cores, 320000), "cores-total", "cores in the cluster, as min:max")
+	f.Var(bounds(&l.MemoryGiB, 6400000), "memory-total", "GiB of memory in the cluster, as min:max")
+	f.Var(gpuBounds(&l.GPUs), "gpu-total", "GPUs of one type in the cluster, as type:min:max (repeatable)")
+}
+
+func (u *Up) declare(f *pflag.FlagSet) {
+	f.Var(expanders(&u.Expanders), "expander", "how to choose among groups; a chain of least-waste, price, priority, most-pods, least-nodes, random")
+	f.Uint64Var(&u.Seed, "expander-seed", 0, "seed of the random expander")
+	f.Var(duration(&u.PodDelay, 0), "new-pod-scale-up-delay", "age that a pod needs before it gets a node")
+	f.Int32Var(&u.PriorityCutoff, "expendable-pods-priority-cutoff", -10, "pods below this priority neither add nor keep nodes")
+	f.StringSliceVar(&u.BypassedSchedulers, "bypassed-scheduler-names", nil, "schedulers whose pods count before they are refused, and are planned by kube-scheduler's rules")
+	f.BoolVar(&u.EnforceMinSize, "enforce-node-group-min-size", false, "grow a group to its minimum without a pending pod")
+	f.BoolVar(&u.FromZero, "scale-up-from-zero", true, "scale up while the cluster has no ready node")
+	f.Var(atLeast(&u.MaxNodes, 0, 0), "max-nodes-per-scaleup", "most nodes that one plan adds to one group; 0 is no limit")
+	f.Var(duration(&u.InitialBackoff, 5*time.Minute), "initial-node-group-backoff-duration", "first back-off of a group that failed to grow")
+	f.Var(duration(&u.MaxBackoff, 30*time.Minute), "max-node-group-backoff-duration", "longest back-off")
+	f.Var(duration(&u.BackoffReset, 3*time.Hour), "node-group-backoff-reset-timeout", "time after which a failure is forgotten")
+}
+
+func (d *Down) declare(f *pflag.FlagSet) {
+	f.BoolVar(&d.Enabled, "scale-down-enabled", true, "remove nodes that are not needed")
+	f.BoolVar(&d.UnreadyEnabled, "scale-down-unready-enabled", true, "remove unready nodes too")
+	f.Var(ratio(&d.Threshold, 500, 1), "scale-down-utilization-threshold", "a node at or under this utilisation may go")
+	f.Var(ratio(&d.GPUThreshold, 500, 1), "scale-down-gpu-utilization-threshold", "the same for GPU nodes, by GPU alone")
+	f.Var(duration(&d.UnneededTime, 10*time.Minute), "scale-down-unneeded-time", "time that a ready node must be unneeded")
+	f.Var(duration(&d.UnreadyTime, 20*time.Minute), "scale-down-unready-time", "time that an unready node must be unneeded")
+	f.Var(duration(&d.AfterAdd, 10*time.Minute), "scale-down-delay-after-add", "cool-down after a scale-up")
+	f.Var(duration(&d.AfterDelete, 0), "scale-down-delay-after-delete", "cool-down after a removal")
+	f.Var(duration(&d.AfterFailure, 3*time.Minute), "scale-down-delay-after-failure", "cool-down after a failed removal")
+	f.BoolVar(&d.LocalDelays, "scale-down-delay-type-local", false, "apply cool-downs to each group on its own")
+	f.Var(duration(&d.Recheck, 5*time.Minute), "unremovable-node-recheck-timeout", "time that a node is left alone after its drain was undone")
+	f.BoolVar(&d.IgnoreDaemonSets, "ignore-daemonsets-utilization", false, "leave DaemonSet pods out of utilisation")
+	f.BoolVar(&d.IgnoreMirrorPods, "ignore-mirror-pods-utilization", false, "leave static pods out of utilisation")
+	f.Var(atLeast(&d.Parallelism, 10, 1), "max-scale-down-parallelism", "removals under way at once")
+}
+
+func (e *Eviction) declare(f *pflag.FlagSet) {
+	f.BoolVar(&e.SkipSystemPods, "skip-nodes-with-system-pods", true, "keep nodes with young kube-system pods that have no disruption budget")
+	f.BoolVar(&e.SkipLocalStorage, "skip-nodes-with-local-storage", true, "keep nodes with pods that have hostPath or emptyDir volumes")
+	f.BoolVar(&e.SkipCustomControllers, "skip-nodes-with-custom-controller-pods", true, "keep nodes with pods of other controllers than Kubernetes' own")
+	f.Var(duration(&e.SystemPodTimeout, time.Hour), "blocking-system-pod-distruption-timeout", "age at which a kube-system pod stops keeping its node")
+	f.Var(atLeast(&e.MinReplicas, 0, 0), "min-replica-count", "pods of a ReplicaSet with fewer replicas keep their node")
+}
+
+func (d *Drain) declare(f *pflag.FlagSet) {
+	f.Var(atLeast(&d.Parallelism, 1, 1), "max-drain-parallelism", "nodes evicting at once")
+	f.Var(atLeast(&d.MaxGraceSeconds, 600, 0), "max-graceful-termination-sec", "cap on an evicted pod's grace period")
+	f.Var(drainTiers(&d.Tiers), "drain-priority-config", "drain in tiers, lowest priority first, as priority:seconds,...")
+	f.Var(duration(&d.EvictionTime, 2*time.Minute), "max-pod-eviction-time", "time for which a refused eviction is retried")
+	f.Var(duration(&d.AfterTaint, 5*time.Second), "node-delete-delay-after-taint", "pause between tainting a node and draining it")
+	f.Var(duration(&d.MaxHold, 2*time.Minute), "node-deletion-delay-timeout", "longest wait for a node's delay-deletion annotations to go")
+	f.BoolVar(&d.Cordon, "cordon-node-before-terminating", true, "cordon a node as well as tainting it")
+	f.BoolVar(&d.DaemonSetsOnEmpty, "daemonset-eviction-for-empty-nodes", false, "evict DaemonSet pods from empty nodes")
+	f.BoolVar(&d.DaemonSetsOnOccupied, "daemonset-eviction-for-occupied-nodes", true, "evict DaemonSet pods from other nodes")
+	f.Var(atLeast(&d.SoftTaintCount, 10, 0), "max-bulk-soft-taint-count", "soft taints written in one go; 0 turns them off")
+	f.Var(duration(&d.SoftTaintTime, 3*time.Second), "max-bulk-soft-taint-time", "time spent on soft taints in one go")
+}
+
+func (r *Replace) declare(f *pflag.FlagSet) {
+	f.BoolVar(&r.Enabled, "replace-nodes", false, "swap nodes for fewer or cheaper ones")
+	f.Var(ratio(&r.MinSaving, 100, 1), "replace-min-saving", "share of the old nodes' price that a swap must save")
+	f.Var(atLeast(&r.MaxNodes, 5, 1), "replace-max-nodes", "nodes being replaced or migrated at once")
+	f.Var(atLeast(&r.EvictionsPerHour, 500, 0), "replace-max-evictions-per-hour", "pods that replacement and migration may evict in an hour")
+}
+
+// Declare adds the cluster's flags to a command. The result fills up with the
+// values as they are given; Parse checks them as a whole.
+func Declare(command *pflag.FlagSet) *events.Settings {
+	given := &events.Settings{Flags: map[string][]string{}}
+	new(Settings).flags().VisitAll(func(f *pflag.Flag) {
+		f.Value = recorder{Value: f.Value, record: func(value string) { given.Flags[f.Name] = append(given.Flags[f.Name], value) }}
+		command.AddFlag(f)
+	})
+	return given
+}
+
+// Default returns the settings when no flag is given.
+func Default() Settings {
+	var s Settings
+	s.flags()
+	return s
+}
+
+// Parse applies the given flags. A bad value leaves its default in force, and
+// a name from a later release is ignored.
+func Parse(given events.Settings) (Settings, error) {
+	var s Settings
+	var errs []error
+	f := s.flags()
+	for _, name := range slices.Sorted(maps.Keys(given.Flags)) {
+		for _, value := range given.Flags[name] {
+			if f.Lookup(name) != nil {
+				errs = append(errs, f.Set(name, value))
+			}
+		}
+	}
+	if f.Changed("drain-priority-config") && f.Changed("max-graceful-termination-sec") && len(s.Drain.Tiers) > 0 {
+		errs = append(errs, errors.New("--drain-priority-config and --max-graceful-termination-sec cannot both be given"))
+	}
+	for name, value := range profiles[f.Lookup(profileFlag).Value.String()] {
+		if !f.Changed(name) {
+			errs = append(errs, f.Set(name, value))
+		}
+	}
+	if err := errors.Join(errs...); err != nil {
+		return s, fmt.Errorf("settings: %w", err)
+	}
+	return s, nil
+}

@@ -1,0 +1,105 @@
+// Package settings holds the flags that decide how one cluster is scaled. They
+// travel in the log as they were given, and every service parses them alike.
+package settings
+
+import "time"
+
+// Settings are a cluster's flags, parsed. Ratios are in thousandths.
+type Settings struct {
+	// Namespace holds the ConfigMaps and the Lease.
+	Namespace string
+	DryRun    bool
+	Balancing Balancing
+	Nodes     Nodes
+	Limits    Limits
+	Up        Up
+	Down      Down
+	Eviction  Eviction
+	Drain     Drain
+	Replace   Replace
+}
+
+// Balancing decides which groups are alike.
+type Balancing struct {
+	Enabled                                  bool
+	Labels, IgnoreLabels                     []string
+	MemoryRatio, AllocatableRatio, FreeRatio int
+	PriceBand                                int
+	LocationPolicy                           string
+}
+
+// Nodes decides when a node counts as starting, ready or lost.
+type Nodes struct {
+	ProvisionTime, StartupTime                        time.Duration
+	StartupTaints, StartupTaintPrefixes, StatusTaints []string
+	OKUnready                                         int
+	MaxUnready                                        int
+}
+
+// Limits bound the whole cluster.
+type Limits struct {
+	Nodes            int // 0 is no limit
+	Cores, MemoryGiB Range
+	GPUs             map[string]Range // by the value of the accelerator label
+}
+
+// Range is a lower and an upper bound.
+type Range struct{ Min, Max int64 }
+
+// Up decides which pods get nodes, and from where.
+type Up struct {
+	Expanders                                []string
+	Seed                                     uint64
+	PodDelay                                 time.Duration
+	PriorityCutoff                           int32
+	BypassedSchedulers                       []string
+	EnforceMinSize, FromZero                 bool
+	MaxNodes                                 int // in one plan, for one group
+	InitialBackoff, MaxBackoff, BackoffReset time.Duration
+}
+
+// Down decides which nodes go, and when.
+type Down struct {
+	Enabled, UnreadyEnabled             bool
+	Threshold, GPUThreshold             int
+	UnneededTime, UnreadyTime           time.Duration
+	AfterAdd, AfterDelete, AfterFailure time.Duration
+	LocalDelays                         bool
+	Recheck                             time.Duration
+	IgnoreDaemonSets, IgnoreMirrorPods  bool
+	Parallelism                         int
+}
+
+// Eviction decides which pods keep their node.
+type Eviction struct {
+	SkipSystemPods, SkipLocalStorage, SkipCustomControllers bool
+	SystemPodTimeout                                        time.Duration
+	MinReplicas                                             int
+}
+
+// Drain is how the actuator empties a node.
+type Drain struct {
+	Parallelism                       int
+	MaxGraceSeconds                   int
+	Tiers                             []DrainTier // lowest priority first
+	EvictionTime, AfterTaint, MaxHold time.Duration
+	Cordon                            bool
+	DaemonSetsOnEmpty                 bool
+	DaemonSetsOnOccupied              bool
+	SoftTaintCount                    int
+	SoftTaintTime                     time.Duration
+}
+
+// DrainTier caps the grace period of the pods from this priority up to the next tier's.
+type DrainTier struct {
+	Priority     int32
+	GraceSeconds int
+}
+
+// Replace bounds the swapping of nodes for cheaper or more preferred ones.
+type Replace struct {
+	Enabled          bool
+	MinSaving        int
+	MaxNodes         int
+	EvictionsPerHour int
+}

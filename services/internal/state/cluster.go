@@ -1,0 +1,192 @@
+package state
+
+import (
+	"cmp"
+	"strings"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/settings"
+)
+
+// Cluster is all that the watcher has said. Readers must not write to it.
+type Cluster struct {
+	Settings   settings.Settings
+	Pause      events.Pause
+	Priorities events.Priorities
+
+	Nodes          table[events.Node]
+	NodeGroups     table[events.NodeGroup]
+	Machines       table[events.Machine]
+	DaemonSets     table[events.DaemonSet]
+	Controllers    table[events.Controller]
+	Namespaces     table[events.Namespace]
+	Budgets        table[events.Budget]
+	VolumeClaims   table[events.VolumeClaim]
+	Volumes        table[events.Volume]
+	StorageClasses table[events.StorageClass]
+	AttachLimits   table[events.AttachLimits]
+	ComputeClasses table[events.ComputeClass] // by Object
+	Commitments    table[events.Commitment]
+	Reservations   table[events.Reservation]
+	Problems       table[events.Problem]
+	pods
+
+	machinesByNode, machinesByProvider index[events.Machine]
+}
+
+func newCluster() *Cluster {
+	return &Cluster{
+		Settings: settings.Default(),
+		Nodes:    table[events.Node]{}, NodeGroups: table[events.NodeGroup]{}, Machines: table[events.Machine]{},
+		DaemonSets: table[events.DaemonSet]{}, Controllers: table[events.Controller]{}, Namespaces: table[events.Namespace]{},
+		Budgets: table[events.Budget]{}, VolumeClaims: table[events.VolumeClaim]{}, Volumes: table[events.Volume]{},
+		StorageClasses: table[events.StorageClass]{}, AttachLimits: table[events.AttachLimits]{},
+		ComputeClasses: table[events.ComputeClass]{}, Commitments: table[events.Commitment]{},
+		Reservations: table[events.Reservation]{}, Problems: table[events.Problem]{},
+		pods:           newPods(),
+		machinesByNode: index[events.Machine]{}, machinesByProvider: index[events.Machine]{},
+	}
+}
+
+// apply folds batches together, so that a shape may come in any of them.
+func (c *Cluster) apply(batches ...*events.Changes) {
+	for _, b := range batches {
+		for _, shape := range b.Shapes {
+			c.putShape(&shape)
+		}
+	}
+	for _, b := range batches {
+		c.put(b)
+		for _, ref := range b.Removed {
+			c.remove(ref)
+		}
+	}
+}
+
+func (c *Cluster) put(b *events.Changes) {
+	if b.Settings != nil {
+		c.putSettings(*b.Settings)
+	}
+	c.Pause = *cmp.Or(b.Pause, &c.Pause)
+	c.Priorities = *cmp.Or(b.Priorities, &c.Priorities)
+	for _, pod := range b.Pods {
+		if !c.putPod(pod) {
+			c.distrust("Pod/"+pod.Name, "its shape "+pod.Shape+" is not in the log")
+		}
+	}
+	for _, m := range b.Machines {
+		c.removeMachine(m.ID)
+		c.Machines[m.ID] = &m
+		c.machinesByNode.put(m.Node, m.ID, &m)
+		c.machinesByProvider.put(providerKey(m.ProviderID), m.ID, &m)
+	}
+	c.Nodes.putAll(b.Nodes, func(o *events.Node) string { return o.Name })
+	c.NodeGroups.putAll(b.NodeGroups, func(o *events.NodeGroup) string { return o.ID })
+	c.DaemonSets.putAll(b.DaemonSets, func(o *events.DaemonSet) string { return o.Name })
+	c.Controllers.putAll(b.Controllers, func(o *events.Controller) string { return o.ID })
+	c.Namespaces.putAll(b.Namespaces, func(o *events.Namespace) string { return o.Name })
+	c.Budgets.putAll(b.Budgets, func(o *events.Budget) string { return o.Name })
+	c.VolumeClaims.putAll(b.VolumeClaims, func(o *events.VolumeClaim) string { return o.Name })
+	c.Volumes.putAll(b.Volumes, func(o *events.Volume) string { return o.Name })
+	c.StorageClasses.putAll(b.StorageClasses, func(o *events.StorageClass) string { return o.Name })
+	c.AttachLimits.putAll(b.AttachLimits, func(o *events.AttachLimits) string { return o.Node })
+	c.ComputeClasses.putAll(b.ComputeClasses, func(o *events.ComputeClass) string { return o.Object })
+	c.Commitments.putAll(b.Commitments, func(o *events.Commitment) string { return o.Name })
+	c.Reservations.putAll(b.Reservations, func(o *events.Reservation) string { return o.Name })
+	c.Problems.putAll(b.Problems, func(o *events.Problem) string { return o.Object })
+}
+
+func (c *Cluster) putSettings(given events.Settings) {
+	var err error
+	delete(c.Problems, "Settings")
+	if c.Settings, err = settings.Parse(given); err != nil {
+		c.distrust("Settings", err.Error())
+	}
+}
+
+// distrust reports damage that only the next snapshot repairs.
+func (c *Cluster) distrust(object, message string) {
+	c.Problems[object] = &events.Problem{Object: object, Message: message, StopsScaleDown: true}
+}
+
+func (c *Cluster) remove(ref events.Ref) {
+	switch ref.Field {
+	case FieldPause:
+		c.Pause = events.Pause{}
+	case FieldPriorities:
+		c.Priorities = events.Priorities{}
+	case FieldShapes:
+		c.removeShape(ref.Key)
+	case FieldPods:
+		c.removePod(ref.Key)
+	case FieldMachines:
+		c.removeMachine(ref.Key)
+	case FieldNodes:
+		delete(c.Nodes, ref.Key)
+	case FieldNodeGroups:
+		delete(c.NodeGroups, ref.Key)
+	case FieldDaemonSets:
+		delete(c.DaemonSets, ref.Key)
+	case FieldControllers:
+		delete(c.Controllers, ref.Key)
+	case FieldNamespaces:
+		delete(c.Namespaces, ref.Key)
+	case FieldBudgets:
+		delete(c.Budgets, ref.Key)
+	case FieldVolumeClaims:
+		delete(c.VolumeClaims, ref.Key)
+	case FieldVolumes:
+		delete(c.Volumes, ref.Key)
+	case FieldStorageClasses:
+		delete(c.StorageClasses, ref.Key)
+	case FieldAttachLimits:
+		delete(c.AttachLimits, ref.Key)
+	case FieldComputeClasses:
+		delete(c.ComputeClasses, ref.Key)
+	case FieldCommitments:
+		delete(c.Commitments, ref.Key)
+	case FieldReservations:
+		delete(c.Reservations, ref.Key)
+	case FieldProblems:
+		delete(c.Problems, ref.Key)
+	}
+}
+
+func (c *Cluster) removeMachine(id string) {
+	if m := c.Machines[id]; m != nil {
+		c.machinesByNode.remove(m.Node, id)
+		c.machinesByProvider.remove(providerKey(m.ProviderID), id)
+		delete(c.Machines, id)
+	}
+}
+
+// MachineOf returns the machine behind a node, or nil if none or several claim it.
+func (c *Cluster) MachineOf(n *events.Node) *events.Machine {
+	var claimants table[events.Machine]
+	if n.ProviderID != "" {
+		claimants = c.machinesByProvider[providerKey(n.ProviderID)]
+	}
+	if len(claimants) != 1 {
+		claimants = c.machinesByNode[n.Name]
+	}
+	if len(claimants) == 1 {
+		for _, m := range claimants {
+			return m
+		}
+	}
+	return c.Machines[n.Machine]
+}
+
+// providerKey is the part of a provider ID on which clouds and kubelets agree.
+// Azure numbers a scale set's instances from 0, so there it takes the whole ID.
+func providerKey(id string) string {
+	if lower := strings.ToLower(id); strings.Contains(lower, "/virtualmachinescalesets/") {
+		return lower
+	}
+	return id[strings.LastIndexByte(id, '/')+1:]
+}
+
+// Expendable says whether pods of a shape are too unimportant to add or keep a node.
+func (c *Cluster) Expendable(s *events.Shape) bool {
+	return s.Priority != nil && *s.Priority < c.Settings.Up.PriorityCutoff
+}
