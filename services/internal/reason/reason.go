@@ -93,6 +93,20 @@ const (
 	Budget       = "DisruptionBudget"
 )
 
+// Why a workload has its replica count.
+const (
+	Linear        = "Linear"
+	Ladder        = "Ladder"
+	StepLimit     = "StepLimit"
+	Dampened      = "Dampened"
+	Allocated     = "Allocated"
+	Overflow      = "Overflow"
+	AwaitingNodes = "AwaitingNodes"
+	Unallocated   = "ReplicasUnallocated"
+	InvalidSpec   = "InvalidSpec"
+	IgnoredField  = "IgnoredField"
+)
+
 // Because builds a reason.
 func Because(code, format string, args ...any) events.Reason {
 	return events.Reason{Code: code, Message: fmt.Sprintf(format, args...)}
