@@ -1,0 +1,121 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/trace"
+
+	"evenkeel.dev/evenkeel/pkg/bus"
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/state"
+)
+
+// Log is an active service's view of its cluster's log. Publish is safe from any
+// goroutine; the other methods belong to one.
+type Log struct {
+	role     role
+	stream   *bus.Stream
+	writer   *bus.Writer
+	keeper   *keeper
+	arrivals chan arrival
+
+	fold      *Fold
+	caughtUp  bool
+	published atomic.Uint64
+}
+
+// State is the fold so far. Ask again after each Next or Sync, which may replace it.
+func (l *Log) State() *state.State { return l.fold.State }
+
+// Input identifies what State was folded from.
+func (l *Log) Input() events.Input { return l.fold.Input() }
+
+// Next waits until something is folded or until passes (zero: never), and folds
+// all that has arrived. After folding afresh it returns an entry whose body is an
+// *events.SnapshotEnd in place of the events folded.
+func (l *Log) Next(ctx context.Context, until time.Time) ([]Entry, error) {
+	if !l.role.folds {
+		return nil, errors.New("this service does not read the log")
+	}
+	var due <-chan time.Time
+	if !until.IsZero() {
+		due = time.After(time.Until(until))
+	}
+	var entries []Entry
+	select {
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case <-due:
+	case a := <-l.arrivals:
+		entries = l.take(ctx, a, entries)
+	}
+	for range len(l.arrivals) {
+		entries = l.take(ctx, <-l.arrivals, entries)
+	}
+	return entries, nil
+}
+
+func (l *Log) take(ctx context.Context, a arrival, entries []Entry) []Entry {
+	if a.afresh != nil {
+		l.fold, l.caughtUp = a.afresh, true
+		return append(entries, Entry{Sequence: l.fold.sequence, Time: l.fold.State.Heard, Body: &events.SnapshotEnd{}})
+	}
+	entry := l.add(ctx, l.fold, a.message)
+	if entry.Body == nil {
+		return entries
+	}
+	carrier := propagation.MapCarrier(a.message.Attributes)
+	entry.Span = trace.SpanContextFromContext(propagation.TraceContext{}.Extract(trace.ContextWithSpanContext(ctx, trace.SpanContext{}), carrier))
+	return append(entries, entry)
+}
+
+func (l *Log) add(ctx context.Context, fold *Fold, m bus.Message) Entry {
+	entry, err := fold.Add(m)
+	if err != nil {
+		l.role.count(ctx, undecodable)
+		l.role.Logger.Warn("an event is lost; scale-down stops until the next snapshot", "sequence", m.Sequence, "error", err)
+	}
+	return entry
+}
+
+// Sync folds until this replica's last Publish is in State.
+func (l *Log) Sync(ctx context.Context) ([]Entry, error) {
+	var entries []Entry
+	for target := l.published.Load(); l.fold.sequence < target; {
+		more, err := l.Next(ctx, time.Time{})
+		if err != nil {
+			return entries, err
+		}
+		entries = append(entries, more...)
+	}
+	return entries, nil
+}
+
+// Publish appends an event that carries ctx's trace. If the error is
+// events.ErrTooLarge, cut the body and try again; return any other from work.
+func (l *Log) Publish(ctx context.Context, body events.Body) (uint64, error) {
+	if l.writer == nil {
+		return 0, fmt.Errorf("a follower cannot publish a %s event", body.Kind())
+	}
+	began := time.Now()
+	sequence, err := l.writer.Publish(ctx, body)
+	if ctx.Err() == nil {
+		l.role.wrote(err)
+	}
+	if err != nil {
+		return 0, err
+	}
+	l.role.observePublish(ctx, body.Kind(), time.Since(began))
+	for last := l.published.Load(); last < sequence && !l.published.CompareAndSwap(last, sequence); {
+		last = l.published.Load()
+	}
+	if end, ok := body.(*events.SnapshotEnd); ok && l.keeper != nil {
+		l.keeper.snapshotAt(end.FirstSequence)
+	}
+	return sequence, nil
+}
