@@ -1,0 +1,84 @@
+package kube
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+)
+
+// The ConfigMaps that evenkeel reads, in --namespace.
+const (
+	PauseConfigMap    = "evenkeel"
+	PriorityConfigMap = "cluster-autoscaler-priority-expander"
+)
+
+// Pause reads the pause switches. Whatever it cannot read pauses scale-down, and is in the error.
+func Pause(c *corev1.ConfigMap) (events.Pause, error) {
+	var pause events.Pause
+	var faults []string
+	switches := map[string]*bool{"pauseScaleUp": &pause.ScaleUp, "pauseScaleDown": &pause.ScaleDown}
+	for _, key := range slices.Sorted(maps.Keys(c.Data)) {
+		on, err := strconv.ParseBool(strings.TrimSpace(c.Data[key]))
+		switch target := switches[key]; {
+		case target != nil && err == nil:
+			*target = on
+		case target != nil:
+			faults = append(faults, fmt.Sprintf(`data.%s is %.40q, not "true" or "false"`, key, c.Data[key]))
+		case strings.HasPrefix(strings.ToLower(key), "pause"):
+			faults = append(faults, fmt.Sprintf("data.%s is neither pauseScaleUp nor pauseScaleDown", key))
+		}
+	}
+	if len(faults) == 0 {
+		return pause, nil
+	}
+	pause.ScaleDown = true
+	return pause, errors.New(strings.Join(faults, "; ") + "; scale-down is paused")
+}
+
+func convertPause(c *corev1.ConfigMap) Converted {
+	pause, err := Pause(c)
+	facts := pauseField.of(pause)
+	if err != nil {
+		facts = append(facts, ProblemFact(events.Problem{Object: "ConfigMap/" + nameOf(c), Message: err.Error(), StopsScaleDown: true}))
+	}
+	return Converted{Facts: facts}
+}
+
+func convertPriorities(c *corev1.ConfigMap) Converted {
+	tiers, err := priorityTiers(c.Data["priorities"])
+	if err != nil {
+		message := fmt.Sprintf("data.priorities is ignored, so all groups rank alike: %v", err)
+		return Converted{Facts: problemField.of(events.Problem{Object: "ConfigMap/" + nameOf(c), Message: message})}
+	}
+	return Converted{Facts: prioritiesField.of(events.Priorities{Tiers: tiers})}
+}
+
+// priorityTiers returns the highest first.
+func priorityTiers(text string) ([]events.PriorityTier, error) {
+	var patterns map[int][]string
+	if err := yaml.Unmarshal([]byte(text), &patterns); err != nil {
+		return nil, fmt.Errorf("it must map integers to lists of regular expressions: %w", err)
+	}
+	if len(patterns) == 0 {
+		return nil, errors.New("it is missing or empty")
+	}
+	var tiers []events.PriorityTier
+	for _, priority := range slices.Backward(slices.Sorted(maps.Keys(patterns))) {
+		for _, pattern := range patterns[priority] {
+			if _, err := regexp.Compile(pattern); err != nil {
+				return nil, fmt.Errorf("priority %d: %w", priority, err)
+			}
+		}
+		tiers = append(tiers, events.PriorityTier{Priority: priority, Patterns: patterns[priority]})
+	}
+	return tiers, nil
+}

@@ -1,0 +1,84 @@
+package kube
+
+import (
+	"cmp"
+	"fmt"
+	"runtime"
+
+	"golang.org/x/sync/errgroup"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/manifest"
+	"evenkeel.dev/evenkeel/services/internal/provider"
+	"evenkeel.dev/evenkeel/services/internal/settings"
+)
+
+// FromManifests returns the snapshot that the watcher would publish of a cluster
+// with these objects. It skips the kinds that it does not need.
+func FromManifests(objects []manifest.Object, given events.Settings, inventory provider.Inventory) (*events.Changes, error) {
+	parsed, err := settings.Parse(given)
+	if err != nil {
+		return nil, err
+	}
+	admission, err := newAdmission(objects)
+	if err != nil {
+		return nil, err
+	}
+	converted, errs := make([]Converted, len(objects)), make([]error, len(objects))
+	var workers errgroup.Group
+	count := runtime.GOMAXPROCS(0)
+	for first := range count {
+		workers.Go(func() error {
+			for i := first; i < len(objects); i += count {
+				if converted[i], errs[i] = admission.convert(objects[i], parsed.Namespace); errs[i] != nil {
+					return errs[i]
+				}
+			}
+			return nil
+		})
+	}
+	if workers.Wait() != nil {
+		return nil, cmp.Or(errs...) // the first in the input, not the first in time
+	}
+	snapshot := &events.Changes{Settings: &given}
+	addAll(snapshot, append(converted, Converted{Facts: InventoryFacts(inventory)}))
+	return snapshot, nil
+}
+
+func addAll(to *events.Changes, converted []Converted) {
+	shapes := map[string]bool{}
+	for _, c := range converted {
+		if c.Shape != nil && !shapes[c.Shape.ID] {
+			shapes[c.Shape.ID] = true
+			to.Shapes = append(to.Shapes, *c.Shape)
+		}
+		for _, fact := range c.Facts {
+			fact.AddTo(to)
+		}
+	}
+}
+
+func (a *admission) convert(o manifest.Object, namespace string) (Converted, error) {
+	for _, k := range Kinds {
+		// A ConfigMap that names no namespace is taken to be meant for ours.
+		if k.Name != o.Kind || k.Resource.Group != o.Group() || k.Only != "" && (k.Only != o.Name || cmp.Or(o.Namespace, namespace) != namespace) {
+			continue
+		}
+		if o.Name == "" {
+			return Converted{}, fmt.Errorf("%s: metadata.name is missing", o)
+		}
+		object := k.New()
+		if err := o.Decode(object); err != nil {
+			return Converted{}, err
+		}
+		object.SetName(o.Name) // it may come from generateName
+		if k.Only != "" {
+			object.SetNamespace(namespace)
+		}
+		if err := a.admit(object); err != nil {
+			return Converted{}, fmt.Errorf("%s: %w", o, err)
+		}
+		return k.Convert(object), nil
+	}
+	return Converted{}, nil
+}

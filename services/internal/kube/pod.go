@@ -1,0 +1,125 @@
+package kube
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+)
+
+const (
+	autoscalerPrefix = "cluster-autoscaler.kubernetes.io/"
+	podDelay         = autoscalerPrefix + "pod-scale-up-delay"
+	doNotDisrupt     = "karpenter.sh/do-not-disrupt"
+	maxRefusalBytes  = 1024
+)
+
+// Pod converts a pod as the API server returns it; ok is false once it has finished.
+func Pod(p *corev1.Pod) (pod events.Pod, shape events.Shape, ok bool) {
+	if finished(p) {
+		return pod, shape, false
+	}
+	pod = events.Pod{
+		Name: nameOf(p), UID: string(p.UID), Node: p.Spec.NodeName, Created: events.At(p.CreationTimestamp.Time),
+		Daemon:       p.Annotations[autoscalerPrefix+"daemonset-pod"] == "true",
+		Mirror:       metav1.HasAnnotation(p.ObjectMeta, corev1.MirrorPodAnnotationKey),
+		SafeToEvict:  safeToEvict(p.Annotations[autoscalerPrefix+"safe-to-evict"]),
+		DoNotDisrupt: forbidsDisruption(p.Annotations),
+	}
+	if owner := metav1.GetControllerOfNoCopy(p); owner != nil {
+		pod.Owner = owner.Kind + "/" + namespaceOf(p) + "/" + owner.Name
+		pod.Daemon = pod.Daemon || owner.Kind == "DaemonSet"
+	}
+	if p.DeletionTimestamp != nil {
+		pod.GoneBy = events.At(p.DeletionTimestamp.Time)
+	}
+	if pod.Node == "" {
+		describeWait(p, &pod)
+	}
+	pod.Claims, pod.LocalVolumes = volumesOf(p)
+	shape = shapeOf(p)
+	if pod.Daemon {
+		shape.NodeAffinity = withoutNodeName(shape.NodeAffinity)
+	}
+	identify(&shape)
+	pod.Shape = shape.ID
+	return pod, shape, true
+}
+
+func finished(p *corev1.Pod) bool {
+	return p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed
+}
+
+func convertPod(p *corev1.Pod) Converted {
+	pod, shape, ok := Pod(p)
+	if !ok {
+		return Converted{}
+	}
+	converted := Converted{Shape: &shape, Facts: podField.of(pod)}
+	if delay, given := p.Annotations[podDelay]; given && pod.Node == "" {
+		if _, err := time.ParseDuration(delay); err != nil {
+			problem := events.Problem{Object: "Pod/" + pod.Name, Message: "annotation " + podDelay + " is ignored: " + err.Error()}
+			converted.Facts = append(converted.Facts, ProblemFact(problem))
+		}
+	}
+	return converted
+}
+
+// safeToEvict forgives spelling only in the values that protect a pod.
+func safeToEvict(value string) string {
+	if word := strings.ToLower(strings.TrimSpace(value)); word == "false" || word == "on-completion" || value == "true" {
+		return word
+	}
+	return ""
+}
+
+// forbidsDisruption holds for a duration too: the pod is then protected for as long as it runs.
+func forbidsDisruption(annotations map[string]string) bool {
+	value, given := annotations[doNotDisrupt]
+	return given && value != "false"
+}
+
+func describeWait(p *corev1.Pod, pod *events.Pod) {
+	pod.Gated = len(p.Spec.SchedulingGates) > 0
+	pod.NominatedNode = p.Status.NominatedNodeName
+	for _, c := range p.Status.Conditions {
+		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && c.Reason == corev1.PodReasonUnschedulable {
+			pod.Refused = true
+			pod.Refusal = strings.ToValidUTF8(c.Message[:min(len(c.Message), maxRefusalBytes)], "")
+		}
+	}
+	if delay, err := time.ParseDuration(p.Annotations[podDelay]); err == nil && delay > 0 {
+		pod.NotBefore = pod.Created.Add(delay)
+	}
+}
+
+func volumesOf(p *corev1.Pod) (claims, local []string) {
+	disposable := convertAll(strings.Split(p.Annotations[autoscalerPrefix+"safe-to-evict-local-volumes"], ","), strings.TrimSpace)
+	for _, v := range p.Spec.Volumes {
+		onNode := v.HostPath != nil || v.EmptyDir != nil && v.EmptyDir.Medium != corev1.StorageMediumMemory
+		switch {
+		case v.PersistentVolumeClaim != nil:
+			claims = append(claims, namespaceOf(p)+"/"+v.PersistentVolumeClaim.ClaimName)
+		case v.Ephemeral != nil:
+			claims = append(claims, nameOf(p)+"-"+v.Name)
+		case onNode && !slices.Contains(disposable, v.Name):
+			local = append(local, v.Name)
+		}
+	}
+	return sorted(claims), local
+}
+
+// withoutNodeName drops what ties each of a DaemonSet's pods to its own node.
+func withoutNodeName(terms []events.NodeTerm) []events.NodeTerm {
+	for i, term := range terms {
+		if len(term.Fields) > 0 && len(term.Labels) == 0 {
+			return nil
+		}
+		terms[i].Fields = nil
+	}
+	return canonical(terms)
+}

@@ -1,0 +1,73 @@
+package kube
+
+import (
+	"maps"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+)
+
+// DaemonSet describes the pod that a DaemonSet would put on a node.
+func DaemonSet(d *appsv1.DaemonSet) events.DaemonSet {
+	template := d.Spec.Template.DeepCopy()
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: d.Namespace, Labels: template.Labels}, Spec: template.Spec}
+	defaultRequests(&pod.Spec)
+	tolerate := func(effect corev1.TaintEffect, keys ...string) {
+		for _, key := range keys {
+			pod.Spec.Tolerations = append(pod.Spec.Tolerations, corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: effect})
+		}
+	}
+	tolerate(corev1.TaintEffectNoExecute, corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable)
+	tolerate(corev1.TaintEffectNoSchedule,
+		corev1.TaintNodeDiskPressure, corev1.TaintNodeMemoryPressure, corev1.TaintNodePIDPressure, corev1.TaintNodeUnschedulable)
+	if pod.Spec.HostNetwork {
+		tolerate(corev1.TaintEffectNoSchedule, corev1.TaintNodeNetworkUnavailable)
+	}
+	shape := shapeOf(pod)
+	identify(&shape)
+	return events.DaemonSet{Name: nameOf(d), Shape: shape}
+}
+
+// ReplicaSet converts a ReplicaSet.
+func ReplicaSet(r *appsv1.ReplicaSet) events.Controller {
+	return controller("ReplicaSet", r, r.Spec.Replicas)
+}
+
+// ReplicationController converts a ReplicationController.
+func ReplicationController(r *corev1.ReplicationController) events.Controller {
+	return controller("ReplicationController", r, r.Spec.Replicas)
+}
+
+// StatefulSet converts a StatefulSet.
+func StatefulSet(s *appsv1.StatefulSet) events.Controller {
+	return controller("StatefulSet", s, s.Spec.Replicas)
+}
+
+// Job converts a Job.
+func Job(j *batchv1.Job) events.Controller { return controller("Job", j, j.Spec.Parallelism) }
+
+func controller(kind string, o metav1.Object, replicas *int32) events.Controller {
+	return events.Controller{ID: kind + "/" + nameOf(o), Replicas: int(ptr.Deref(replicas, 1))}
+}
+
+// Namespace converts a namespace.
+func Namespace(n *corev1.Namespace) events.Namespace {
+	labels := map[string]string{corev1.LabelMetadataName: n.Name}
+	maps.Copy(labels, n.Labels)
+	return events.Namespace{Name: n.Name, Labels: labels}
+}
+
+// Budget converts a PodDisruptionBudget.
+func Budget(b *policyv1.PodDisruptionBudget) events.Budget {
+	budget := events.Budget{Name: nameOf(b), Selector: labelSelector(b.Spec.Selector)}
+	if b.Status.ObservedGeneration >= b.Generation {
+		budget.Allowed = max(int(b.Status.DisruptionsAllowed), 0)
+	}
+	return budget
+}
