@@ -59,7 +59,7 @@ func machineOf(annotations map[string]string) string {
 	if namespace == "" || name == "" {
 		return ""
 	}
-	return "Machine/" + namespace + "/" + name
+	return namespace + "/" + name
 }
 
 func setByHand(n *corev1.Node) (labels []string, taints bool) {
