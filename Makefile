@@ -1,0 +1,24 @@
+# Tools that .ci/run or the tests install under bin/ come after those on PATH.
+export PATH := $(PATH):$(CURDIR)/bin/lint/bin
+
+.PHONY: help build demo test lint generate
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build bin/evenkeel
+	go build -o bin/evenkeel ./services/evenkeel
+
+demo: build ## Scale a simulated cluster; needs only Go
+	bin/evenkeel demo
+
+test: ## Run the unit tests, then the suite on a real control plane
+	go test ./...
+	cd test && go test -count=1 -timeout=20m ./...
+
+lint: ## Vet and lint both modules; needs golangci-lint
+	go vet ./... ./test/...
+	env golangci-lint run ./... ./test/...
+
+generate: ## Write schemas/ from pkg/events
+	go generate ./...

@@ -1,0 +1,66 @@
+package main
+
+import (
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/klog/v2"
+)
+
+func newRoot() *cobra.Command {
+	var logging logFlags
+	root := &cobra.Command{
+		Use:               "evenkeel",
+		Short:             "An autoscaler for Kubernetes that keeps zones level and explains every decision",
+		SilenceUsage:      true,
+		SilenceErrors:     true,
+		PersistentPreRunE: logging.install,
+	}
+	if build, ok := debug.ReadBuildInfo(); ok {
+		root.Version = build.Main.Version
+	}
+	logging.declare(root.PersistentFlags())
+	root.AddCommand()
+	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		return pflag.NormalizedName(strings.ReplaceAll(name, "_", "-"))
+	})
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
+	})
+	return root
+}
+
+// debugVerbosity is above the --v=4 that Cluster Autoscaler's usual manifests give.
+const debugVerbosity = 5
+
+type logFlags struct {
+	verbosity int
+	format    string
+}
+
+func (l *logFlags) declare(f *pflag.FlagSet) {
+	f.IntVarP(&l.verbosity, "v", "v", 0, "log verbosity; 5 or more adds debug messages")
+	f.StringVar(&l.format, "logging-format", "text", "format of the log on stderr: text or json")
+}
+
+// install makes slog.Default the one logger, for the Kubernetes libraries too.
+func (l *logFlags) install(cmd *cobra.Command, _ []string) error {
+	options := &slog.HandlerOptions{Level: slog.LevelInfo}
+	if l.verbosity >= debugVerbosity {
+		options.Level = slog.LevelDebug
+	}
+	switch l.format {
+	case "text":
+		slog.SetDefault(slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), options)))
+	case "json":
+		slog.SetDefault(slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), options)))
+	default:
+		return fmt.Errorf("--logging-format: %q is neither text nor json", l.format)
+	}
+	klog.SetSlogLogger(slog.Default())
+	return nil
+}

@@ -1,0 +1,76 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"evenkeel.dev/evenkeel/services/internal/service"
+	"evenkeel.dev/evenkeel/services/internal/telemetry"
+)
+
+// daemon is what the commands that run until they are stopped have in common:
+// the bus, telemetry and the --address server.
+type daemon struct {
+	bus     busFlags
+	address string
+}
+
+// declare adds the flags. Only `run` listens by default, so that single services can share a host.
+func (d *daemon) declare(cmd *cobra.Command, address string) {
+	d.bus.declare(cmd.Flags())
+	d.bus.declareCopies(cmd.Flags())
+	cmd.Flags().StringVar(&d.address, "address", address, "address of /metrics, /healthz, /health-check and /readyz; empty serves nothing")
+}
+
+// serve runs work until it fails or the command is stopped.
+func (d *daemon) serve(cmd *cobra.Command, work func(context.Context, service.Link) error) error {
+	ctx, logger := cmd.Context(), slog.Default()
+	signals, err := telemetry.Start(ctx, "evenkeel-"+cmd.Name(), logger)
+	if err != nil {
+		return err
+	}
+	defer signals.Stop(ctx)
+	bus, err := d.bus.open(logger)
+	if err != nil {
+		return err
+	}
+	defer bus.close()
+	tasks := []task{func(ctx context.Context) error { return work(ctx, bus.Link) }}
+	if d.address != "" {
+		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", d.address)
+		if err != nil {
+			return fmt.Errorf("--address: %w", err)
+		}
+		routes := telemetry.Routes(signals.Metrics, bus.Health.Live, bus.ready)
+		tasks = append(tasks, func(ctx context.Context) error { return telemetry.Serve(ctx, listener, routes) })
+	}
+	logger.Info("started", "command", cmd.Name(), "nats", redacted(bus.URL), "address", d.address)
+	return together(ctx, tasks...)
+}
+
+func (o *openBus) ready() error {
+	if !o.Bus.JetStream().Conn().IsConnected() {
+		return errors.New("not connected to NATS")
+	}
+	return o.Health.Ready()
+}
+
+type task = func(context.Context) error
+
+// together runs tasks until one fails or ctx ends, which is no failure.
+func together(ctx context.Context, tasks ...task) error {
+	group, running := errgroup.WithContext(ctx)
+	for _, run := range tasks {
+		group.Go(func() error { return run(running) })
+	}
+	if err := group.Wait(); ctx.Err() == nil || !errors.Is(err, ctx.Err()) {
+		return err
+	}
+	return nil
+}
