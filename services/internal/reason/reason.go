@@ -107,6 +107,15 @@ const (
 	IgnoredField  = "IgnoredField"
 )
 
+// Why a label does not count, besides HandLabel.
+const (
+	NotShared     = "NotOnEveryNode"
+	IgnoredByFlag = "IgnoredByFlag"
+	WellKnown     = "WellKnownLabel"
+	NamesItself   = "OwnZoneOrName"
+	NotSeenYet    = "NoNodeYet"
+)
+
 // Because builds a reason.
 func Because(code, format string, args ...any) events.Reason {
 	return events.Reason{Code: code, Message: fmt.Sprintf(format, args...)}

@@ -77,7 +77,7 @@ func (u *Up) declare(f *pflag.FlagSet) {
 	f.Uint64Var(&u.Seed, "expander-seed", 0, "seed of the random expander")
 	f.Var(duration(&u.PodDelay, 0), "new-pod-scale-up-delay", "age that a pod needs before it gets a node")
 	f.Int32Var(&u.PriorityCutoff, "expendable-pods-priority-cutoff", -10, "pods below this priority neither add nor keep nodes")
-	f.StringSliceVar(&u.BypassedSchedulers, "bypassed-scheduler-names", nil, "schedulers whose pods count before they are refused, and are planned by kube-scheduler's rules")
+	f.StringSliceVar(&u.BypassedSchedulers, "bypassed-scheduler-names", nil, "schedulers whose pods count before they are refused")
 	f.BoolVar(&u.EnforceMinSize, "enforce-node-group-min-size", false, "grow a group to its minimum without a pending pod")
 	f.BoolVar(&u.FromZero, "scale-up-from-zero", true, "scale up while the cluster has no ready node")
 	f.Var(atLeast(&u.MaxNodes, 0, 0), "max-nodes-per-scaleup", "most nodes that one plan adds to one group; 0 is no limit")
