@@ -1,0 +1,133 @@
+package fit
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/selector"
+)
+
+// reach picks topology rules by how far they look.
+type reach int
+
+const (
+	host reach = 1 << iota // at the node itself
+	wide                   // at its zone, or another domain of several nodes
+)
+
+func (r reach) covers(k *counter) bool {
+	if k.key == corev1.LabelHostname {
+		return r&host != 0
+	}
+	return r&wide != 0
+}
+
+// Fits says whether the scheduler would let a pod of this class onto the node.
+func (w *World) Fits(c *Class, n *Node) bool { return w.fitsWithin(c, n, host|wide) }
+
+// FitsHost is Fits without the rules that look beyond the node.
+func (w *World) FitsHost(c *Class, n *Node) bool { return w.fitsWithin(c, n, host) }
+
+// FitsDomain applies only the rules that look beyond the node.
+func (w *World) FitsDomain(c *Class, n *Node) bool { return c.topologyAllows(n, wide) }
+
+func (w *World) fitsWithin(c *Class, n *Node, r reach) bool {
+	if _, short := w.shortOf(c, n); short || n.closed || !c.topologyAllows(n, r) || !c.Accepts(n) {
+		return false
+	}
+	_, taken := w.portTaken(c, n)
+	return !taken
+}
+
+// Accepts applies the rules that depend on the node alone: its labels and taints.
+func (c *Class) Accepts(n *Node) bool {
+	if c.volumes.unusable != "" || !c.selects(n.Name, n.Labels) || c.misplaced(n) != nil {
+		return false
+	}
+	_, tainted := selector.Untolerated(n.Taints, c.Shape.Tolerations)
+	return !tainted
+}
+
+func (c *Class) topologyAllows(n *Node, r reach) bool {
+	return c.repelled(n, r) == nil && c.lonely(n, r) == nil && c.skewed(n, r) == nil
+}
+
+func (c *Class) misplaced(n *Node) *place {
+	for i, p := range c.volumes.places {
+		if !p.accepts(n.Name, n.Labels) {
+			return &c.volumes.places[i]
+		}
+	}
+	return nil
+}
+
+// repelled returns the anti-affinity that the node breaks.
+func (c *Class) repelled(n *Node, r reach) *counter {
+	for _, k := range c.avoids {
+		if domain, ok := n.Domain(k.key); ok && r.covers(k) && k.counts[domain] > 0 {
+			return k
+		}
+	}
+	return nil
+}
+
+// lonely returns the affinity that the node does not meet. The first pod of a
+// workload that seeks its own kind may go anywhere.
+func (c *Class) lonely(n *Node, r reach) *counter {
+	for _, k := range c.joins {
+		domain, ok := n.Domain(k.key)
+		if !ok || r.covers(k) && k.counts[domain] == 0 && !c.first() {
+			return k
+		}
+	}
+	return nil
+}
+
+func (c *Class) first() bool {
+	return c.joins[0].matches(c.Shape) && !slices.ContainsFunc(c.joins, func(k *counter) bool { return len(k.counts) > 0 })
+}
+
+// skewed returns the spread constraint that the node breaks.
+func (c *Class) skewed(n *Node, r reach) *spreadRule {
+	for i, s := range c.spread {
+		domain, ok := n.Domain(s.key)
+		if !ok {
+			return &c.spread[i]
+		}
+		// The floor is never negative, and finding it can be slow.
+		if after := s.counts[domain] + s.self; after > s.maxSkew && r.covers(s.counter) && after-s.floor(s.minDomains) > s.maxSkew {
+			return &c.spread[i]
+		}
+	}
+	return nil
+}
+
+// portTaken returns the first of the class's host ports that is in use on the node.
+func (w *World) portTaken(c *Class, n *Node) (port events.HostPort, taken bool) {
+	if len(c.Shape.HostPorts) == 0 {
+		return port, false
+	}
+	others := slices.Clone(n.Daemons)
+	for _, g := range n.guests {
+		others = append(others, g.Class.Shape)
+	}
+	for _, p := range w.cluster.PodsOn(n.Name) {
+		if len(p.Spec.HostPorts) > 0 && !w.cluster.Expendable(p.Spec) {
+			others = append(others, p.Spec)
+		}
+	}
+	for _, mine := range c.Shape.HostPorts {
+		if slices.ContainsFunc(others, func(s *events.Shape) bool { return holds(s, mine) }) {
+			return mine, true
+		}
+	}
+	return port, false
+}
+
+func holds(s *events.Shape, port events.HostPort) bool {
+	return slices.ContainsFunc(s.HostPorts, func(p events.HostPort) bool {
+		return p.Port == port.Port && p.Protocol == port.Protocol && (p.IP == port.IP || p.IP == "" || port.IP == "")
+	})
+}

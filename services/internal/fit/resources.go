@@ -1,0 +1,138 @@
+package fit
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+)
+
+const (
+	podsResource = "pods"
+	// attachPrefix makes a resource of a CSI driver's attach limit. No real name has a space.
+	attachPrefix = "volumes of "
+	unlimited    = math.MaxInt32
+)
+
+type request struct {
+	dim    int
+	amount int64
+}
+
+// dim returns a resource's index in every node's free room.
+func (w *World) dim(name string) int {
+	if d := slices.Index(w.dims, name); d >= 0 {
+		return d
+	}
+	w.dims = append(w.dims, name)
+	for _, n := range w.nodes {
+		n.free = append(n.free, w.room(n, name))
+	}
+	return len(w.dims) - 1
+}
+
+// room is what a node's own pods leave of a resource. Expendable pods take none.
+func (w *World) room(n *Node, name string) int64 {
+	if driver, ok := strings.CutPrefix(name, attachPrefix); ok {
+		limit, limited := n.AttachLimits[driver]
+		if !limited {
+			return unlimited
+		}
+		return int64(limit - w.attached(n, driver))
+	}
+	var used int64
+	if load := w.cluster.Loads[n.Name]; load != nil {
+		if used = load.Requested[name]; name == podsResource {
+			used = int64(len(load.Pods))
+		}
+		for _, shape := range w.expendableOn(n.Name) {
+			if used -= shape.Requests[name]; name == podsResource {
+				used--
+			}
+		}
+	}
+	return n.Allocatable[name] - max(used, n.Overhead[name])
+}
+
+func (w *World) expendableOn(node string) []*events.Shape {
+	if w.expendable == nil {
+		w.expendable = map[string][]*events.Shape{}
+		for id, shape := range w.cluster.Shapes {
+			if w.cluster.Expendable(shape) {
+				for _, p := range w.cluster.Bound[id] {
+					w.expendable[p.Node] = append(w.expendable[p.Node], shape)
+				}
+			}
+		}
+	}
+	return w.expendable[node]
+}
+
+func (w *World) requestsOf(all events.Resources) []request {
+	requests := []request{{w.dim(podsResource), 1}}
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		if all[name] > 0 {
+			requests = append(requests, request{w.dim(name), all[name]})
+		}
+	}
+	return requests
+}
+
+// needs is what a pod takes from this node: a volume that is attached already is free.
+func (w *World) needs(c *Class, n *Node) []request {
+	if len(c.volumes.shared) == 0 {
+		return c.requests
+	}
+	needs := slices.Clone(c.requests)
+	for _, claim := range c.volumes.shared {
+		if w.mounts(n, claim.name) {
+			dim := w.dim(attachPrefix + claim.driver)
+			needs[slices.IndexFunc(needs, func(r request) bool { return r.dim == dim })].amount--
+		}
+	}
+	return needs
+}
+
+// shortOf returns the first request that the node has no room for.
+func (w *World) shortOf(c *Class, n *Node) (request, bool) {
+	for _, r := range w.needs(c, n) {
+		if r.amount > 0 && r.amount > n.free[r.dim] {
+			return r, true
+		}
+	}
+	return request{}, false
+}
+
+// Size returns a class's requests, in the order of Room.
+func (w *World) Size(c *Class) []int64 {
+	size := make([]int64, len(w.dims))
+	for _, r := range c.requests {
+		size[r.dim] = r.amount
+	}
+	return size
+}
+
+// Room returns what is free on a node, for each resource that a class asks for.
+func (w *World) Room(n *Node) []int64 {
+	room := slices.Clone(n.free)
+	for d := range room {
+		room[d] = max(room[d], 0)
+	}
+	return room
+}
+
+// Amount writes an amount of a resource as Kubernetes does.
+func Amount(name string, amount int64) string {
+	switch {
+	case name == "cpu":
+		return resource.NewMilliQuantity(amount, resource.DecimalSI).String()
+	case amount >= 1<<20 && (name == "memory" || name == "ephemeral-storage" || strings.HasPrefix(name, "hugepages-")):
+		return resource.NewQuantity(amount&^(1<<20-1), resource.BinarySI).String()
+	default:
+		return resource.NewQuantity(amount, resource.DecimalSI).String()
+	}
+}

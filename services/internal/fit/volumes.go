@@ -1,0 +1,185 @@
+package fit
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/selector"
+	"evenkeel.dev/evenkeel/services/internal/state"
+)
+
+// storage holds what is looked up once for all claims; each map is nil until needed.
+type storage struct {
+	freeVolumes map[string][]*events.Volume // by storage class
+	waiting     map[string]int              // unbound pods, by claim
+}
+
+// volumeNeeds is what a pod's claims ask of a node.
+type volumeNeeds struct {
+	key      string
+	unusable string
+	places   []place
+	drivers  []string // one for each volume to attach
+	shared   []sharedClaim
+}
+
+// place is where one claim can be served.
+type place struct {
+	terms   []events.NodeTerm
+	accepts selector.NodeMatcher
+}
+
+type sharedClaim struct{ name, driver string }
+
+func (w *World) volumeNeeds(p *state.Pod) volumeNeeds {
+	var v volumeNeeds
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(p.Claims))) {
+		terms, fault := w.whereServed(p, name)
+		if fault != "" {
+			unusable := "volume claim " + name + " " + fault
+			return volumeNeeds{key: unusable, unusable: unusable}
+		}
+		if len(terms) > 0 {
+			v.places = append(v.places, place{terms, selector.Nodes(nil, terms)})
+			v.key += fmt.Sprintf("%q", terms)
+		}
+		if driver := w.driverOf(name); driver != "" {
+			v.drivers = append(v.drivers, driver)
+			v.key += "+" + driver
+			if w.users(name) > 1 {
+				v.shared = append(v.shared, sharedClaim{name, driver})
+				v.key += "=" + name
+			}
+		}
+	}
+	return v
+}
+
+// whereServed returns the nodes that can serve a claim (no terms: all), or why none can.
+func (w *World) whereServed(p *state.Pod, name string) (terms []events.NodeTerm, fault string) {
+	claim := w.cluster.VolumeClaims[name]
+	switch {
+	case claim == nil:
+		return nil, "does not exist"
+	case claim.Deleting:
+		return nil, "is being deleted"
+	}
+	if users := w.cluster.ClaimUsers[name]; slices.Contains(claim.AccessModes, string(corev1.ReadWriteOncePod)) && len(users) > 0 && users[p.Name] == nil {
+		return nil, "is ReadWriteOncePod, and another pod uses it"
+	}
+	if claim.Volume != "" {
+		if volume := w.cluster.Volumes[claim.Volume]; volume != nil {
+			return volume.NodeAffinity, ""
+		}
+		return nil, "is bound to volume " + claim.Volume + ", which does not exist"
+	}
+	class := w.cluster.StorageClasses[claim.Class]
+	if class == nil || !class.WaitsForPod {
+		return nil, "is unbound, and its storage class does not wait for a pod: no node can help"
+	}
+	return w.whereBindable(claim, class)
+}
+
+func (w *World) whereBindable(claim *events.VolumeClaim, class *events.StorageClass) (terms []events.NodeTerm, fault string) {
+	if claim.SelectedNode != "" {
+		return []events.NodeTerm{{Fields: []events.Requirement{{Key: "metadata.name", Operator: "In", Values: []string{claim.SelectedNode}}}}}, ""
+	}
+	var options [][]events.NodeTerm
+	if class.Driver != "" {
+		options = append(options, class.AllowedTopologies)
+	}
+	for _, volume := range w.freeVolumesOf(class.Name) {
+		if serves(volume, claim) {
+			options = append(options, volume.NodeAffinity)
+		}
+	}
+	switch {
+	case len(options) == 0:
+		return nil, "matches no free volume, and storage class " + class.Name + " provisions none"
+	case slices.ContainsFunc(options, func(o []events.NodeTerm) bool { return len(o) == 0 }):
+		return nil, ""
+	}
+	return slices.Concat(options...), ""
+}
+
+func serves(v *events.Volume, claim *events.VolumeClaim) bool {
+	if v.Bytes < claim.Bytes || v.Block != claim.Block {
+		return false
+	}
+	if v.Claim != "" {
+		return v.Claim == claim.Name
+	}
+	lacks := func(mode string) bool { return !slices.Contains(v.AccessModes, mode) }
+	return v.Available && !slices.ContainsFunc(claim.AccessModes, lacks) && (claim.Selector == nil || selector.Matches(claim.Selector, v.Labels))
+}
+
+func (w *World) freeVolumesOf(class string) []*events.Volume {
+	if w.freeVolumes == nil {
+		w.freeVolumes = map[string][]*events.Volume{}
+		free := map[string]*events.Volume{}
+		for name, v := range w.cluster.Volumes {
+			if claim := w.cluster.VolumeClaims[v.Claim]; v.Claim == "" || claim != nil && claim.Volume == "" {
+				free[name] = v
+			}
+		}
+		for _, name := range slices.Sorted(maps.Keys(free)) {
+			w.freeVolumes[free[name].Class] = append(w.freeVolumes[free[name].Class], free[name])
+		}
+	}
+	return w.freeVolumes[class]
+}
+
+func (w *World) driverOf(name string) string {
+	claim := w.cluster.VolumeClaims[name]
+	if claim == nil {
+		return ""
+	}
+	if volume := w.cluster.Volumes[claim.Volume]; volume != nil {
+		return volume.Driver
+	}
+	if class := w.cluster.StorageClasses[claim.Class]; class != nil {
+		return class.Driver
+	}
+	return ""
+}
+
+// users counts the pods, bound or not, that have a claim.
+func (w *World) users(claim string) int {
+	if w.waiting == nil {
+		w.waiting = map[string]int{}
+		for _, pods := range w.cluster.Unbound {
+			for _, p := range pods {
+				for _, name := range p.Claims {
+					w.waiting[name]++
+				}
+			}
+		}
+	}
+	return len(w.cluster.ClaimUsers[claim]) + w.waiting[claim]
+}
+
+// attached counts the volumes of one driver that a node's own pods use.
+func (w *World) attached(n *Node, driver string) int {
+	claims := map[string]bool{}
+	for _, p := range w.cluster.PodsOn(n.Name) {
+		for _, name := range p.Claims {
+			if w.driverOf(name) == driver {
+				claims[name] = true
+			}
+		}
+	}
+	return len(claims)
+}
+
+func (w *World) mounts(n *Node, claim string) bool {
+	for _, p := range w.cluster.ClaimUsers[claim] {
+		if p.Node == n.Name {
+			return true
+		}
+	}
+	return slices.ContainsFunc(n.guests, func(g Guest) bool { return slices.Contains(g.Pod.Claims, claim) })
+}

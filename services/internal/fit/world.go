@@ -1,0 +1,181 @@
+// Package fit is kube-scheduler's hard rules, evaluated per class of pod, on a
+// cluster that a plan can change and change back.
+package fit
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/state"
+)
+
+// DrainTaint keeps pods off a node that is being removed.
+const DrainTaint = "ToBeDeletedByClusterAutoscaler"
+
+// World is a cluster as one plan imagines it. It never writes to the state.
+type World struct {
+	cluster *state.Cluster
+	nodes   []*Node
+	byName  map[string]*Node
+	dims    []string // the resources that some class asks for
+	classes map[classKey]*Class
+	// expendable holds the shapes of the pods below the priority cut-off, by node.
+	expendable map[string][]*events.Shape
+	topology
+	storage
+	undo []func()
+}
+
+// Node is a registered node, or one that a plan expects.
+type Node struct {
+	Name         string
+	Labels       map[string]string
+	Taints       []events.Taint
+	Allocatable  events.Resources
+	AttachLimits map[string]int
+	// Overhead is the least that the node's own pods take, their number included.
+	Overhead events.Resources
+	// Daemons are pods that will be there, but are not in the state yet.
+	Daemons []*events.Shape
+	// Imagined nodes share their Labels, so their Name stands for their hostname.
+	Imagined bool
+
+	free   []int64 // by dimension
+	guests []Guest
+	closed bool
+}
+
+// Guest is a pod that the plan has put on a node.
+type Guest struct {
+	Pod   *state.Pod
+	Class *Class
+}
+
+// NewWorld returns a world without nodes. Pods bound to a node appear with it.
+func NewWorld(c *state.Cluster) *World {
+	return &World{
+		cluster: c, byName: make(map[string]*Node, len(c.Nodes)), classes: map[classKey]*Class{},
+		dims: []string{podsResource, "cpu", "memory"}, topology: newTopology(),
+	}
+}
+
+// Registered describes a node as the scheduler sees it now.
+func Registered(c *state.Cluster, n *events.Node) *Node {
+	node := &Node{Name: n.Name, Labels: n.Labels, Taints: n.Taints, Allocatable: n.Allocatable}
+	if n.Cordoned {
+		node.Taints = withTaint(node.Taints, corev1.TaintNodeUnschedulable)
+	}
+	if limits := c.AttachLimits[n.Name]; limits != nil {
+		node.AttachLimits = limits.Limits
+	}
+	return node
+}
+
+func withTaint(taints []events.Taint, key string) []events.Taint {
+	return append(slices.Clip(taints), events.Taint{Key: key, Effect: string(corev1.TaintEffectNoSchedule)})
+}
+
+// Guests returns the pods that the plan has put on the node.
+func (n *Node) Guests() []Guest { return n.guests }
+
+// Closed says whether the plan has emptied the node.
+func (n *Node) Closed() bool { return n.closed }
+
+// Domain returns the node's value of a topology key.
+func (n *Node) Domain(key string) (string, bool) {
+	if n.Imagined && key == corev1.LabelHostname {
+		return n.Name, true
+	}
+	value, ok := n.Labels[key]
+	return value, ok
+}
+
+// Mark names the present moment for Rollback.
+func (w *World) Mark() int { return len(w.undo) }
+
+// Rollback undoes all that was done since the mark.
+func (w *World) Rollback(mark int) {
+	for len(w.undo) > mark {
+		last := w.undo[len(w.undo)-1]
+		w.undo = w.undo[:len(w.undo)-1]
+		last()
+	}
+}
+
+// OnRollback lets the caller's own bookkeeping be undone with the world.
+func (w *World) OnRollback(undo func()) { w.undo = append(w.undo, undo) }
+
+// Add puts a node in the world, which then owns it.
+func (w *World) Add(n *Node) *Node {
+	n.free = make([]int64, len(w.dims))
+	for d, name := range w.dims {
+		n.free[d] = w.room(n, name)
+	}
+	w.nodes = append(w.nodes, n)
+	w.byName[n.Name] = n
+	w.register(n, 1)
+	w.OnRollback(func() {
+		w.register(n, -1)
+		delete(w.byName, n.Name)
+		w.nodes = w.nodes[:len(w.nodes)-1]
+	})
+	return n
+}
+
+// Place puts a pod on a node without asking whether it fits.
+func (w *World) Place(g Guest, n *Node) {
+	taken := w.needs(g.Class, n)
+	for _, r := range taken {
+		n.free[r.dim] -= r.amount
+	}
+	n.guests = append(n.guests, g)
+	w.settle(g.Class.Shape, n, 1)
+	w.OnRollback(func() {
+		w.settle(g.Class.Shape, n, -1)
+		n.guests = n.guests[:len(n.guests)-1]
+		for _, r := range taken {
+			n.free[r.dim] += r.amount
+		}
+	})
+}
+
+// Close taints and empties a node, as a drain does. It stays a topology
+// domain, because its pods must find their place before it is deleted.
+func (w *World) Close(n *Node) {
+	if n.closed {
+		return
+	}
+	taints := n.Taints
+	become := func(closed bool, taints []events.Taint) {
+		w.register(n, -1)
+		n.closed, n.Taints = closed, taints
+		w.register(n, 1)
+	}
+	become(true, withTaint(taints, DrainTaint))
+	w.OnRollback(func() { become(false, taints) })
+}
+
+// register adds a node and its pods to every count, or with -1 takes them out.
+func (w *World) register(n *Node, sign int) {
+	for _, s := range w.scopes {
+		s.add(n, sign)
+	}
+	if n.closed {
+		return
+	}
+	if len(w.counters) > 0 {
+		for _, p := range w.cluster.PodsOn(n.Name) {
+			if !w.cluster.Expendable(p.Spec) {
+				w.count(p.Spec, n, sign, p.GoneBy != 0)
+			}
+		}
+	}
+	for _, shape := range n.Daemons {
+		w.settle(shape, n, sign)
+	}
+	for _, g := range n.guests {
+		w.settle(g.Class.Shape, n, sign)
+	}
+}

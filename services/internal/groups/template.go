@@ -1,0 +1,96 @@
+package groups
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/selector"
+	"evenkeel.dev/evenkeel/services/internal/state"
+)
+
+// Where a template's size comes from.
+const (
+	FromNodes       = "nodes"
+	FromMemory      = "remembered"
+	FromMachineType = "machine-type"
+	FromDeclaration = "declared"
+)
+
+// defaultMaxPods is the kubelet's.
+const defaultMaxPods = 110
+
+// newHostname stands for a name that nobody can select yet.
+const newHostname = "new-node"
+
+// declared returns the template of a group that has never shown a node.
+func declared(g *events.NodeGroup, around *survey) events.Template {
+	t := events.Template{NodeGroup: g.ID, Source: FromDeclaration, Labels: map[string]string{}, Capacity: events.Resources{"pods": defaultMaxPods}}
+	maps.Copy(t.Labels, g.DefaultLabels)
+	maps.Copy(t.Labels, around.labelsFor(g))
+	maps.Copy(t.Labels, g.Labels)
+	maps.Copy(t.Capacity, g.Capacity)
+	t.Allocatable = maps.Clone(t.Capacity)
+	if known := around.sizes[cmp.Or(MachineType(g.Labels), g.MachineType)]; known != nil {
+		t.Source, t.AttachLimits = FromMachineType, maps.Clone(known.attachLimits)
+		maps.Copy(t.Capacity, known.capacity)
+		maps.Copy(t.Allocatable, known.allocatable)
+	}
+	return t
+}
+
+// sampled returns the template of a group whose nodes have been seen.
+func sampled(g *events.NodeGroup, s *events.Sample, source string) events.Template {
+	t := events.Template{
+		NodeGroup: g.ID, Source: source, Labels: map[string]string{}, Taints: slices.Clone(s.Taints),
+		Capacity: s.Capacity, Allocatable: s.Allocatable, AttachLimits: maps.Clone(s.AttachLimits),
+	}
+	maps.Copy(t.Labels, g.DefaultLabels)
+	maps.Copy(t.Labels, g.Labels)
+	maps.Copy(t.Labels, s.Labels)
+	return t
+}
+
+// finish adds what holds for every template: declarations that nodes did not
+// overrule, and the pods that come with a node.
+func finish(c *state.Cluster, g *events.NodeGroup, t *events.Template, residents map[string]events.Resources) {
+	t.Labels[corev1.LabelHostname] = newHostname
+	for _, taint := range lasting(c.Settings.Nodes, g.Taints) {
+		if !slices.ContainsFunc(t.Taints, func(o events.Taint) bool { return o.Key == taint.Key && o.Effect == taint.Effect }) {
+			t.Taints = append(t.Taints, taint)
+		}
+	}
+	t.Taints = sortedTaints(t.Taints)
+	for driver, limit := range g.AttachLimits {
+		if _, known := t.AttachLimits[driver]; !known || !seen(t) {
+			delete(t.AttachLimits, driver)
+			t.AttachLimits = tighter(t.AttachLimits, map[string]int{driver: limit})
+		}
+	}
+	t.Omitted = slices.DeleteFunc(t.Omitted, func(n events.LabelNote) bool { _, has := t.Labels[n.Label]; return has })
+
+	t.Overhead = events.Resources{}
+	for _, name := range slices.Sorted(maps.Keys(c.DaemonSets)) {
+		shape := &c.DaemonSets[name].Shape
+		_, tainted := selector.Untolerated(t.Taints, shape.Tolerations)
+		if !tainted && !c.Expendable(shape) && selector.Nodes(shape.NodeSelector, shape.NodeAffinity)(newHostname, t.Labels) {
+			t.DaemonSets = append(t.DaemonSets, name)
+			// Admission can add to a pod what its DaemonSet does not ask for.
+			requests := higher(shape.Requests, residents["DaemonSet/"+name])
+			requests["pods"] = 1
+			state.Add(t.Overhead, requests, 1)
+		}
+	}
+	for owner, requests := range residents {
+		// With no DaemonSet in sight they are unreadable, and their pods are all there is to go by.
+		if !strings.HasPrefix(owner, "DaemonSet/") || len(c.DaemonSets) == 0 {
+			state.Add(t.Overhead, requests, 1)
+		}
+	}
+}
+
+func seen(t *events.Template) bool { return t.Source == FromNodes || t.Source == FromMemory }
