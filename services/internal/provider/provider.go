@@ -30,6 +30,9 @@ type Resizer interface {
 	// Remove deletes exactly this machine and shrinks its group by one. The
 	// machine must have the given node, or none if node is empty.
 	Remove(ctx context.Context, group, machine, node string) error
+	// Check changes nothing. It says whether the machine's removal has begun or
+	// is over, and otherwise returns the refusal that Remove would.
+	Check(ctx context.Context, group, machine, node string) (leaving bool, err error)
 	// Recover finishes or undoes the removals that a crash interrupted.
 	Recover(ctx context.Context) error
 }

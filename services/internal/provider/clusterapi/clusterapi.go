@@ -1,0 +1,129 @@
+// Package clusterapi reads and resizes Cluster API's MachineDeployments,
+// MachineSets and MachinePools, with the permissions that Cluster Autoscaler has.
+package clusterapi
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+)
+
+// requestTimeout bounds every request but a watch.
+const requestTimeout = 10 * time.Second
+
+var errNotInstalled = errors.New("the management cluster does not serve Cluster API")
+
+// Config says where Cluster API runs and which of its groups are ours.
+type Config struct {
+	Management *rest.Config
+	// Discovery holds the values of --node-group-auto-discovery.
+	Discovery []string
+	Logger    *slog.Logger
+}
+
+// Provider is a provider.Source and a provider.Resizer.
+type Provider struct {
+	scope
+	logger    *slog.Logger
+	discovery *discovery.DiscoveryClient
+	// Each client has its own rate limit, so that nothing delays a scale-up.
+	watching, growing, removing dynamic.Interface
+
+	version  atomic.Pointer[string] // as last discovered
+	putScale atomic.Bool            // the role allows update on /scale, but not patch
+	queues   sync.Map               // group ID to *removalQueue
+}
+
+// New checks the configuration. It makes no request.
+func New(config Config) (*Provider, error) {
+	scope, err := newScope(config.Discovery)
+	if err != nil {
+		return nil, err
+	}
+	p := &Provider{scope: scope, logger: cmp.Or(config.Logger, slog.Default())}
+	bounded := rest.CopyConfig(config.Management)
+	bounded.Timeout = requestTimeout
+	if p.watching, err = dynamic.NewForConfig(config.Management); err != nil {
+		return nil, fmt.Errorf("management cluster: %w", err)
+	}
+	if p.growing, err = dynamic.NewForConfig(bounded); err != nil {
+		return nil, fmt.Errorf("management cluster: %w", err)
+	}
+	if p.removing, err = dynamic.NewForConfig(bounded); err != nil {
+		return nil, fmt.Errorf("management cluster: %w", err)
+	}
+	if p.discovery, err = discovery.NewDiscoveryClientForConfig(bounded); err != nil {
+		return nil, fmt.Errorf("management cluster: %w", err)
+	}
+	return p, nil
+}
+
+// served returns the resources of an API group by kind, each in the given
+// version, or else in the most preferred version that has it.
+func (p *Provider) served(ctx context.Context, group, version string) (map[string]schema.GroupVersionResource, error) {
+	get := func(into any, path ...string) error {
+		body, err := p.discovery.RESTClient().Get().AbsPath(path...).Do(ctx).Raw()
+		if apierrors.IsNotFound(err) {
+			return nil
+		} else if err != nil {
+			return fmt.Errorf("discover %s in the management cluster: %w", group, err)
+		}
+		return json.Unmarshal(body, into)
+	}
+	versions := []metav1.GroupVersionForDiscovery{{Version: version}}
+	if version == "" {
+		var found metav1.APIGroup
+		if err := get(&found, "/apis", group); err != nil {
+			return nil, err
+		}
+		versions = found.Versions // most preferred first
+	}
+	kinds := map[string]schema.GroupVersionResource{}
+	for _, v := range versions {
+		var list metav1.APIResourceList
+		if err := get(&list, "/apis", group, v.Version); err != nil {
+			return nil, err
+		}
+		for _, r := range list.APIResources {
+			if _, known := kinds[r.Kind]; !known && !strings.Contains(r.Name, "/") {
+				kinds[r.Kind] = schema.GroupVersionResource{Group: group, Version: v.Version, Resource: r.Name}
+			}
+		}
+	}
+	return kinds, nil
+}
+
+// resource returns a client for one of Cluster API's own kinds, which share a version.
+func (p *Provider) resource(ctx context.Context, client dynamic.Interface, kind, namespace string) (dynamic.ResourceInterface, error) {
+	version := p.version.Load()
+	if version == nil {
+		kinds, err := p.served(ctx, p.apiGroup, p.apiVersion)
+		if err != nil {
+			return nil, err
+		}
+		for _, own := range ownKinds {
+			if r, ok := kinds[own]; ok && version == nil {
+				version = &r.Version
+			}
+		}
+		if version == nil {
+			return nil, fmt.Errorf("%w: %s", errNotInstalled, p.apiGroup)
+		}
+		p.version.Store(version)
+	}
+	return client.Resource(schema.GroupVersionResource{Group: p.apiGroup, Version: *version, Resource: strings.ToLower(kind) + "s"}).Namespace(namespace), nil
+}

@@ -1,0 +1,98 @@
+package clusterapi
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// The clouds' own codes and wording, which the infrastructure providers pass on.
+var (
+	shortageWords = regexp.MustCompile(`(?i)` + strings.Join([]string{
+		`Insufficient(Instance|Host|ReservedInstance)?Capacity|UnfulfillableCapacity|capacity-not-available|ReservationCapacityExceeded`, // AWS
+		`AllocationFailed|Overconstrained(Zonal)?AllocationRequest|SkuNotAvailable`,                                                      // Azure
+		`RESOURCE_POOL_EXHAUSTED|INSUFFICIENT_CAPACITY|does not have enough resources available|stock-?out`,                              // GCP
+		`OperationDenied\.NoStock|No valid host was found|out of host capacity|resource_unavailable`,                                     // Alibaba, OpenStack, OCI, Hetzner
+		`out.?of.?(stock|capacity)|insufficient capacity|(not have|no) (sufficient|spot) .{0,40}capacity`,
+	}, "|"))
+	quotaWords = regexp.MustCompile(`(?i)quota|(Vcpu|Instance|Volume)LimitExceeded|MaxSpotInstanceCountExceeded|resource_limit_exceeded`)
+	// passingWords mark errors that the provider's next attempt may not meet.
+	passingWords = regexp.MustCompile(`(?i)throttl|RequestLimitExceeded|rate.?limit|too.?many.?requests|timed? ?out|deadline exceeded|` +
+		`connection (refused|reset)|Internal(Server)?Error|ServiceUnavailable|the object has been modified`)
+	terminalReason = regexp.MustCompile(`^Invalid|(Failed|Failure|Error|Terminated)$`)
+)
+
+// health is what a Machine's status comes down to.
+type health struct {
+	failure    string
+	outOfStock bool
+	outdated   bool
+}
+
+// machineStatus has the places where either API version reports trouble.
+type machineStatus struct {
+	report
+	Phase      string `json:"phase"`
+	V1Beta2    report `json:"v1beta2"`
+	Deprecated struct {
+		V1Beta1 report `json:"v1beta1"`
+	} `json:"deprecated"`
+}
+
+type report struct {
+	FailureReason  string      `json:"failureReason"`
+	FailureMessage string      `json:"failureMessage"`
+	Conditions     []condition `json:"conditions"`
+}
+
+type condition struct {
+	Type     string `json:"type"`
+	Status   string `json:"status"`
+	Severity string `json:"severity"`
+	Reason   string `json:"reason"`
+	Message  string `json:"message"`
+}
+
+func (s machineStatus) health(hasNode bool) health {
+	conditions := slices.Concat(s.Conditions, s.V1Beta2.Conditions, s.Deprecated.V1Beta1.Conditions)
+	h := health{outdated: slices.ContainsFunc(conditions, func(c condition) bool { return c.Type == "UpToDate" && c.Status == "False" })}
+	if hasNode {
+		return h // it came up; from here on its node tells how it is
+	}
+	h.failure = cmp.Or(sentence(s.FailureReason, s.FailureMessage), sentence(s.Deprecated.V1Beta1.FailureReason, s.Deprecated.V1Beta1.FailureMessage))
+	if i := slices.IndexFunc(conditions, condition.terminal); i >= 0 && h.failure == "" {
+		h.failure = cmp.Or(sentence(conditions[i].Reason, conditions[i].Message), conditions[i].Type+" is False")
+	}
+	if s.Phase == "Failed" && h.failure == "" {
+		h.failure = "the Machine's phase is Failed"
+	}
+	h.outOfStock = isShortage(h.failure)
+	return h
+}
+
+func (c condition) terminal() bool {
+	if c.Status != "False" || !slices.Contains([]string{"InfrastructureReady", "BootstrapReady", "BootstrapConfigReady"}, c.Type) {
+		return false
+	}
+	text := sentence(c.Reason, c.Message)
+	if isShortage(text) {
+		return true
+	}
+	if passingWords.MatchString(text) {
+		return false
+	}
+	// v1beta1 grades its conditions, and below Error the provider expects to get over them.
+	return quotaWords.MatchString(text) || c.Severity == "Error" || c.Severity == "" && terminalReason.MatchString(c.Reason)
+}
+
+func isShortage(text string) bool {
+	return shortageWords.MatchString(text) && !quotaWords.MatchString(text)
+}
+
+func sentence(reason, message string) string {
+	if reason == "" || message == "" {
+		return reason + message
+	}
+	return reason + ": " + message
+}

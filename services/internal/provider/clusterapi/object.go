@@ -1,0 +1,168 @@
+package clusterapi
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+)
+
+const (
+	kindDeployment = "MachineDeployment"
+	kindSet        = "MachineSet"
+	kindPool       = "MachinePool"
+	kindMachine    = "Machine"
+	kindCluster    = "Cluster"
+)
+
+var (
+	groupKinds = []string{kindDeployment, kindSet, kindPool}
+	ownKinds   = []string{kindMachine, kindDeployment, kindSet, kindPool, kindCluster}
+)
+
+// object holds the fields that we read of any kind, in v1beta1 or v1beta2.
+type object struct {
+	Kind              string `json:"kind"`
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              struct {
+		ClusterName    string               `json:"clusterName"`
+		Replicas       *int                 `json:"replicas"`
+		Paused         bool                 `json:"paused"`
+		ProviderID     string               `json:"providerID"`
+		ProviderIDList []string             `json:"providerIDList"`
+		FailureDomains []string             `json:"failureDomains"`
+		Selector       metav1.LabelSelector `json:"selector"`
+		Template       machineTemplate      `json:"template"`
+	} `json:"spec"`
+	Status struct {
+		Replicas int `json:"replicas"`
+		NodeRef  struct {
+			Name string `json:"name"`
+		} `json:"nodeRef"`
+	} `json:"status"`
+
+	apiGroup string
+	// health is a Machine's, and hardware an infrastructure template's.
+	health   health
+	hardware hardware
+	// fault says why the object could be read only in part.
+	fault string
+}
+
+type machineTemplate struct {
+	Metadata struct {
+		Labels map[string]string `json:"labels"`
+	} `json:"metadata"`
+	Spec struct {
+		Version           string    `json:"version"`
+		FailureDomain     string    `json:"failureDomain"`
+		InfrastructureRef reference `json:"infrastructureRef"`
+		Bootstrap         struct {
+			ConfigRef reference `json:"configRef"`
+		} `json:"bootstrap"`
+		Taints []events.Taint `json:"taints"`
+	} `json:"spec"`
+}
+
+type reference struct {
+	APIGroup   string `json:"apiGroup"`   // v1beta2
+	APIVersion string `json:"apiVersion"` // v1beta1
+	Kind       string `json:"kind"`
+	Name       string `json:"name"`
+}
+
+// hardware is what an infrastructure template says of its machines.
+type hardware struct {
+	machineType string
+	Capacity    corev1.ResourceList `json:"capacity"`
+	NodeInfo    struct {
+		Architecture    string `json:"architecture"`
+		OperatingSystem string `json:"operatingSystem"`
+	} `json:"nodeInfo"`
+}
+
+// key identifies an object.
+type key struct{ apiGroup, kind, namespace, name string }
+
+func (k key) id() string { return k.kind + "/" + k.namespace + "/" + k.name }
+
+func (o *object) key() key { return key{o.apiGroup, o.Kind, o.Namespace, o.Name} }
+
+func (o *object) id() string { return o.key().id() }
+
+// sibling is the key of another of Cluster API's objects in the same namespace.
+func (o *object) sibling(kind, name string) key { return key{o.apiGroup, kind, o.Namespace, name} }
+
+func (o *object) owner(kind string) string {
+	for _, ref := range o.OwnerReferences {
+		if ref.Kind == kind {
+			return ref.Name
+		}
+	}
+	return ""
+}
+
+func (o *object) deleting() bool { return o.DeletionTimestamp != nil }
+
+func (o *object) replicas() int { return *cmp.Or(o.Spec.Replicas, new(int)) }
+
+func (o *object) infrastructure() key {
+	return o.Spec.Template.Spec.InfrastructureRef.in(o.Namespace)
+}
+
+func (r reference) in(namespace string) key {
+	group, _, _ := strings.Cut(r.APIVersion, "/")
+	return key{cmp.Or(r.APIGroup, group), r.Kind, namespace, r.Name}
+}
+
+// decode keeps only what decisions depend on, so that two results differ only if that does.
+func (s scope) decode(u *unstructured.Unstructured) *object {
+	o := &object{apiGroup: u.GroupVersionKind().Group}
+	var err error
+	switch {
+	case o.apiGroup != s.apiGroup || !slices.Contains(ownKinds, u.GetKind()):
+		err = convert(u.Object["status"], &o.hardware)
+		o.hardware.machineType = machineTypeOf(u)
+	case u.GetKind() == kindMachine:
+		var status machineStatus
+		err = cmp.Or(convert(u.Object, o), convert(u.Object["status"], &status))
+		o.health = status.health(o.Status.NodeRef.Name != "")
+	default:
+		err = convert(u.Object, o)
+	}
+	if err != nil {
+		o.fault = "cannot be read: " + err.Error()
+	}
+	o.Kind, o.Name, o.Namespace = u.GetKind(), u.GetName(), cmp.Or(u.GetNamespace(), metav1.NamespaceDefault)
+	o.ResourceVersion = u.GetResourceVersion()
+	o.ManagedFields, o.Finalizers = nil, nil
+	delete(o.Annotations, corev1.LastAppliedConfigAnnotation)
+	return o
+}
+
+// convert goes through JSON because its errors name the field.
+func convert[T any](value any, into *T) error {
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(encoded, into)
+}
+
+// machineTypeOf looks where the providers' machine templates and machine pools keep it.
+func machineTypeOf(u *unstructured.Unstructured) string {
+	for _, path := range [][]string{{"spec", "template", "spec"}, {"spec", "template"}, {"spec", "awsLaunchTemplate"}, {"spec"}} {
+		for _, field := range []string{"instanceType", "vmSize", "machineType"} {
+			if name, _, _ := unstructured.NestedString(u.Object, append(path, field)...); name != "" {
+				return name
+			}
+		}
+	}
+	return ""
+}

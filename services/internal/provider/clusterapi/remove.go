@@ -1,0 +1,220 @@
+package clusterapi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/retry"
+)
+
+// Cluster API has no call that deletes one Machine and shrinks its group. One marks
+// the Machine, lowers the count, and relies on the controller to pick the marked one.
+
+// markDelay lets the controller's cache see a mark before it sees the lower count.
+const markDelay = 250 * time.Millisecond
+
+var errChanged = errors.New("the group keeps changing")
+
+// removal is one call of Remove.
+type removal struct {
+	machine, node string
+	done          chan struct{}
+	err           error
+}
+
+// removalQueue gathers a group's removals, so that those which come together share one decrement.
+type removalQueue struct {
+	turn    chan struct{} // holds a token while the group is being shrunk
+	mu      sync.Mutex
+	waiting []*removal
+}
+
+func (p *Provider) queue(group string) *removalQueue {
+	q, _ := p.queues.LoadOrStore(group, &removalQueue{turn: make(chan struct{}, 1)})
+	return q.(*removalQueue)
+}
+
+// Remove implements provider.Resizer. It returns once the Machine is being
+// deleted or has lost its mark again, however long Cluster API takes to decide.
+func (p *Provider) Remove(ctx context.Context, group, machine, node string) error {
+	r, q := &removal{machine: machine, node: node, done: make(chan struct{})}, p.queue(group)
+	q.mu.Lock()
+	q.waiting = append(q.waiting, r)
+	q.mu.Unlock()
+	select {
+	case <-r.done:
+		return r.err
+	case <-ctx.Done():
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		q.waiting = slices.DeleteFunc(q.waiting, func(other *removal) bool { return other == r })
+		return ctx.Err()
+	case q.turn <- struct{}{}:
+	}
+	defer func() { <-q.turn }()
+	q.mu.Lock()
+	batch := q.waiting
+	q.waiting = nil
+	q.mu.Unlock()
+	nodes := map[string]string{}
+	for _, each := range batch {
+		nodes[each.machine] = each.node
+	}
+	results := p.removeAll(ctx, group, nodes)
+	for _, each := range batch {
+		each.err = results[each.machine]
+		close(each.done)
+	}
+	return r.err
+}
+
+// Check implements provider.Resizer.
+func (p *Provider) Check(ctx context.Context, group, machine, node string) (leaving bool, err error) {
+	v, err := p.view(ctx, group)
+	if err != nil {
+		return false, err
+	}
+	if m := v.all[machine]; m == nil || m.deleting() || ours(m) {
+		return true, nil
+	}
+	return false, v.objection(machine, node, v.marked())
+}
+
+// results says, by machine, how each removal ended.
+type results map[string]error
+
+// removeAll removes machines, given with their nodes, from one group.
+func (p *Provider) removeAll(ctx context.Context, group string, nodes map[string]string) results {
+	ended := results{}
+	if len(nodes) == 0 {
+		return ended
+	}
+	// A set that is short of Machines is usually just making them.
+	again := func(err error) bool {
+		return ctx.Err() == nil && (errors.Is(err, errChanged) || errors.Is(err, errShort) || uncertain(err))
+	}
+	err := retry.OnError(attempts, again, func() error {
+		v, err := p.view(ctx, group)
+		if err != nil {
+			return err
+		}
+		if len(v.marked()) > 0 {
+			maps.Copy(ended, p.resume(ctx, v))
+			if v, err = p.view(ctx, group); err != nil {
+				return err
+			}
+		}
+		chosen, err := v.choose(nodes, ended)
+		if err != nil || len(chosen) == 0 {
+			return err
+		}
+		return p.shrink(ctx, v, chosen, ended)
+	})
+	for machine := range nodes {
+		if _, ok := ended[machine]; !ok {
+			ended[machine] = err
+		}
+	}
+	return ended
+}
+
+// choose returns the Machines that may go, and ends the removals of the others.
+func (v view) choose(nodes map[string]string, ended results) ([]*object, error) {
+	var chosen []*object
+	for _, machine := range slices.Sorted(maps.Keys(nodes)) {
+		if _, ok := ended[machine]; ok {
+			continue
+		}
+		m := v.all[machine]
+		if m == nil || m.deleting() {
+			ended[machine] = nil
+			continue
+		}
+		switch err := v.objection(machine, nodes[machine], chosen); {
+		case errors.Is(err, errShort):
+			return nil, err
+		case err != nil:
+			ended[machine] = err
+		default:
+			chosen = append(chosen, m)
+		}
+	}
+	return chosen, nil
+}
+
+// shrink marks the Machines, lowers the count once, and sees who goes.
+func (p *Provider) shrink(ctx context.Context, v view, chosen []*object, ended results) error {
+	note := mark{Group: v.group.id(), Generation: v.group.Generation, Replicas: v.group.replicas(), Time: time.Now()}
+	var marking errgroup.Group
+	marking.SetLimit(parallelWrites)
+	for _, m := range chosen {
+		marking.Go(func() error { return p.mark(ctx, m, note) })
+	}
+	// A mark that is in doubt would draw another Machine's decrement, so all start over.
+	if err := marking.Wait(); err != nil {
+		return errors.Join(p.unmarkAll(ctx, chosen), err)
+	}
+	if err := sleep(ctx, markDelay); err != nil {
+		return err
+	}
+	if err := p.decrement(ctx, v.live, note, len(chosen)); err != nil {
+		return errors.Join(p.unmarkAll(ctx, chosen), err)
+	}
+	maps.Copy(ended, p.confirm(ctx, v, chosen))
+	return nil
+}
+
+// decrement lowers the count that the mark records, at most once. It returns nil
+// if that has or may have happened, and an error only if it surely has not.
+//
+// Every write names a resourceVersion, so a request that is still on its way
+// can do nothing once a later one has had a verdict.
+func (p *Provider) decrement(ctx context.Context, g liveGroup, note mark, by int) error {
+	doubt, delay := false, retryDelays()
+	for {
+		to := note.Replicas - by
+		err := p.scale(ctx, g, to, types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q},"spec":{"replicas":%d}}`, g.ResourceVersion, to))
+		switch {
+		case err == nil:
+			return nil
+		case uncertain(err):
+			doubt = true
+			p.logger.Warn("no answer to a resize; retrying", "group", g.id(), "error", err)
+			if sleep(ctx, delay()) != nil {
+				return nil
+			}
+			continue
+		case !apierrors.IsConflict(err) && doubt:
+			return nil
+		case !apierrors.IsConflict(err):
+			return fmt.Errorf("resize %s: %w", g.id(), err)
+		}
+		g, err = p.managed(ctx, p.removing, g.id())
+		switch {
+		case doubt && (g.object == nil || !note.current(g.object)):
+			return nil
+		case err != nil:
+			return err
+		case !note.current(g.object) || to < g.least:
+			return errChanged
+		}
+		doubt = false // only the status had changed
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
