@@ -17,6 +17,8 @@ type Converted struct {
 	// Shape is a pod's. It stands apart because pods share it.
 	Shape *events.Shape
 	Facts []Fact
+	// Urgent is set for a pod that the scheduler has refused.
+	Urgent bool
 }
 
 // field is one field of events.Changes.

@@ -41,21 +41,12 @@ func FromManifests(objects []manifest.Object, given events.Settings, inventory p
 		return nil, cmp.Or(errs...) // the first in the input, not the first in time
 	}
 	snapshot := &events.Changes{Settings: &given}
-	addAll(snapshot, append(converted, Converted{Facts: InventoryFacts(inventory)}))
-	return snapshot, nil
-}
-
-func addAll(to *events.Changes, converted []Converted) {
-	shapes := map[string]bool{}
+	shapes := shapeSet{}
 	for _, c := range converted {
-		if c.Shape != nil && !shapes[c.Shape.ID] {
-			shapes[c.Shape.ID] = true
-			to.Shapes = append(to.Shapes, *c.Shape)
-		}
-		for _, fact := range c.Facts {
-			fact.AddTo(to)
-		}
+		AddAll(snapshot, shapes.factsOf(c))
 	}
+	AddAll(snapshot, InventoryFacts(inventory))
+	return snapshot, nil
 }
 
 func (a *admission) convert(o manifest.Object, namespace string) (Converted, error) {

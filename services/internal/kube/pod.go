@@ -59,7 +59,7 @@ func convertPod(p *corev1.Pod) Converted {
 	if !ok {
 		return Converted{}
 	}
-	converted := Converted{Shape: &shape, Facts: podField.of(pod)}
+	converted := Converted{Shape: &shape, Facts: podField.of(pod), Urgent: pod.Refused}
 	if delay, given := p.Annotations[podDelay]; given && pod.Node == "" {
 		if _, err := time.ParseDuration(delay); err != nil {
 			problem := events.Problem{Object: "Pod/" + pod.Name, Message: "annotation " + podDelay + " is ignored: " + err.Error()}
