@@ -24,7 +24,7 @@ func newRoot() *cobra.Command {
 		root.Version = build.Main.Version
 	}
 	logging.declare(root.PersistentFlags())
-	root.AddCommand()
+	root.AddCommand(newSandbox())
 	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		return pflag.NormalizedName(strings.ReplaceAll(name, "_", "-"))
 	})

@@ -1,0 +1,47 @@
+package main
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"evenkeel.dev/evenkeel/services/internal/kube"
+	"evenkeel.dev/evenkeel/services/sandbox"
+)
+
+func newSandbox() *cobra.Command {
+	var config sandbox.Config
+	var kubeconfig, management string
+	cmd := &cobra.Command{
+		Use:   "sandbox",
+		Short: "Play Cluster API, a cloud and the kubelets against an API server",
+		Long: `The sandbox turns the replicas of MachineDeployments, MachineSets and MachinePools
+into simulated nodes that run no containers. It installs its own Cluster API CRDs,
+and refuses a cluster that has the real ones. Annotations under sandbox.evenkeel.dev/
+say what the cloud delivers for each group; docs/sandbox.md lists them.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if config.Kube, err = kube.Config(kubeconfig); err != nil {
+				return err
+			}
+			if management != "" {
+				if config.Management, err = kube.Config(management); err != nil {
+					return fmt.Errorf("--cloud-config: %w", err)
+				}
+			}
+			return sandbox.Run(cmd.Context(), config)
+		},
+	}
+	f := cmd.Flags()
+	f.StringVar(&kubeconfig, "kubeconfig", "", "kubeconfig of the cluster; else $KUBECONFIG, ~/.kube/config or the pod's service account")
+	f.StringVar(&management, "cloud-config", "", "kubeconfig of a separate management cluster, for the Cluster API objects")
+	f.StringVar(&config.Version, "cluster-api-version", "v1beta2", "version of Cluster API to serve: v1beta2 or v1beta1")
+	f.DurationVar(&config.Timing.Boot, "boot-time", 5*time.Second, "time until a new machine's node registers")
+	f.DurationVar(&config.Timing.Ready, "ready-time", 2*time.Second, "time until a registered node is Ready")
+	f.DurationVar(&config.Timing.BootTaint, "boot-taint-time", 2*time.Second, "time for which a Ready node keeps its group's boot taints")
+	f.DurationVar(&config.Timing.Delete, "delete-time", 2*time.Second, "time until a deleted machine is gone")
+	f.StringArrayVar(&config.VirtualNodes, "virtual-node", nil, "name of a virtual-kubelet node to register (repeatable)")
+	f.BoolVar(&config.NodeLeases, "node-leases", true, "renew the nodes' Leases, which only a node lifecycle controller needs")
+	return cmd
+}
