@@ -43,11 +43,13 @@ func (l *Log) follow(ctx context.Context) error {
 		return ctx.Err()
 	}
 	for m, err := range l.stream.Read(ctx, bus.Query{From: last + 1, Follow: true}) {
+		// Another service's claim matters too: it may be the first sign of a purge.
+		if err == nil && m.Sequence > end && m.Kind() == events.KindClaim {
+			err = l.checkClaim(ctx)
+		}
 		switch {
 		case err != nil:
 			return err
-		case l.deposedBy(m):
-			return bus.ErrFenced
 		case last < end:
 			// Folding again would meet the same gap, so here it only stops scale-down.
 			if l.add(ctx, fold, m); m.Sequence >= end {
@@ -65,14 +67,8 @@ func (l *Log) follow(ctx context.Context) error {
 
 // begin returns a fold that is ready for the last whole snapshot, and the log's last sequence.
 func (l *Log) begin(ctx context.Context) (fold *Fold, end uint64, err error) {
-	if l.writer != nil {
-		claim, err := l.stream.Last(ctx, l.role.name, events.KindClaim)
-		if err != nil {
-			return nil, 0, err
-		}
-		if claim.Sequence != l.writer.Sequence() {
-			return nil, 0, bus.ErrFenced
-		}
+	if err := l.checkClaim(ctx); err != nil {
+		return nil, 0, err
 	}
 	start, end, err := l.bounds(ctx)
 	if err != nil {
@@ -112,8 +108,15 @@ func (l *Log) bounds(ctx context.Context) (start, end uint64, err error) {
 	return chunk.Sequence, end, nil
 }
 
-func (l *Log) deposedBy(m bus.Message) bool {
-	return l.writer != nil && m.Sequence > l.writer.Sequence() && m.Kind() == events.KindClaim && m.Service() == l.role.name
+func (l *Log) checkClaim(ctx context.Context) error {
+	if l.writer == nil {
+		return nil
+	}
+	claim, err := l.stream.Last(ctx, l.role.name, events.KindClaim)
+	if err == nil && claim.Sequence != l.writer.Sequence() {
+		return bus.ErrFenced
+	}
+	return err
 }
 
 func (l *Log) send(ctx context.Context, a arrival) bool {

@@ -12,10 +12,10 @@ import (
 // A lease only says when to take over; the claim keeps two writers apart. It
 // lasts long enough to outlive the election of a new NATS leader.
 const (
-	leaseBucket = "evenkeel-leases"
-	leaseTTL    = 15 * time.Second
-	leaseRenew  = 3 * time.Second
-	leasePoll   = 500 * time.Millisecond
+	leaseBucketName = "evenkeel-leases"
+	leaseTTL        = 15 * time.Second
+	leaseRenew      = 3 * time.Second
+	leasePoll       = 500 * time.Millisecond
 )
 
 var errLeaseLost = errors.New("the lease is lost")
@@ -26,21 +26,21 @@ type lease struct {
 	revision    uint64
 }
 
-func (l Link) leases(ctx context.Context) (jetstream.KeyValue, error) {
+func (l Link) leaseBucket(ctx context.Context) (jetstream.KeyValue, error) {
 	js := l.Bus.JetStream()
-	bucket, err := js.KeyValue(ctx, leaseBucket)
+	bucket, err := js.KeyValue(ctx, leaseBucketName)
 	if errors.Is(err, jetstream.ErrBucketNotFound) {
-		bucket, err = js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: leaseBucket, TTL: leaseTTL, Replicas: l.copies()})
+		bucket, err = js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: leaseBucketName, TTL: leaseTTL, Replicas: l.copies()})
 	}
 	if err != nil {
-		return nil, fmt.Errorf("open the JetStream bucket %s: %w", leaseBucket, err)
+		return nil, fmt.Errorf("open the JetStream bucket %s: %w", leaseBucketName, err)
 	}
 	return bucket, nil
 }
 
 // acquire waits for the lease. It watches for a release, and polls because expiry sends no event.
 func (r role) acquire(ctx context.Context) (*lease, error) {
-	bucket, err := r.Link.leases(ctx)
+	bucket, err := r.leaseBucket(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -23,6 +23,7 @@ type Log struct {
 	writer   *bus.Writer
 	keeper   *keeper
 	arrivals chan arrival
+	stop     context.CancelCauseFunc // ends the work
 
 	fold      *Fold
 	caughtUp  bool
@@ -106,6 +107,9 @@ func (l *Log) Publish(ctx context.Context, body events.Body) (uint64, error) {
 	sequence, err := l.writer.Publish(ctx, body)
 	if ctx.Err() == nil {
 		l.role.wrote(err)
+	}
+	if errors.Is(err, bus.ErrFenced) || errors.Is(err, bus.ErrNoLog) {
+		l.stop(err)
 	}
 	if err != nil {
 		return 0, err

@@ -100,13 +100,19 @@ func (r role) run(ctx context.Context, work Work) error {
 	}
 	r.Link = r.withDefaults()
 	r.Logger = r.Logger.With("service", r.name, "cluster", r.Cluster)
+	r.retry(ctx, func() error { return r.attempt(ctx, work) })
+	return nil
+}
+
+// retry calls attempt until it returns nil or ctx ends, and logs an error once however often it repeats.
+func (r role) retry(ctx context.Context, attempt func() error) {
 	defer r.report(nil)
 	pause := backoff.ExponentialBackOff{InitialInterval: 100 * time.Millisecond, Multiplier: 2, RandomizationFactor: 0.2, MaxInterval: 5 * time.Second}
 	for said := ""; ; {
 		began := time.Now()
-		err := r.attempt(ctx, work)
+		err := attempt()
 		if err == nil || ctx.Err() != nil {
-			return nil //nolint:nilerr // Whatever fails while stopping fails because of it.
+			return
 		}
 		if time.Since(began) > steady {
 			pause.Reset()
@@ -119,7 +125,7 @@ func (r role) run(ctx context.Context, work Work) error {
 			r.Logger.Warn("retrying", "error", err)
 		}
 		if !sleep(ctx, pause.NextBackOff()) {
-			return nil
+			return
 		}
 	}
 }
@@ -149,16 +155,14 @@ func (r role) attempt(parent context.Context, work Work) (err error) {
 	if err != nil {
 		return err
 	}
+	log.stop = stop
 	if r.keeps {
 		tasks.Go(func() { stop(log.keeper.run(ctx)) })
 	}
 	if r.folds {
 		tasks.Go(func() { stop(log.feed(ctx)) })
 	}
-	if err := log.serve(ctx, work); err != nil {
-		return err
-	}
-	return context.Cause(ctx)
+	return cmp.Or(log.serve(ctx, work), context.Cause(ctx))
 }
 
 func (r role) open(ctx context.Context) (log *Log, err error) {
