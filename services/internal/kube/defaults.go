@@ -17,16 +17,17 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/manifest"
 )
 
-// admission does for hand-written objects what a control plane does on their
+// Admission does for hand-written objects what a control plane does on their
 // arrival. An object that came from a cluster stays as it is.
-type admission struct {
+type Admission struct {
 	// priorities is by class; the global default is under "".
 	priorities   map[string]int32
 	storageClass *storagev1.StorageClass
 }
 
-func newAdmission(objects []manifest.Object) (*admission, error) {
-	a := &admission{priorities: map[string]int32{"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}}
+// NewAdmission learns the PriorityClasses and the default StorageClass among these objects.
+func NewAdmission(objects []manifest.Object) (*Admission, error) {
+	a := &Admission{priorities: map[string]int32{"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}}
 	for _, o := range objects {
 		switch {
 		case o.Kind == "PriorityClass" && o.Group() == schedulingv1.GroupName:
@@ -56,15 +57,15 @@ func outranks(class, other *storagev1.StorageClass) bool {
 	return other == nil || cmp.Or(other.CreationTimestamp.Compare(class.CreationTimestamp.Time), cmp.Compare(class.Name, other.Name)) < 0
 }
 
-func (a *admission) admit(object runtime.Object) error {
+func (a *Admission) admit(object runtime.Object) error {
 	switch o := object.(type) {
 	case *corev1.Pod:
 		if o.Spec.NodeName == "" && o.Status.Phase == "" && len(o.Status.Conditions) == 0 && len(o.Spec.SchedulingGates) == 0 {
 			o.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable}}
 		}
-		return a.admitSpec(&o.Spec, "spec")
+		return a.AdmitSpec(&o.Spec, "spec")
 	case *appsv1.DaemonSet:
-		return a.admitSpec(&o.Spec.Template.Spec, "spec.template.spec")
+		return a.AdmitSpec(&o.Spec.Template.Spec, "spec.template.spec")
 	case *corev1.Node:
 		if o.Status.Allocatable == nil {
 			o.Status.Allocatable = o.Status.Capacity
@@ -85,7 +86,8 @@ func (a *admission) admit(object runtime.Object) error {
 	return nil
 }
 
-func (a *admission) admitSpec(spec *corev1.PodSpec, path string) error {
+// AdmitSpec checks a pod, or a template of one, and fills in its defaults. Errors name fields below path.
+func (a *Admission) AdmitSpec(spec *corev1.PodSpec, path string) error {
 	if err := checkSpec(spec, path); err != nil {
 		return err
 	}
@@ -96,7 +98,7 @@ func (a *admission) admitSpec(spec *corev1.PodSpec, path string) error {
 	return nil
 }
 
-func (a *admission) admitClaim(c *corev1.PersistentVolumeClaim) {
+func (a *Admission) admitClaim(c *corev1.PersistentVolumeClaim) {
 	switch {
 	case c.Spec.VolumeName != "" && c.Status.Phase != corev1.ClaimPending:
 		metav1.SetMetaDataAnnotation(&c.ObjectMeta, volume.AnnBindCompleted, "yes")

@@ -20,7 +20,7 @@ func FromManifests(objects []manifest.Object, given events.Settings, inventory p
 	if err != nil {
 		return nil, err
 	}
-	admission, err := newAdmission(objects)
+	admission, err := NewAdmission(objects)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +49,7 @@ func FromManifests(objects []manifest.Object, given events.Settings, inventory p
 	return snapshot, nil
 }
 
-func (a *admission) convert(o manifest.Object, namespace string) (Converted, error) {
+func (a *Admission) convert(o manifest.Object, namespace string) (Converted, error) {
 	for _, k := range Kinds {
 		// A ConfigMap that names no namespace is taken to be meant for ours.
 		if k.Name != o.Kind || k.Resource.Group != o.Group() || k.Only != "" && (k.Only != o.Name || cmp.Or(o.Namespace, namespace) != namespace) {

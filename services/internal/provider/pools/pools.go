@@ -1,0 +1,49 @@
+// Package pools infers node groups from the labels of nodes, for a look at a
+// cluster that has no provider yet. It can resize nothing.
+package pools
+
+import (
+	"maps"
+	"path"
+	"slices"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/groups"
+	"evenkeel.dev/evenkeel/services/internal/provider"
+)
+
+// Headroom is how far a group is taken to be able to grow: nodes do not show their pool's bounds.
+const Headroom = 1000
+
+// managed are the labels with which EKS, AKS, GKE and ACK name a node's pool.
+var managed = []string{
+	"eks.amazonaws.com/nodegroup", "alpha.eksctl.io/nodegroup-name",
+	"kubernetes.azure.com/agentpool", "agentpool",
+	"cloud.google.com/gke-nodepool",
+	"alibabacloud.com/nodepool-id",
+}
+
+// Inventory makes a group of each pool's nodes in each zone. A node's pool is the
+// value of the first of these labels that it has; with none given, of the clouds' own.
+func Inventory(nodes []events.Node, labels []string) provider.Inventory {
+	if len(labels) == 0 {
+		labels = managed
+	}
+	var inventory provider.Inventory
+	byID := map[string]events.NodeGroup{}
+	for _, n := range nodes {
+		i := slices.IndexFunc(labels, func(label string) bool { return n.Labels[label] != "" })
+		if i < 0 || n.Virtual {
+			continue
+		}
+		pool, zone := n.Labels[labels[i]], groups.Zone(n.Labels)
+		id := path.Join("NodePool", pool, zone)
+		size := byID[id].Target + 1
+		byID[id] = events.NodeGroup{ID: id, Name: pool, Zone: zone, Target: size, Max: size + Headroom, Labels: map[string]string{labels[i]: pool}}
+		inventory.Machines = append(inventory.Machines, events.Machine{ID: n.Name, NodeGroup: id, Node: n.Name, Created: n.Created})
+	}
+	for _, id := range slices.Sorted(maps.Keys(byID)) {
+		inventory.NodeGroups = append(inventory.NodeGroups, byID[id])
+	}
+	return inventory
+}

@@ -1,0 +1,59 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// Progress shows a terminal what long work is doing. Quick work shows nothing.
+type Progress struct {
+	step    atomic.Pointer[string]
+	objects atomic.Int64
+	// Stop erases the line. It may be called more than once.
+	Stop func()
+}
+
+// StartProgress writes to w only if that is a terminal.
+func StartProgress(w io.Writer) *Progress {
+	p := &Progress{Stop: func() {}}
+	p.Step("working")
+	if isTerminal(w) {
+		stop := make(chan struct{})
+		var shown sync.WaitGroup
+		shown.Go(func() { p.show(w, stop) })
+		p.Stop = sync.OnceFunc(func() {
+			close(stop)
+			shown.Wait()
+		})
+	}
+	return p
+}
+
+// Step names what is done next.
+func (p *Progress) Step(name string) {
+	p.step.Store(&name)
+	p.objects.Store(0)
+}
+
+// Count notes one more object of this step.
+func (p *Progress) Count() { p.objects.Add(1) }
+
+func (p *Progress) show(w io.Writer, stop <-chan struct{}) {
+	const erase = "\r\x1b[K"
+	began := time.Now()
+	for ticks := time.Tick(time.Second); ; {
+		select {
+		case <-stop:
+			fmt.Fprint(w, erase)
+			return
+		case <-ticks:
+		}
+		fmt.Fprintf(w, "%s%s (%s)", erase, *p.step.Load(), time.Since(began).Round(time.Second))
+		if n := p.objects.Load(); n > 0 {
+			fmt.Fprint(w, ": ", Count(int(n), "object"))
+		}
+	}
+}

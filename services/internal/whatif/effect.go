@@ -1,0 +1,59 @@
+package whatif
+
+import (
+	"maps"
+	"math"
+	"slices"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+)
+
+// Effect is what workloads add beyond what the cluster would do anyway. A node
+// that would have been removed, and now stays, counts as added.
+type Effect struct {
+	Workloads  []Workload   `json:"workloads"`
+	NodeGroups []GroupDelta `json:"nodeGroups"`
+	Nodes      int          `json:"addedNodes"`
+	// Price adds up the prices that are known.
+	Price float64 `json:"addedHourlyPrice"`
+	// Unplaced counts the further pods that get no node.
+	Unplaced int `json:"unplacedPods"`
+}
+
+// GroupDelta is how many more nodes a group ends up with, or fewer if negative.
+type GroupDelta struct {
+	NodeGroup string  `json:"nodeGroup"`
+	Nodes     int     `json:"addedNodes"`
+	Price     float64 `json:"addedHourlyPrice,omitempty"`
+}
+
+// Compare returns the difference between the plans without and with the workloads.
+func Compare(without, with *events.Plan, workloads []Workload) *Effect {
+	effect := &Effect{Workloads: workloads, NodeGroups: []GroupDelta{}}
+	nodes, micros := map[string]int{}, map[string]float64{}
+	tally := func(plan *events.Plan, sign int) {
+		for _, up := range plan.ScaleUp {
+			nodes[up.NodeGroup] += sign * (up.To - up.From)
+			micros[up.NodeGroup] += float64(sign) * math.Round(up.Price*1e6)
+		}
+		for _, down := range plan.ScaleDown {
+			nodes[down.NodeGroup] -= sign
+			micros[down.NodeGroup] -= float64(sign) * math.Round(down.Saving*1e6)
+		}
+		for _, u := range plan.Unplaced {
+			effect.Unplaced += sign * u.Count
+		}
+	}
+	tally(with, 1)
+	tally(without, -1)
+	total := 0.0
+	for _, group := range slices.Sorted(maps.Keys(nodes)) {
+		if nodes[group] != 0 {
+			effect.NodeGroups = append(effect.NodeGroups, GroupDelta{NodeGroup: group, Nodes: nodes[group], Price: micros[group] / 1e6})
+			effect.Nodes += nodes[group]
+			total += micros[group]
+		}
+	}
+	effect.Price = total / 1e6
+	return effect
+}
