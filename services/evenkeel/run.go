@@ -1,0 +1,64 @@
+package main
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/service"
+	"evenkeel.dev/evenkeel/services/internal/settings"
+	"evenkeel.dev/evenkeel/services/watcher"
+)
+
+func newRun() *cobra.Command {
+	var d daemon
+	var providers providerFlags
+	var p pipeline
+	cmd := &cobra.Command{
+		Use:   "run",
+		Short: "Scale a cluster, with every service in this process",
+		Args:  cobra.NoArgs,
+	}
+	d.declare(cmd, ":8085")
+	d.bus.declareRetention(cmd.Flags())
+	d.bus.declareEmbedded(cmd.Flags())
+	providers.declare(cmd.Flags())
+	given := settings.Declare(cmd.Flags())
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		if _, err := settings.Parse(*given); err != nil {
+			return err
+		}
+		p.Settings = *given
+		if p.Kube, p.Provider, err = providers.open(slog.Default()); err != nil {
+			return err
+		}
+		return d.serve(cmd, p.run)
+	}
+	return cmd
+}
+
+// pipeline is every service of one cluster.
+type pipeline struct {
+	Kube     *rest.Config
+	Provider cloud
+	Settings events.Settings
+}
+
+// run runs the services until ctx ends.
+func (p *pipeline) run(ctx context.Context, link service.Link) error {
+	if link.Sole { // spares the others the wait for the watcher to do it
+		if _, err := link.Create(ctx); err != nil {
+			return err
+		}
+	}
+	return together(ctx,
+		func(ctx context.Context) error { return p.watch(ctx, link) },
+	)
+}
+
+func (p *pipeline) watch(ctx context.Context, link service.Link) error {
+	return watcher.Run(ctx, watcher.Config{Link: link, Kube: p.Kube, Provider: p.Provider, Settings: p.Settings})
+}
