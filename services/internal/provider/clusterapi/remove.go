@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -82,10 +83,25 @@ func (p *Provider) Check(ctx context.Context, group, machine, node string) (leav
 	if err != nil {
 		return false, err
 	}
-	if m := v.all[machine]; m == nil || m.deleting() || ours(m) {
+	switch m := v.all[machine]; {
+	case m == nil:
+		err := p.gone(ctx, v, machine)
+		return err == nil, err
+	case m.deleting() || ours(m):
 		return true, nil
 	}
 	return false, v.objection(machine, node, v.marked())
+}
+
+// gone returns nil if a machine that is not in the group does not exist at all.
+func (p *Provider) gone(ctx context.Context, v view, machine string) error {
+	name, ok := strings.CutPrefix(machine, v.group.Namespace+"/")
+	if ok && name != "" && !strings.Contains(name, "/") {
+		if m, err := p.get(ctx, kindMachine, v.group.Namespace, name); m == nil {
+			return err
+		}
+	}
+	return refuse("%s is not a Machine of %s", machine, v.group.id())
 }
 
 // results says, by machine, how each removal ended.
@@ -112,7 +128,7 @@ func (p *Provider) removeAll(ctx context.Context, group string, nodes map[string
 				return err
 			}
 		}
-		chosen, err := v.choose(nodes, ended)
+		chosen, err := p.choose(ctx, v, nodes, ended)
 		if err != nil || len(chosen) == 0 {
 			return err
 		}
@@ -127,14 +143,17 @@ func (p *Provider) removeAll(ctx context.Context, group string, nodes map[string
 }
 
 // choose returns the Machines that may go, and ends the removals of the others.
-func (v view) choose(nodes map[string]string, ended results) ([]*object, error) {
+func (p *Provider) choose(ctx context.Context, v view, nodes map[string]string, ended results) ([]*object, error) {
 	var chosen []*object
 	for _, machine := range slices.Sorted(maps.Keys(nodes)) {
 		if _, ok := ended[machine]; ok {
 			continue
 		}
 		m := v.all[machine]
-		if m == nil || m.deleting() {
+		if m == nil {
+			ended[machine] = p.gone(ctx, v, machine)
+			continue
+		} else if m.deleting() {
 			ended[machine] = nil
 			continue
 		}

@@ -1,0 +1,107 @@
+// Package actuator carries out plans: it resizes groups and drains nodes, after
+// checking each order against the live objects, and publishes how each one ended.
+package actuator
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"evenkeel.dev/evenkeel/services/internal/kube"
+	"evenkeel.dev/evenkeel/services/internal/provider"
+	"evenkeel.dev/evenkeel/services/internal/service"
+	"evenkeel.dev/evenkeel/services/internal/state"
+)
+
+const (
+	name           = "actuator"
+	requestTimeout = 15 * time.Second
+	// farewell is how long a stopping actuator spends on putting things back.
+	farewell = 3 * time.Second
+)
+
+// Config is what the actuator needs besides the cluster's settings, which come from the log.
+type Config struct {
+	Link     service.Link
+	Kube     *rest.Config
+	Provider provider.Resizer
+	// DryRun forbids writes whatever the log says, since it may hold an earlier run's settings.
+	DryRun bool
+	// LeaderElect makes the actuator hold Lease while it acts.
+	LeaderElect bool
+	Lease       Lease
+	// StatusConfigMap names the ConfigMap to keep the status in; if empty, none is written.
+	StatusConfigMap string
+	// RecordDuplicatedEvents lifts the limit of one Kubernetes Event per object and reason in five minutes.
+	RecordDuplicatedEvents bool
+}
+
+type actuator struct {
+	Config
+	logger *slog.Logger
+	kube   kubernetes.Interface
+	custom dynamic.Interface
+}
+
+// mode is the settings that decide how the actuator is elected.
+type mode struct {
+	dryRun    bool
+	namespace string
+}
+
+// Run acts on the cluster's plans until ctx ends.
+func Run(ctx context.Context, config Config) (err error) {
+	a := &actuator{Config: config, logger: cmp.Or(config.Link.Logger, slog.Default()).With("service", name, "cluster", config.Link.Cluster)}
+	bounded := rest.CopyConfig(config.Kube)
+	bounded.Timeout = requestTimeout
+	if a.kube, err = kubernetes.NewForConfig(kube.Protobuf(bounded)); err != nil {
+		return fmt.Errorf("workload cluster: %w", err)
+	}
+	if a.custom, err = dynamic.NewForConfig(bounded); err != nil {
+		return fmt.Errorf("workload cluster: %w", err)
+	}
+	for ctx.Err() == nil && err == nil {
+		var m mode
+		if m, err = a.awaitMode(ctx, func(mode) bool { return true }); err == nil && ctx.Err() == nil {
+			err = a.serve(ctx, m)
+		}
+	}
+	return err
+}
+
+// serve returns when the mode changes or the Lease is lost.
+func (a *actuator) serve(ctx context.Context, m mode) error {
+	work := func(ctx context.Context, log *service.Log) error { return a.work(ctx, log, m) }
+	claim := func(ctx context.Context) error { return service.Claim(ctx, a.Link, name, work) }
+	switch {
+	case m.dryRun: // Cluster Autoscaler keeps its Lease, and replicas take turns on the bus instead
+		return service.Lead(ctx, a.Link, name, work)
+	case a.LeaderElect:
+		return a.whileElected(ctx, m, claim)
+	default:
+		return claim(ctx)
+	}
+}
+
+func (a *actuator) modeOf(s *state.State) mode {
+	return mode{dryRun: a.DryRun || s.Settings.DryRun, namespace: s.Settings.Namespace}
+}
+
+// awaitMode follows the log until it shows a wanted mode, or ctx ends.
+func (a *actuator) awaitMode(ctx context.Context, wanted func(mode) bool) (m mode, err error) {
+	err = service.Follow(ctx, a.Link, func(ctx context.Context, log *service.Log) error {
+		for m = a.modeOf(log.State()); !log.State().Synced || !wanted(m); m = a.modeOf(log.State()) {
+			if _, err := log.Next(ctx, time.Time{}); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return m, err
+}

@@ -1,0 +1,161 @@
+package actuator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/service"
+	"evenkeel.dev/evenkeel/services/internal/settings"
+	"evenkeel.dev/evenkeel/services/internal/state"
+)
+
+// term is one stretch as the log's only actuator. One goroutine folds the log and
+// starts a task for each order; tasks never touch the folded state.
+type term struct {
+	*actuator
+	mode
+	log   *service.Log
+	tasks sync.WaitGroup
+	fail  context.CancelCauseFunc
+	rules atomic.Pointer[rules]
+
+	// begun holds when each recent order was first seen.
+	begun map[string]time.Time
+	// resizes holds, by group, what closes when its last resize ends.
+	resizes map[string]chan struct{}
+	drains  drains
+	// recovered closes once all that an earlier actuator left is being seen to.
+	recovered chan struct{}
+	unneeded  mailbox[[]string]
+	classes   mailbox[classConditions]
+}
+
+// rules is what tasks need of the folded state.
+type rules struct {
+	settings.Settings
+	pause events.Pause
+	// halt says why no drain may begin, if none may.
+	halt string
+	// slots holds a token for each node that is evicting.
+	slots chan struct{}
+}
+
+// work returns nil when the mode changes.
+func (a *actuator) work(ctx context.Context, log *service.Log, m mode) error {
+	ctx, fail := context.WithCancelCause(ctx)
+	t := &term{
+		actuator: a, mode: m, log: log, fail: fail, begun: map[string]time.Time{}, resizes: map[string]chan struct{}{},
+		drains: drains{byNode: map[string]*drain{}}, recovered: make(chan struct{}),
+		unneeded: newMailbox[[]string](), classes: newMailbox[classConditions](),
+	}
+	defer t.tasks.Wait()
+	defer fail(nil)
+	if !log.State().Synced || a.modeOf(log.State()) != m {
+		return nil
+	}
+	t.readRules(log.State())
+	if !m.dryRun {
+		t.tasks.Go(func() { t.keepSoftTaints(ctx, t.recover(ctx)) })
+		t.tasks.Go(func() { t.keepClassConditions(ctx) })
+	}
+	err := t.follow(ctx)
+	if err != nil {
+		return cmp.Or(context.Cause(ctx), err)
+	}
+	return nil
+}
+
+func (t *term) follow(ctx context.Context) (err error) {
+	entries := []service.Entry{{Body: &events.SnapshotEnd{}}}
+	for s := t.log.State(); s.Synced && t.modeOf(s) == t.mode; s = t.log.State() {
+		t.readRules(s)
+		for _, entry := range entries {
+			if err := t.handle(ctx, entry); err != nil {
+				return err
+			}
+		}
+		if entries, err = t.log.Next(ctx, time.Time{}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *term) handle(ctx context.Context, entry service.Entry) error {
+	switch body := entry.Body.(type) {
+	case *events.Plan:
+		t.carryOut(ctx, entry, body)
+	case *events.Changes:
+		t.noticeNodes(ctx, body)
+	case *events.SnapshotEnd: // stands for events that were folded unseen
+		t.drains.forgetRemoved(func(node string) bool { return t.log.State().Nodes[node] == nil })
+		return t.catchUp(ctx)
+	}
+	return nil
+}
+
+func (t *term) readRules(s *state.State) {
+	r := &rules{Settings: s.Settings, pause: s.Pause}
+	for _, problem := range s.Problems {
+		if problem.StopsScaleDown {
+			r.halt = max(r.halt, fmt.Sprintf("scale-down is stopped by %s: %s", problem.Object, problem.Message))
+		}
+	}
+	if !s.Settings.Down.Enabled {
+		r.halt = "--scale-down-enabled is false"
+	}
+	if s.Pause.ScaleDown {
+		r.halt = "scale-down is paused"
+		t.drains.release(func(*drain) bool { return true }, r.halt)
+	}
+	if last := t.rules.Load(); last != nil && cap(last.slots) == r.Drain.Parallelism {
+		r.slots = last.slots
+	} else {
+		r.slots = make(chan struct{}, r.Drain.Parallelism)
+	}
+	t.rules.Store(r)
+}
+
+// persist repeats an attempt until it succeeds or ctx ends, and logs each new error once.
+func (t *term) persist(ctx context.Context, message string, attempt func() error) error {
+	said := ""
+	delays := wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.1, Steps: 10, Cap: 10 * time.Second}.DelayFunc()
+	return delays.Until(ctx, true, true, func(context.Context) (bool, error) {
+		err := attempt()
+		if err != nil && err.Error() != said && !errors.Is(err, context.Canceled) {
+			said = err.Error()
+			t.logger.Warn(message, "error", err)
+		}
+		return err == nil, nil
+	})
+}
+
+// mailbox holds the latest value of its only sender, who never waits.
+type mailbox[T any] chan T
+
+func newMailbox[T any]() mailbox[T] { return make(chan T, 1) }
+
+func (m mailbox[T]) put(value T) {
+	select {
+	case <-m:
+	default:
+	}
+	m <- value
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
