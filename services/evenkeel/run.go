@@ -26,6 +26,7 @@ func newRun() *cobra.Command {
 	d.bus.declareRetention(cmd.Flags())
 	d.bus.declareEmbedded(cmd.Flags())
 	providers.declare(cmd.Flags())
+	p.actuator.declare(cmd.Flags())
 	given := settings.Declare(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if _, err := settings.Parse(*given); err != nil {
@@ -45,6 +46,7 @@ type pipeline struct {
 	Kube     *rest.Config
 	Provider cloud
 	Settings events.Settings
+	actuator actuatorFlags
 }
 
 // run runs the services until ctx ends.
@@ -56,6 +58,7 @@ func (p *pipeline) run(ctx context.Context, link service.Link) error {
 	}
 	return together(ctx,
 		func(ctx context.Context) error { return p.watch(ctx, link) },
+		func(ctx context.Context) error { return p.act(ctx, link) },
 	)
 }
 
