@@ -29,6 +29,11 @@ func (r Rules) Paced() bool {
 	return c.DampeningPeriodSeconds > 0 || c.ScaleUpLimit != nil || c.ScaleDownLimit != nil
 }
 
+// Rest is the longest that one change can hold back the next.
+func (r Rules) Rest(period time.Duration) time.Duration {
+	return max(time.Duration(r.shared().DampeningPeriodSeconds)*time.Second, period)
+}
+
 // Step moves from one count towards another, as far as dampening and the limits allow.
 func (r Rules) Step(from, want int, t Timing) Step {
 	if from == want {
@@ -58,7 +63,7 @@ func (r Rules) Step(from, want int, t Timing) Step {
 	if t.Now == 0 {
 		return held(to, 0, why)
 	}
-	return held(to, t.Now.Add(max(dampening, t.Period)), why)
+	return held(to, t.Now.Add(r.Rest(t.Period)), why)
 }
 
 func (t Timing) within(d time.Duration) bool {
