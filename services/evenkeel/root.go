@@ -25,6 +25,7 @@ func newRoot() *cobra.Command {
 	}
 	logging.declare(root.PersistentFlags())
 	root.AddCommand(newSandbox())
+	root.AddCommand(newProportional(), newSubsets())
 	root.AddCommand(newRun(), newWatcher(), newActuator())
 	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		return pflag.NormalizedName(strings.ReplaceAll(name, "_", "-"))
