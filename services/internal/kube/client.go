@@ -10,20 +10,15 @@ import (
 )
 
 // Config loads the given kubeconfig or, if that is empty, $KUBECONFIG, then
-// ~/.kube/config, then the pod's service account. An optional context replaces
-// the file's current one.
+// ~/.kube/config, then the pod's service account.
 //
 // Requests are not throttled here, so that none ever queues ahead of a resize:
 // callers bound their own parallelism, and the API server has its own fairness.
-func Config(kubeconfig string, context ...string) (*rest.Config, error) {
+func Config(kubeconfig string) (*rest.Config, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = kubeconfig
 	rules.MigrationRules = nil // loading must not write to the home folder
-	var overrides clientcmd.ConfigOverrides
-	if len(context) > 0 {
-		overrides.CurrentContext = context[0]
-	}
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &overrides).ClientConfig()
+	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{}).ClientConfig()
 	switch {
 	case clientcmd.IsEmptyConfig(err) && kubeconfig != "":
 		return nil, fmt.Errorf("kubeconfig %s names no cluster in its current context", kubeconfig)
