@@ -27,6 +27,7 @@ func newRoot() *cobra.Command {
 	root.AddCommand(newSandbox())
 	root.AddCommand(newProportional(), newSubsets())
 	root.AddCommand(newRun(), newWatcher(), newActuator())
+	root.AddCommand(newAudit(), newRecord())
 	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		return pflag.NormalizedName(strings.ReplaceAll(name, "_", "-"))
 	})

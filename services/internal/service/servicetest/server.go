@@ -2,6 +2,7 @@ package servicetest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -129,4 +130,17 @@ func Eventually(t testing.TB, what string, holds func() bool) {
 			t.Fatalf("gave up waiting until %s", what)
 		}
 	}
+}
+
+// MayPublish sends an empty message, and says whether the server's permissions let it through.
+func MayPublish(t testing.TB, conn *bus.Conn, subject string) bool {
+	t.Helper()
+	nc := conn.JetStream().Conn()
+	before := nc.LastError()
+	nc.SetErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})
+	if err := errors.Join(nc.Publish(subject, nil), nc.FlushTimeout(Patience)); err != nil {
+		t.Fatal(err)
+	}
+	after := nc.LastError()
+	return after == before || !errors.Is(after, nats.ErrPermissionViolation) //nolint:errorlint // The very same error is an old one.
 }
