@@ -119,13 +119,14 @@ func (d *decider) reserve(m *member, stuck []*Pod, why string) {
 	if m.late {
 		d.set(&m.status.Conditions, schedulable, false, "reschedule", "the subset is new, and has yet to run its pods")
 	}
-	if len(stuck) > 0 && m.mark() == nil {
+	marked := m.mark() != nil
+	if len(stuck) > 0 && !marked {
 		d.set(&m.status.Conditions, schedulable, false, "reschedule", why)
 	}
 	recovery := d.Spec.Topology.ScheduleStrategy.Adaptive.recovery()
 	for _, pod := range m.pods {
 		label := pod.Labels[ReservedLabel]
-		doubted := label == "true" || (label == "" && m.mark() != nil)
+		doubted := label == "true" || (label == "" && marked)
 		reserved := slices.Contains(stuck, pod) || (doubted && (!pod.Ready || d.before(pod.ReadySince.Add(recovery))))
 		if reserved {
 			m.share.Reserved++
