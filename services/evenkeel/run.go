@@ -59,6 +59,7 @@ func (p *pipeline) run(ctx context.Context, link service.Link) error {
 	return together(ctx,
 		func(ctx context.Context) error { return p.watch(ctx, link) },
 		func(ctx context.Context) error { return p.act(ctx, link) },
+		func(ctx context.Context) error { return p.scaleWorkloads(ctx, link) },
 	)
 }
 
