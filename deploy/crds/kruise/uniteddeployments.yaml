@@ -112,9 +112,6 @@ spec:
                       items:
                         type: object
                         required: [name]
-                        x-kubernetes-validations:
-                          - rule: self.?nodeSelectorTerm == oldSelf.?nodeSelectorTerm && self.?tolerations == oldSelf.?tolerations
-                            message: a subset's nodeSelectorTerm and tolerations cannot be changed; add a subset of another name
                         properties:
                           name:
                             type: string
@@ -123,7 +120,10 @@ spec:
                           nodeSelectorTerm:
                             description: Added to every term of the pods' required node affinity.
                             type: object
+                            default: {}
                             x-kubernetes-map-type: atomic
+                            x-kubernetes-validations: &unchanged
+                              - {rule: self == oldSelf, message: it cannot be changed; add a subset of another name}
                             properties:
                               matchExpressions: *requirements
                               matchFields: *requirements
@@ -131,6 +131,8 @@ spec:
                             description: Added to the pods' tolerations.
                             type: array
                             maxItems: 100
+                            default: []
+                            x-kubernetes-validations: *unchanged
                             items:
                               type: object
                               properties:
