@@ -47,9 +47,9 @@ func TestEachServiceWorksWithinItsPermissionsAndNoFurther(t *testing.T) {
 		"watcher":      {&events.SnapshotChunk{}, &events.Changes{}, &events.Heartbeat{}},
 		"grouper":      {&events.Grouping{}},
 		"planner":      {&events.Checkpoint{Service: "planner", Memory: []byte("{}")}, &events.Plan{}},
-		"actuator":     {&events.Checkpoint{Service: "actuator"}, &events.Outcome{}},
+		"actuator":     {&events.Outcome{}},
 		"proportional": {&events.Checkpoint{Service: "proportional"}, &events.WorkloadChange{}},
-		"subsets":      {&events.Checkpoint{Service: "subsets"}, &events.WorkloadChange{}},
+		"subsets":      {&events.WorkloadChange{}},
 		"auditor":      nil,
 	}
 	for name := range says {
@@ -74,12 +74,9 @@ func TestEachServiceWorksWithinItsPermissionsAndNoFurther(t *testing.T) {
 	for _, name := range []string{"watcher", "grouper", "planner", "actuator", "proportional", "subsets", "watcher", "watcher"} {
 		work := func(ctx context.Context, log *service.Log) error { return sayAll(ctx, log, says[name]) }
 		var err error
-		switch name {
-		case "watcher":
+		if name == "watcher" {
 			err = service.Announce(ctx, links[name], name, work)
-		case "actuator":
-			err = service.Claim(ctx, links[name], name, work)
-		default:
+		} else {
 			fleet, done := context.WithCancel(ctx)
 			err = service.Fleet(fleet, links[name], name, func(ctx context.Context, link service.Link) error {
 				defer done()

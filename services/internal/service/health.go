@@ -60,10 +60,10 @@ func (r role) report(err error) {
 	h.stalled[name] = err
 }
 
-// wrote notes the result of a write. A refusal for the writer's own reasons says nothing of the bus.
+// wrote notes the result of a write. A refusal for the writer's own reasons shows a bus that works.
 func (r role) wrote(err error) {
 	if errors.Is(err, events.ErrTooLarge) || errors.Is(err, bus.ErrFenced) || errors.Is(err, bus.ErrNoLog) {
-		return
+		err = nil
 	}
 	h := r.Health
 	h.mu.Lock()

@@ -54,6 +54,7 @@ func (r role) acquire(ctx context.Context) (*lease, error) {
 		}
 		if changes == nil {
 			r.report(nil)
+			r.wrote(nil) // the bus has just answered a write, and a standby makes no other
 			r.Logger.Info("standing by: another replica holds the lease")
 			watch, cancel := context.WithCancel(ctx)
 			defer cancel()

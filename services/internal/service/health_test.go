@@ -1,0 +1,34 @@
+package service
+
+import (
+	"context"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"evenkeel.dev/evenkeel/pkg/bus"
+)
+
+func TestOnlyLastingFailureToWriteAsksForARestart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := role{Link: Link{Health: new(Health)}}
+		for i, step := range []struct {
+			wrote       error
+			wait        time.Duration
+			ready, live bool
+		}{
+			{bus.ErrFenced, time.Hour, true, true},
+			{context.DeadlineExceeded, 90 * time.Second, false, true},
+			{context.DeadlineExceeded, 90 * time.Second, false, false},
+			{nil, 0, true, true},
+			{context.DeadlineExceeded, 90 * time.Second, false, true},
+			{bus.ErrFenced, time.Hour, true, true},
+		} {
+			r.wrote(step.wrote)
+			time.Sleep(step.wait)
+			if ready, live := r.Health.Ready() == nil, r.Health.Live() == nil; ready != step.ready || live != step.live {
+				t.Errorf("step %d: ready %t, live %t", i, ready, live)
+			}
+		}
+	})
+}
