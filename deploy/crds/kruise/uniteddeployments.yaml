@@ -144,7 +144,7 @@ spec:
                           replicas: &count
                             description: A number, or a whole percentage of spec.replicas.
                             x-kubernetes-int-or-string: true
-                            anyOf: [{type: integer}, {type: string}]
+                            nullable: true
                             minimum: 0
                             maximum: 2147483647
                             pattern: ^0*(100|[0-9]{1,2})%$
@@ -186,6 +186,7 @@ spec:
                       properties:
                         partitions:
                           description: By subset, the number of pods to hold on their old revision.
+                          nullable: true
                           type: object
                           additionalProperties: {type: integer, format: int32, minimum: 0}
             status:
