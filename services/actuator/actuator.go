@@ -45,8 +45,11 @@ type Config struct {
 type actuator struct {
 	Config
 	logger *slog.Logger
-	kube   kubernetes.Interface
-	custom dynamic.Interface
+	// stopping closes when Run's context ends.
+	stopping <-chan struct{}
+	// Each client has its own rate limit, so that neither a drain nor Events can cost us the Lease.
+	kube, leases, background kubernetes.Interface
+	custom                   dynamic.Interface
 }
 
 // mode is the settings that decide how the actuator is elected.
@@ -57,11 +60,13 @@ type mode struct {
 
 // Run acts on the cluster's plans until ctx ends.
 func Run(ctx context.Context, config Config) (err error) {
-	a := &actuator{Config: config, logger: cmp.Or(config.Link.Logger, slog.Default()).With("service", name, "cluster", config.Link.Cluster)}
+	a := &actuator{Config: config, stopping: ctx.Done(), logger: cmp.Or(config.Link.Logger, slog.Default()).With("service", name, "cluster", config.Link.Cluster)}
 	bounded := rest.CopyConfig(config.Kube)
 	bounded.Timeout = requestTimeout
-	if a.kube, err = kubernetes.NewForConfig(kube.Protobuf(bounded)); err != nil {
-		return fmt.Errorf("workload cluster: %w", err)
+	for _, client := range []*kubernetes.Interface{&a.kube, &a.leases, &a.background} {
+		if *client, err = kubernetes.NewForConfig(kube.Protobuf(bounded)); err != nil {
+			return fmt.Errorf("workload cluster: %w", err)
+		}
 	}
 	if a.custom, err = dynamic.NewForConfig(bounded); err != nil {
 		return fmt.Errorf("workload cluster: %w", err)

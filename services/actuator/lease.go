@@ -28,7 +28,7 @@ func (a *actuator) newElector(namespace string, won chan<- context.Context) (*le
 	return leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
 		Lock: &resourcelock.LeaseLock{
 			LeaseMeta:  metav1.ObjectMeta{Namespace: namespace, Name: lease},
-			Client:     a.kube.CoordinationV1(),
+			Client:     a.leases.CoordinationV1(),
 			LockConfig: resourcelock.ResourceLockConfig{Identity: identity},
 		},
 		LeaseDuration:   cmp.Or(a.Lease.Duration, 15*time.Second),

@@ -74,6 +74,10 @@ func (a *actuator) work(ctx context.Context, log *service.Log, m mode) error {
 }
 
 func (t *term) follow(ctx context.Context) (err error) {
+	var shown *signals
+	if !t.dryRun {
+		shown = t.startSignals(ctx)
+	}
 	entries := []service.Entry{{Body: &events.SnapshotEnd{}}}
 	for s := t.log.State(); s.Synced && t.modeOf(s) == t.mode; s = t.log.State() {
 		t.readRules(s)
@@ -82,7 +86,11 @@ func (t *term) follow(ctx context.Context) (err error) {
 				return err
 			}
 		}
-		if entries, err = t.log.Next(ctx, time.Time{}); err != nil {
+		var due time.Time
+		if shown != nil {
+			due = shown.observe(s, entries)
+		}
+		if entries, err = t.log.Next(ctx, due); err != nil {
 			return err
 		}
 	}
@@ -103,17 +111,8 @@ func (t *term) handle(ctx context.Context, entry service.Entry) error {
 }
 
 func (t *term) readRules(s *state.State) {
-	r := &rules{Settings: s.Settings, pause: s.Pause}
-	for _, problem := range s.Problems {
-		if problem.StopsScaleDown {
-			r.halt = max(r.halt, fmt.Sprintf("scale-down is stopped by %s: %s", problem.Object, problem.Message))
-		}
-	}
-	if !s.Settings.Down.Enabled {
-		r.halt = "--scale-down-enabled is false"
-	}
+	r := &rules{Settings: s.Settings, pause: s.Pause, halt: haltOf(s)}
 	if s.Pause.ScaleDown {
-		r.halt = "scale-down is paused"
 		t.drains.release(func(*drain) bool { return true }, r.halt)
 	}
 	if last := t.rules.Load(); last != nil && cap(last.slots) == r.Drain.Parallelism {
@@ -122,6 +121,22 @@ func (t *term) readRules(s *state.State) {
 		r.slots = make(chan struct{}, r.Drain.Parallelism)
 	}
 	t.rules.Store(r)
+}
+
+// haltOf says why no drain may begin, if none may.
+func haltOf(s *state.State) (why string) {
+	switch {
+	case s.Pause.ScaleDown:
+		return "scale-down is paused"
+	case !s.Settings.Down.Enabled:
+		return "--scale-down-enabled is false"
+	}
+	for _, problem := range s.Problems {
+		if problem.StopsScaleDown {
+			why = max(why, fmt.Sprintf("scale-down is stopped by %s: %s", problem.Object, problem.Message))
+		}
+	}
+	return why
 }
 
 // persist repeats an attempt until it succeeds or ctx ends, and logs each new error once.
