@@ -1,0 +1,154 @@
+package pack
+
+import (
+	"cmp"
+	"slices"
+)
+
+const (
+	pricingSteps = 150
+	// barrenRounds is how many searches in a row must find nothing before the relaxation counts as solved.
+	barrenRounds = 3
+)
+
+// relaxation is the cheapest packing if bins could be bought in fractions.
+type relaxation struct {
+	used []fraction
+	// values is what one more of each item would cost.
+	values []fixed
+}
+
+type fraction struct {
+	Pattern
+	amount fixed
+}
+
+// master is the relaxation's linear program: a row for each item in demand, and for each limit.
+type master struct {
+	*simplex
+	solver            *solver
+	packing           *packing
+	itemRow, limitRow []int // -1 for none
+	columns           []*column
+}
+
+// relax generates patterns into the pool until none helps, or the effort left falls to the floor.
+func (s *solver) relax(p *packing, pool *[]Pattern, floor int) relaxation {
+	m := s.newMaster(p)
+	for _, pattern := range *pool {
+		m.add(trimmed(pattern, p.demand))
+	}
+	m.optimise(m.columns, 0)
+	for barren := 0; barren < barrenRounds && s.effort > floor; barren++ {
+		for bin := range s.bins {
+			if s.affordable(p, bin, 1) == 0 {
+				continue
+			}
+			empty := m.column(Pattern{Bin: bin})
+			price := m.reducedCost(empty)
+			pattern, _ := s.best(bin, p.demand, m.values(), s.anyBlend(bin, p.demand), price+price>>12+noise, pricingSteps)
+			if c := m.add(pattern); c != nil && m.pivot(c) {
+				*pool = append(*pool, pattern)
+				barren = -1
+			}
+		}
+		m.optimise(m.columns, 0)
+	}
+	result := relaxation{values: m.values()}
+	for row, c := range m.basis {
+		if c.pattern != nil && m.level[row] > noise {
+			result.used = append(result.used, fraction{*c.pattern, m.level[row]})
+		}
+	}
+	return result
+}
+
+func (s *solver) newMaster(p *packing) *master {
+	m := &master{solver: s, packing: p}
+	var bounds, costs []fixed
+	row := func(needed bool, bound, cost, slack fixed) int {
+		if !needed {
+			return -1
+		}
+		bounds, costs = append(bounds, bound), append(costs, cost)
+		m.columns = append(m.columns, &column{entries: []entry{{len(bounds) - 1, slack}}})
+		return len(bounds) - 1
+	}
+	for _, count := range p.demand {
+		m.itemRow = append(m.itemRow, row(count > 0, whole(count), unpackedCost, -one))
+	}
+	for l, limit := range p.limits {
+		// No packing has more bins than items, so many limits cannot be reached.
+		heaviest := s.heaviestUse(l)
+		m.limitRow = append(m.limitRow, row(limit < heaviest*int64(p.left()), fixed(scale(max(limit, 0), int64(one), max(heaviest, 1))), 0, one))
+	}
+	m.simplex = newSimplex(bounds, costs, &s.effort)
+	for _, c := range m.basis {
+		if c.cost > 0 {
+			m.columns = append(m.columns, c)
+		}
+	}
+	return m
+}
+
+func (s *solver) heaviestUse(limit int) (heaviest int64) {
+	for _, bin := range s.bins {
+		heaviest = max(heaviest, bin.Uses[limit])
+	}
+	return heaviest
+}
+
+func (m *master) column(pattern Pattern) *column {
+	c := &column{cost: m.solver.cost[pattern.Bin], pattern: &pattern, entries: make([]entry, 0, len(pattern.Holds))}
+	for _, h := range pattern.Holds {
+		c.entries = append(c.entries, entry{m.itemRow[h.Item], whole(h.Count)})
+	}
+	for l, row := range m.limitRow {
+		if use := m.solver.bins[pattern.Bin].Uses[l]; row >= 0 && use > 0 {
+			c.entries = append(c.entries, entry{row, fixed(scale(use, int64(one), m.solver.heaviestUse(l)))})
+		}
+	}
+	return c
+}
+
+func (m *master) add(pattern Pattern) *column {
+	if len(pattern.Holds) == 0 || m.solver.affordable(m.packing, pattern.Bin, 1) == 0 {
+		return nil
+	}
+	m.solver.effort -= 30
+	m.columns = append(m.columns, m.column(pattern))
+	return m.columns[len(m.columns)-1]
+}
+
+func (m *master) values() []fixed {
+	values := make([]fixed, len(m.itemRow))
+	for i, row := range m.itemRow {
+		if row >= 0 {
+			values[i] = min(max(m.duals[row], 0), unpackedCost)
+		}
+	}
+	return values
+}
+
+// dive rounds the relaxation: it keeps the whole bins, or else those nearest
+// to whole, and solves again for what is left.
+func (s *solver) dive(p *packing, pool *[]Pattern, values []fixed) *packing {
+	reserve := s.effort / 3
+	for p.left() > 0 && s.effort > reserve {
+		used := s.relax(p, pool, s.effort-(s.effort-reserve)/20).used
+		slices.SortStableFunc(used, func(a, b fraction) int { return cmp.Compare(b.amount, a.amount) })
+		kept := 0
+		for _, f := range used {
+			kept += s.use(p, f.Pattern, int((f.amount+noise)/one))
+		}
+		if kept == 0 {
+			for _, f := range used[:(len(used)+11)/12] {
+				kept += s.use(p, f.Pattern, 1)
+			}
+		}
+		if kept == 0 {
+			break
+		}
+	}
+	return s.greedy(p, values)
+}
