@@ -90,7 +90,9 @@ type Cancel struct {
 	Order     string `json:"order,omitempty"`
 	NodeGroup string `json:"nodeGroup"`
 	Machine   string `json:"machine"`
-	Reason    Reason `json:"reason"`
+	// Node is set if the machine names a node that no longer exists.
+	Node   string `json:"node,omitempty"`
+	Reason Reason `json:"reason"`
 }
 
 // Release calls off an earlier ScaleDown, unless its evictions have begun.

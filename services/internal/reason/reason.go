@@ -46,7 +46,6 @@ const (
 const (
 	PendingPods  = "PendingPods"
 	Levelled     = "Levelled"
-	Tier         = "PreferredTier"
 	Preferred    = "PreferredAffinity"
 	Expander     = "Expander"
 	Commitment   = "Commitment"
@@ -55,6 +54,7 @@ const (
 	Replacement  = "Replacement"
 	Migration    = "Migration"
 	SpotOnly     = "SpotOnly"
+	NoPrice      = "NoPrice"
 )
 
 // Why a node or a machine goes, or is kept after all.
@@ -83,7 +83,6 @@ const (
 	CoolDown     = "CoolDown"
 	Parallelism  = "ParallelismLimit"
 	NoRoom       = "NoRoomElsewhere"
-	ZoneBalance  = "ZoneBalance"
 	NotSafe      = "NotSafeToEvict"
 	OnCompletion = "WaitsForCompletion"
 	NoController = "NoController"
