@@ -137,11 +137,9 @@ func (p *poller) run(ctx context.Context) error {
 	var counted time.Time
 	for due := time.Now().Add(p.Period); p.nodes.await(ctx, time.After(time.Until(due))); {
 		var err error
-		if due, err = p.poll(ctx); ctx.Err() != nil {
-			break
-		}
+		due, err = p.poll(ctx)
 		p.Polled(err)
-		if err == nil {
+		if err == nil || errors.Is(err, context.Canceled) {
 			failures, said = 0, ""
 			continue
 		}

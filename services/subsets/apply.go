@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"evenkeel.dev/evenkeel/services/internal/controller"
-	"evenkeel.dev/evenkeel/services/subsets/internal/united"
+	"evenkeel.dev/evenkeel/services/internal/united"
 )
 
 // apply carries out a decision, as far as the first failure: a subset does not shrink if another could not grow.

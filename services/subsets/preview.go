@@ -16,7 +16,7 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/controller"
 	"evenkeel.dev/evenkeel/services/internal/manifest"
 	"evenkeel.dev/evenkeel/services/internal/state"
-	"evenkeel.dev/evenkeel/services/subsets/internal/united"
+	"evenkeel.dev/evenkeel/services/internal/united"
 )
 
 // Preview adds to a plan what Run would do about the UnitedDeployments among the objects.

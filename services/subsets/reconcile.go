@@ -17,7 +17,7 @@ import (
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/controller"
 	"evenkeel.dev/evenkeel/services/internal/reason"
-	"evenkeel.dev/evenkeel/services/subsets/internal/united"
+	"evenkeel.dev/evenkeel/services/internal/united"
 )
 
 type reconciler struct {
@@ -67,7 +67,7 @@ func (v round) settle(ctx context.Context) (time.Time, error) {
 	if decision.Problem != "" {
 		v.warn(ctx, reason.Unallocated, decision.Problem)
 	}
-	if v.view.dryRun {
+	if v.dryRun {
 		decision.Change.DryRun = true
 		v.record(ctx, decision.Change)
 		return decision.Next, nil
@@ -139,12 +139,12 @@ func (v round) record(ctx context.Context, change events.WorkloadChange) {
 func (v round) warn(ctx context.Context, code, message string) {
 	o := v.object
 	on := corev1.ObjectReference{APIVersion: o.APIVersion, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, UID: o.UID}
-	v.warner.Warn(ctx, on, code, message, v.view.dryRun)
+	v.warner.Warn(ctx, on, code, message, v.dryRun)
 }
 
 // saveStatus patches, because an HPA that scales meanwhile would make an update fail.
 func (v round) saveStatus(ctx context.Context, status united.Status) error {
-	if v.view.dryRun || equality.Semantic.DeepEqual(status, v.object.Status) {
+	if v.dryRun || equality.Semantic.DeepEqual(status, v.object.Status) {
 		return nil
 	}
 	encoded, err := json.Marshal(status)

@@ -24,7 +24,7 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/kube"
 	"evenkeel.dev/evenkeel/services/internal/service"
 	"evenkeel.dev/evenkeel/services/internal/state"
-	"evenkeel.dev/evenkeel/services/subsets/internal/united"
+	"evenkeel.dev/evenkeel/services/internal/united"
 )
 
 const name = "subsets"
@@ -47,7 +47,7 @@ func Run(ctx context.Context, config Config) error {
 	warner := controller.NewWarner(api.core, logger)
 	return service.Lead(ctx, config.Link, name, func(ctx context.Context, log *service.Log) error {
 		return controller.Serve(ctx, log, logger, func(_ context.Context, journal *controller.Journal) controller.Service {
-			return &leader{clients: api, logger: logger, journal: journal, warner: warner, dryRun: config.DryRun}
+			return &leader{clients: api, logger: logger, journal: journal, warner: warner, forceDryRun: config.DryRun}
 		})
 	})
 }
@@ -74,7 +74,8 @@ type leader struct {
 	logger  *slog.Logger
 	journal *controller.Journal
 	warner  *controller.Warner
-	dryRun  bool
+	// forceDryRun is Config.DryRun.
+	forceDryRun bool
 
 	view    atomic.Pointer[view]
 	watches atomic.Pointer[watches]
@@ -89,7 +90,7 @@ type view struct {
 
 // See implements controller.Service.
 func (l *leader) See(s *state.State, _ []service.Entry) {
-	old, dryRun := l.view.Load(), l.dryRun || s.Settings.DryRun
+	old, dryRun := l.view.Load(), l.forceDryRun || s.Settings.DryRun
 	if old != nil && old.plan == s.Plan && old.dryRun == dryRun {
 		return
 	}
@@ -143,7 +144,10 @@ func (l *leader) Run(ctx context.Context) {
 		term, end := context.WithCancel(ctx)
 		running.Go(func() {
 			defer end()
-			for await(ctx, changed) && maps.Equal(served, crds.Under(usableKey)) { //nolint:revive // Waiting is all that it does.
+			for await(ctx, changed) {
+				if !maps.Equal(served, crds.Under(usableKey)) {
+					return
+				}
 			}
 		})
 		l.control(term, func(r schema.GroupVersionResource) bool { return served[cache.ObjectName{Name: crdOf(r)}] })

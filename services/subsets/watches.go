@@ -16,7 +16,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"evenkeel.dev/evenkeel/services/internal/controller"
-	"evenkeel.dev/evenkeel/services/subsets/internal/united"
+	"evenkeel.dev/evenkeel/services/internal/united"
 )
 
 // lull merges the events of a rollout into fewer visits.

@@ -104,3 +104,16 @@ func TestANewFirstSubsetTakesNoPodsUntilItRunsItsOwn(t *testing.T) {
 	c.waits(c.expect("a:6 b:6"), 5*time.Minute)
 	c.expect("a:6 b:0")
 }
+
+func TestARolloutDoesNotDrainAFullSubset(t *testing.T) {
+	c := crowded(t, adaptive)
+	c.place("a", 6, 2)
+	old := c.pods["a"][0]
+	old.Labels[RevisionLabel], old.Active, old.GoneBy = "old", false, c.Now.Add(time.Minute)
+	c.plans(0, 2, reason.AtMaximum)
+	c.waits(c.expect("a:6 b:0"), time.Minute)
+	c.expect("a:5 b:1")
+
+	c.place("a", 4, 0) // a pod is gone, and not yet replaced
+	c.expect("a:5 b:1")
+}

@@ -98,7 +98,10 @@ func (d *decider) assess(m *member) {
 		d.reserve(m, stuck, why)
 		return
 	}
-	m.share.Held = min(m.share.Current, len(m.pods)-len(stuck))
+	m.share.Held = m.share.Current
+	if len(stuck) > 0 {
+		m.share.Held = min(m.share.Current, len(m.pods)-len(stuck)+d.vacating(m))
+	}
 	recovery := d.Spec.Topology.ScheduleStrategy.Adaptive.recovery()
 	mark := m.mark()
 	switch {
@@ -111,6 +114,17 @@ func (d *decider) assess(m *member) {
 	case mark != nil:
 		d.set(&m.status.Conditions, schedulable, true, "recover", fmt.Sprintf("open again after %s", recovery))
 	}
+}
+
+// vacating counts the pods that are making room for a new revision. Without
+// them, each rollout would push part of a full subset into the next.
+func (d *decider) vacating(m *member) (count int) {
+	for _, pod := range d.Pods(m.workload.Name) {
+		if pod.Labels[RevisionLabel] != d.Revision && d.before(pod.GoneBy) {
+			count++
+		}
+	}
+	return count
 }
 
 // reserve decides which pods have stand-ins: those that are stuck, and those of

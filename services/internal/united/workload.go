@@ -94,6 +94,8 @@ type Pod struct {
 	Created         time.Time
 	// Active is false once it has finished or is being deleted.
 	Active bool
+	// GoneBy is the end of its grace period, if it is being deleted from a node.
+	GoneBy time.Time
 	// Refused says that the scheduler found no node for it.
 	Refused    bool
 	Ready      bool
@@ -105,6 +107,9 @@ func PodOf(p *corev1.Pod) *Pod {
 	pod := &Pod{
 		Name: p.Name, ResourceVersion: p.ResourceVersion, UID: p.UID, Labels: p.Labels, Created: p.CreationTimestamp.Time,
 		Active: p.DeletionTimestamp == nil && p.Status.Phase != corev1.PodSucceeded && p.Status.Phase != corev1.PodFailed,
+	}
+	if p.DeletionTimestamp != nil && p.Spec.NodeName != "" {
+		pod.GoneBy = p.DeletionTimestamp.Time
 	}
 	if owner := metav1.GetControllerOf(p); owner != nil {
 		pod.Owner, pod.Workload = owner.Kind+"/"+p.Namespace+"/"+owner.Name, owner.Name

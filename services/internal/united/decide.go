@@ -127,7 +127,7 @@ func (d *decider) gather() {
 	for _, w := range slices.SortedFunc(slices.Values(d.Workloads), d.seniority) {
 		m := named[w.Labels[SubsetLabel]]
 		switch {
-		case w.DeletionTimestamp != nil || !(d.owns(w) || d.mayAdopt(w)):
+		case w.DeletionTimestamp != nil || (!d.owns(w) && !d.mayAdopt(w)):
 		case m != nil && m.workload == nil && w.Kind == d.WorkloadKind:
 			m.workload, m.share.Current, m.pods = w, w.size(), d.activePods(w)
 		case d.owns(w):
