@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/selector"
 	"evenkeel.dev/evenkeel/services/internal/state"
@@ -89,21 +87,39 @@ func (c *Class) Unusable() string { return c.volumes.unusable }
 // except through the room that they take. A node that refuses one refuses all later ones.
 func (c *Class) Solitary() bool { return len(c.spread) == 0 && len(c.joins) == 0 }
 
-// WideKeys returns the topology keys, other than the hostname, by which it
-// matters to this class or another where its pods go.
-func (w *World) WideKeys(c *Class) []string {
-	var keys []string
-	counters := slices.Concat(c.joins, c.avoids, w.fedBy(c.Shape))
+// wideCounters are those of the class's own rules that look beyond one node.
+func (c *Class) wideCounters() []*counter {
+	counters := slices.Concat(c.joins, c.avoids)
 	for _, s := range c.spread {
 		counters = append(counters, s.counter)
 	}
-	for _, k := range counters {
-		if k.key != corev1.LabelHostname {
-			keys = append(keys, k.key)
-		}
+	return slices.DeleteFunc(counters, func(k *counter) bool { return !wide.covers(k) })
+}
+
+// WideKeys returns the topology keys of the class's rules, other than the hostname.
+func (c *Class) WideKeys() []string {
+	var keys []string
+	for _, k := range c.wideCounters() {
+		keys = append(keys, k.key)
 	}
 	slices.Sort(keys)
 	return slices.Compact(keys)
+}
+
+// Entangled says, for each class, whether the zones that it may use depend on
+// where pods of these classes go, its own included.
+func (w *World) Entangled(classes []*Class) []bool {
+	fed := map[*counter]bool{}
+	for _, c := range classes {
+		for _, k := range w.fedBy(c.Shape) {
+			fed[k] = true
+		}
+	}
+	entangled := make([]bool, len(classes))
+	for i, c := range classes {
+		entangled[i] = slices.ContainsFunc(c.wideCounters(), func(k *counter) bool { return fed[k] })
+	}
+	return entangled
 }
 
 // PerNode is the most pods of a class that its own rules allow on one new node, or 0 for any number.
@@ -113,7 +129,7 @@ func (w *World) PerNode(c *Class) int {
 	}
 	most := 0
 	for _, s := range c.spread {
-		if s.key == corev1.LabelHostname && s.self == 1 && (len(s.scope.domains) > 0 || s.minDomains > 1) {
+		if host.covers(s.counter) && s.self == 1 && (len(s.scope.domains) > 0 || s.minDomains > 1) {
 			if allowed := s.floor(s.minDomains) + s.maxSkew; most == 0 || allowed < most {
 				most = allowed
 			}
@@ -122,18 +138,15 @@ func (w *World) PerNode(c *Class) int {
 	return most
 }
 
-// Picky says whether the class can be in Conflict with another.
-func (c *Class) Picky() bool { return len(c.avoids) > 0 || len(c.Shape.HostPorts) > 0 }
-
-// Conflict says whether pods of two classes can never share a node.
+// Conflict says whether pods of two classes can never share a node, wherever it is.
 func (w *World) Conflict(a, b *Class) bool {
 	return slices.ContainsFunc(a.Shape.HostPorts, func(p events.HostPort) bool { return holds(b.Shape, p) }) ||
-		slices.ContainsFunc(a.avoids, func(k *counter) bool { return k.matches(b.Shape) })
+		slices.ContainsFunc(a.avoids, func(k *counter) bool { return host.covers(k) && k.matches(b.Shape) })
 }
 
 // Follows says whether a needs to share its node with a pod such as b.
 func (w *World) Follows(a, b *Class) bool {
-	return slices.ContainsFunc(a.joins, func(k *counter) bool { return k.key == corev1.LabelHostname && k.matches(b.Shape) })
+	return slices.ContainsFunc(a.joins, func(k *counter) bool { return host.covers(k) && k.matches(b.Shape) })
 }
 
 // Preference adds up the weights of the preferred node affinity that a node meets.

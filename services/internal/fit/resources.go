@@ -107,6 +107,21 @@ func (w *World) shortOf(c *Class, n *Node) (request, bool) {
 	return request{}, false
 }
 
+// HasRoom applies the limits on resources and volumes alone.
+func (w *World) HasRoom(c *Class, n *Node) bool {
+	_, short := w.shortOf(c, n)
+	return !short
+}
+
+// Holds returns how many pods of a class the node's room would take.
+func (w *World) Holds(c *Class, n *Node) int {
+	most := int64(unlimited)
+	for _, r := range c.requests {
+		most = min(most, max(n.free[r.dim], 0)/r.amount)
+	}
+	return int(most)
+}
+
 // Size returns a class's requests, in the order of Room.
 func (w *World) Size(c *Class) []int64 {
 	size := make([]int64, len(w.dims))

@@ -19,16 +19,112 @@ const OrderLifetime = 20 * time.Second
 type Memory struct {
 	Growths  []Growth  `json:"growths,omitempty"`
 	Removals []Removal `json:"removals,omitempty"`
+	Backoffs []Backoff `json:"backoffs,omitempty"`
+	// Doubts are by the key of a class of pods.
+	Doubts map[string]Doubt `json:"doubts,omitempty"`
+	// Gaps are by group.
+	Gaps map[string]Gap `json:"gaps,omitempty"`
+	// Nodeless is since when each machine without a usable age has lacked a node.
+	Nodeless Times `json:"nodeless,omitempty"`
+	// Unneeded is since when each node could have gone.
+	Unneeded Times `json:"unneeded,omitempty"`
+	// Resting is until when each machine is left alone, after its removal was undone.
+	Resting Times `json:"resting,omitempty"`
+	// Added, Deleted and Failed start each group's cool-downs.
+	Added   Times `json:"added,omitempty"`
+	Deleted Times `json:"deleted,omitempty"`
+	Failed  Times `json:"failed,omitempty"`
+	// Swaps are the replacements and migrations of the last hour.
+	Swaps []Swap `json:"swaps,omitempty"`
 }
 
-// Growth is a scale-up whose nodes have not all arrived.
+// Times holds one time for each name.
+type Times map[string]events.Time
+
+// Growth is a scale-up whose pods may still be waiting.
 type Growth struct {
-	Order string `json:"order"`
+	Order     string      `json:"order"`
+	NodeGroup string      `json:"nodeGroup"`
+	From      int         `json:"from"`
+	To        int         `json:"to"`
+	At        events.Time `json:"at"`
+	// Open holds until the order is refused or the watcher has seen it.
+	Open bool `json:"open,omitempty"`
+	// Bins are the packing that the order was made for, one for each node.
+	Bins []Bin `json:"bins,omitempty"`
 }
 
-// Removal is a scale-down or a cancellation that has not ended.
+// Bin is the pods that are meant for one ordered node.
+type Bin struct {
+	// Node is empty until one has registered.
+	Node  string `json:"node,omitempty"`
+	Slots []Slot `json:"slots,omitempty"`
+}
+
+// Slot is room for some pods of one class.
+type Slot struct {
+	Key   string `json:"key"`
+	Count int    `json:"count"`
+}
+
+// Removal is a scale-down, or without a node a cancellation, that has not ended.
 type Removal struct {
-	Order string `json:"order"`
+	Order     string `json:"order,omitempty"`
+	Node      string `json:"node,omitempty"`
+	NodeGroup string `json:"nodeGroup"`
+	Machine   string `json:"machine"`
+	Stage     Stage  `json:"stage"`
+	// At is when the stage began.
+	At events.Time `json:"at"`
+	// Why is kept while a swap waits for its new nodes.
+	Why events.Reason `json:"why,omitzero"`
+}
+
+// Stage is how far a removal has come.
+type Stage string
+
+// The stages of a removal.
+const (
+	Waiting  Stage = "waiting" // for the nodes that replace it; not ordered yet
+	Ordered  Stage = "ordered"
+	Evicting Stage = "evicting"
+	Deleting Stage = "deleting" // done, but the watcher has not seen it
+	Undoing  Stage = "undoing"  // called off, but the taint may still show
+)
+
+// Backoff is a group's last failure to grow.
+type Backoff struct {
+	NodeGroup string      `json:"nodeGroup"`
+	At        events.Time `json:"at"`
+	Until     events.Time `json:"until"`
+	Strikes   int         `json:"strikes"`
+	// Shortage names the machine type, zone and spot status that ran out, if that was the cause.
+	Shortage string `json:"shortage,omitempty"`
+	Message  string `json:"message"`
+}
+
+// Doubt is a sign that the scheduler, or a new node, disagrees with us about a class of pods.
+type Doubt struct {
+	// Witness is the class's oldest pending pod, and Pending how many there were.
+	Witness string      `json:"witness"`
+	Pending int         `json:"pending"`
+	Since   events.Time `json:"since,omitempty"`
+	// Until ends the time in which nothing is bought for the class.
+	Until   events.Time `json:"until,omitempty"`
+	Strikes int         `json:"strikes,omitempty"`
+	Message string      `json:"message,omitempty"`
+}
+
+// Gap is a part of a group's target for which the provider shows no machines.
+type Gap struct {
+	Target int         `json:"target"`
+	Since  events.Time `json:"since"`
+}
+
+// Swap counts against the hourly budget of evictions.
+type Swap struct {
+	At        events.Time `json:"at"`
+	Evictions int         `json:"evictions"`
 }
 
 // Awaits says whether the planner still cares about an order's outcome.

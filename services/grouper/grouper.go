@@ -1,0 +1,86 @@
+// Package grouper publishes what each group's next node will look like, and
+// which groups are alike.
+package grouper
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"time"
+
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/trace"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/groups"
+	"evenkeel.dev/evenkeel/services/internal/service"
+	"evenkeel.dev/evenkeel/services/internal/state"
+)
+
+// restFactor keeps grouping to a tenth of a core while nodes keep changing.
+const restFactor = 10
+
+// Config is what the grouper needs. The cluster's settings come from the log.
+type Config struct{ Link service.Link }
+
+// Run groups one cluster until ctx ends.
+func Run(ctx context.Context, c Config) error { return service.Lead(ctx, c.Link, "grouper", work) }
+
+func work(ctx context.Context, log *service.Log) error {
+	outdated, rested := true, time.Time{}
+	var cause trace.SpanContext
+	for {
+		var entries []service.Entry
+		var err error
+		switch began := time.Now(); {
+		case !outdated || !log.State().Synced:
+			entries, err = log.Next(ctx, time.Time{})
+		case began.Before(rested):
+			entries, err = log.Next(ctx, rested)
+		default:
+			entries, err = regroup(trace.ContextWithRemoteSpanContext(ctx, cause), log)
+			outdated, rested = false, began.Add(restFactor*time.Since(began))
+		}
+		if err != nil {
+			return err
+		}
+		for _, e := range entries {
+			if matters(log.State(), e.Body) {
+				outdated, cause = true, e.Span
+			}
+		}
+	}
+}
+
+// regroup publishes a grouping if it differs from the last, and returns what was folded meanwhile.
+func regroup(ctx context.Context, log *service.Log) ([]service.Entry, error) {
+	ctx, span := otel.Tracer("evenkeel.dev/grouper").Start(ctx, "group")
+	defer span.End()
+	grouping := groups.Compute(log.State(), events.At(time.Now()))
+	// JSON sorts maps, and does not tell an empty list from none.
+	next, errNext := json.Marshal(grouping)
+	last, errLast := json.Marshal(log.State().Grouping)
+	if err := errors.Join(errNext, errLast); err != nil || bytes.Equal(next, last) {
+		return nil, err
+	}
+	if _, err := log.Publish(ctx, grouping); err != nil {
+		return nil, err
+	}
+	return log.Sync(ctx)
+}
+
+// matters says whether an event can change a template. Most are about other pods, and cannot.
+func matters(s *state.State, body events.Body) bool {
+	switch b := body.(type) {
+	case *events.SnapshotEnd:
+		return true
+	case *events.Changes:
+		fields := []string{state.FieldNodes, state.FieldNodeGroups, state.FieldMachines, state.FieldDaemonSets, state.FieldAttachLimits}
+		return b.Settings != nil || len(b.Nodes)+len(b.NodeGroups)+len(b.Machines)+len(b.DaemonSets)+len(b.AttachLimits) > 0 ||
+			slices.ContainsFunc(b.Removed, func(r events.Ref) bool { return slices.Contains(fields, r.Field) }) ||
+			slices.ContainsFunc(b.Pods, func(p events.Pod) bool { return (p.Daemon || p.Mirror) && s.Nodes[p.Node] != nil })
+	}
+	return false
+}

@@ -1,0 +1,56 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/reason"
+	"evenkeel.dev/evenkeel/services/internal/state"
+)
+
+// disruptions counts the evictions that a plan has charged to each budget.
+type disruptions map[*events.Budget]int
+
+// disruptionsOf counts the evictions of some pods.
+func (p *planner) disruptionsOf(pods []*state.Pod) disruptions {
+	counts := disruptions{}
+	for _, pod := range pods {
+		for _, budget := range p.judge.Budgets(pod.Spec) {
+			counts[budget]++
+		}
+	}
+	return counts
+}
+
+func (d disruptions) add(more disruptions) {
+	for budget, count := range more {
+		d[budget] += count
+	}
+}
+
+// exceeds says whether some budget allows fewer evictions than these at once.
+func (d disruptions) exceeds() bool {
+	for budget, count := range d {
+		if count > budget.Allowed {
+			return true
+		}
+	}
+	return false
+}
+
+// blockers names the budgets that have nothing left for a node's pods. One
+// disruption is enough for several pods, which then leave one after another.
+func (d disruptions) blockers(wanted disruptions) []events.Reason {
+	var all []events.Reason
+	for budget := range wanted {
+		switch {
+		case budget.Allowed == 0:
+			all = append(all, reason.Because(reason.Budget, "disruption budget %s allows no eviction now", budget.Name))
+		case d[budget] >= budget.Allowed:
+			all = append(all, reason.Because(reason.Budget, "disruption budget %s allows %s, which other drains use", budget.Name, plural(budget.Allowed, "eviction")))
+		}
+	}
+	slices.SortFunc(all, func(a, b events.Reason) int { return strings.Compare(a.Message, b.Message) })
+	return all
+}

@@ -1,0 +1,98 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/pack"
+)
+
+// dealing is a packing made real: nodes of particular groups, with room booked on them.
+type dealing struct {
+	mark     int
+	nodes    []*node
+	bookings []booking
+}
+
+// deal gives each bin to one group of its offer.
+func (r *round) deal(patterns []pack.Pattern) dealing {
+	// Bins whose pods are tied to some groups go first, so that the others can level what they leave.
+	ties := func(p pack.Pattern) (tied int64) {
+		for _, h := range p.Holds {
+			l := r.items[h.Item].lots[0]
+			if slices.ContainsFunc(r.offers[p.Bin].members, func(g *group) bool { return !l.mayUse(g) }) {
+				tied += l.weight * int64(h.Count)
+			}
+		}
+		return tied
+	}
+	slices.SortStableFunc(patterns, func(a, b pack.Pattern) int { return cmp.Compare(ties(b), ties(a)) })
+	dealt := dealing{mark: r.world.Mark()}
+	kinds := map[*group]peerage{}
+	for _, o := range r.offers {
+		for _, g := range o.members {
+			kinds[g] = r.peerage(g)
+		}
+	}
+	for _, pattern := range patterns {
+		o := r.offers[pattern.Bin]
+		for range pattern.Times {
+			// A group whose reservation or commitment has run out is a new offer, for the next round.
+			g := r.pick(o, keep(o.members, func(g *group) bool { return r.cannotGrow(g) == nil && r.peerage(g) == kinds[g] }), pattern.Holds)
+			if g == nil {
+				break
+			}
+			n := r.try(g)
+			dealt.nodes = append(dealt.nodes, n)
+			r.share(g, pattern.Holds, func(l *lot, count int) {
+				l.count -= count
+				dealt.bookings = append(dealt.bookings, booking{n, l.demand, count})
+			})
+		}
+	}
+	return dealt
+}
+
+// share calls take with the pods of a bin that may go to a group.
+func (r *round) share(g *group, holds []pack.Holding, take func(*lot, int)) {
+	for _, h := range holds {
+		for _, l := range r.items[h.Item].lots {
+			if count := min(h.Count, l.count); count > 0 && l.mayUse(g) {
+				h.Count -= count
+				take(l, count)
+			}
+		}
+	}
+}
+
+// pick chooses the group for a bin by the location policy, among those that can take most of its pods.
+func (r *round) pick(o *offer, open []*group, holds []pack.Holding) *group {
+	takes := map[*group]int64{}
+	var most int64
+	for _, g := range open {
+		r.share(g, holds, func(l *lot, count int) { takes[g] += l.weight * int64(count) })
+		most = max(most, takes[g])
+	}
+	if most == 0 {
+		return nil
+	}
+	// A few pods that must go elsewhere will find the room that others leave there.
+	const nearlyAll = 85
+	open = keep(open, func(g *group) bool { return takes[g] >= most-most/100*(100-nearlyAll) })
+	smaller := level(o.peers)
+	return slices.MinFunc(open, func(a, b *group) int {
+		if o.policy == "ANY" {
+			return cmp.Or(cmp.Compare(b.lastObtained(), a.lastObtained()), len(b.trial)-len(a.trial), smaller(a, b))
+		}
+		return cmp.Or(smaller(a, b), cmp.Compare(takes[b], takes[a]), cmp.Compare(a.cost, b.cost))
+	})
+}
+
+// lastObtained is when the cloud last gave the group a node.
+func (g *group) lastObtained() (last events.Time) {
+	for _, n := range g.nodes {
+		last = max(last, n.member.Created)
+	}
+	return last
+}

@@ -1,0 +1,230 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/groups"
+	"evenkeel.dev/evenkeel/services/internal/reason"
+	"evenkeel.dev/evenkeel/services/internal/state"
+)
+
+// candidate is a node that is looked at for removal.
+type candidate struct {
+	*node
+	usage usage
+	// blockers hold whatever the other nodes do; waits depend on them, or on time.
+	blockers, waits []events.Reason
+	pods            []*state.Pod
+	disruptions     disruptions
+	gone            bool
+}
+
+// shrinking is the search for nodes to remove.
+type shrinking struct {
+	*planner
+	all []*candidate
+	// destinations are where pods may move, those least likely to go themselves first.
+	destinations []*node
+	spent        disruptions
+	// slots is how many more removals may begin.
+	slots int
+	saved int64
+}
+
+func (p *planner) scaleDown() {
+	s := &shrinking{planner: p, spent: disruptions{}, slots: p.Settings.Down.Parallelism}
+	for _, n := range p.doomed() {
+		s.spent.add(p.disruptionsOf(p.movers(n)))
+		if n.removal.Stage != state.Waiting {
+			s.slots--
+		}
+	}
+	stops := p.downStops()
+	s.examine(stops)
+	if len(stops) == 0 {
+		s.finishSwap()
+		s.removeDue(s.findUnneeded())
+		s.startSwap()
+	} else {
+		p.memory.Unneeded = state.Times{}
+	}
+	s.report()
+}
+
+// examine gives every node the blockers that need no simulation.
+func (s *shrinking) examine(stops []events.Reason) {
+	for _, n := range s.nodes {
+		if n.Closed() || n.member.Phase == groups.Leaving {
+			continue
+		}
+		c := &candidate{node: n}
+		switch {
+		case n.member.Virtual:
+			c.blockers = []events.Reason{reason.Because(reason.Virtual, "it is a virtual kubelet")}
+		case n.group == nil:
+			c.blockers = []events.Reason{reason.Because(reason.Unmanaged, "it is in no node group that evenkeel manages")}
+		default:
+			c.usage, c.blockers = s.usageOf(n), slices.Concat(stops, s.nodeBlockers(n))
+			c.pods = s.movers(n)
+			c.disruptions = s.disruptionsOf(c.pods)
+		}
+		s.all = append(s.all, c)
+	}
+	hosts := keep(s.all, func(c *candidate) bool { return c.ready() && !c.member.Virtual })
+	slices.SortStableFunc(hosts, func(a, b *candidate) int {
+		return cmp.Or(before(!a.eligible(), !b.eligible()), b.usage.share-a.usage.share)
+	})
+	for _, c := range hosts {
+		s.destinations = append(s.destinations, c.node)
+	}
+}
+
+func (c *candidate) busy() bool     { return c.usage.share > c.usage.threshold }
+func (c *candidate) eligible() bool { return len(c.blockers) == 0 && !c.busy() }
+
+// findUnneeded returns the nodes that could all go together, in the order that they should.
+func (s *shrinking) findUnneeded() []*candidate {
+	defer s.world.Rollback(s.world.Mark())
+	var unneeded []*candidate
+	since := state.Times{}
+	for c := range s.inTurn(keep(s.all, (*candidate).eligible)) {
+		// A budget that our own drains have emptied will fill again, and must not reset a timer.
+		barren := disruptions{}
+		for budget := range c.disruptions {
+			if budget.Allowed == 0 && s.spent[budget] == 0 && !s.busyDraining() {
+				barren[budget] = 1
+			}
+		}
+		if len(barren) == 0 && s.vacate(c) {
+			unneeded = append(unneeded, c)
+			since[c.Name] = cmp.Or(s.memory.Unneeded[c.Name], s.now)
+		}
+	}
+	s.memory.Unneeded = since
+	return unneeded
+}
+
+func (s *shrinking) busyDraining() bool { return s.slots < s.Settings.Down.Parallelism }
+
+// vacate moves a node's pods elsewhere and counts it as gone, or says why it cannot.
+func (s *shrinking) vacate(c *candidate) bool {
+	if floors := s.floorBlockers(c.node); len(floors) > 0 {
+		c.waits = floors
+		return false
+	}
+	mark := s.world.Mark()
+	demands := s.evacuate(c.node)
+	s.seat(demands, s.destinations)
+	for _, d := range demands {
+		if d.waiting() > 0 {
+			c.waits = []events.Reason{s.whyStuck(c, d)}
+			s.world.Rollback(mark)
+			return false
+		}
+	}
+	s.retire(c.node)
+	return true
+}
+
+// whyStuck explains a pod that fits nowhere else, by a node that has room for it if there is one.
+func (s *shrinking) whyStuck(c *candidate, d *demand) events.Reason {
+	pod := d.pods[d.placed].Pod
+	what := "pod " + pod.Name
+	if pod.Node != c.Name {
+		what += ", which " + pod.Node + " would send here,"
+	}
+	for _, n := range s.destinations {
+		if !n.Closed() && s.world.HasRoom(d.class, n.Node) {
+			why, _ := s.world.Why(d.class, n.Node)
+			return reason.Because(reason.NoRoom, "%s fits on no other node; on %s, for example: %s", what, n.Name, why.Message)
+		}
+	}
+	return reason.Because(reason.NoRoom, "no other node has room for %s", what)
+}
+
+// removeDue orders the removals whose timers have ended, checking them again
+// without the nodes that must still wait.
+func (s *shrinking) removeDue(unneeded []*candidate) {
+	coolDowns := map[*group][]events.Reason{}
+	for _, g := range s.groups {
+		coolDowns[g] = s.coolDowns(g)
+	}
+	for _, c := range unneeded {
+		c.waits = slices.Concat(s.unneededTimer(c), coolDowns[c.group])
+		if len(c.waits) == 0 && s.slots <= 0 && !s.preview {
+			c.waits = []events.Reason{reason.Because(reason.Parallelism, "%d removals are under way, the most that --max-scale-down-parallelism allows", s.Settings.Down.Parallelism)}
+		}
+		if len(c.waits) == 0 && len(s.spent.blockers(c.disruptions)) == 0 && s.vacate(c) {
+			s.remove(c, c.whyGo())
+		} else {
+			s.plan.Unneeded = append(s.plan.Unneeded, c.Name)
+		}
+	}
+	slices.Sort(s.plan.Unneeded)
+}
+
+func (s *shrinking) unneededTimer(c *candidate) []events.Reason {
+	length := option(c.group.options().UnneededTime, s.Settings.Down.UnneededTime)
+	if !c.ready() {
+		length = option(c.group.Options.UnreadyTime, s.Settings.Down.UnreadyTime)
+	}
+	if until := s.memory.Unneeded[c.Name].Add(length); !s.preview && s.running(until) {
+		return []events.Reason{s.timer(reason.TooRecent, until, fmt.Sprintf("it goes once it has been unneeded for %s", length))}
+	}
+	return nil
+}
+
+func (c *candidate) whyGo() events.Reason {
+	switch {
+	case !c.ready():
+		return reason.Because(reason.Unready, "the node is unready, and not needed")
+	case len(c.pods) == 0:
+		return reason.Because(reason.Empty, "the node runs no pod that needs a home")
+	}
+	return reason.Because(reason.Underused, "%s, and other nodes have room for its %s", c.usage, plural(len(c.pods), "pod"))
+}
+
+// remove orders a node drained. It is counted as leaving already.
+func (s *shrinking) remove(c *candidate, why events.Reason) {
+	price := option(c.group.PriceMicros, 0)
+	order := events.ScaleDown{
+		Order: s.newOrder(), Node: c.Name, NodeGroup: c.group.ID, Machine: c.member.Machine.ID, Saving: hourly(price), Reasons: []events.Reason{why},
+	}
+	for _, pod := range c.pods {
+		order.Evictions = append(order.Evictions, pod.Name)
+	}
+	s.plan.ScaleDown = append(s.plan.ScaleDown, order)
+	s.remember(state.Removal{Order: order.Order, Node: c.Name, NodeGroup: c.group.ID, Machine: order.Machine, Stage: state.Ordered})
+	s.spent.add(c.disruptions)
+	s.saved, s.slots, c.gone = s.saved+price, s.slots-1, true
+	if !s.Settings.DryRun {
+		delete(s.memory.Unneeded, c.Name)
+	}
+}
+
+// report lists every blocker of each node that stays.
+func (s *shrinking) report() {
+	s.plan.RemovedPrice = hourly(s.saved)
+	for _, c := range s.all {
+		if c.gone {
+			continue
+		}
+		staying := events.Staying{Node: c.Name, Blockers: c.blockers}
+		if c.group != nil {
+			staying.NodeGroup = c.group.ID
+			if c.busy() {
+				staying.Blockers = append(staying.Blockers, reason.Because(reason.Busy, "%s, above the threshold of %g%%", c.usage, float64(c.usage.threshold)/10))
+			}
+			for _, why := range slices.Concat(s.spent.blockers(c.disruptions), c.waits, s.floorBlockers(c.node)) {
+				if !slices.Contains(staying.Blockers, why) {
+					staying.Blockers = append(staying.Blockers, why)
+				}
+			}
+		}
+		s.plan.Staying = append(s.plan.Staying, staying)
+	}
+	s.plan.StayingCount = len(s.plan.Staying)
+}

@@ -1,0 +1,105 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/reason"
+	"evenkeel.dev/evenkeel/services/internal/state"
+)
+
+// nodeLag is how long a young machine may name a node that the watcher has not seen.
+const nodeLag = 30 * time.Second
+
+// countMachines works out how many nodes are coming in each group, and backs
+// off and cancels where machines have failed.
+func (p *planner) countMachines() {
+	registered := make(map[*events.Machine]bool, len(p.nodes))
+	for _, n := range p.nodes {
+		registered[n.member.Machine] = true
+	}
+	live := map[*group]int{}
+	var nodeless []*events.Machine
+	for _, m := range p.Machines {
+		if g := p.byID[m.NodeGroup]; g != nil && !m.Deleting {
+			if live[g]++; !registered[m] {
+				nodeless = append(nodeless, m)
+			}
+		}
+	}
+	slices.SortFunc(nodeless, func(a, b *events.Machine) int { return strings.Compare(a.ID, b.ID) })
+	cancelled := map[string]bool{}
+	for _, r := range p.memory.Removals {
+		cancelled[r.Machine] = r.Stage != state.Undoing
+	}
+	p.memory.Nodeless, p.memory.Gaps = state.Times{}, map[string]state.Gap{}
+	for _, m := range nodeless {
+		if !cancelled[m.ID] {
+			p.followMachine(p.byID[m.NodeGroup], m)
+		}
+	}
+	for _, g := range p.groups {
+		p.followGap(g, g.from-live[g])
+	}
+	p.applyBackoffs()
+}
+
+// followMachine decides whether a machine without a node is still coming.
+func (p *planner) followMachine(g *group, m *events.Machine) {
+	since, limit := m.Created, p.provisionTime(g)
+	if since == 0 || m.Node != "" {
+		since = cmp.Or(p.Memory.Nodeless[m.ID], p.now)
+		p.memory.Nodeless[m.ID] = since
+	}
+	late := !p.running(since.Add(limit))
+	switch {
+	case m.Node != "" && (late || m.Failure != ""):
+		p.cancel(g, m, reason.Because(reason.Unregistered, "the node of machine %s is gone", m.ID))
+	case m.Failure != "":
+		why := reason.Because(reason.MachineFailed, "machine %s failed: %s", m.ID, m.Failure)
+		p.backOff(g, since, m.OutOfStock, why.Message)
+		p.cancel(g, m, why)
+	case late:
+		why := reason.Because(reason.Unregistered, "machine %s has had no node for more than %s", m.ID, limit)
+		p.backOff(g, since, true, why.Message)
+		p.cancel(g, m, why)
+	case g.Paused != "":
+	case m.Node == "" || p.now < m.Created.Add(limit) && p.running(since.Add(nodeLag)):
+		g.upcoming++
+	}
+}
+
+// followGap counts the part of a target that has no machines yet as coming, until that has taken too long.
+func (p *planner) followGap(g *group, missing int) {
+	if missing <= 0 || g.Paused != "" {
+		return
+	}
+	gap, known := p.Memory.Gaps[g.ID]
+	if !known || g.from > gap.Target {
+		gap.Since = p.now
+	}
+	gap.Target = g.from
+	p.memory.Gaps[g.ID] = gap
+	if limit := p.provisionTime(g); !p.running(gap.Since.Add(limit)) {
+		p.backOff(g, gap.Since, true, fmt.Sprintf("%s did not appear within %s", plural(missing, "machine"), limit))
+		g.leaving += missing
+		return
+	}
+	g.upcoming += missing
+}
+
+// cancel deletes a machine that will not get a node, where that is allowed.
+func (p *planner) cancel(g *group, m *events.Machine, why events.Reason) {
+	allowed := !m.Fixed && g.Paused == "" && g.size() > g.Min && !p.Pause.ScaleDown
+	if !allowed || p.stale() != "" || p.running(p.memory.Resting[m.ID]) {
+		return
+	}
+	order := events.Cancel{Order: p.newOrder(), NodeGroup: g.ID, Machine: m.ID, Node: m.Node, Reason: why}
+	p.plan.Cancel = append(p.plan.Cancel, order)
+	g.leaving++
+	p.remember(state.Removal{Order: order.Order, NodeGroup: g.ID, Machine: m.ID, Stage: state.Ordered})
+}

@@ -1,0 +1,151 @@
+package plan
+
+import (
+	"slices"
+
+	"evenkeel.dev/evenkeel/services/internal/state"
+)
+
+// booking is room that a packing has set aside on a node.
+type booking struct {
+	node   *node
+	demand *demand
+	count  int
+}
+
+func byKey(demands []*demand) map[string][]*demand {
+	index := map[string][]*demand{}
+	for _, d := range demands {
+		index[d.key()] = append(index[d.key()], d)
+	}
+	return index
+}
+
+// put places up to so many of a demand's pods on a node, and returns how many fitted.
+func (p *planner) put(d *demand, n *node, most int) (placed int) {
+	if d.displaced && n.member != nil && n.member.Virtual {
+		return 0
+	}
+	for placed < most && d.waiting() > 0 && p.world.Fits(d.class, n.Node) {
+		p.world.Place(d.pods[d.placed], n.Node)
+		d.placed++
+		placed++
+	}
+	if placed > 0 {
+		p.world.OnRollback(func() { d.placed -= placed })
+	}
+	return placed
+}
+
+// seat places pods on the first nodes that take them. Spread and affinity can
+// open a node that refused a pod before, so those pods go round until none moves.
+func (p *planner) seat(demands []*demand, nodes []*node) {
+	for again := true; again; {
+		again = false
+		for _, d := range demands {
+			again = p.seatOne(d, nodes) || again
+		}
+		demands = keep(demands, func(d *demand) bool { return d.waiting() > 0 && !d.class.Solitary() })
+	}
+}
+
+func (p *planner) seatOne(d *demand, nodes []*node) (progress bool) {
+	for d.waiting() > 0 && d.class.Unusable() == "" {
+		var roomy []*node
+		placed := 0
+		for _, n := range nodes {
+			if !p.world.HasRoom(d.class, n.Node) {
+				continue
+			}
+			if placed += p.put(d, n, d.waiting()); d.waiting() == 0 {
+				return true
+			}
+			if !d.class.Solitary() {
+				roomy = append(roomy, n)
+			}
+		}
+		if placed == 0 {
+			break
+		}
+		nodes, progress = roomy, true
+	}
+	return progress
+}
+
+// honour fills bookings as far as the rules allow.
+func (p *planner) honour(bookings []booking) {
+	bookings = slices.Clone(bookings)
+	for again := true; again; {
+		again = false
+		for i := range bookings {
+			b := &bookings[i]
+			placed := p.put(b.demand, b.node, b.count)
+			b.count -= placed
+			again = again || placed > 0
+		}
+		bookings = slices.DeleteFunc(bookings, func(b booking) bool { return b.count == 0 || b.demand.waiting() == 0 || b.demand.class.Solitary() })
+	}
+}
+
+// seatAll places pods on the nodes that are there or coming: first as they
+// were packed when those nodes were ordered, then wherever they fit.
+func (p *planner) seatAll(demands []*demand) []*node {
+	nodes := keep(p.nodes, usable)
+	slices.SortStableFunc(nodes, func(a, b *node) int { return before(a.ready(), b.ready()) })
+	if len(demands) == 0 {
+		return nodes
+	}
+	books := bookkeeper{demands: byKey(demands), booked: map[*demand]int{}}
+	for _, g := range keep(p.groups, func(g *group) bool { return g.template != nil }) {
+		expected := 0
+		for _, bin := range p.binsOf(g) {
+			n := p.byName[bin.Node]
+			if n == nil {
+				n = p.imagine(g)
+				nodes, expected = append(nodes, n), expected+1
+			}
+			if n.member == nil || usable(n) {
+				books.book(n, bin.Slots)
+			}
+		}
+		for ; expected < g.upcoming+len(g.ordered); expected++ {
+			nodes = append(nodes, p.imagine(g))
+		}
+	}
+	p.honour(books.bookings)
+	p.seat(demands, nodes)
+	return nodes
+}
+
+// binsOf returns the packings that a group's earlier orders, and this plan's, were made for.
+func (p *planner) binsOf(g *group) []state.Bin {
+	var bins []state.Bin
+	for _, growth := range p.memory.Growths {
+		if growth.NodeGroup == g.ID {
+			bins = append(bins, growth.Bins...)
+		}
+	}
+	for _, bought := range g.ordered {
+		bins = append(bins, bought.bin)
+	}
+	return bins
+}
+
+// bookkeeper turns stored slots, which name classes, into bookings for demands.
+type bookkeeper struct {
+	demands  map[string][]*demand
+	booked   map[*demand]int
+	bookings []booking
+}
+
+func (k *bookkeeper) book(n *node, slots []state.Slot) {
+	for _, slot := range slots {
+		for _, d := range k.demands[slot.Key] {
+			if count := min(slot.Count, d.waiting()-k.booked[d]); count > 0 {
+				k.bookings = append(k.bookings, booking{n, d, count})
+				k.booked[d] += count
+				slot.Count -= count
+			}
+		}
+	}
+}

@@ -1,0 +1,136 @@
+package plan
+
+import (
+	"slices"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/reason"
+	"evenkeel.dev/evenkeel/services/internal/state"
+)
+
+// mostRethinks bounds how often a plan adds to its own purchases.
+const mostRethinks = 6
+
+// scaleUp leaves the world with every pending and displaced pod that can have a place in it.
+func (p *planner) scaleUp() {
+	p.releaseNeeded()
+	p.raiseToMinimum()
+	pending := keep(p.demands, func(d *demand) bool { return d.held == nil })
+	p.demands = append(p.evacuate(p.doomed()...), p.demands...)
+	p.dropServedBins()
+	wanted := append(keep(p.demands, func(d *demand) bool { return d.displaced }), pending...)
+
+	// A new node can be a new topology domain, which changes where other pods may
+	// go. So the plan seats all pods again as the next plan will, until nothing is missing.
+	var nodes []*node
+	for rethinks := 0; ; rethinks++ {
+		mark := p.world.Mark()
+		nodes = p.seatAll(wanted)
+		if rethinks == mostRethinks || p.upStop() != nil {
+			break
+		}
+		bought := p.purchases(p.buyByPriority(wanted))
+		if len(bought) == 0 {
+			break
+		}
+		p.world.Rollback(mark)
+		p.order(bought, events.Reason{})
+	}
+	for _, g := range p.groups {
+		if len(g.ordered) > 0 && !p.Settings.DryRun {
+			p.memory.Added[g.ID] = p.now
+		}
+	}
+	p.reportAwaiting(nodes)
+	p.reportUnplaced()
+}
+
+// upStop returns why no group may grow now, if that is so.
+func (p *planner) upStop() *events.Reason {
+	switch {
+	case p.Pause.ScaleUp:
+		return new(reason.Because(reason.Paused, "scale-up is paused in ConfigMap %s/evenkeel", p.Settings.Namespace))
+	case !p.Settings.Up.FromZero && !slices.ContainsFunc(p.nodes, (*node).ready):
+		return new(reason.Because(reason.Unhealthy, "the cluster has no ready node, and --scale-up-from-zero is off"))
+	case len(p.groups) == 0:
+		return new(reason.Because(reason.NoGroups, "no node group was found; a group needs a maximum size above 0"))
+	}
+	return nil
+}
+
+// doomed returns the nodes that are on their way out.
+func (p *planner) doomed() []*node {
+	return keep(p.nodes, func(n *node) bool { return n.removal != nil && n.removal.Stage != state.Undoing })
+}
+
+// releaseNeeded calls off the removals without which fewer pods would need a new node.
+func (p *planner) releaseNeeded() {
+	doomed := p.doomed()
+	releasable := keep(doomed, func(n *node) bool {
+		return n.ready() && (n.removal.Stage == state.Ordered || n.removal.Stage == state.Waiting)
+	})
+	homeless := func(kept []*node) int {
+		defer p.world.Rollback(p.world.Mark())
+		demands := p.evacuate(keep(doomed, func(n *node) bool { return !slices.Contains(kept, n) })...)
+		demands = append(demands, keep(p.demands, func(d *demand) bool { return d.held == nil })...)
+		p.seatAll(demands)
+		return waitingIn(demands)
+	}
+	if len(releasable) == 0 {
+		return
+	}
+	without := homeless(nil)
+	if without == 0 {
+		return
+	}
+	least := homeless(releasable)
+	if least >= without {
+		return
+	}
+	for _, n := range slices.Clone(releasable) {
+		if fewer := keep(releasable, func(o *node) bool { return o != n }); homeless(fewer) <= least {
+			releasable = fewer
+		}
+	}
+	for _, n := range releasable {
+		p.callOff(n, reason.Because(reason.NeededAgain, "pods need its room, and keeping it is quicker than buying a node"))
+	}
+}
+
+func (p *planner) raiseToMinimum() {
+	if !p.Settings.Up.EnforceMinSize || p.upStop() != nil {
+		return
+	}
+	for _, g := range p.groups {
+		for g.size() < g.Min && p.cannotGrow(g) == nil {
+			p.order([]purchase{{group: g, draws: g.draws()}}, reason.Because(reason.BelowMinimum, "the group is below its minimum of %d", g.Min))
+		}
+	}
+}
+
+// buyByPriority buys for all pods at once, unless a limit then lets a pod in ahead of a more important one.
+func (p *planner) buyByPriority(demands []*demand) []*node {
+	demands = keep(demands, func(d *demand) bool { return d.waiting() > 0 })
+	mark := p.world.Mark()
+	bought := p.buy(demands, anyRank)
+	var priorities []int32
+	unfair := false
+	for _, d := range demands {
+		priorities = append(priorities, d.priority())
+	}
+	slices.Sort(priorities)
+	for _, d := range demands {
+		unfair = unfair || d.waiting() > 0 && d.priority() > priorities[0]
+	}
+	if !unfair || len(bought) == 0 || !p.atSomeLimit() {
+		return bought
+	}
+	p.world.Rollback(mark)
+	bought = nil
+	for _, priority := range slices.Backward(slices.Compact(priorities)) {
+		band := keep(demands, func(d *demand) bool { return d.priority() == priority })
+		p.seat(band, bought)
+		bought = append(bought, p.buy(band, anyRank)...)
+	}
+	return bought
+}

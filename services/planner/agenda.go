@@ -1,0 +1,150 @@
+package planner
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/plan"
+	"evenkeel.dev/evenkeel/services/internal/service"
+	"evenkeel.dev/evenkeel/services/internal/state"
+)
+
+const (
+	// A newly pending pod starts a plan after a lull, which grows with the burst that it is part of.
+	shortestLull = 25 * time.Millisecond
+	lullPerPod   = 15 * time.Millisecond
+	longestLull  = 400 * time.Millisecond
+	longestWait  = time.Second
+
+	// upDelay and downDelay let related changes arrive together.
+	upDelay   = 250 * time.Millisecond
+	downDelay = time.Second
+	// grouperDelay gives the grouper time to answer a change of groups.
+	grouperDelay = 200 * time.Millisecond
+	// restFactor keeps plans that no pod is waiting for to a twentieth of a core.
+	restFactor = 20
+)
+
+// agenda decides when the next plan is due, and of what kind. Zero times are unset.
+type agenda struct {
+	// known are the pending pods that a plan has been scheduled for.
+	known map[string]bool
+	// burst counts the newly pending pods since the last pause of longestWait.
+	burst                 int
+	firstNew, lastNew     time.Time
+	up, whole             time.Time
+	upRested, wholeRested time.Time
+	notBefore             time.Time
+	// stale says that the last whole plan found the watcher silent.
+	stale bool
+	// cause is the span of the change that the next plan answers.
+	cause trace.SpanContext
+}
+
+func newAgenda(now time.Time) *agenda {
+	return &agenda{known: map[string]bool{}, whole: now, notBefore: now.Add(grouperDelay)}
+}
+
+func earlier(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+func later(a, b time.Time) time.Time {
+	if a.IsZero() || a.After(b) {
+		return a
+	}
+	return b
+}
+
+// next returns when to plan, and whether to look at scale-down too. Pending pods come first.
+func (a *agenda) next() (due time.Time, whole bool) {
+	if !a.firstNew.IsZero() {
+		lull := min(shortestLull+lullPerPod*time.Duration(a.burst-1), longestLull)
+		return later(earlier(a.lastNew.Add(lull), a.firstNew.Add(longestWait)), a.notBefore), false
+	}
+	due = earlier(a.up, a.whole)
+	return later(due, a.notBefore), due.Equal(a.whole)
+}
+
+// note takes in an event that has been folded.
+func (a *agenda) note(s *state.State, e service.Entry, now time.Time) {
+	switch b := e.Body.(type) {
+	case *events.SnapshotEnd:
+		a.whole, a.notBefore = earlier(a.whole, now), now.Add(grouperDelay)
+	case *events.Heartbeat:
+		if a.stale {
+			a.whole = earlier(a.whole, now)
+		}
+	case *events.Grouping:
+		a.notBefore = now
+		a.changed(s, now, shortestLull)
+	case *events.Outcome:
+		if b.Result != events.NotApplied {
+			a.changed(s, now, shortestLull)
+		}
+	case *events.Changes:
+		a.noteChanges(s, b, e.Span, now)
+	}
+}
+
+func (a *agenda) noteChanges(s *state.State, c *events.Changes, span trace.SpanContext, now time.Time) {
+	delay := upDelay
+	if slices.ContainsFunc(c.Machines, func(m events.Machine) bool { return m.Failure != "" && !m.Deleting }) {
+		delay, a.up, a.upRested, a.cause = shortestLull, earlier(a.up, now.Add(shortestLull)), now, span
+	}
+	if slices.ContainsFunc(c.NodeGroups, func(g events.NodeGroup) bool { return !grouped(s, g.ID) }) {
+		a.notBefore = now.Add(grouperDelay)
+	}
+	a.changed(s, now, delay)
+	for _, pod := range c.Pods {
+		if pod.Node != "" || a.known[pod.Name] || !plan.Pending(s.Cluster, pod.Shape) {
+			continue
+		}
+		if a.known[pod.Name] = true; now.Sub(a.lastNew) > longestWait {
+			a.burst = 0
+		}
+		if a.firstNew.IsZero() {
+			a.firstNew, a.cause = now, span
+		}
+		a.burst, a.lastNew = a.burst+1, now
+	}
+}
+
+func grouped(s *state.State, id string) bool {
+	return s.Grouping != nil && (slices.ContainsFunc(s.Grouping.Templates, func(t events.Template) bool { return t.NodeGroup == id }) ||
+		slices.ContainsFunc(s.Grouping.Problems, func(p events.Problem) bool { return p.Object == id }))
+}
+
+// changed schedules the plans that any change calls for.
+func (a *agenda) changed(s *state.State, now time.Time, delay time.Duration) {
+	if len(a.known)+len(s.Memory.Growths)+len(s.Memory.Removals) > 0 {
+		a.up = earlier(a.up, later(now.Add(delay), a.upRested))
+	}
+	a.whole = earlier(a.whole, later(now.Add(downDelay), a.wholeRested))
+}
+
+// planned clears what a plan has answered, and sets its timer.
+func (a *agenda) planned(s *state.State, p *events.Plan, began, ended time.Time) {
+	rested := ended.Add(restFactor * ended.Sub(began))
+	a.firstNew, a.up, a.cause = time.Time{}, time.Time{}, trace.SpanContext{}
+	if p.ScaleUpOnly {
+		a.up, a.upRested = p.NextAt.Std(), earlier(rested, ended.Add(longestWait))
+	} else {
+		a.whole, a.wholeRested, a.stale = p.NextAt.Std(), rested, p.Time.Sub(s.Heard) > plan.StaleAfter
+	}
+	maps.DeleteFunc(a.known, func(name string, _ bool) bool { return s.Pods[name] == nil || s.Pods[name].Node != "" })
+	for shape, pods := range s.Unbound {
+		if plan.Pending(s.Cluster, shape) {
+			for name := range pods {
+				a.known[name] = true
+			}
+		}
+	}
+}

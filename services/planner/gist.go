@@ -1,0 +1,74 @@
+package planner
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/reason"
+)
+
+// gist is what the published plans have said, without the figures that change
+// all the time. A plan that adds nothing to it is not worth keeping for a month.
+type gist struct{ up, down string }
+
+// update takes in a plan, and says whether it has news.
+func (g *gist) update(p *events.Plan) bool {
+	next := gist{up: upGist(p), down: g.down}
+	if !p.ScaleUpOnly {
+		next.down = downGist(p)
+	}
+	news := next != *g
+	*g = next
+	return news
+}
+
+func upGist(p *events.Plan) string {
+	var b strings.Builder
+	for _, up := range p.ScaleUp {
+		if !isSwap(up.Reasons[0]) {
+			fmt.Fprintln(&b, up.NodeGroup, up.From, up.To)
+		}
+	}
+	for _, cancel := range p.Cancel {
+		fmt.Fprintln(&b, cancel.Machine)
+	}
+	for _, u := range p.Unplaced {
+		fmt.Fprintln(&b, u.Owner, u.Count, codes(u.Reasons))
+	}
+	var awaiting []string
+	for _, d := range p.Awaiting {
+		awaiting = append(awaiting, d.Owner)
+	}
+	slices.Sort(awaiting)
+	fmt.Fprintln(&b, awaiting, p.SimilarSets, p.NearMisses, p.Backoffs, p.Classes, p.Warnings, p.Problems)
+	return b.String()
+}
+
+// isSwap says that only a plan that looks at scale-down can give this reason.
+func isSwap(why events.Reason) bool {
+	return why.Code == reason.Replacement || why.Code == reason.Migration
+}
+
+func downGist(p *events.Plan) string {
+	var b strings.Builder
+	fmt.Fprintln(&b, p.Unneeded, p.StayingCount)
+	for _, down := range p.ScaleDown {
+		fmt.Fprintln(&b, down.Node)
+	}
+	for _, s := range p.Staying {
+		if blockers := codes(s.Blockers); !slices.Contains(blockers, reason.Busy) {
+			fmt.Fprintln(&b, s.Node, blockers)
+		}
+	}
+	return b.String()
+}
+
+func codes(reasons []events.Reason) []string {
+	all := make([]string, len(reasons))
+	for i, r := range reasons {
+		all[i] = r.Code
+	}
+	return slices.Compact(all)
+}
