@@ -62,7 +62,7 @@ func auditLog(ctx context.Context, log *bus.Stream, config audit.Config, follow 
 	}
 	err = audit.List(log.Read(ctx, bus.Query{Since: config.Filter.Since, Follow: follow}), config)
 	if follow && ctx.Err() != nil {
-		return nil // the only way to stop following
+		return nil //nolint:nilerr // A signal is the only way to stop following.
 	}
 	return err
 }
