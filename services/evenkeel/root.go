@@ -28,6 +28,7 @@ func newRoot() *cobra.Command {
 	root.AddCommand(newProportional(), newSubsets())
 	root.AddCommand(newRun(), newWatcher(), newActuator())
 	root.AddCommand(newAudit(), newRecord())
+	root.AddCommand(newPlan(), newVersion())
 	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		return pflag.NormalizedName(strings.ReplaceAll(name, "_", "-"))
 	})

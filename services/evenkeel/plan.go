@@ -1,0 +1,113 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/groups"
+	"evenkeel.dev/evenkeel/services/internal/manifest"
+	"evenkeel.dev/evenkeel/services/internal/plan"
+	"evenkeel.dev/evenkeel/services/internal/report"
+	"evenkeel.dev/evenkeel/services/internal/state"
+	"evenkeel.dev/evenkeel/services/internal/whatif"
+)
+
+func newPlan() *cobra.Command {
+	var p planFlags
+	cmd := &cobra.Command{
+		Use:   "plan",
+		Short: "Show what evenkeel would do with a cluster, and why",
+		Long: `Plan reads a cluster, from the current context or from files, and shows the nodes
+that evenkeel would add and remove. It changes nothing. Scale-down timers and pod
+delays count as passed. It exits with 0 whenever it made a plan.`,
+		Example: `  evenkeel plan
+  evenkeel plan -f cluster.yaml -o json
+  evenkeel plan -f dumps/ --autoscaling-profile optimize-utilization
+  evenkeel plan --add app.yaml
+  helm template ./chart | evenkeel plan --add -
+  evenkeel plan --node-group-label example.com/pool`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	p.source.declare(cmd)
+	cmd.Flags().StringArrayVar(&p.add, "add", nil, "manifests of workloads; show the nodes and the price that they would add (repeatable)")
+	output := declareOutput(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		result, err := withProgress(cmd, func(progress *report.Progress) (planned, error) { return p.plan(cmd, progress) })
+		if err != nil {
+			return err
+		}
+		return report.Write(cmd.OutOrStdout(), *output, result, planTable)
+	}
+	return cmd
+}
+
+type planFlags struct {
+	source sourceFlags
+	add    []string
+}
+
+// planned is the output of the command.
+type planned struct {
+	*events.Plan
+	WhatIf *whatif.Effect `json:"whatIf,omitempty"`
+	state  *state.State
+}
+
+func (p *planFlags) plan(cmd *cobra.Command, progress *report.Progress) (result planned, err error) {
+	if slices.Contains(p.add, "-") && slices.Contains(p.source.files, "-") {
+		return result, errors.New("-f and --add cannot both read stdin")
+	}
+	added, err := manifest.Read(p.add, cmd.InOrStdin())
+	if err != nil {
+		return result, err
+	}
+	if len(p.add) > 0 && len(added) == 0 {
+		return result, fmt.Errorf("--add: no Kubernetes object in %s", strings.Join(p.add, ", "))
+	}
+	c, err := p.source.load(cmd, progress)
+	if err != nil {
+		return result, err
+	}
+	progress.Step("planning")
+	now := events.At(time.Now())
+	result.state = state.Of(c.snapshot, now)
+	result.Plan = plan.Preview(result.state, now)
+	if len(added) > 0 {
+		without := result.Plan
+		result.state = state.Of(c.snapshot, now)
+		workloads, err := whatif.Apply(result.state, *p.source.settings, c.objects, added)
+		if err != nil {
+			return result, err
+		}
+		result.Plan = plan.Preview(result.state, now)
+		result.WhatIf = whatif.Compare(without, result.Plan, workloads)
+	}
+	if c.live == nil {
+		c.objects = manifest.Distinct(append(c.objects, added...))
+	}
+	planWorkloads(cmd.Context(), result.Plan, result.state, c.objects, c.live)
+	return result, nil
+}
+
+func planTable(page *report.Page, p planned) {
+	zones := map[string]string{}
+	for _, t := range groups.Compute(p.state, p.Time).Templates {
+		zones[t.NodeGroup] = groups.Zone(t.Labels)
+	}
+	sizes := map[string]report.Group{}
+	for id, g := range p.state.NodeGroups {
+		sizes[id] = report.Group{Zone: cmp.Or(zones[id], g.Zone), Size: g.Target}
+	}
+	page.Plan(p.Plan, sizes)
+	if p.WhatIf != nil {
+		page.WhatIf(p.WhatIf)
+	}
+}
