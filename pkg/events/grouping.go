@@ -3,6 +3,10 @@ package events
 // Grouping is what new nodes will look like, and which groups are alike. The
 // latest one never expires: it is also the grouper's memory.
 type Grouping struct {
+	Time Time `json:"time,omitempty"`
+	// InputSequence is that of the last event that it was made from.
+	InputSequence uint64 `json:"inputSequence,omitempty"`
+
 	Templates   []Template   `json:"templates,omitempty"`
 	SimilarSets []SimilarSet `json:"similarSets,omitempty"`
 	NearMisses  []NearMiss   `json:"nearMisses,omitempty"`

@@ -26,8 +26,8 @@ func newRoot() *cobra.Command {
 	logging.declare(root.PersistentFlags())
 	root.AddCommand(newSandbox())
 	root.AddCommand(newProportional(), newSubsets())
-	root.AddCommand(newRun(), newWatcher(), newActuator())
-	root.AddCommand(newAudit(), newRecord())
+	root.AddCommand(newRun(), newWatcher(), newGrouper(), newPlanner(), newActuator())
+	root.AddCommand(newAudit(), newRecord(), newReplay())
 	root.AddCommand(newPlan(), newVersion())
 	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		return pflag.NormalizedName(strings.ReplaceAll(name, "_", "-"))

@@ -58,6 +58,8 @@ func (p *pipeline) run(ctx context.Context, link service.Link) error {
 	}
 	return together(ctx,
 		func(ctx context.Context) error { return p.watch(ctx, link) },
+		func(ctx context.Context) error { return runGrouper(ctx, link) },
+		func(ctx context.Context) error { return runPlanner(ctx, link) },
 		func(ctx context.Context) error { return p.act(ctx, link) },
 		func(ctx context.Context) error { return p.scaleWorkloads(ctx, link) },
 	)

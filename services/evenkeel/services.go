@@ -1,11 +1,15 @@
 package main
 
 import (
+	"context"
 	"log/slog"
 
 	"github.com/spf13/cobra"
 
+	"evenkeel.dev/evenkeel/services/grouper"
+	"evenkeel.dev/evenkeel/services/internal/service"
 	"evenkeel.dev/evenkeel/services/internal/settings"
+	"evenkeel.dev/evenkeel/services/planner"
 )
 
 func newWatcher() *cobra.Command {
@@ -29,6 +33,38 @@ func newWatcher() *cobra.Command {
 			return err
 		}
 		return d.serve(cmd, p.watch)
+	}
+	return cmd
+}
+
+func newGrouper() *cobra.Command {
+	return newFleetCommand("grouper", "Work out node templates and similar groups, for every cluster on the bus", runGrouper)
+}
+
+func newPlanner() *cobra.Command {
+	return newFleetCommand("planner", "Decide which groups grow and which nodes go, for every cluster on the bus", runPlanner)
+}
+
+func runGrouper(ctx context.Context, link service.Link) error {
+	return grouper.Run(ctx, grouper.Config{Link: link})
+}
+
+func runPlanner(ctx context.Context, link service.Link) error {
+	return planner.Run(ctx, planner.Config{Link: link})
+}
+
+// newFleetCommand makes the command of a service that needs nothing but the bus.
+func newFleetCommand(name, short string, run func(context.Context, service.Link) error) *cobra.Command {
+	var d daemon
+	cmd := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs}
+	d.declare(cmd, "")
+	only := cmd.Flags().Lookup("cluster-name")
+	only.Usage, only.DefValue = "serve only this cluster, instead of a share of all", ""
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if only.Changed {
+			return d.serve(cmd, run)
+		}
+		return d.serve(cmd, func(ctx context.Context, link service.Link) error { return service.Fleet(ctx, link, name, run) })
 	}
 	return cmd
 }

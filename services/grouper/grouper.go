@@ -58,13 +58,18 @@ func work(ctx context.Context, log *service.Log) error {
 func regroup(ctx context.Context, log *service.Log) ([]service.Entry, error) {
 	ctx, span := otel.Tracer("evenkeel.dev/grouper").Start(ctx, "group")
 	defer span.End()
-	grouping := groups.Compute(log.State(), events.At(time.Now()))
+	now := events.At(time.Now())
+	grouping := groups.Compute(log.State(), now)
+	if last := log.State().Grouping; last != nil { // when it was made is no difference
+		grouping.Time, grouping.InputSequence = last.Time, last.InputSequence
+	}
 	// JSON sorts maps, and does not tell an empty list from none.
 	next, errNext := json.Marshal(grouping)
 	last, errLast := json.Marshal(log.State().Grouping)
 	if err := errors.Join(errNext, errLast); err != nil || bytes.Equal(next, last) {
 		return nil, err
 	}
+	grouping.Time, grouping.InputSequence = now, log.Input().Sequence
 	if _, err := log.Publish(ctx, grouping); err != nil {
 		return nil, err
 	}
