@@ -51,14 +51,15 @@ func (p *planner) justify(g *group) ([]events.Demand, []events.Reason) {
 }
 
 func (p *planner) whyLevel(g *group) events.Reason {
-	if len(g.set) == 1 {
+	peers := keep(g.set, func(o *group) bool { return p.lessPreferred(g, o) == 0 && p.priceAlike(g, o) })
+	if len(peers) == 1 {
 		return events.Reason{}
 	}
 	if p.peerage(g).policy == "ANY" {
 		return reason.Because(reason.Levelled, "location policy ANY buys where capacity was last obtainable")
 	}
 	var sizes []string
-	for _, peer := range g.set {
+	for _, peer := range peers {
 		sizes = append(sizes, fmt.Sprint(peer.Name, " ", peer.size()))
 	}
 	return reason.Because(reason.Levelled, "similar groups end at %s", strings.Join(sizes, ", "))
@@ -104,7 +105,7 @@ func (p *planner) whyNotOthers(chosen *group, pod fit.Guest) []events.Reason {
 
 func (p *planner) whyOutbid(g, chosen *group) events.Reason {
 	switch {
-	case slices.Contains(chosen.set, g) && p.inBand(chosen.cost, g.cost):
+	case slices.Contains(chosen.set, g) && p.priceAlike(chosen, g):
 		return reason.Because(reason.Levelled, "it is similar and has %s already", plural(g.size(), "node"))
 	case !packsFreely(p.Settings.Up.Expanders):
 		return reason.Because(reason.Expander, "--expander=%s chose otherwise", strings.Join(p.Settings.Up.Expanders, ","))

@@ -101,6 +101,11 @@ func (p *planner) peerage(g *group) peerage {
 	}
 }
 
+// priceAlike says whether price allows two similar groups to be kept level.
+func (p *planner) priceAlike(a, b *group) bool {
+	return a.PriceMicros == nil || b.PriceMicros == nil || p.inBand(min(a.cost, b.cost), max(a.cost, b.cost))
+}
+
 // offers splits each similar set by tier and price band.
 func (s *shopping) offers(demands []*demand, probes map[*group]*node) []*offer {
 	// A pod that fits only the larger groups of a set cannot be packed on its smallest.
@@ -123,8 +128,7 @@ func (s *shopping) offers(demands []*demand, probes map[*group]*node) []*offer {
 		kind := s.peerage(cheapest)
 		o := &offer{policy: kind.policy, room: s.world.Room(probes[cheapest].Node)}
 		o.peers = keep(cheapest.set, func(g *group) bool {
-			inBand := g.PriceMicros == nil || cheapest.PriceMicros == nil || s.inBand(cheapest.cost, g.cost)
-			return !offered[g] && inBand && s.peerage(g) == kind
+			return !offered[g] && s.priceAlike(cheapest, g) && s.peerage(g) == kind
 		})
 		o.members = keep(o.peers, func(g *group) bool { return probes[g] != nil && roomFor[g] == roomFor[cheapest] })
 		for _, g := range o.members {

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -140,13 +141,12 @@ func (s *shrinking) replace(movable []*candidate) {
 	if best == nil {
 		return
 	}
-	why := reason.Because(reason.Replacement, "%s replace %s, saving %d%% of their size for %s",
-		plural(len(best.bought), "node"), plural(len(best.old), "node"), best.saving()*100/best.oldCost, plural(best.evictions, "eviction"))
+	saving := fmt.Sprintf("%d%% of their size", best.saving()*100/best.oldCost)
 	if best.old[0].group.PriceMicros != nil {
-		why = reason.Because(reason.Replacement, "%s replace %s, saving %.2f an hour for %s",
-			plural(len(best.bought), "node"), plural(len(best.old), "node"), hourly(best.saving()), plural(best.evictions, "eviction"))
+		saving = fmt.Sprintf("%.2f an hour", hourly(best.saving()))
 	}
-	s.beginSwap(best, why)
+	s.beginSwap(best, reason.Because(reason.Replacement, "swapping %s for %d saves %s, at the cost of %s",
+		plural(len(best.old), "node"), len(best.bought), saving, plural(best.evictions, "eviction")))
 }
 
 // fairCost is what a node's pods would cost as a part of the group that suits them best.

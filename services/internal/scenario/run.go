@@ -1,0 +1,177 @@
+package scenario
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/fit"
+	"evenkeel.dev/evenkeel/services/internal/groups"
+	"evenkeel.dev/evenkeel/services/internal/plan"
+	"evenkeel.dev/evenkeel/services/internal/state"
+)
+
+const tick = 5 * time.Second
+
+// Step is a plan that was made, or the eviction of a pod.
+type Step struct {
+	At      events.Time
+	Plan    *events.Plan
+	Evicted *state.Pod
+}
+
+// drain is a removal that the actuator has begun.
+type drain struct {
+	events.ScaleDown
+	at       events.Time
+	evicting bool
+}
+
+// Run plays the scheduler, the cloud and the actuator around the real planner.
+func (c *Cluster) Run(length time.Duration) {
+	for end := c.Now.Add(length); ; c.Now = c.Now.Add(tick) {
+		c.boot()
+		c.drain()
+		for c.changed || c.due != 0 && c.Now >= c.due {
+			c.schedule()
+			c.act(c.Plan())
+		}
+		if c.Now >= end {
+			return
+		}
+	}
+}
+
+// Plan groups and plans as the services would, and remembers through a checkpoint.
+func (c *Cluster) Plan() *events.Plan {
+	c.Apply(&events.Heartbeat{}, c.Now)
+	c.Apply(groups.Compute(c.State, c.Now), c.Now)
+	made, memory := plan.Make(c.State, c.Now, plan.Options{ID: fmt.Sprint(len(c.History))})
+	checkpoint, _ := memory.Checkpoint() // plain data always encodes
+	c.Apply(checkpoint, c.Now)
+	c.changed, c.due, c.History = false, made.NextAt, append(c.History, Step{At: c.Now, Plan: made})
+	return made
+}
+
+func (c *Cluster) report(order string, result events.Result) {
+	c.Apply(&events.Outcome{Order: order, Result: result, Message: string(result)}, c.Now)
+	c.changed = true
+}
+
+func (c *Cluster) act(p *events.Plan) {
+	if c.Settings.DryRun {
+		return
+	}
+	for _, order := range p.ScaleUp {
+		c.report(order.Order, c.grow(order))
+	}
+	for _, order := range p.Cancel {
+		c.deleteMachine(order.Machine)
+		c.report(order.Order, events.Applied)
+	}
+	for _, order := range p.Release {
+		if at := slices.IndexFunc(c.drains, func(d *drain) bool { return d.Order == order.Order && !d.evicting }); at >= 0 {
+			c.taint(order.Node, false)
+			c.drains = slices.Delete(c.drains, at, at+1)
+			c.report(order.Order, events.Released)
+		}
+	}
+	for _, order := range p.ScaleDown {
+		c.taint(order.Node, true)
+		c.drains = append(c.drains, &drain{ScaleDown: order, at: c.Now})
+	}
+}
+
+func (c *Cluster) taint(name string, on bool) {
+	n := *c.Nodes[name]
+	n.Taints = slices.DeleteFunc(slices.Clone(n.Taints), func(t events.Taint) bool { return t.Key == fit.DrainTaint })
+	if on {
+		n.Taints = append(n.Taints, events.Taint{Key: fit.DrainTaint, Effect: "NoSchedule"})
+	}
+	c.apply(events.Changes{Nodes: []events.Node{n}})
+}
+
+// drain trusts the plan, unlike the real actuator, so that a test sees whatever the planner lets through.
+func (c *Cluster) drain() {
+	c.drains = slices.DeleteFunc(c.drains, func(d *drain) bool {
+		if d.evicting {
+			c.deleteMachine(d.Machine)
+			c.report(d.Order, events.Applied)
+		}
+		return d.evicting
+	})
+	evicting := 0
+	for _, d := range c.drains {
+		if c.Now < d.at.Add(c.Settings.Drain.AfterTaint+tick) || len(d.Evictions) > 0 && evicting == c.Settings.Drain.Parallelism {
+			continue
+		}
+		d.evicting, evicting = true, evicting+min(len(d.Evictions), 1)
+		c.report(d.Order, events.Evicting)
+		for _, pod := range c.podsWhere(func(p *state.Pod) bool { return p.Node == d.Node && !p.Daemon && !p.Mirror }) {
+			c.History = append(c.History, Step{At: c.Now, Evicted: pod})
+			c.evict(pod)
+		}
+	}
+}
+
+// schedule binds pods in random order, each to the emptiest node that takes it, as kube-scheduler does.
+func (c *Cluster) schedule() {
+	pods := c.podsWhere(func(p *state.Pod) bool { return p.Node == "" && !p.Gated })
+	if len(pods) == 0 {
+		return
+	}
+	c.random.Shuffle(len(pods), func(i, j int) { pods[i], pods[j] = pods[j], pods[i] })
+	world := fit.NewWorld(c.Cluster)
+	var nodes []*fit.Node
+	for _, name := range slices.Sorted(maps.Keys(c.Nodes)) {
+		if c.Nodes[name].Ready {
+			nodes = append(nodes, world.Add(fit.Registered(c.Cluster, c.Nodes[name])))
+		}
+	}
+	var changes events.Changes
+	for before := -1; before != len(pods); {
+		before = len(pods)
+		pods = slices.DeleteFunc(pods, func(pod *state.Pod) bool {
+			class := world.Class(pod)
+			n := c.favourite(world, class, nodes)
+			if n == nil || c.shunned[pod.Owner] {
+				return false
+			}
+			world.Place(fit.Guest{Pod: pod, Class: class}, n)
+			bound := pod.Pod
+			bound.Node, bound.Refused, bound.Refusal, bound.NominatedNode = n.Name, false, "", ""
+			changes.Pods = append(changes.Pods, bound)
+			return true
+		})
+	}
+	for _, pod := range pods {
+		refused := pod.Pod
+		refused.Refused, refused.Refusal = true, "0 nodes are available"
+		changes.Pods = append(changes.Pods, refused)
+	}
+	c.apply(changes)
+}
+
+// favourite shuns the unneeded nodes, as their soft taint makes the scheduler do.
+func (c *Cluster) favourite(world *fit.World, class *fit.Class, nodes []*fit.Node) (best *fit.Node) {
+	const cpu, memory = 1, 2
+	var bestScore int64
+	size := world.Size(class)
+	for _, n := range nodes {
+		if !world.Fits(class, n) {
+			continue
+		}
+		room := world.Room(n)
+		cpuFree, memoryFree := (room[cpu]-size[cpu])*1000/n.Allocatable["cpu"], (room[memory]-size[memory])*1000/n.Allocatable["memory"]
+		score := cpuFree + memoryFree - max(cpuFree-memoryFree, memoryFree-cpuFree)
+		if _, unneeded := c.Memory.Unneeded[n.Name]; unneeded {
+			score -= 10000
+		}
+		if best == nil || score > bestScore {
+			best, bestScore = n, score
+		}
+	}
+	return best
+}
