@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"runtime"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -51,6 +52,9 @@ func FromManifests(objects []manifest.Object, given events.Settings, inventory p
 
 func (a *Admission) convert(o manifest.Object, namespace string) (Converted, error) {
 	for _, k := range Kinds {
+		if k.Name != o.Kind && strings.EqualFold(k.Name, o.Kind) && k.Resource.Group == o.Group() {
+			return Converted{}, fmt.Errorf("%s: kind must be written %s", o, k.Name)
+		}
 		// A ConfigMap that names no namespace is taken to be meant for ours.
 		if k.Name != o.Kind || k.Resource.Group != o.Group() || k.Only != "" && (k.Only != o.Name || cmp.Or(o.Namespace, namespace) != namespace) {
 			continue

@@ -68,6 +68,11 @@ func TestKindsOfOtherGroupsAreSkipped(t *testing.T) {
 	equal(t, got, &events.Changes{Settings: &events.Settings{}})
 }
 
+func TestAKindInTheWrongCaseIsNotSkipped(t *testing.T) {
+	_, err := tryConvert(object("v1", "pod", "name: p", "spec: {}"))
+	mentions(t, fmt.Sprint(err), "kind must be written Pod")
+}
+
 func TestNodes(t *testing.T) {
 	got := convert(t, object("v1", "Node", `name: one, uid: u, labels: {team: a, os: linux},
 		annotations: {karpenter.sh/do-not-disrupt: "true", cluster.x-k8s.io/machine: m, cluster.x-k8s.io/cluster-namespace: ns},

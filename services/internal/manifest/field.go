@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -15,8 +16,13 @@ import (
 // field's type (a quantity, a time) parses itself and so does not know its name.
 func Unmarshal(data []byte, into any) error {
 	err := kubejson.Unmarshal(data, into)
+	if err == nil {
+		return nil
+	}
 	var tree any
-	if err == nil || kubejson.Unmarshal(data, &tree) != nil {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber() // 1.0 must fail again as it did
+	if decoder.Decode(&tree) != nil {
 		return err
 	}
 	path, cause := locate(tree, err, func(part any) error {

@@ -39,6 +39,7 @@ func TestEveryFormGivesTheSameObjects(t *testing.T) {
 	for name, text := range map[string]string{
 		"clean":           clean,
 		"CRLF":            strings.ReplaceAll(clean, "\n", "\r\n"),
+		"CR":              strings.ReplaceAll(clean, "\n", "\r"),
 		"BOM":             "\ufeff" + clean,
 		"UTF-16":          utf16,
 		"empty documents": "---\n# nothing\n--- # comment\n" + clean + "---\n\n---",
@@ -85,6 +86,7 @@ func TestErrorsSayWhere(t *testing.T) {
 		jsonA + "\n{\"kind\": }":                            "stdin: json: line 2",
 		podA + "---\napiVersion: v1\nmetadata: {name: x}\n": "document at line 7: object x: kind is missing",
 		"kind: Pod\nmetadata: {name: x}\n":                  "Pod x: apiVersion is missing",
+		"apiVersion: v1\nkind: Podlist\nitems: []":          "does not end in List",
 		"NAME READY STATUS\n":                               "is not a Kubernetes object",
 	} {
 		if _, err := read(text); err == nil || !strings.Contains(err.Error(), want) {
@@ -106,6 +108,13 @@ func TestDecodeNamesTheField(t *testing.T) {
 		if err := objects[0].Decode(new(corev1.Pod)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gave %v, want %q", field, err, want)
 		}
+	}
+}
+
+func TestAWholeNumberWithAPointIsNamed(t *testing.T) {
+	err := manifest.Unmarshal([]byte(`{"spec":{"priority":2.0}}`), new(corev1.Pod))
+	if err == nil || !strings.HasPrefix(err.Error(), "spec.priority: cannot be 2.0") {
+		t.Error(err)
 	}
 }
 

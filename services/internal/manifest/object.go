@@ -95,6 +95,8 @@ func (s source) openObject(value json.RawMessage, implied header) ([]Object, err
 		return s.open(h.Items, h.ofItems())
 	case h.Kind == "":
 		err = errors.New("kind is missing")
+	case h.Items != nil && h.Metadata.Name == "":
+		err = errors.New("it has items, but its kind does not end in List")
 	case h.APIVersion == "":
 		err = errors.New("apiVersion is missing")
 	case h.Metadata.Name == "" && bare:

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"runtime"
 	"slices"
 	"strings"
@@ -25,7 +26,7 @@ type document struct {
 func documents(text []byte) []document {
 	var all []document
 	var start, startLine, offset, number int
-	for line := range bytes.Lines(text) {
+	for line := range lines(text) {
 		if hasMarker(line, "---") || hasMarker(line, "...") || hasMarker(line, "%YAML") {
 			all = append(all, document{text[start:offset], startLine})
 			start, startLine = offset+len("---"), number
@@ -37,6 +38,24 @@ func documents(text []byte) []document {
 		number++
 	}
 	return append(all, document{text[start:], startLine})
+}
+
+// lines is bytes.Lines with YAML's line breaks, which include a lone CR. The
+// parser would drop a document whose marker was missed.
+func lines(text []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for line := range bytes.Lines(text) {
+			for cr := bytes.IndexByte(line, '\r'); cr >= 0 && cr+1 < len(line) && line[cr+1] != '\n'; cr = bytes.IndexByte(line, '\r') {
+				if !yield(line[:cr+1]) {
+					return
+				}
+				line = line[cr+1:]
+			}
+			if !yield(line) {
+				return
+			}
+		}
+	}
 }
 
 // hasMarker says whether a line's first word is the marker.
@@ -118,7 +137,7 @@ func (s source) parseByItem(text []byte) ([]Object, bool) {
 	}
 	var items [][]byte
 	var start, end int
-	for line := range bytes.Lines(after) {
+	for line := range lines(after) {
 		if end > 0 && hasMarker(line, "-") {
 			items, start = append(items, after[start:end]), end
 		} else if end > 0 && strings.IndexByte(" #\r\n", line[0]) < 0 {

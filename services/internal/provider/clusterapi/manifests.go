@@ -44,6 +44,9 @@ func (s scope) decodeManifests(manifests []manifest.Object, wanted func(manifest
 		if !wanted(m) {
 			continue
 		}
+		if m.Name == "" {
+			return nil, fmt.Errorf("%s: metadata.name is missing", m)
+		}
 		u, err := parseManifest(m)
 		if err != nil {
 			return nil, err
