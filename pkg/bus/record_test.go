@@ -2,6 +2,7 @@ package bus_test
 
 import (
 	"bytes"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -61,6 +62,26 @@ func TestARecordingStartsWithThePreludeOfItsSnapshot(t *testing.T) {
 		if got := strings.Join(kinds, " "); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
+	}
+}
+
+// The file is never made again: every later release must read it as it is.
+func TestFormatVersion1StaysReadable(t *testing.T) {
+	var pods, templates, ordered int
+	for _, m := range must(readAll(must(os.ReadFile("testdata/version1.evk")))) {
+		switch body := must(m.Body()).(type) {
+		case *events.SnapshotChunk:
+			pods = len(body.Objects.Pods)
+		case *events.Grouping:
+			templates = len(body.Templates)
+		case *events.Plan:
+			for _, up := range body.ScaleUp {
+				ordered += up.To - up.From
+			}
+		}
+	}
+	if pods != 93 || templates != 3 || ordered != 6 {
+		t.Errorf("%d pods, %d templates and %d nodes ordered", pods, templates, ordered)
 	}
 }
 

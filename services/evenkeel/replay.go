@@ -14,7 +14,6 @@ import (
 )
 
 func newReplay() *cobra.Command {
-	var options report.Options
 	var publishing publishFlags
 	cmd := &cobra.Command{
 		Use:   "replay FILE",
@@ -26,8 +25,7 @@ recorded one. Given scaling flags, it shows how the decisions and their price wo
   evenkeel replay yesterday.evk --publish --nats-url nats://localhost:4222 --without planner`,
 		Args: cobra.ExactArgs(1),
 	}
-	cmd.Flags().VarP(&options.Format, "output", "o", "table, json or yaml")
-	cmd.Flags().BoolVar(&options.All, "all", false, "cut no table short")
+	options := declareOutput(cmd)
 	publishing.declare(cmd)
 	given := settings.Declare(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -45,11 +43,14 @@ recorded one. Given scaling flags, it shows how the decisions and their price wo
 		if publishing.wanted {
 			return publishing.publish(cmd, file)
 		}
-		result, err := replay.Run(cmd.Context(), file, given.Flags)
+		result, err := withProgress(cmd, func(progress *report.Progress) (*replay.Result, error) {
+			progress.Step("replaying")
+			return replay.Run(cmd.Context(), file, given.Flags)
+		})
 		if err != nil {
 			return fmt.Errorf("%s: %w", args[0], err)
 		}
-		if err := report.Write(cmd.OutOrStdout(), options, result, replay.Table); err != nil {
+		if err := report.Write(cmd.OutOrStdout(), *options, result, replay.Table); err != nil {
 			return err
 		}
 		if len(result.Differences) > 0 && len(given.Flags) == 0 {

@@ -85,7 +85,7 @@ func TestAServiceWithoutALogIsNotReady(t *testing.T) {
 
 func TestOnThreeServersAStandbyTakesOverFromADeadReplica(t *testing.T) {
 	t.Parallel()
-	_, urls := servicetest.NewCluster(t)
+	_, urls := servicetest.ThreeServers(t)
 	a, b := servicetest.Connect(t, urls, "a"), servicetest.Connect(t, urls, "b")
 	s := newScript(t, b)
 	s.snapshot("n")
@@ -111,7 +111,7 @@ func TestOnThreeServersAStandbyTakesOverFromADeadReplica(t *testing.T) {
 
 func TestOnThreeServersNothingIsLostOrRepeatedWhenTheLeaderStops(t *testing.T) {
 	t.Parallel()
-	servers, urls := servicetest.NewCluster(t)
+	servers, urls := servicetest.ThreeServers(t)
 	link := servicetest.Connect(t, urls, "a")
 	s := newScript(t, link)
 	s.snapshot()

@@ -60,8 +60,8 @@ func (s *Server) Stop() {
 	s.WaitForShutdown()
 }
 
-// NewCluster starts three servers that form a cluster, and returns their URLs too.
-func NewCluster(t testing.TB) (servers []*Server, urls string) {
+// ThreeServers starts three servers that form a cluster, and returns their URLs too.
+func ThreeServers(t testing.TB) (servers []*Server, urls string) {
 	t.Helper()
 	ports := []int{FreePort(t), FreePort(t), FreePort(t)}
 	var routes []*url.URL
