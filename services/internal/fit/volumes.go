@@ -2,7 +2,6 @@ package fit
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -31,6 +30,8 @@ type volumeNeeds struct {
 type place struct {
 	terms   []events.NodeTerm
 	accepts selector.NodeMatcher
+	// fault says what a refused node lacks, where terms cannot.
+	fault string
 }
 
 type sharedClaim struct{ name, driver string }
@@ -44,7 +45,7 @@ func (w *World) volumeNeeds(p *state.Pod) volumeNeeds {
 			return volumeNeeds{key: unusable, unusable: unusable}
 		}
 		if len(terms) > 0 {
-			v.places = append(v.places, place{terms, selector.Nodes(nil, terms)})
+			v.places = append(v.places, place{terms: terms, accepts: selector.Nodes(nil, terms)})
 			v.key += fmt.Sprintf("%q", terms)
 		}
 		if driver := w.driverOf(name); driver != "" {
@@ -55,6 +56,9 @@ func (w *World) volumeNeeds(p *state.Pod) volumeNeeds {
 				v.key += "=" + name
 			}
 		}
+	}
+	if enough, key := w.enoughVolumes(p); key != "" {
+		v.places, v.key = append(v.places, enough), v.key+key
 	}
 	return v
 }
@@ -82,55 +86,6 @@ func (w *World) whereServed(p *state.Pod, name string) (terms []events.NodeTerm,
 		return nil, "is unbound, and its storage class does not wait for a pod: no node can help"
 	}
 	return w.whereBindable(claim, class)
-}
-
-func (w *World) whereBindable(claim *events.VolumeClaim, class *events.StorageClass) (terms []events.NodeTerm, fault string) {
-	if claim.SelectedNode != "" {
-		return []events.NodeTerm{{Fields: []events.Requirement{{Key: "metadata.name", Operator: "In", Values: []string{claim.SelectedNode}}}}}, ""
-	}
-	var options [][]events.NodeTerm
-	if class.Driver != "" {
-		options = append(options, class.AllowedTopologies)
-	}
-	for _, volume := range w.freeVolumesOf(class.Name) {
-		if serves(volume, claim) {
-			options = append(options, volume.NodeAffinity)
-		}
-	}
-	switch {
-	case len(options) == 0:
-		return nil, "matches no free volume, and storage class " + class.Name + " provisions none"
-	case slices.ContainsFunc(options, func(o []events.NodeTerm) bool { return len(o) == 0 }):
-		return nil, ""
-	}
-	return slices.Concat(options...), ""
-}
-
-func serves(v *events.Volume, claim *events.VolumeClaim) bool {
-	if v.Bytes < claim.Bytes || v.Block != claim.Block {
-		return false
-	}
-	if v.Claim != "" {
-		return v.Claim == claim.Name
-	}
-	lacks := func(mode string) bool { return !slices.Contains(v.AccessModes, mode) }
-	return v.Available && !slices.ContainsFunc(claim.AccessModes, lacks) && (claim.Selector == nil || selector.Matches(claim.Selector, v.Labels))
-}
-
-func (w *World) freeVolumesOf(class string) []*events.Volume {
-	if w.freeVolumes == nil {
-		w.freeVolumes = map[string][]*events.Volume{}
-		free := map[string]*events.Volume{}
-		for name, v := range w.cluster.Volumes {
-			if claim := w.cluster.VolumeClaims[v.Claim]; v.Claim == "" || claim != nil && claim.Volume == "" {
-				free[name] = v
-			}
-		}
-		for _, name := range slices.Sorted(maps.Keys(free)) {
-			w.freeVolumes[free[name].Class] = append(w.freeVolumes[free[name].Class], free[name])
-		}
-	}
-	return w.freeVolumes[class]
 }
 
 func (w *World) driverOf(name string) string {

@@ -23,6 +23,9 @@ func (w *World) Why(c *Class, n *Node) (events.Reason, bool) {
 		return reason.Because(reason.Taint, "the pod does not tolerate taint %s:%s", strings.TrimSuffix(t.Key+"="+t.Value, "="), t.Effect), true
 	}
 	if p := c.misplaced(n); p != nil {
+		if p.fault != "" {
+			return reason.Because(reason.VolumeTopology, "%s", p.fault), true
+		}
 		unmet := nearest(p.terms, n)
 		return reason.Because(reason.VolumeTopology, "a volume needs a node with %s; %s", selector.Describe(unmet), has(n, unmet)), true
 	}
