@@ -106,6 +106,7 @@ func (r role) run(ctx context.Context, work Work) error {
 
 // retry calls attempt until it returns nil or ctx ends, and logs an error once however often it repeats.
 func (r role) retry(ctx context.Context, attempt func() error) {
+	r.report(errors.New("starting"))
 	defer r.report(nil)
 	pause := backoff.ExponentialBackOff{InitialInterval: 100 * time.Millisecond, Multiplier: 2, RandomizationFactor: 0.2, MaxInterval: 5 * time.Second}
 	for said := ""; ; {
