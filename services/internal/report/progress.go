@@ -55,5 +55,6 @@ func (p *Progress) show(w io.Writer, stop <-chan struct{}) {
 		if n := p.objects.Load(); n > 0 {
 			fmt.Fprint(w, ": ", Count(int(n), "object"))
 		}
+		fmt.Fprint(w, "\r") // a log message then overwrites the line, instead of joining it
 	}
 }
