@@ -220,7 +220,7 @@ func (t *term) empty(ctx, waiting context.Context, d *drain) error {
 	if err := sleep(waiting, t.rules.Load().Drain.AfterTaint); err != nil {
 		return err
 	}
-	found, err := t.inspect(ctx, d, "")
+	found, err := t.inspect(ctx, d, latest)
 	if err != nil {
 		return err
 	}
@@ -248,7 +248,7 @@ func (t *term) empty(ctx, waiting context.Context, d *drain) error {
 	if err := t.awaitHolds(ctx, d); err != nil {
 		return err
 	}
-	if found, err = t.inspect(ctx, d, ""); err == nil && len(found.moving) > 0 {
+	if found, err = t.inspect(ctx, d, latest); err == nil && len(found.moving) > 0 {
 		return refuse("pod %s has landed on the node", found.moving[0].Name)
 	}
 	return err
@@ -259,7 +259,7 @@ func (t *term) clearToEvict(ctx, waiting context.Context, d *drain) (inspection,
 	if err := t.removable(ctx, d); err != nil {
 		return inspection{}, err
 	}
-	found, err := t.inspect(ctx, d, "")
+	found, err := t.inspect(ctx, d, latest)
 	if released := t.drains.commit(waiting, d); released != nil {
 		return found, released
 	}

@@ -83,7 +83,7 @@ func evictsDaemon(rules settings.Drain, p pod, occupied bool) bool {
 
 func (t *term) evictAll(ctx context.Context, d *drain, found inspection) error {
 	for _, w := range waves(t.rules.Load().Drain, found) {
-		if err := t.evictWave(ctx, d, w, found.version); err != nil {
+		if err := t.evictWave(ctx, d, w); err != nil {
 			return err
 		}
 	}
@@ -91,16 +91,16 @@ func (t *term) evictAll(ctx context.Context, d *drain, found inspection) error {
 }
 
 // evictWave inspects the node before every round of evictions, so a pod that gains protection meanwhile is safe.
-func (t *term) evictWave(ctx context.Context, d *drain, w wave, version string) error {
+func (t *term) evictWave(ctx context.Context, d *drain, w wave) error {
 	giveUp := time.Now().Add(t.rules.Load().Drain.EvictionTime)
 	patience := time.Duration(w.graceSeconds)*time.Second + headroom
 	endBy, evicted := time.Now().Add(patience), sets.New[string]()
+	version := latest
 	return polls().Until(ctx, true, true, func(ctx context.Context) (bool, error) {
 		found, err := t.inspect(ctx, d, version)
 		if err != nil {
 			return false, err
 		}
-		version = found.version
 		var running, ending []pod
 		for _, p := range found.pods {
 			switch {
@@ -111,6 +111,9 @@ func (t *term) evictWave(ctx context.Context, d *drain, w wave, version string) 
 			case !found.judge.Stuck(&p.Pod) || found.ready && evicted.Has(p.UID):
 				ending = append(ending, p)
 			}
+		}
+		if len(running) == 0 {
+			version = cached
 		}
 		for i, err := range t.evictPods(ctx, running, w.graceSeconds) {
 			switch p := running[i]; {

@@ -19,6 +19,15 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/state"
 )
 
+// freshness is the resourceVersion with which pods are listed.
+type freshness string
+
+const (
+	latest freshness = ""
+	// cached is enough for waiting, and spares etcd a scan of every pod.
+	cached freshness = "0"
+)
+
 // pod is a live pod, and what the eviction rules see of it.
 type pod struct {
 	state.Pod
@@ -33,8 +42,6 @@ type inspection struct {
 	judge        *evict.Judge
 	// spentBudget names a budget that allows none of the moving pods to go now.
 	spentBudget error
-	// version is that of the list of pods.
-	version string
 }
 
 func pinned(node *corev1.Node) error {
@@ -44,9 +51,8 @@ func pinned(node *corev1.Node) error {
 	return nil
 }
 
-// inspect refuses if the live node or one of its pods forbids the drain. Given
-// the version of an earlier inspection, it lets the API server's cache answer.
-func (t *term) inspect(ctx context.Context, d *drain, version string) (inspection, error) {
+// inspect refuses if the live node or one of its pods forbids the drain.
+func (t *term) inspect(ctx context.Context, d *drain, version freshness) (inspection, error) {
 	node, err := t.node(ctx, d.node)
 	if err != nil {
 		return inspection{}, err
@@ -58,7 +64,7 @@ func (t *term) inspect(ctx context.Context, d *drain, version string) (inspectio
 		return inspection{}, err
 	}
 	found := inspection{ready: kube.Node(node).Ready}
-	if found.pods, found.version, err = t.podsOn(ctx, d.node, version); err != nil {
+	if found.pods, err = t.podsOn(ctx, d.node, version); err != nil {
 		return found, err
 	}
 	if found.judge, err = t.newJudge(ctx, d, found.pods); err != nil {
@@ -93,12 +99,12 @@ func (found *inspection) addMoving(p pod) {
 	}
 }
 
-func (t *term) podsOn(ctx context.Context, node, version string) ([]pod, string, error) {
+func (t *term) podsOn(ctx context.Context, node string, version freshness) ([]pod, error) {
 	list, err := insist(func() (*corev1.PodList, error) {
-		return t.kube.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node).String(), ResourceVersion: version})
+		return t.kube.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node).String(), ResourceVersion: string(version)})
 	})
 	if err != nil {
-		return nil, "", err
+		return nil, err
 	}
 	var pods []pod
 	for i := range list.Items {
@@ -106,7 +112,7 @@ func (t *term) podsOn(ctx context.Context, node, version string) ([]pod, string,
 			pods = append(pods, pod{Pod: state.Pod{Pod: converted, Spec: &shape}, live: &list.Items[i]})
 		}
 	}
-	return pods, list.ResourceVersion, nil
+	return pods, nil
 }
 
 // newJudge applies the cluster's rules with the live budgets of the pods that are yet to move.

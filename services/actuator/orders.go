@@ -1,6 +1,7 @@
 package actuator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -93,7 +94,7 @@ func (t *term) admit(ctx context.Context, plan *events.Plan, id, group, node str
 
 func (t *term) skipRemovals(ctx context.Context, plan *events.Plan) {
 	for _, cancel := range plan.Cancel {
-		t.admit(ctx, plan, cancel.Order, cancel.NodeGroup, "")
+		t.admit(ctx, plan, cancel.Order, cancel.NodeGroup, cancel.Node)
 	}
 	for _, down := range plan.ScaleDown {
 		t.admit(ctx, plan, down.Order, down.NodeGroup, down.Node)
@@ -135,7 +136,7 @@ func (t *term) cancelMachines(ctx context.Context, plan *events.Plan) {
 		}
 	}
 	for _, cancel := range plan.Cancel {
-		o, ok := t.admit(ctx, plan, cancel.Order, cancel.NodeGroup, "")
+		o, ok := t.admit(ctx, plan, cancel.Order, cancel.NodeGroup, cancel.Node)
 		if !ok {
 			continue
 		}
@@ -146,7 +147,12 @@ func (t *term) cancelMachines(ctx context.Context, plan *events.Plan) {
 			if err := o.late(); err != nil {
 				return t.unlessLeaving(ctx, o, cancel.Machine, err)
 			}
-			return t.Provider.Remove(ctx, o.group, cancel.Machine, "")
+			if o.node != "" {
+				if _, err := t.node(ctx, o.node); !errors.Is(err, errNodeGone) {
+					return cmp.Or(err, refuse("node %s of machine %s exists", o.node, cancel.Machine))
+				}
+			}
+			return t.Provider.Remove(ctx, o.group, cancel.Machine, o.node)
 		})
 	}
 }
