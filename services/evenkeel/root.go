@@ -24,7 +24,7 @@ func newRoot() *cobra.Command {
 		root.Version = build.Main.Version
 	}
 	logging.declare(root.PersistentFlags())
-	root.AddCommand(newSandbox())
+	root.AddCommand(newDemo(), newSandbox())
 	root.AddCommand(newProportional(), newSubsets())
 	root.AddCommand(newRun(), newWatcher(), newGrouper(), newPlanner(), newActuator())
 	root.AddCommand(newAudit(), newRecord(), newReplay())

@@ -1,0 +1,33 @@
+package main
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+)
+
+func TestTheDemoLevelsZonesAndFallsBack(t *testing.T) {
+	var out, logs strings.Builder
+	root := newRoot()
+	root.SetArgs([]string{"demo"})
+	root.SetOut(&out)
+	root.SetErr(&logs)
+	if err := root.ExecuteContext(t.Context()); err != nil {
+		t.Fatalf("%v\n%s\n%s", err, &out, &logs)
+	}
+	rest := out.String()
+	for _, next := range []string{
+		`Add \d+ nodes`,
+		`All 27 pods have a node`,
+		`(spot-. +zone-. +0.060 +9 +3 .*\s+){3}`,
+		`InsufficientInstanceCapacity`,
+		`All 45 pods have a node`,
+		`(on-demand-. +zone-. +0.190 +6 +2 .*\s+){3}(spot-. +zone-. +0.060 +9 +3 .*\s+){3}`,
+	} {
+		found := regexp.MustCompile(next).FindStringIndex(rest)
+		if found == nil {
+			t.Fatalf("the demo does not go on to %s:\n%s\n%s", next, &out, &logs)
+		}
+		rest = rest[found[1]:]
+	}
+}
