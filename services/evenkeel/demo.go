@@ -2,8 +2,10 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"log/slog"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,12 +15,14 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/demo"
 	"evenkeel.dev/evenkeel/services/internal/memapi"
 	"evenkeel.dev/evenkeel/services/internal/provider/clusterapi"
+	"evenkeel.dev/evenkeel/services/internal/report"
 	"evenkeel.dev/evenkeel/services/internal/service"
 	"evenkeel.dev/evenkeel/services/sandbox"
 )
 
 func newDemo() *cobra.Command {
 	var keep bool
+	var recording string
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Watch evenkeel scale a simulated cluster; needs nothing installed",
@@ -29,14 +33,15 @@ func newDemo() *cobra.Command {
 				logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelError}))
 				klog.SetSlogLogger(logger)
 			}
-			return runDemo(cmd.Context(), logger, cmd.OutOrStdout(), keep)
+			return runDemo(cmd.Context(), logger, cmd.OutOrStdout(), keep, recording)
 		},
 	}
 	cmd.Flags().BoolVar(&keep, "keep", false, "go on, with load that rises and falls")
+	cmd.Flags().StringVar(&recording, "record", "", "file to save the run to when it ends, for replay and audit")
 	return cmd
 }
 
-func runDemo(ctx context.Context, logger *slog.Logger, out io.Writer, keep bool) error {
+func runDemo(ctx context.Context, logger *slog.Logger, out io.Writer, keep bool, recording string) error {
 	api, err := memapi.Start()
 	if err != nil {
 		return err
@@ -47,12 +52,39 @@ func runDemo(ctx context.Context, logger *slog.Logger, out io.Writer, keep bool)
 		return err
 	}
 	defer bus.close()
+	bus.Replica = "demo" // keeps the host's name out of a recording
+	log, err := bus.Create(ctx)
+	if err != nil {
+		return err
+	}
+	if keep {
+		fmt.Fprintf(out, demoHints, bus.URL, os.Args[0])
+	}
+	if err := playDemo(ctx, api, bus.Link, out, keep); err != nil || recording == "" {
+		return err
+	}
+	// With --keep it is a signal that ends the demo.
+	messages, err := saveRecording(context.WithoutCancel(ctx), log, recording, time.Time{}, time.Time{})
+	if err != nil {
+		return fmt.Errorf("--record: %w", err)
+	}
+	fmt.Fprintf(out, "\nSaved %s to %s\n", report.Count(messages, "event"), recording)
+	return nil
+}
 
+const demoHints = `The log is at %[1]s, on the subjects evenkeel.default.>. In another terminal, try:
+  %[2]s audit --nats-url %[1]s --follow
+  %[2]s record --nats-url %[1]s demo.evk
+  %[2]s replay demo.evk --max-nodes-total 6
+
+`
+
+func playDemo(ctx context.Context, api *memapi.Server, link service.Link, out io.Writer, keep bool) error {
 	ctx, end := context.WithCancel(ctx)
 	defer end()
 	ready := make(chan struct{})
 	cloud := sandbox.Config{
-		Kube: api.Config(), Logger: logger, Ready: func() { close(ready) },
+		Kube: api.Config(), Logger: link.Logger, Ready: func() { close(ready) },
 		Timing: sandbox.Timing{Boot: 1500 * time.Millisecond, Ready: 500 * time.Millisecond, Delete: 500 * time.Millisecond},
 	}
 	return together(ctx,
@@ -68,9 +100,9 @@ func runDemo(ctx context.Context, logger *slog.Logger, out io.Writer, keep bool)
 				return err
 			}
 			return together(ctx,
-				func(ctx context.Context) error { return runDemoPipeline(ctx, api.Config(), bus.Link) },
+				func(ctx context.Context) error { return runDemoPipeline(ctx, api.Config(), link) },
 				func(ctx context.Context) error {
-					err := show.Show(ctx, bus.Link, keep)
+					err := show.Show(ctx, link, keep)
 					if err == nil {
 						end()
 					}
@@ -85,9 +117,6 @@ func runDemoPipeline(ctx context.Context, kube *rest.Config, link service.Link) 
 		return err
 	}
 	p := pipeline{Kube: kube, Provider: machines, Settings: demo.Settings}
-	if _, err := link.Create(ctx); err != nil {
-		return err
-	}
 	return together(ctx,
 		func(ctx context.Context) error { return p.watch(ctx, link) },
 		func(ctx context.Context) error { return runGrouper(ctx, link) },

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -9,7 +10,8 @@ import (
 func TestTheDemoLevelsZonesAndFallsBack(t *testing.T) {
 	var out, logs strings.Builder
 	root := newRoot()
-	root.SetArgs([]string{"demo"})
+	recording := filepath.Join(t.TempDir(), "demo.evk")
+	root.SetArgs([]string{"demo", "--record", recording})
 	root.SetOut(&out)
 	root.SetErr(&logs)
 	if err := root.ExecuteContext(t.Context()); err != nil {
@@ -29,5 +31,10 @@ func TestTheDemoLevelsZonesAndFallsBack(t *testing.T) {
 			t.Fatalf("the demo does not go on to %s:\n%s\n%s", next, &out, &logs)
 		}
 		rest = rest[found[1]:]
+	}
+	for command, want := range map[string]string{"replay": "all are identical", "audit": "applied: grow"} {
+		if got, err := execute(t.Context(), command, recording); err != nil || !strings.Contains(got, want) {
+			t.Errorf("%s of the recording: %v\n%s", command, err, got)
+		}
 	}
 }

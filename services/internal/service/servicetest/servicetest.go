@@ -22,7 +22,7 @@ func Link(t testing.TB) service.Link {
 			t.Error(err)
 		}
 	})
-	link := service.Link{Bus: server.Bus, Cluster: "test", Logger: logger}
+	link := service.Link{Bus: server.Bus, Cluster: "test", Replica: "test", Logger: logger}
 	if _, err := link.Bus.Create(t.Context(), link.Cluster, 1); err != nil {
 		t.Fatal(err)
 	}
