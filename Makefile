@@ -1,7 +1,7 @@
 # Tools that .ci/run or the tests install under bin/ come after those on PATH.
 export PATH := $(PATH):$(CURDIR)/bin/lint/bin
 
-.PHONY: help build demo test lint generate
+.PHONY: help build demo test lint generate recordings
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -22,3 +22,7 @@ lint: ## Vet and lint both modules; needs golangci-lint
 
 generate: ## Write schemas/ from pkg/events
 	go generate ./...
+
+recordings: build ## Make the recordings that the tests replay again, after a change to decisions
+	bin/evenkeel demo --record services/internal/replay/testdata/demo.evk >/dev/null
+	go test ./services/internal/replay -run Live -update
