@@ -93,7 +93,7 @@ func (t *term) adopt(ctx context.Context, node *corev1.Node) {
 func (t *term) resume(ctx context.Context, d *drain) error {
 	var leaving bool
 	err := t.persist(ctx, "cannot tell whether a drained node's machine is going; retrying", func() (err error) {
-		if leaving, err = t.Provider.Check(ctx, d.group, d.machine, d.node); errors.Is(err, provider.ErrRefused) {
+		if leaving, err = t.Provider.Spare(ctx, d.group, d.machine); errors.Is(err, provider.ErrRefused) {
 			return nil
 		}
 		return err

@@ -62,6 +62,10 @@ func (a *actuator) work(ctx context.Context, log *service.Log, m mode) error {
 		return nil
 	}
 	t.readRules(log.State())
+	// Orders are taken up before marks are, so that none is both undone and begun again.
+	if err := t.catchUp(ctx); err != nil {
+		return err
+	}
 	if !m.dryRun {
 		t.tasks.Go(func() { t.keepSoftTaints(ctx, t.recover(ctx)) })
 		t.tasks.Go(func() { t.keepClassConditions(ctx) })
@@ -77,8 +81,9 @@ func (t *term) follow(ctx context.Context) (err error) {
 	var shown *signals
 	if !t.dryRun {
 		shown = t.startSignals(ctx)
+		shown.noteUnneeded(t.log.State().Plan)
 	}
-	entries := []service.Entry{{Body: &events.SnapshotEnd{}}}
+	var entries []service.Entry
 	for s := t.log.State(); s.Synced && t.modeOf(s) == t.mode; s = t.log.State() {
 		t.readRules(s)
 		for _, entry := range entries {

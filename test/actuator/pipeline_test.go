@@ -2,6 +2,7 @@ package actuator_test
 
 import (
 	"slices"
+	"strconv"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,11 +19,13 @@ func TestThePipelineShrinksAGroupWithinASharedBudget(t *testing.T) {
 	c.AddGroups(harness.Group{Name: "a", Min: 1, Replicas: 3})
 	c.WaitNodes("a", 3)
 	c.Create(harness.Deployment("web", 3, "1", harness.Annotated("sandbox.evenkeel.dev/start-time", "500ms")), harness.Budget("web", 2))
-	serving := sets.New[types.UID]()
+	serving, since := sets.New[types.UID](), 0
 	for _, pod := range c.WaitRunning("web", 3) {
-		serving.Insert(pod.UID)
+		version, err := strconv.Atoi(pod.ResourceVersion)
+		c.Must(err)
+		serving, since = serving.Insert(pod.UID), max(since, version)
 	}
-	history, err := c.Kube.CoreV1().Pods(harness.Namespace).Watch(t.Context(), metav1.ListOptions{LabelSelector: "app=web"})
+	history, err := c.Kube.CoreV1().Pods(harness.Namespace).Watch(t.Context(), metav1.ListOptions{LabelSelector: "app=web", ResourceVersion: strconv.Itoa(since)})
 	c.Must(err)
 	fewest := make(chan int)
 	go func() {

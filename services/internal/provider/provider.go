@@ -33,6 +33,9 @@ type Resizer interface {
 	// Check changes nothing. It says whether the machine's removal has begun or
 	// is over, and otherwise returns the refusal that Remove would.
 	Check(ctx context.Context, group, machine, node string) (leaving bool, err error)
+	// Spare makes sure that no request of an earlier process can still begin the
+	// machine's removal. It says whether that has begun already, or is over.
+	Spare(ctx context.Context, group, machine string) (leaving bool, err error)
 	// Recover finishes or undoes the removals that a crash interrupted.
 	Recover(ctx context.Context) error
 }

@@ -19,7 +19,9 @@ import (
 
 const (
 	// markKey stands beside the delete annotation, and says that it is ours.
-	markKey        = "evenkeel.dev/removal"
+	markKey = "evenkeel.dev/removal"
+	// fenceKey is written and taken off again, only to change a Machine's resourceVersion.
+	fenceKey       = "evenkeel.dev/fence"
 	parallelWrites = 16
 	// inFlight is the longest that the API server works on a request.
 	inFlight = time.Minute
@@ -170,7 +172,7 @@ func wentInstead(before, after view) string {
 }
 
 // resume ends the removals whose marks an earlier process left in a group.
-func (p *Provider) resume(ctx context.Context, v view) results {
+func (p *Provider) resume(ctx context.Context, v view, mayFinish bool) results {
 	marked := v.marked()
 	note := markOn(marked[0].Annotations)
 	if !note.current(v.group) {
@@ -179,7 +181,7 @@ func (p *Provider) resume(ctx context.Context, v view) results {
 	// A young mark's decrement may still be on its way, and only making it ourselves shuts
 	// that one out. Behind an old mark, the node may have been put to work again.
 	var err error
-	if time.Since(note.Time) > inFlight {
+	if !mayFinish || time.Since(note.Time) > inFlight {
 		err = refuse("the removal was interrupted at %s", note.Time.UTC().Format(time.RFC3339))
 	}
 	for i, m := range marked {
@@ -201,6 +203,32 @@ func (p *Provider) resume(ctx context.Context, v view) results {
 		ended[machineID(m)] = err
 	}
 	return ended
+}
+
+// Spare implements provider.Resizer. A mark names the Machine's resourceVersion, so any write shuts it out.
+func (p *Provider) Spare(ctx context.Context, group, machine string) (leaving bool, err error) {
+	v, err := p.view(ctx, group)
+	if err != nil {
+		return false, err
+	}
+	if v.all[machine] == nil {
+		err := p.gone(ctx, v, machine)
+		return err == nil, err
+	}
+	err = p.annotate(ctx, v.all[machine], func(live *object, annotations map[string]string) (bool, error) {
+		leaving, annotations[fenceKey] = live.deleting() || ours(live), live.ResourceVersion
+		return !leaving, nil
+	})
+	if err == nil && !leaving {
+		err = p.annotate(ctx, v.all[machine], func(_ *object, annotations map[string]string) (bool, error) {
+			delete(annotations, fenceKey)
+			return true, nil
+		})
+	}
+	if apierrors.IsForbidden(err) {
+		return false, nil // then no mark can be written either
+	}
+	return leaving, err
 }
 
 // Recover implements provider.Resizer.
@@ -240,7 +268,7 @@ func (p *Provider) recoverGroup(ctx context.Context, group string) error {
 	if err != nil || !p.discovers(v.group) || len(v.marked()) == 0 {
 		return nil
 	}
-	for machine, err := range p.resume(ctx, v) {
+	for machine, err := range p.resume(ctx, v, true) {
 		p.logger.Info("ended an interrupted removal", "machine", machine, "deleted", err == nil, "error", err)
 	}
 	return ctx.Err()

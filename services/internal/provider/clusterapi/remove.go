@@ -122,8 +122,9 @@ func (p *Provider) removeAll(ctx context.Context, group string, nodes map[string
 		if err != nil {
 			return err
 		}
-		if len(v.marked()) > 0 {
-			maps.Copy(ended, p.resume(ctx, v))
+		if marked := v.marked(); len(marked) > 0 {
+			unasked := slices.ContainsFunc(marked, func(m *object) bool { _, asked := nodes[machineID(m)]; return !asked })
+			maps.Copy(ended, p.resume(ctx, v, !unasked))
 			if v, err = p.view(ctx, group); err != nil {
 				return err
 			}
@@ -208,7 +209,7 @@ func (p *Provider) decrement(ctx context.Context, g liveGroup, note mark, by int
 			doubt = true
 			p.logger.Warn("no answer to a resize; retrying", "group", g.id(), "error", err)
 			if sleep(ctx, delay()) != nil {
-				return nil
+				return nil //nolint:nilerr // The count may have been lowered, so the marks must stay.
 			}
 			continue
 		case !apierrors.IsConflict(err) && doubt:
