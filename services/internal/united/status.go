@@ -110,6 +110,10 @@ func (d *Decision) Partial(done int) events.WorkloadChange {
 	for _, w := range d.Obsolete[max(0, done-len(d.Writes)):] {
 		change.To += w.size()
 	}
+	if all := len(d.Writes) + len(d.Obsolete); done < all {
+		why := reason.Because(reason.Allocated, "%d of %d workloads are changed so far; the others are tried again", done, all)
+		change.Reasons = slices.Concat([]events.Reason{why}, change.Reasons)
+	}
 	return change
 }
 

@@ -202,7 +202,7 @@ func TestWritesAreFewAndGrowthComesFirst(t *testing.T) {
 	if d.Writes[0].Subset != "b" || d.Writes[0].Reshape {
 		t.Errorf("got %+v", d.Writes)
 	}
-	if half := d.Partial(1); half.To != 8 || fmt.Sprint(half.Subsets) != "[{a 3 3} {b 3 5}]" {
+	if half := d.Partial(1); half.To != 8 || fmt.Sprint(half.Subsets) != "[{a 3 3} {b 3 5}]" || !strings.HasPrefix(half.Reasons[0].Message, "1 of 2") {
 		t.Errorf("after one write: %+v", half)
 	}
 }
