@@ -125,7 +125,9 @@ func (s *sandbox) settled(sets []*object, terms terms) bool {
 		all = append(all, machines...)
 	}
 	left := terms.stock - count(all, holdsStock)
-	return !(left < 0 && terms.reclaim) && !(slices.ContainsFunc(all, awaitsStock) && (left > 0 || !terms.silent))
+	toReclaim := left < 0 && terms.reclaim
+	toAnswer := slices.ContainsFunc(all, awaitsStock) && (left > 0 || !terms.silent)
+	return !toReclaim && !toAnswer
 }
 
 func (s *sandbox) resize(ctx context.Context, group *object, sets []*object, terms terms) error {

@@ -37,8 +37,8 @@ func setReady(node *corev1.Node, ready bool) {
 		condition.Status, condition.Reason = corev1.ConditionFalse, "KubeletNotReady"
 		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: corev1.TaintNodeNotReady, Effect: corev1.TaintEffectNoSchedule})
 	}
-	others := slices.DeleteFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == corev1.NodeReady })
-	node.Status.Conditions = append(others, condition)
+	node.Status.Conditions = slices.DeleteFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == corev1.NodeReady })
+	node.Status.Conditions = append(node.Status.Conditions, condition)
 }
 
 // writeReady returns the node as it is afterwards.

@@ -44,16 +44,7 @@ func Prepare(ctx context.Context, kube *rest.Config, out io.Writer) (*Demo, erro
 func (d *Demo) Show(ctx context.Context, link service.Link, keep bool) error {
 	var failure error
 	err := service.Follow(ctx, link, func(ctx context.Context, log *service.Log) error {
-		s := &show{cluster: d.cluster, narrator: narrator{log: log, out: d.out}}
-		scenes := []func(context.Context) error{s.introduce, s.burst, s.stockOut, s.conclude}
-		if keep {
-			scenes[len(scenes)-1] = s.riseAndFall
-		}
-		for _, scene := range scenes {
-			if failure = scene(ctx); failure != nil {
-				break
-			}
-		}
+		failure = (&show{cluster: d.cluster, narrator: narrator{log: log, out: d.out}}).play(ctx, keep)
 		return nil // An error would start the show over.
 	})
 	if err != nil || ctx.Err() != nil {
@@ -75,8 +66,20 @@ const (
 	readingTime = 2500 * time.Millisecond
 )
 
+func (s *show) play(ctx context.Context, keep bool) error {
+	for _, scene := range []func(context.Context) error{s.introduce, s.burst, s.stockOut} {
+		if err := scene(ctx); err != nil {
+			return err
+		}
+	}
+	if keep {
+		return s.riseAndFall(ctx)
+	}
+	return s.conclude()
+}
+
 func (s *show) introduce(ctx context.Context) error {
-	err := s.until(ctx, "the node groups are known", func(now *state.State) bool { return now.Grouping != nil && len(now.NodeGroups) > 0 })
+	err := s.until(ctx, "the node groups are known", func(now *state.State) bool { return now.Grouping != nil && len(now.NodeGroups) == 2*len(zones) })
 	if err != nil {
 		return err
 	}
@@ -105,7 +108,7 @@ func (s *show) stockOut(ctx context.Context) error {
 	return s.load(ctx, peakPods)
 }
 
-func (s *show) conclude(context.Context) error {
+func (s *show) conclude() error {
 	return s.print(func(p *report.Page) {
 		p.Heading(report.Neutral, "Next")
 		p.Table(nil, []report.Row{
