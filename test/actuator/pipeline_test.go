@@ -1,11 +1,14 @@
 package actuator_test
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -50,4 +53,37 @@ func TestThePipelineShrinksAGroupWithinASharedBudget(t *testing.T) {
 	if outcomes := c.Outcomes(); slices.ContainsFunc(outcomes, func(o harness.Outcome) bool { return o.Result == "failed" }) || len(c.ScaleUps()) > 0 {
 		t.Error("a drain failed or a node was bought: ", outcomes)
 	}
+}
+
+func TestAGroupGrowsFromATemplateOfAKindThatArrivesLater(t *testing.T) {
+	c := harness.New(t)
+	const declares = "capacity.cluster-autoscaler.kubernetes.io/"
+	c.AddGroups(
+		harness.Group{Name: "a", Annotations: map[string]string{declares + "cpu": "", declares + "memory": ""}, Cloud: map[string]string{"capacity": "cpu=4,memory=16Gi"}},
+		harness.Group{Name: "bad", Min: 2, Max: 1},
+	)
+	(&stage{Cluster: c}).patch("MachineDeployment", "a",
+		`{"spec":{"template":{"spec":{"infrastructureRef":{"apiGroup":"infrastructure.cluster.x-k8s.io","kind":"LateGalaxy","name":"t"}}}}}`)
+	// Two accounts, each with half of the role, stand for the two clusters.
+	var workload, management []rbacv1.PolicyRule
+	for _, rule := range harness.AutoscalerRules() {
+		if strings.HasSuffix(rule.APIGroups[0], "cluster.x-k8s.io") {
+			management = append(management, rule)
+		} else {
+			workload = append(workload, rule)
+		}
+	}
+	c.Run("--kubeconfig", c.KubeconfigFor("workload", workload...), "--cloud-config", c.KubeconfigFor("management", management...),
+		"--node-group-auto-discovery=clusterapi:namespace=default")
+	c.Create(harness.Deployment("web", 2, "3"))
+	c.WaitPlan("has no place for the pods, and names the bad group", func(p harness.Plan) bool {
+		return len(p.Unplaced) > 0 && strings.Contains(fmt.Sprint(p.Problems), "MachineDeployment/default/bad annotation")
+	})
+
+	c.Apply(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: lategalaxies.infrastructure.cluster.x-k8s.io},
+  spec: {group: infrastructure.cluster.x-k8s.io, scope: Namespaced, names: {kind: LateGalaxy, plural: lategalaxies},
+    versions: [{name: v1alpha1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`)
+	c.Apply(`{apiVersion: infrastructure.cluster.x-k8s.io/v1alpha1, kind: LateGalaxy, metadata: {name: t}, status: {capacity: {cpu: "4", memory: 16Gi}}}`)
+	c.WaitRunning("web", 2)
+	c.WaitSizes(map[string]int{"a": 2, "bad": 0})
 }
