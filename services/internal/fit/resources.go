@@ -122,6 +122,16 @@ func (w *World) Holds(c *Class, n *Node) int {
 	return int(most)
 }
 
+// Score is how much the scheduler likes a node for its resources, from about 0
+// to 2000: the emptier the better, and CPU and memory used alike.
+func (w *World) Score(c *Class, n *Node) int64 {
+	free := func(name string) int64 {
+		return (n.free[w.dim(name)] - c.Shape.Requests[name]) * 1000 / max(n.Allocatable[name], 1)
+	}
+	cpu, memory := free("cpu"), free("memory")
+	return (cpu+memory)/2 + 1000 - max(cpu-memory, memory-cpu)/2
+}
+
 // Size returns a class's requests, in the order of Room.
 func (w *World) Size(c *Class) []int64 {
 	size := make([]int64, len(w.dims))

@@ -179,3 +179,6 @@ func (w *World) register(n *Node, sign int) {
 		w.settle(g.Class.Shape, n, sign)
 	}
 }
+
+// Nodes returns the world's nodes, in the order that they were added.
+func (w *World) Nodes() []*Node { return w.nodes }

@@ -68,7 +68,7 @@ func (p *planner) nodeBlockers(n *node) []events.Reason {
 	awaited := len(keep(n.Guests(), func(g fit.Guest) bool { return g.Pod.Node == "" }))
 	block(awaited > 0, reason.Awaited, "it has room for %s", plural(awaited, "pending pod"))
 	if until := p.memory.Resting[m.Machine.ID]; p.running(until) {
-		all = append(all, p.timer(reason.CoolDown, until, "its last drain was undone"))
+		all = append(all, p.timer(reason.CoolDown, until, "its last removal was called off"))
 	}
 	return append(all, p.podBlockers(n)...)
 }

@@ -11,6 +11,9 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/state"
 )
 
+// mostRehearsed bounds the removals that one plan tries.
+const mostRehearsed = 50
+
 // candidate is a node that is looked at for removal.
 type candidate struct {
 	*node
@@ -28,7 +31,12 @@ type shrinking struct {
 	all []*candidate
 	// destinations are where pods may move, those least likely to go themselves first.
 	destinations []*node
-	spent        disruptions
+	// going are the nodes being drained, or ordered to be by this plan.
+	going []*node
+	// seated are the pending pods that have found room, but for unseated of them.
+	seated   []*demand
+	unseated int
+	spent    disruptions
 	// slots is how many more removals may begin.
 	slots int
 	saved int64
@@ -36,7 +44,9 @@ type shrinking struct {
 
 func (p *planner) scaleDown() {
 	s := &shrinking{planner: p, spent: disruptions{}, slots: p.Settings.Down.Parallelism}
-	for _, n := range p.doomed() {
+	s.going, s.seated = p.doomed(), keep(p.demands, func(d *demand) bool { return !d.displaced && d.placed > 0 })
+	s.unseated = waitingIn(s.seated)
+	for _, n := range s.going {
 		s.spent.add(p.disruptionsOf(p.movers(n)))
 		if n.removal.Stage != state.Waiting {
 			s.slots--
@@ -46,7 +56,9 @@ func (p *planner) scaleDown() {
 	s.examine(stops)
 	if len(stops) == 0 {
 		s.finishSwap()
-		s.removeDue(s.findUnneeded())
+		unneeded := s.findUnneeded()
+		s.world.Rollback(s.untouched)
+		s.removeDue(unneeded)
 		s.startSwap()
 	} else {
 		p.memory.Unneeded = state.Times{}
@@ -145,23 +157,31 @@ func (s *shrinking) whyStuck(c *candidate, d *demand) events.Reason {
 	return reason.Because(reason.NoRoom, "no other node has room for %s", what)
 }
 
-// removeDue orders the removals whose timers have ended, checking them again
-// without the nodes that must still wait.
+// removeDue orders the removals whose timers have ended.
 func (s *shrinking) removeDue(unneeded []*candidate) {
 	coolDowns := map[*group][]events.Reason{}
 	for _, g := range s.groups {
 		coolDowns[g] = s.coolDowns(g)
 	}
+	rehearsed := 0
 	for _, c := range unneeded {
 		c.waits = slices.Concat(s.unneededTimer(c), coolDowns[c.group])
-		if len(c.waits) == 0 && s.slots <= 0 && !s.preview {
-			c.waits = []events.Reason{reason.Because(reason.Parallelism, "%d removals are under way, the most that --max-scale-down-parallelism allows", s.Settings.Down.Parallelism)}
+		// A preview also shows what later plans will remove, without rehearsing that.
+		later := s.slots <= 0 || rehearsed >= mostRehearsed
+		if len(c.waits) == 0 && later && !s.preview {
+			c.waits = []events.Reason{reason.Because(reason.Parallelism, "it waits its turn: --max-scale-down-parallelism allows %d removals at once", s.Settings.Down.Parallelism)}
 		}
-		if len(c.waits) == 0 && len(s.spent.blockers(c.disruptions)) == 0 && s.vacate(c) {
-			s.remove(c, c.whyGo())
-		} else {
+		if len(c.waits) > 0 || len(s.spent.blockers(c.disruptions)) > 0 {
 			s.plan.Unneeded = append(s.plan.Unneeded, c.Name)
+			continue
 		}
+		if rehearsed++; !later && !s.survives([]*node{c.node}) {
+			c.waits = []events.Reason{reason.Because(reason.NoRoom, "the other nodes would be so full that the scheduler could strand a pod, and a node be bought back")}
+			continue
+		}
+		s.retire(c.node)
+		s.going = append(s.going, c.node)
+		s.remove(c, c.whyGo())
 	}
 	slices.Sort(s.plan.Unneeded)
 }

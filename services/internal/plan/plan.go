@@ -45,6 +45,8 @@ type planner struct {
 	demands  []*demand
 	unplaced map[string]*events.Unplaced
 	serial   int
+	// untouched marks the world before any pod was moved or seated.
+	untouched int
 	// haste divides the effort of packings that are only trials.
 	haste int
 }

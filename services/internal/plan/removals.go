@@ -105,6 +105,7 @@ func (p *planner) callOff(n *node, why events.Reason) {
 	at := slices.IndexFunc(p.memory.Removals, func(r state.Removal) bool { return r.Node == n.Name })
 	n.group.leaving--
 	if n.removal.Stage == state.Waiting {
+		p.memory.Resting[n.removal.Machine] = p.now.Add(p.Settings.Down.Recheck)
 		p.memory.Removals, n.removal = slices.Delete(p.memory.Removals, at, at+1), nil
 		return
 	}

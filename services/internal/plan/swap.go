@@ -98,7 +98,9 @@ func (s *shrinking) migrate(movable []*candidate) bool {
 		better := keep(s.destinations, func(n *node) bool {
 			return n.group != nil && n.group.class == from.class && n.group.heldTier() < from.heldTier()
 		})
-		best = cmp.Or(s.trySwap(old, better, func(g *group) bool { return s.improvesOn(g, from) }), best)
+		if w := s.trySwap(old, better, func(g *group) bool { return s.improvesOn(g, from) }); w != nil && s.swapSurvives(w) {
+			best = w
+		}
 	}
 	if best != nil {
 		s.beginSwap(best, reason.Because(reason.Migration, "ComputeClass %s moves %s from %s to a more preferred tier",
@@ -133,7 +135,7 @@ func (s *shrinking) replace(movable []*candidate) {
 				})
 			}
 			trials++
-			if w := s.trySwap(old, s.destinations, noWorse); w != nil && w.worthwhile(s.Settings.Replace.MinSaving) && (best == nil || w.saving() > best.saving()) {
+			if w := s.trySwap(old, s.destinations, noWorse); w != nil && w.worthwhile(s.Settings.Replace.MinSaving) && (best == nil || w.saving() > best.saving()) && s.swapSurvives(w) {
 				best = w
 			}
 		}
@@ -202,6 +204,19 @@ func (s *shrinking) trySwap(old []*candidate, destinations []*node, only accept)
 		}
 	}
 	return w
+}
+
+func (s *shrinking) swapSurvives(w *swap) bool {
+	for _, bought := range w.bought {
+		g := bought.group
+		g.ordered = append(g.ordered, bought)
+		defer func() { g.ordered = g.ordered[:len(g.ordered)-1] }()
+	}
+	var nodes []*node
+	for _, c := range w.old {
+		nodes = append(nodes, c.node)
+	}
+	return s.survives(nodes)
 }
 
 func (s *shrinking) evictionsLeft() int {

@@ -16,6 +16,7 @@ func (p *planner) scaleUp() {
 	p.releaseNeeded()
 	p.raiseToMinimum()
 	pending := keep(p.demands, func(d *demand) bool { return d.held == nil })
+	p.untouched = p.world.Mark()
 	p.demands = append(p.evacuate(p.doomed()...), p.demands...)
 	p.dropServedBins()
 	wanted := append(keep(p.demands, func(d *demand) bool { return d.displaced }), pending...)

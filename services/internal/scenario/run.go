@@ -13,7 +13,11 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/state"
 )
 
-const tick = 5 * time.Second
+const (
+	tick = 5 * time.Second
+	// plansPerTick lets time pass even if the planner never settles.
+	plansPerTick = 10
+)
 
 // Step is a plan that was made, or the eviction of a pod.
 type Step struct {
@@ -34,9 +38,9 @@ func (c *Cluster) Run(length time.Duration) {
 	for end := c.Now.Add(length); ; c.Now = c.Now.Add(tick) {
 		c.boot()
 		c.drain()
-		for c.changed || c.due != 0 && c.Now >= c.due {
-			c.schedule()
-			c.act(c.Plan())
+		for plans := 0; plans < plansPerTick && (c.changed || c.due != 0 && c.Now >= c.due); plans++ {
+			c.Schedule()
+			c.Act(c.Plan())
 		}
 		if c.Now >= end {
 			return
@@ -60,7 +64,8 @@ func (c *Cluster) report(order string, result events.Result) {
 	c.changed = true
 }
 
-func (c *Cluster) act(p *events.Plan) {
+// Act carries out a plan, as the actuator and the cloud would.
+func (c *Cluster) Act(p *events.Plan) {
 	if c.Settings.DryRun {
 		return
 	}
@@ -116,8 +121,8 @@ func (c *Cluster) drain() {
 	}
 }
 
-// schedule binds pods in random order, each to the emptiest node that takes it, as kube-scheduler does.
-func (c *Cluster) schedule() {
+// Schedule binds pods in random order, each to the emptiest node that takes it, as kube-scheduler does.
+func (c *Cluster) Schedule() {
 	pods := c.podsWhere(func(p *state.Pod) bool { return p.Node == "" && !p.Gated })
 	if len(pods) == 0 {
 		return
@@ -156,16 +161,14 @@ func (c *Cluster) schedule() {
 
 // favourite shuns the unneeded nodes, as their soft taint makes the scheduler do.
 func (c *Cluster) favourite(world *fit.World, class *fit.Class, nodes []*fit.Node) (best *fit.Node) {
-	const cpu, memory = 1, 2
+	// Image locality and soft spreading also move a score.
+	const otherScores = 200
 	var bestScore int64
-	size := world.Size(class)
 	for _, n := range nodes {
 		if !world.Fits(class, n) {
 			continue
 		}
-		room := world.Room(n)
-		cpuFree, memoryFree := (room[cpu]-size[cpu])*1000/n.Allocatable["cpu"], (room[memory]-size[memory])*1000/n.Allocatable["memory"]
-		score := cpuFree + memoryFree - max(cpuFree-memoryFree, memoryFree-cpuFree)
+		score := world.Score(class, n) + c.random.Int64N(otherScores)
 		if _, unneeded := c.Memory.Unneeded[n.Name]; unneeded {
 			score -= 10000
 		}

@@ -1,0 +1,98 @@
+package plan
+
+import (
+	"math/rand/v2"
+	"slices"
+
+	"evenkeel.dev/evenkeel/services/internal/groups"
+)
+
+const (
+	// rehearsals is how many orders of arrival a drain must survive.
+	rehearsals = 16
+	// otherScores is how far the scheduler's other wishes may move a node's score.
+	otherScores = 300
+)
+
+// survives says whether all pods would find a place if these nodes, and those
+// that are going already, were drained. It is not enough that a packing exists:
+// the scheduler takes pods as they come and puts each on an empty node, and a
+// pod that it strands would buy the node back.
+func (s *shrinking) survives(nodes []*node) bool {
+	defer s.world.Rollback(s.world.Mark())
+	displaced := s.evacuate(slices.Concat(s.going, nodes)...)
+	mark := s.world.Mark()
+	s.seatAll(slices.Concat(displaced, s.seated))
+	if waitingIn(displaced) > 0 || waitingIn(s.seated) > s.unseated {
+		return false // the next plan would call it off
+	}
+	s.world.Rollback(mark)
+
+	destinations := slices.Clone(s.destinations)
+	for _, g := range s.groups {
+		for range g.ordered {
+			destinations = append(destinations, s.imagine(g))
+		}
+	}
+	destinations, plenty := s.contested(displaced, destinations)
+	var queue []*demand
+	for _, d := range slices.Backward(displaced) {
+		queue = append(queue, slices.Repeat([]*demand{d}, len(d.pods))...)
+	}
+	// The first rehearsal has the largest pods last, which is usually the worst.
+	random := rand.New(rand.NewPCG(1, 1))
+	for i := 0; i < rehearsals && !plenty; i++ {
+		if !s.rehearse(queue, destinations, random) {
+			return false
+		}
+		random.Shuffle(len(queue), func(a, b int) { queue[a], queue[b] = queue[b], queue[a] })
+	}
+	return true
+}
+
+// contested returns the emptiest nodes, as many in each zone as the pods could
+// use up. plenty says that no pod can run out of nodes, in any order.
+func (s *shrinking) contested(demands []*demand, destinations []*node) (nodes []*node, plenty bool) {
+	total, wanted := waitingIn(demands), map[*node]bool{}
+	plenty = true
+	for _, d := range demands {
+		found, inZone := 0, map[string]int{}
+		for _, n := range slices.Backward(destinations) {
+			zone := ""
+			if !d.class.Solitary() {
+				zone = groups.Zone(n.Labels)
+			}
+			if inZone[zone] < total && s.world.FitsHost(d.class, n.Node) && (!d.class.Solitary() || s.world.FitsDomain(d.class, n.Node)) {
+				wanted[n], found = true, found+1
+				inZone[zone]++
+			}
+		}
+		plenty = plenty && d.class.Solitary() && len(d.class.WideKeys()) == 0 && found >= total
+	}
+	return keep(destinations, func(n *node) bool { return wanted[n] }), plenty
+}
+
+// rehearse plays the scheduler on one order of pods, and says whether all were bound.
+func (s *shrinking) rehearse(queue []*demand, nodes []*node, random *rand.Rand) bool {
+	defer s.world.Rollback(s.world.Mark())
+	for len(queue) > 0 {
+		refused := keep(queue, func(d *demand) bool {
+			var best *node
+			var bestScore int64
+			for _, n := range nodes {
+				if !s.world.Fits(d.class, n.Node) {
+					continue
+				}
+				if score := s.world.Score(d.class, n.Node) + random.Int64N(otherScores); best == nil || score > bestScore {
+					best, bestScore = n, score
+				}
+			}
+			return best == nil || s.put(d, best, 1) == 0
+		})
+		if len(refused) == len(queue) {
+			return false
+		}
+		queue = refused
+	}
+	return true
+}
