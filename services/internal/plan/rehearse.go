@@ -9,9 +9,10 @@ import (
 
 const (
 	// rehearsals is how many orders of arrival a drain must survive.
-	rehearsals = 16
+	rehearsals = 32
 	// otherScores is how far the scheduler's other wishes may move a node's score.
-	otherScores = 300
+	otherScores    = 300
+	softTaintScore = 3000
 )
 
 // survives says whether all pods would find a place if these nodes, and those
@@ -36,16 +37,20 @@ func (s *shrinking) survives(nodes []*node) bool {
 	}
 	destinations, plenty := s.contested(displaced, destinations)
 	var queue []*demand
-	for _, d := range slices.Backward(displaced) {
+	for _, d := range displaced {
 		queue = append(queue, slices.Repeat([]*demand{d}, len(d.pods))...)
 	}
-	// The first rehearsal has the largest pods last, which is usually the worst.
 	random := rand.New(rand.NewPCG(1, 1))
 	for i := 0; i < rehearsals && !plenty; i++ {
+		// A pod is stranded when it comes last, so each of the largest takes that turn.
+		last := displaced[i%min(len(displaced), 4)]
+		random.Shuffle(len(queue), func(a, b int) { queue[a], queue[b] = queue[b], queue[a] })
+		if i < rehearsals/2 {
+			slices.SortStableFunc(queue, func(a, b *demand) int { return before(b == last, a == last) })
+		}
 		if !s.rehearse(queue, destinations, random) {
 			return false
 		}
-		random.Shuffle(len(queue), func(a, b int) { queue[a], queue[b] = queue[b], queue[a] })
 	}
 	return true
 }
@@ -83,7 +88,11 @@ func (s *shrinking) rehearse(queue []*demand, nodes []*node, random *rand.Rand) 
 				if !s.world.Fits(d.class, n.Node) {
 					continue
 				}
-				if score := s.world.Score(d.class, n.Node) + random.Int64N(otherScores); best == nil || score > bestScore {
+				score := s.world.Score(d.class, n.Node) + random.Int64N(otherScores)
+				if _, unneeded := s.memory.Unneeded[n.Name]; unneeded && s.Settings.Drain.SoftTaintCount > 0 {
+					score -= softTaintScore
+				}
+				if best == nil || score > bestScore {
 					best, bestScore = n, score
 				}
 			}

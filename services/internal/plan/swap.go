@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -13,7 +14,7 @@ import (
 
 const (
 	// swapTrials bounds how many sets of nodes one plan tries to replace.
-	swapTrials = 40
+	swapTrials = 160
 	swapHaste  = 20
 )
 
@@ -86,7 +87,7 @@ func (s *shrinking) migrate(movable []*candidate) bool {
 	})
 	slices.SortStableFunc(stranded, func(a, b *candidate) int { return s.lessPreferred(a.group, b.group) })
 	var best *swap
-	for _, c := range first(stranded, swapTrials) {
+	for _, c := range first(stranded, swapTrials/4) {
 		old := []*candidate{c}
 		if best != nil {
 			if s.lessPreferred(c.group, best.old[0].group) != 0 || c.group.class != best.old[0].group.class {
@@ -113,7 +114,7 @@ func (s *shrinking) improvesOn(g, from *group) bool {
 	return g.class == from.class && !g.short && s.cannotGrow(g) == nil && g.standing().tier < from.heldTier()
 }
 
-// replace tries runs of the nodes that waste most, and takes the one that saves most.
+// replace tries sets of the nodes that waste most, and takes the one that saves most.
 func (s *shrinking) replace(movable []*candidate) {
 	settled := keep(movable, func(c *candidate) bool {
 		age := option(c.group.options().UnneededTime, s.Settings.Down.UnneededTime)
@@ -125,19 +126,17 @@ func (s *shrinking) replace(movable []*candidate) {
 	}
 	slices.SortStableFunc(settled, func(a, b *candidate) int { return cmp.Compare(waste[b], waste[a]) })
 	var best *swap
-	most := s.Settings.Replace.MaxNodes
-	for start, trials := 0, 0; start < len(settled) && trials < swapTrials && (best == nil || trials < swapTrials/4); start++ {
-		for _, length := range slices.Compact([]int{most, (most + 1) / 2, 1}) {
-			old := first(settled[start:], length)
-			noWorse := func(g *group) bool {
-				return !g.short && !slices.ContainsFunc(old, func(c *candidate) bool {
-					return g.priority > c.group.priority || g.class == c.group.class && g.standing().tier > c.group.heldTier()
-				})
-			}
-			trials++
-			if w := s.trySwap(old, s.destinations, noWorse); w != nil && w.worthwhile(s.Settings.Replace.MinSaving) && (best == nil || w.saving() > best.saving()) && s.swapSurvives(w) {
-				best = w
-			}
+	random := rand.New(rand.NewPCG(1, 1))
+	for trial := 0; trial < min(swapTrials, 4*len(settled)) && (best == nil || trial < swapTrials/8); trial++ {
+		old := mix(settled, trial, s.Settings.Replace.MaxNodes, random)
+		noWorse := func(g *group) bool {
+			return !g.short && !slices.ContainsFunc(old, func(c *candidate) bool {
+				return g.priority > c.group.priority || g.class == c.group.class && g.standing().tier > c.group.heldTier()
+			})
+		}
+		w := s.trySwap(old, s.destinations, noWorse)
+		if w != nil && w.worthwhile(s.Settings.Replace.MinSaving) && (best == nil || w.saving() > best.saving()) && s.swapSurvives(w) {
+			best = w
 		}
 	}
 	if best == nil {
@@ -149,6 +148,24 @@ func (s *shrinking) replace(movable []*candidate) {
 	}
 	s.beginSwap(best, reason.Because(reason.Replacement, "swapping %s for %d saves %s, at the cost of %s",
 		plural(len(best.old), "node"), len(best.bought), saving, plural(best.evictions, "eviction")))
+}
+
+// mix picks the nodes for one trial: in turn the next most wasteful alone, and
+// some at random, because nodes that are full in different ways pack best together.
+func mix(byWaste []*candidate, trial, most int, random *rand.Rand) []*candidate {
+	switch {
+	case trial == 0:
+		return first(byWaste, most)
+	case trial%4 == 1:
+		return byWaste[trial/4 : trial/4+1]
+	}
+	var old []*candidate
+	for range 1 + random.IntN(most) + random.IntN(most) {
+		if c := byWaste[random.IntN(1+random.IntN(len(byWaste)))]; len(old) < most && !slices.Contains(old, c) {
+			old = append(old, c)
+		}
+	}
+	return old
 }
 
 // fairCost is what a node's pods would cost as a part of the group that suits them best.
