@@ -88,8 +88,10 @@ func extendedResource(w *world, p *corev1.Pod) {
 }
 
 func initContainer(w *world, p *corev1.Pod) {
-	p.Spec.Resources = nil
-	p.Spec.InitContainers = append(p.Spec.InitContainers, w.container(w.amounts("cpu", "memory")))
+	c := w.container(w.amounts("memory"))
+	// It counts only where it asks for more than the containers do.
+	c.Resources.Requests["cpu"] = resource.MustParse(pick(w, "500m", "2", "3", "4"))
+	p.Spec.Resources, p.Spec.InitContainers = nil, append(p.Spec.InitContainers, c)
 }
 
 func sidecar(w *world, p *corev1.Pod) {
