@@ -39,6 +39,7 @@ delays count as passed. It exits with 0 whenever it made a plan.`,
 	p.source.declare(cmd)
 	cmd.Flags().StringArrayVar(&p.add, "add", nil, "manifests of workloads; show the nodes and the price that they would add (repeatable)")
 	output := declareOutput(cmd)
+	declareRestOfRun(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		result, err := withProgress(cmd, func(progress *report.Progress) (planned, error) { return p.plan(cmd, progress) })
 		if err != nil {

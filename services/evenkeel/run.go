@@ -27,6 +27,7 @@ func newRun() *cobra.Command {
 	d.bus.declareEmbedded(cmd.Flags())
 	providers.declare(cmd.Flags())
 	p.actuator.declare(cmd.Flags())
+	declareDropIn(cmd)
 	given := settings.Declare(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if _, err := settings.Parse(*given); err != nil {

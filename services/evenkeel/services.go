@@ -23,6 +23,7 @@ func newWatcher() *cobra.Command {
 	d.declare(cmd, "")
 	d.bus.declareRetention(cmd.Flags())
 	providers.declare(cmd.Flags())
+	declareDropIn(cmd)
 	given := settings.Declare(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if _, err := settings.Parse(*given); err != nil {
