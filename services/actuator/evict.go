@@ -137,7 +137,7 @@ func (t *term) evictWave(ctx context.Context, d *drain, w wave) error {
 }
 
 func (t *term) countEviction(ctx context.Context, result string) {
-	evictedPods.Add(ctx, 1, metric.WithAttributes(attribute.String("cluster", t.Link.Cluster), attribute.String("eviction_result", result)))
+	evictedPods.Add(ctx, 1, metric.WithAttributes(attribute.String("eviction_result", result)))
 }
 
 // evictPods asks once for each pod, and returns the answers in order.

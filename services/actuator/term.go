@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.opentelemetry.io/otel"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"evenkeel.dev/evenkeel/pkg/events"
@@ -83,6 +84,8 @@ func (t *term) follow(ctx context.Context) (err error) {
 		shown = t.startSignals(ctx)
 		shown.noteUnneeded(t.log.State().Plan)
 	}
+	meters, stop := startMeters(ctx, otel.GetMeterProvider(), t.Link.Cluster, t.log.State())
+	defer stop()
 	var entries []service.Entry
 	for s := t.log.State(); s.Synced && t.modeOf(s) == t.mode; s = t.log.State() {
 		t.readRules(s)
@@ -91,9 +94,9 @@ func (t *term) follow(ctx context.Context) (err error) {
 				return err
 			}
 		}
-		var due time.Time
+		due := meters.observe(ctx, s, entries, time.Now())
 		if shown != nil {
-			due = shown.observe(s, entries)
+			due = sooner(due, shown.observe(s, entries))
 		}
 		if entries, err = t.log.Next(ctx, due); err != nil {
 			return err

@@ -49,6 +49,7 @@ func newActuator() *cobra.Command {
 		if p.Kube, p.Provider, err = providers.open(slog.Default()); err != nil {
 			return err
 		}
+		d.kube = p.Kube
 		return d.serve(cmd, p.act)
 	}
 	return cmd

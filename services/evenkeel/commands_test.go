@@ -85,6 +85,9 @@ func TestADaemonTellsTheTruthAboutTheBusAndExportsItsSpans(t *testing.T) {
 				ctx, span := otel.Tracer("test").Start(ctx, "a beat")
 				_, err := log.Publish(ctx, &events.Heartbeat{})
 				span.End()
+				if err == nil {
+					_, err = log.Publish(ctx, &events.SnapshotEnd{})
+				}
 				<-ctx.Done()
 				return err
 			})

@@ -37,6 +37,7 @@ func newRun() *cobra.Command {
 		if p.Kube, p.Provider, err = providers.open(slog.Default()); err != nil {
 			return err
 		}
+		d.kube = p.Kube
 		return d.serve(cmd, p.run)
 	}
 	return cmd

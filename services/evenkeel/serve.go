@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/rest"
 
 	"evenkeel.dev/evenkeel/services/internal/service"
 	"evenkeel.dev/evenkeel/services/internal/telemetry"
@@ -19,6 +20,8 @@ import (
 type daemon struct {
 	bus     busFlags
 	address string
+	// kube is the API server that readiness depends on, if there is one.
+	kube *rest.Config
 }
 
 // declare adds the flags. Only `run` listens by default, so that single services can share a host.
@@ -43,11 +46,15 @@ func (d *daemon) serve(cmd *cobra.Command, work func(context.Context, service.Li
 	defer bus.close()
 	tasks := []task{func(ctx context.Context) error { return work(ctx, bus.Link) }}
 	if d.address != "" {
+		api, err := apiReady(ctx, d.kube)
+		if err != nil {
+			return err
+		}
 		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", d.address)
 		if err != nil {
 			return fmt.Errorf("--address: %w", err)
 		}
-		routes := telemetry.Routes(signals.Metrics, bus.Health.Live, bus.ready)
+		routes := telemetry.Routes(signals.Metrics, bus.Health.Live, func() error { return errors.Join(bus.ready(), api()) })
 		tasks = append(tasks, func(ctx context.Context) error { return telemetry.Serve(ctx, listener, routes) })
 	}
 	logger.Info("started", "command", cmd.Name(), "nats", redacted(bus.URL), "address", d.address)

@@ -67,6 +67,7 @@ func (l *Log) take(ctx context.Context, a arrival, entries []Entry) []Entry {
 		return append(entries, Entry{Sequence: l.fold.sequence, Time: l.fold.State.Heard, Body: &events.SnapshotEnd{}})
 	}
 	entry := l.add(ctx, l.fold, a.message)
+	lag.Record(ctx, max(time.Since(a.message.Time()).Seconds(), 0), l.role.labels())
 	if entry.Body == nil {
 		return entries
 	}
@@ -120,6 +121,7 @@ func (l *Log) Publish(ctx context.Context, body events.Body) (uint64, error) {
 	}
 	if end, ok := body.(*events.SnapshotEnd); ok && l.keeper != nil {
 		l.keeper.snapshotAt(end.FirstSequence)
+		l.role.report(nil)
 	}
 	return sequence, nil
 }

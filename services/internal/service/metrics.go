@@ -20,6 +20,7 @@ var (
 	refolds, _     = meter.Int64Counter("evenkeel.log.refolds", metric.WithDescription("Times that a gap made a reader fold the log again"))
 	undecodable, _ = meter.Int64Counter("evenkeel.log.undecodable", metric.WithDescription("Events that were missing or could not be decoded"))
 	logSize, _     = meter.Int64Gauge("evenkeel.log.size", metric.WithUnit("By"), metric.WithDescription("Size of the cluster's log"))
+	lag, _         = meter.Float64Gauge("evenkeel.log.lag", metric.WithUnit("s"), metric.WithDescription("Age of the last event when it was folded"))
 	publishTime, _ = meter.Float64Histogram("evenkeel.log.publish.duration", metric.WithUnit("s"),
 		metric.WithDescription("Time to encode and store an event"),
 		metric.WithExplicitBucketBoundaries(0.001, 0.005, 0.025, 0.1, 0.5, 2, 10))

@@ -213,7 +213,11 @@ func (l *Log) serve(ctx context.Context, work Work) (err error) {
 			return err
 		}
 	}
-	l.role.report(nil)
+	if l.role.keeps {
+		l.role.report(errors.New("no snapshot has been published yet"))
+	} else {
+		l.role.report(nil)
+	}
 	l.role.Logger.Debug("active")
 	defer l.role.markActive(ctx)()
 	return work(ctx, l)
