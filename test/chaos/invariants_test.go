@@ -1,0 +1,182 @@
+package chaos_test
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+)
+
+// memory is how long ago a pod may have been wanted, or a node ordered away, and still explain a purchase.
+const memory = time.Minute
+
+// history is what was seen of a run.
+type history struct {
+	resizes   []resize
+	evictions []eviction
+	// lostPods are the protected pods that ended before the load ended them.
+	lostPods []string
+	demands  []demand
+	plans    []*events.Plan
+}
+
+type resize struct {
+	at       time.Time
+	group    string
+	from, to int
+	sizes    map[string]int // of all groups, afterwards
+	// machines were not being deleted beforehand, and marked are those of the group that were to go first.
+	machines, marked []string
+}
+
+type eviction struct {
+	at        time.Time
+	pod, node string
+}
+
+// demand is a number of batch pods, each of which fills a node, and when it last held.
+type demand struct {
+	pods        int
+	from, until time.Time
+}
+
+func (r resize) String() string {
+	return fmt.Sprintf("at %s %s went from %d to %d", r.at.Format(time.TimeOnly), r.group, r.from, r.to)
+}
+
+// violations says how the history breaks the invariants.
+func (h history) violations() (found []string) {
+	complain := func(format string, args ...any) { found = append(found, fmt.Sprintf(format, args...)) }
+	used := map[string]bool{}
+	for _, r := range h.resizes {
+		if r.to < r.from {
+			if ordered := slices.DeleteFunc(slices.Clone(r.marked), func(m string) bool { return h.removal(m, r.at) == nil }); len(ordered) < r.from-r.to {
+				complain("no plan: %s, with orders for only %v", r, ordered)
+			}
+			continue
+		}
+		switch orders := h.growths(r); {
+		case len(orders) == 0:
+			complain("no plan: %s", r)
+		case used[orders[len(orders)-1]]:
+			complain("bought twice: %s, by an order that was carried out before", r)
+		default:
+			used[orders[slices.IndexFunc(orders, func(order string) bool { return !used[order] })]] = true
+		}
+		if have, need := total(r.sizes, batch), h.need(r); strings.HasPrefix(r.group, batch) && have > need {
+			complain("bought twice: %s, which made %d nodes where %d were needed", r, have, need)
+		}
+		if r.to > maximums[r.group] || total(r.sizes, "") > maxNodes {
+			complain("limit passed: %s, which made %v", r, r.sizes)
+		}
+	}
+	for _, e := range h.evictions {
+		if isProtected(e.pod) {
+			complain("protected pod evicted: %s", e.pod)
+		} else if h.removal(e.node, e.at) == nil {
+			complain("no plan: at %s %s was evicted from %s", e.at.Format(time.TimeOnly), e.pod, e.node)
+		}
+	}
+	for _, pod := range h.lostPods {
+		complain("protected pod lost: %s", pod)
+	}
+	return found
+}
+
+// growths returns the orders from before a resize that ask for it, oldest first.
+func (h history) growths(r resize) (orders []string) {
+	for _, plan := range h.plans {
+		for _, up := range plan.ScaleUp {
+			if age := r.at.Sub(plan.Time.Std()); age >= 0 && age < memory && path.Base(up.NodeGroup) == r.group && up.From == r.from && up.To == r.to {
+				orders = append(orders, up.Order)
+			}
+		}
+	}
+	return orders
+}
+
+// removal returns the last plan before a time that orders a machine away. A node has its machine's name.
+func (h history) removal(machine string, before time.Time) *events.Plan {
+	for _, plan := range slices.Backward(h.plans) {
+		if !plan.Time.Std().After(before) && (slices.ContainsFunc(plan.ScaleDown, func(d events.ScaleDown) bool { return path.Base(d.Machine) == machine }) ||
+			slices.ContainsFunc(plan.Cancel, func(c events.Cancel) bool { return path.Base(c.Machine) == machine })) {
+			return plan
+		}
+	}
+	return nil
+}
+
+// need is the most batch nodes that a purchase can rightly lead to: one for each
+// pod at the recent peak, and one for each node that is still there but ordered away.
+func (h history) need(r resize) (nodes int) {
+	for _, d := range h.demands {
+		if d.from.Before(r.at) && (d.until.IsZero() || r.at.Sub(d.until) < memory) {
+			nodes = max(nodes, d.pods)
+		}
+	}
+	for _, machine := range r.machines {
+		if plan := h.removal(machine, r.at); strings.HasPrefix(machine, batch) && plan != nil && r.at.Sub(plan.Time.Std()) < memory {
+			nodes++
+		}
+	}
+	return nodes
+}
+
+func total(sizes map[string]int, prefix string) (nodes int) {
+	for group, size := range sizes {
+		if strings.HasPrefix(group, prefix) {
+			nodes += size
+		}
+	}
+	return nodes
+}
+
+func TestEachInvariantCanFail(t *testing.T) {
+	start := time.Now()
+	later := start.Add(time.Second)
+	grow := func(group string, to int, others int) resize {
+		return resize{at: later, group: group, to: to, sizes: map[string]int{group: to, "batch-b": others}}
+	}
+	plans := []*events.Plan{{
+		Time: events.At(start),
+		ScaleUp: []events.ScaleUp{
+			{Order: "1", NodeGroup: "MachineDeployment/default/batch-a", To: 2},
+			{Order: "2", NodeGroup: "MachineDeployment/default/web-a", To: 2},
+			{Order: "3", NodeGroup: "MachineDeployment/default/web-a", To: 3},
+		},
+		ScaleDown: []events.ScaleDown{{Machine: "default/web-a-1"}},
+	}}
+	for _, test := range []struct {
+		want string
+		history
+	}{
+		{"", history{
+			resizes:   []resize{grow("batch-a", 2, 0), {at: later, group: "web-a", from: 1, marked: []string{"web-a-1"}}},
+			evictions: []eviction{{later, "web-x", "web-a-1"}},
+		}},
+		{"bought twice", history{resizes: []resize{grow("batch-a", 2, 0), grow("batch-a", 2, 0)}}},
+		{"bought twice", history{resizes: []resize{grow("batch-a", 2, 1)}}},
+		{"limit passed", history{resizes: []resize{grow("web-a", 3, 0)}}},
+		{"limit passed", history{resizes: []resize{grow("web-a", 2, maxNodes-1)}}},
+		{"no plan", history{resizes: []resize{grow("web-a", 1, 0)}}},
+		{"no plan", history{resizes: []resize{{at: later, group: "web-a", from: 2, marked: []string{"web-a-1", "web-a-2"}}}}},
+		{"no plan", history{evictions: []eviction{{later, "web-x", "web-a-2"}}}},
+		{"protected pod evicted", history{evictions: []eviction{{later, "guarded-1-x", "web-a-1"}}}},
+		{"protected pod lost", history{lostPods: []string{"pinned-1-x"}}},
+	} {
+		test.plans, test.demands = plans, []demand{{pods: 2, from: start}}
+		var kinds []string
+		found := test.violations()
+		for _, violation := range found {
+			kind, _, _ := strings.Cut(violation, ":")
+			kinds = append(kinds, kind)
+		}
+		if strings.Join(kinds, ", ") != test.want {
+			t.Errorf("got %q, want %q", found, test.want)
+		}
+	}
+}

@@ -1,0 +1,105 @@
+package harness
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"syscall"
+)
+
+// Daemon is a program that a test kills, pauses and starts again, from any
+// goroutine. All its lives write to one file among the test's artifacts.
+type Daemon struct {
+	Name string
+
+	c       *Cluster
+	command []string
+
+	mu     sync.Mutex
+	child  *child
+	pauses int
+}
+
+// Daemon starts a program that runs until the test ends. The test fails if it ends by itself.
+func (c *Cluster) Daemon(name string, command ...string) *Daemon {
+	d := &Daemon{Name: name, c: c, command: command}
+	c.T.ArtifactDir() // made first, so that it is removed last
+	c.T.Cleanup(func() { d.End(os.Kill) })
+	d.Start()
+	return d
+}
+
+// Start does nothing if the program runs.
+func (d *Daemon) Start() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.child != nil {
+		return
+	}
+	var err error
+	if d.child, err = spawn(filepath.Join(d.c.T.ArtifactDir(), d.Name+".log"), nil, d.command[0], d.command[1:]...); err != nil {
+		d.c.T.Errorf("start %s: %v", d.Name, err)
+	}
+	if d.pauses > 0 {
+		d.signal(syscall.SIGSTOP)
+	}
+}
+
+// End sends a signal, and waits until the program has ended.
+func (d *Daemon) End(signal os.Signal) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.child == nil {
+		return
+	}
+	if d.child.exited() {
+		d.c.T.Errorf("%s ended by itself:\n%s", d.Name, d.child.tail())
+	}
+	d.signal(signal)
+	<-d.child.done
+	d.child = nil
+}
+
+// Pause stops the program, also if it starts anew, until every caller has resumed it.
+func (d *Daemon) Pause() (resume func()) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.pauses++
+	d.signal(syscall.SIGSTOP)
+	return func() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		if d.pauses--; d.pauses == 0 {
+			d.signal(syscall.SIGCONT)
+		}
+	}
+}
+
+func (d *Daemon) signal(signal os.Signal) {
+	if d.child != nil {
+		_ = d.child.cmd.Process.Signal(signal) // End reports a program that is gone.
+	}
+}
+
+// RestartAPIServer kills kube-apiserver, and returns once a new one is ready.
+func (c *Cluster) RestartAPIServer() error {
+	p := c.plane
+	i := slices.IndexFunc(p.children, func(c *child) bool { return c.cmd.Args[0] == p.tools["kube-apiserver"] })
+	old := p.children[i]
+	old.kill()
+	started, err := spawn(old.log, nil, old.cmd.Args[0], old.cmd.Args[1:]...)
+	if err != nil {
+		return err
+	}
+	p.children[i] = started
+	if err := poll(Patience, func() error {
+		return c.Kube.Discovery().RESTClient().Get().AbsPath("/readyz").Do(context.Background()).Error()
+	}); err != nil {
+		return errors.Join(fmt.Errorf("the API server did not come back: %w", err), errors.New(started.tail()))
+	}
+	return nil
+}
