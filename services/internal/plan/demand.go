@@ -22,6 +22,8 @@ type demand struct {
 	weight int64
 	// displaced pods run now, on a node that is to go.
 	displaced bool
+	// deferred pods that have no place get their nodes in a later plan.
+	deferred bool
 	// held is why nothing is bought for the pods, if that is so.
 	held *events.Reason
 }

@@ -51,7 +51,7 @@ func (p *planner) explainDemands(pending []*demand) {
 		if p.preview || i < explainedOwners {
 			p.warnOfSpot(d, probes)
 		}
-		if d.waiting() == 0 {
+		if d.waiting() == 0 || d.deferred {
 			continue
 		}
 		reasons := p.whyUnplaced(d, probes)
@@ -160,6 +160,9 @@ func (p *planner) reportAwaiting(nodes []*node) {
 	var guests []fit.Guest
 	for _, n := range keep(nodes, func(n *node) bool { return !n.ready() }) {
 		guests = append(guests, keep(n.Guests(), func(g fit.Guest) bool { return g.Pod.Node == "" })...)
+	}
+	for _, d := range keep(p.demands, func(d *demand) bool { return d.deferred }) {
+		guests = append(guests, d.pods[d.placed:]...)
 	}
 	p.plan.Awaiting = countOwners(guests)
 }

@@ -106,7 +106,7 @@ func (p *planner) whyNotOthers(chosen *group, pod fit.Guest) []events.Reason {
 func (p *planner) whyOutbid(g, chosen *group) events.Reason {
 	switch {
 	case slices.Contains(chosen.set, g) && p.priceAlike(chosen, g):
-		return reason.Because(reason.Levelled, "it is similar and has %s already", plural(g.size(), "node"))
+		return reason.Because(reason.Levelled, "it is similar, and no smaller: it has %s", plural(g.size(), "node"))
 	case !packsFreely(p.Settings.Up.Expanders):
 		return reason.Because(reason.Expander, "--expander=%s chose otherwise", strings.Join(p.Settings.Up.Expanders, ","))
 	case g.PriceMicros != nil:

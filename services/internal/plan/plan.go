@@ -103,6 +103,7 @@ func (p *planner) run() {
 	p.followRemovals()
 	p.countMachines()
 	p.assignBins()
+	p.noteArrivals()
 	p.openMarket()
 	p.addRegistered()
 	p.gatherDemands()

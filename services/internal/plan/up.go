@@ -30,6 +30,9 @@ func (p *planner) scaleUp() {
 		if rethinks == mostRethinks || p.upStop() != nil {
 			break
 		}
+		if rethinks == 0 {
+			p.deferLeftovers(wanted, nodes)
+		}
 		bought := p.purchases(p.buyByPriority(wanted))
 		if len(bought) == 0 {
 			break
@@ -111,7 +114,7 @@ func (p *planner) raiseToMinimum() {
 
 // buyByPriority buys for all pods at once, unless a limit then lets a pod in ahead of a more important one.
 func (p *planner) buyByPriority(demands []*demand) []*node {
-	demands = keep(demands, func(d *demand) bool { return d.waiting() > 0 })
+	demands = keep(demands, func(d *demand) bool { return d.waiting() > 0 && !d.deferred })
 	mark := p.world.Mark()
 	bought := p.buy(demands, anyRank)
 	var priorities []int32

@@ -13,8 +13,6 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/state"
 )
 
-const bootTime = time.Minute
-
 var longAgo = Start.Add(-24 * time.Hour)
 
 // cloud is what really happens when a group grows.

@@ -66,7 +66,7 @@ func (c *Cluster) addGroup(l *line) {
 	if l.text("unneeded", "") != "" {
 		g.Options.UnneededTime = new(l.duration("unneeded", ""))
 	}
-	sky := &cloud{stock: -1, boot: bootTime, attach: l.number("attach", 0), node: events.Node{
+	sky := &cloud{stock: -1, boot: l.duration("boot", "1m"), attach: l.number("attach", 0), node: events.Node{
 		Labels: map[string]string{corev1.LabelTopologyZone: g.Zone}, Taints: slices.Concat(g.Taints, l.taints("real-taint")),
 		Capacity: events.Resources{"pods": 110}, Ready: true, Tracked: true,
 	}}

@@ -34,6 +34,7 @@ type Memory struct {
 	Added   Times `json:"added,omitempty"`
 	Deleted Times `json:"deleted,omitempty"`
 	Failed  Times `json:"failed,omitempty"`
+	Wave    Wave  `json:"wave,omitzero"`
 	// Swaps are the replacements and migrations of the last hour.
 	Swaps []Swap `json:"swaps,omitempty"`
 }
@@ -58,7 +59,14 @@ type Growth struct {
 type Bin struct {
 	// Node is empty until one has registered.
 	Node  string `json:"node,omitempty"`
+	Ready bool   `json:"ready,omitempty"`
 	Slots []Slot `json:"slots,omitempty"`
+}
+
+// Wave is when the first and the latest of a run of ordered nodes became ready.
+type Wave struct {
+	First events.Time `json:"first"`
+	Last  events.Time `json:"last"`
 }
 
 // Slot is room for some pods of one class.
