@@ -34,7 +34,7 @@ func (w *World) FitsHost(c *Class, n *Node) bool { return w.fitsWithin(c, n, hos
 func (w *World) FitsDomain(c *Class, n *Node) bool { return c.topologyAllows(n, wide) }
 
 func (w *World) fitsWithin(c *Class, n *Node, r reach) bool {
-	if !w.HasRoom(c, n) || n.closed || !c.topologyAllows(n, r) || !c.Accepts(n) {
+	if !w.HasRoom(c, n) || n.closed || !c.topologyAllows(n, r) || !w.accepts(c, n) {
 		return false
 	}
 	_, taken := w.portTaken(c, n)

@@ -21,6 +21,8 @@ type Class struct {
 	selects  selector.NodeMatcher
 	volumes  volumeNeeds
 	spread   []spreadRule
+	// verdicts are those of Accepts, by node profile.
+	verdicts map[int]bool
 	// joins counts the pods that match all the affinity terms, once for each term's key.
 	joins []*counter
 	// avoids counts the pods that its anti-affinity matches, then those whose anti-affinity matches it.

@@ -25,6 +25,7 @@ type World struct {
 	expendable map[string][]*events.Shape
 	topology
 	storage
+	profiles
 	undo []func()
 }
 
@@ -45,6 +46,8 @@ type Node struct {
 	free   []int64 // by dimension
 	guests []Guest
 	closed bool
+	// profile is 0 until it is needed.
+	profile int
 }
 
 // Guest is a pod that the plan has put on a node.
@@ -150,7 +153,7 @@ func (w *World) Close(n *Node) {
 	taints := n.Taints
 	become := func(closed bool, taints []events.Taint) {
 		w.register(n, -1)
-		n.closed, n.Taints = closed, taints
+		n.closed, n.Taints, n.profile = closed, taints, 0
 		w.register(n, 1)
 	}
 	become(true, withTaint(taints, DrainTaint))

@@ -8,6 +8,8 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/pack"
 )
 
+const anyLocation = "ANY"
+
 // dealing is a packing made real: nodes of particular groups, with room booked on them.
 type dealing struct {
 	mark     int
@@ -29,17 +31,21 @@ func (r *round) deal(patterns []pack.Pattern) dealing {
 	}
 	slices.SortStableFunc(patterns, func(a, b pack.Pattern) int { return cmp.Compare(ties(b), ties(a)) })
 	dealt := dealing{mark: r.world.Mark()}
-	kinds := map[*group]peerage{}
+	kinds, wasAhead := map[*group]peerage{}, map[*group]bool{}
 	for _, o := range r.offers {
 		for _, g := range o.members {
-			kinds[g] = r.peerage(g)
+			kinds[g], wasAhead[g] = r.peerage(g), r.ahead(g)
 		}
 	}
 	for _, pattern := range patterns {
 		o := r.offers[pattern.Bin]
 		for range pattern.Times {
 			// A group whose reservation or commitment has run out is a new offer, for the next round.
-			g := r.pick(o, keep(o.members, func(g *group) bool { return r.cannotGrow(g) == nil && r.peerage(g) == kinds[g] }), pattern.Holds)
+			// So is one that has pulled ahead.
+			open := keep(o.members, func(g *group) bool {
+				return r.cannotGrow(g) == nil && r.peerage(g) == kinds[g] && (wasAhead[g] || !r.ahead(g))
+			})
+			g := r.pick(o, open, pattern.Holds)
 			if g == nil {
 				break
 			}
@@ -66,7 +72,7 @@ func (r *round) share(g *group, holds []pack.Holding, take func(*lot, int)) {
 	}
 }
 
-// pick chooses the group for a bin by the location policy, among those that can take most of its pods.
+// pick chooses the group for a bin by the location policy, among those that can take much of it.
 func (r *round) pick(o *offer, open []*group, holds []pack.Holding) *group {
 	takes := map[*group]int64{}
 	var most int64
@@ -77,15 +83,21 @@ func (r *round) pick(o *offer, open []*group, holds []pack.Holding) *group {
 	if most == 0 {
 		return nil
 	}
-	// A few pods that must go elsewhere will find the room that others leave there.
-	const nearlyAll = 85
-	open = keep(open, func(g *group) bool { return takes[g] >= most-most/100*(100-nearlyAll) })
+	// The pods that must go elsewhere will find the room that others leave there.
+	open = keep(open, func(g *group) bool { return 2*takes[g] >= most })
 	smaller := level(o.peers)
 	return slices.MinFunc(open, func(a, b *group) int {
-		if o.policy == "ANY" {
+		if o.policy == anyLocation {
 			return cmp.Or(cmp.Compare(b.lastObtained(), a.lastObtained()), len(b.trial)-len(a.trial), smaller(a, b))
 		}
 		return cmp.Or(smaller(a, b), cmp.Compare(takes[b], takes[a]), cmp.Compare(a.cost, b.cost))
+	})
+}
+
+// ahead says that a group has grown two nodes beyond a peer while earlier orders are still being filled.
+func (p *planner) ahead(g *group) bool {
+	return len(p.memory.Growths) > 0 && p.peerage(g).policy != anyLocation && slices.ContainsFunc(g.set, func(peer *group) bool {
+		return g.size() >= peer.size()+2 && p.cannotGrow(peer) == nil && p.peerage(peer) == p.peerage(g) && p.priceAlike(g, peer)
 	})
 }
 

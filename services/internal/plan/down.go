@@ -31,6 +31,8 @@ type shrinking struct {
 	all []*candidate
 	// destinations are where pods may move, those least likely to go themselves first.
 	destinations []*node
+	// filled counts the first destinations, which have little room left and are tried last.
+	filled int
 	// going are the nodes being drained, or ordered to be by this plan.
 	going []*node
 	// seated are the pending pods that have found room, but for unseated of them.
@@ -129,13 +131,20 @@ func (s *shrinking) vacate(c *candidate) bool {
 	}
 	mark := s.world.Mark()
 	demands := s.evacuate(c.node)
-	s.seat(demands, s.destinations)
 	for _, d := range demands {
-		if d.waiting() > 0 {
-			c.waits = []events.Reason{s.whyStuck(c, d)}
-			s.world.Rollback(mark)
-			return false
+		s.seatOne(d, s.destinations[s.filled:])
+		if s.seatOne(d, s.destinations[:s.filled]); d.waiting() > 0 && d.class.Solitary() {
+			break
 		}
+	}
+	s.seat(keep(demands, func(d *demand) bool { return d.waiting() > 0 && !d.class.Solitary() }), s.destinations)
+	if stuck := slices.IndexFunc(demands, func(d *demand) bool { return d.waiting() > 0 }); stuck >= 0 {
+		c.waits = []events.Reason{s.whyStuck(c, demands[stuck])}
+		s.world.Rollback(mark)
+		return false
+	}
+	for len(demands) > 0 && s.filled < len(s.destinations) && s.world.Holds(demands[len(demands)/2].class, s.destinations[s.filled].Node) == 0 {
+		s.filled++
 	}
 	s.retire(c.node)
 	return true

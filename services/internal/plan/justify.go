@@ -55,7 +55,7 @@ func (p *planner) whyLevel(g *group) events.Reason {
 	if len(peers) == 1 {
 		return events.Reason{}
 	}
-	if p.peerage(g).policy == "ANY" {
+	if p.peerage(g).policy == anyLocation {
 		return reason.Because(reason.Levelled, "location policy ANY buys where capacity was last obtainable")
 	}
 	var sizes []string

@@ -91,6 +91,12 @@ func (s *shopping) sites(d *demand, choices []choice, probes map[*group]*node) [
 	for _, at := range sites {
 		at.choices = s.narrow(at.choices)
 		cheapest[at] = slices.MinFunc(at.choices, func(a, b choice) int { return cmp.Compare(unitCost(a), unitCost(b)) })
+		// The pods that the scheduler leaves over are often all of one zone. Sharing
+		// them among the sizes keeps each size level, unless that costs too much.
+		behind := keep(at.choices, func(c choice) bool { return !s.ahead(c.group) && unitCost(c) <= 4*unitCost(cheapest[at]) })
+		if len(behind) > 0 && slices.ContainsFunc(at.choices, func(c choice) bool { return s.ahead(c.group) }) {
+			at.choices = behind
+		}
 	}
 	smaller := level(peers)
 	slices.SortStableFunc(sites, func(x, y *site) int {

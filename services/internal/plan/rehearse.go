@@ -10,6 +10,9 @@ import (
 const (
 	// rehearsals is how many orders of arrival a drain must survive.
 	rehearsals = 32
+	// rehearsalWork bounds the pairs of pod and node that they look at.
+	rehearsalWork = 200_000
+	hostsPerZone = 40
 	// otherScores is how far the scheduler's other wishes may move a node's score.
 	otherScores    = 300
 	softTaintScore = 3000
@@ -41,11 +44,13 @@ func (s *shrinking) survives(nodes []*node) bool {
 		queue = append(queue, slices.Repeat([]*demand{d}, len(d.pods))...)
 	}
 	random := rand.New(rand.NewPCG(1, 1))
-	for i := 0; i < rehearsals && !plenty; i++ {
+	// With many pods and many nodes to choose from, one order is much like another.
+	rounds := max(min(rehearsals, rehearsalWork/max(len(queue)*len(destinations), 1)), 2)
+	for i := 0; i < rounds && !plenty; i++ {
 		// A pod is stranded when it comes last, so each of the largest takes that turn.
 		last := displaced[i%min(len(displaced), 4)]
 		random.Shuffle(len(queue), func(a, b int) { queue[a], queue[b] = queue[b], queue[a] })
-		if i < rehearsals/2 {
+		if i < rounds/2 {
 			slices.SortStableFunc(queue, func(a, b *demand) int { return before(b == last, a == last) })
 		}
 		if !s.rehearse(queue, destinations, random) {
@@ -55,21 +60,26 @@ func (s *shrinking) survives(nodes []*node) bool {
 	return true
 }
 
-// contested returns the emptiest nodes, as many in each zone as the pods could
-// use up. plenty says that no pod can run out of nodes, in any order.
+// contested returns the emptiest nodes that take each pod, in every zone.
+// plenty says that no pod can run out of nodes, whatever the order.
 func (s *shrinking) contested(demands []*demand, destinations []*node) (nodes []*node, plenty bool) {
+	byZone := map[string][]*node{}
+	for _, n := range slices.Backward(destinations) {
+		zone := groups.Zone(n.Labels)
+		byZone[zone] = append(byZone[zone], n)
+	}
 	total, wanted := waitingIn(demands), map[*node]bool{}
 	plenty = true
 	for _, d := range demands {
-		found, inZone := 0, map[string]int{}
-		for _, n := range slices.Backward(destinations) {
-			zone := ""
-			if !d.class.Solitary() {
-				zone = groups.Zone(n.Labels)
-			}
-			if inZone[zone] < total && s.world.FitsHost(d.class, n.Node) && (!d.class.Solitary() || s.world.FitsDomain(d.class, n.Node)) {
-				wanted[n], found = true, found+1
-				inZone[zone]++
+		found := 0
+		for _, inZone := range byZone {
+			enough := found + min(total, max(hostsPerZone, len(d.pods)))
+			for _, n := range inZone {
+				if s.world.FitsHost(d.class, n.Node) {
+					if wanted[n], found = true, found+1; found == enough {
+						break
+					}
+				}
 			}
 		}
 		plenty = plenty && d.class.Solitary() && len(d.class.WideKeys()) == 0 && found >= total
