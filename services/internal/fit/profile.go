@@ -59,7 +59,8 @@ func (p *profiles) profileOf(n *Node) int {
 // namesNodes says whether the class, or one of its volumes, looks at a node's name.
 func (c *Class) namesNodes() bool {
 	_, names := c.Shape.NodeSelector[corev1.LabelHostname]
-	return names || c.volumes.namesNodes() || slices.ContainsFunc(c.Shape.NodeAffinity, termNamesNodes)
+	return names || slices.ContainsFunc(c.volumes.places, func(p place) bool { return p.terms == nil || slices.ContainsFunc(p.terms, termNamesNodes) }) ||
+		slices.ContainsFunc(c.Shape.NodeAffinity, termNamesNodes)
 }
 
 func termNamesNodes(t events.NodeTerm) bool {

@@ -12,7 +12,7 @@ const (
 	rehearsals = 32
 	// rehearsalWork bounds the pairs of pod and node that they look at.
 	rehearsalWork = 200_000
-	hostsPerZone = 40
+	hostsPerZone  = 40
 	// otherScores is how far the scheduler's other wishes may move a node's score.
 	otherScores    = 300
 	softTaintScore = 3000
