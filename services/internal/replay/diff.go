@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -43,16 +42,6 @@ func decisions(body events.Body) (lines []string) {
 	}
 	return lines
 }
-
-func price(body events.Body) float64 {
-	if p, ok := body.(*events.Plan); ok {
-		return p.AddedPrice - p.RemovedPrice
-	}
-	return 0
-}
-
-// round drops what floating point adds to prices, which are whole millionths.
-func round(price float64) float64 { return math.Round(price*1e6) / 1e6 }
 
 // apart returns the lines that only a has, and those that only b has.
 func apart(a, b []string) (onlyA, onlyB []string) {
@@ -116,12 +105,7 @@ func Table(p *report.Page, r *Result) {
 	}
 	var rows []report.Row
 	for _, d := range r.Differences {
-		row := report.Row{Cells: []string{d.Time.Std().Format(time.RFC3339), fmt.Sprint(d.Kind, " at ", d.Sequence), "", ""}}
-		if d.PriceChange > 0 {
-			row.Cells[2] = report.Price(d.PriceChange) + " an hour more"
-		} else if d.PriceChange < 0 {
-			row.Cells[2] = report.Price(-d.PriceChange) + " an hour less"
-		}
+		row := report.Row{Cells: []string{d.Time.Std().Format(time.RFC3339), fmt.Sprint(d.Kind, " at ", d.Sequence), moreOrLess(d.PriceChange), ""}}
 		if d.Repeats > 0 {
 			row.Cells[3] = "and " + report.Count(d.Repeats, "time") + " again"
 		}
@@ -137,6 +121,9 @@ func Table(p *report.Page, r *Result) {
 		rows = append(rows, row)
 	}
 	p.Table(nil, rows)
+	if r.PriceChange != 0 {
+		p.Line("In all, the replayed orders cost %s.", moreOrLess(r.PriceChange))
+	}
 	if r.Skipped > 0 {
 		p.Line("Skipped %s made from events before the recording.", report.Count(r.Skipped, "decision"))
 	}

@@ -29,6 +29,8 @@ type Result struct {
 	// Lost names the events that are missing or cannot be decoded.
 	Lost        []string     `json:"lost,omitempty"`
 	Differences []Difference `json:"differences"`
+	// PriceChange is how much more the replayed orders cost an hour in all, with each counted once.
+	PriceChange float64 `json:"hourlyPriceChange"`
 }
 
 // Difference is a decision that came out otherwise, as the lines that only one of the two has.
@@ -58,7 +60,8 @@ type replayer struct {
 	questions map[uint64][]question  // by the sequence of their input
 	answers   map[uint64]events.Body // by the sequence of the recorded decision
 	given     events.Settings        // the last that the log gave
-	differing bool                   // whether the last plan differed
+	bill      bill
+	differing bool // whether the last plan differed
 }
 
 // Run replays a recording. Without flags, every field must come out the same.
@@ -199,6 +202,7 @@ func (r *replayer) compare(entry service.Entry) (err error) {
 	if d.Kind == events.KindPlan {
 		r.Plans++
 		d.PriceChange = round(price(replayed) - price(entry.Body))
+		r.PriceChange = r.bill.add(entry.Body.(*events.Plan), replayed.(*events.Plan))
 	} else {
 		r.Groupings++
 	}

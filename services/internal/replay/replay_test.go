@@ -103,6 +103,9 @@ func TestOtherFlagsShowOtherDecisionsAndTheirPrice(t *testing.T) {
 	if len(got.Differences) == 0 || got.Differences[0].PriceChange != -0.5 || !strings.Contains(table, "+ no node for 2 pods of Job/shop/batch") {
 		t.Error(table)
 	}
+	if got.PriceChange >= 0 || !strings.Contains(table, "In all, the replayed orders cost") {
+		t.Error(table)
+	}
 	if got, table := run(t, file, map[string][]string{"max-nodes-total": {"4000"}}); len(got.Differences) > 0 {
 		t.Error(table)
 	}
