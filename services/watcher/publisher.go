@@ -32,6 +32,8 @@ type publisher struct {
 	mirror *mirror
 	log    *service.Log
 	logger *slog.Logger
+	// interval is the longest time between two snapshots.
+	interval time.Duration
 	// credit is how many more changed objects it takes to outweigh the last snapshot.
 	credit      int
 	snapshotDue <-chan time.Time
@@ -77,7 +79,7 @@ func (p *publisher) changes(ctx context.Context) error {
 func (p *publisher) snapshot(ctx context.Context) error {
 	began := time.Now()
 	facts := p.mirror.takeAll()
-	p.credit, p.snapshotDue = max(len(facts), minSnapshotWeight), time.After(snapshotInterval)
+	p.credit, p.snapshotDue = max(len(facts), minSnapshotWeight), time.After(p.interval)
 	return traced(ctx, "watcher.snapshot", began, len(facts), func(ctx context.Context) error {
 		var end events.SnapshotEnd
 		err := inEvents(facts, factsPerEvent, func(batch *events.Changes) error {

@@ -81,7 +81,7 @@ func (w *watcher) run(ctx context.Context, source provider.Source, log *service.
 		if err := awaitFirstLists(ctx, feeds, inventoried); err != nil {
 			return err
 		}
-		p := &publisher{mirror: w.mirror, log: log, logger: w.logger}
+		p := &publisher{mirror: w.mirror, log: log, logger: w.logger, interval: snapshotInterval}
 		return p.run(ctx, answers)
 	})
 	return tasks.Wait()
