@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
+	"k8s.io/client-go/util/retry"
 )
 
 // Lease is the Kubernetes Lease that elects the actuator. Its zero fields take
@@ -22,25 +23,70 @@ type Lease struct {
 	Duration, RenewDeadline, RetryPeriod time.Duration
 }
 
-func (a *actuator) newElector(namespace string, won chan<- context.Context) (*leaderelection.LeaderElector, error) {
+// looksPerRenewal is how much more often a standby reads the Lease than its holder writes it.
+// client-go has one period for both, with which a take-over would lose up to 9 seconds.
+const looksPerRenewal = 4
+
+// pacedLock spaces the holder's renewals.
+type pacedLock struct {
+	*resourcelock.LeaseLock
+	period  time.Duration
+	written time.Time
+}
+
+func (l *pacedLock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	if err := sleep(ctx, time.Until(l.written.Add(l.period))); err != nil {
+		return err
+	}
+	record.RenewTime = metav1.Now()
+	err := l.LeaseLock.Update(ctx, record)
+	if err == nil {
+		l.written = time.Now()
+	}
+	return err
+}
+
+// release lets a standby take over at once. If it fails, the Lease expires.
+func (l *pacedLock) release(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewell)
+	defer cancel()
+	_ = retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		record, _, err := l.Get(ctx)
+		if err != nil || record.HolderIdentity != l.Identity() {
+			return err
+		}
+		record.HolderIdentity, record.LeaseDurationSeconds = "", 1
+		return l.LeaseLock.Update(ctx, *record)
+	})
+}
+
+func (a *actuator) newLock(namespace string) *pacedLock {
 	host, _ := os.Hostname() // only a help to people: the random part tells replicas apart
-	identity, lease := "evenkeel-"+host+"-"+rand.Text()[:6], cmp.Or(a.Lease.Name, "cluster-autoscaler")
+	return &pacedLock{period: cmp.Or(a.Lease.RetryPeriod, 2*time.Second), LeaseLock: &resourcelock.LeaseLock{
+		LeaseMeta:  metav1.ObjectMeta{Namespace: namespace, Name: cmp.Or(a.Lease.Name, "cluster-autoscaler")},
+		Client:     a.leases.CoordinationV1(),
+		LockConfig: resourcelock.ResourceLockConfig{Identity: "evenkeel-" + host + "-" + rand.Text()[:6]},
+	}}
+}
+
+// newElector leaves ReleaseOnCancel off: after a failed renewal, that would keep
+// the actuator at work until the release had timed out too, and past the Lease's end.
+func (a *actuator) newElector(lock *pacedLock, won chan<- context.Context) (*leaderelection.LeaderElector, error) {
+	deadline := cmp.Or(a.Lease.RenewDeadline, 10*time.Second)
+	if deadline <= lock.period {
+		return nil, fmt.Errorf("the renew deadline of %s must be longer than the retry period of %s", deadline, lock.period)
+	}
 	return leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock: &resourcelock.LeaseLock{
-			LeaseMeta:  metav1.ObjectMeta{Namespace: namespace, Name: lease},
-			Client:     a.leases.CoordinationV1(),
-			LockConfig: resourcelock.ResourceLockConfig{Identity: identity},
-		},
-		LeaseDuration:   cmp.Or(a.Lease.Duration, 15*time.Second),
-		RenewDeadline:   cmp.Or(a.Lease.RenewDeadline, 10*time.Second),
-		RetryPeriod:     cmp.Or(a.Lease.RetryPeriod, 2*time.Second),
-		ReleaseOnCancel: true,
+		Lock:          lock,
+		LeaseDuration: cmp.Or(a.Lease.Duration, 15*time.Second),
+		RenewDeadline: deadline,
+		RetryPeriod:   lock.period / looksPerRenewal,
 		Callbacks: leaderelection.LeaderCallbacks{
 			OnStartedLeading: func(held context.Context) { won <- held },
 			OnStoppedLeading: func() {},
 			OnNewLeader: func(holder string) {
-				if holder != identity && holder != "" {
-					a.logger.Info("standing by while another holds the Lease", "lease", namespace+"/"+lease, "holder", holder)
+				if holder != lock.Identity() && holder != "" {
+					a.logger.Info("standing by while another holds the Lease", "lease", lock.Describe(), "holder", holder)
 				}
 			},
 		},
@@ -50,13 +96,15 @@ func (a *actuator) newElector(namespace string, won chan<- context.Context) (*le
 // whileElected waits for the Lease, unless the mode changes first, and runs act for as long as it holds it.
 func (a *actuator) whileElected(ctx context.Context, m mode, act func(context.Context) error) error {
 	won := make(chan context.Context, 1)
-	elector, err := a.newElector(m.namespace, won)
+	lock := a.newLock(m.namespace)
+	elector, err := a.newElector(lock, won)
 	if err != nil {
 		return fmt.Errorf("leader election: %w", err)
 	}
+	defer lock.release(ctx)
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
-	// The election outlives ctx, so that the Lease is released only once act has returned.
+	// The election outlives ctx, so that the Lease is held until act has returned.
 	election, resign := context.WithCancel(logr.NewContextWithSlogLogger(context.WithoutCancel(ctx), a.logger))
 	defer resign()
 	ended := make(chan error, 2)
