@@ -26,6 +26,9 @@ import (
 // lookBack is how far a new actuator searches the log for orders without an outcome.
 const lookBack = 2 * time.Minute
 
+// lastWrite is how long a resize may go on past its order's lifetime.
+const lastWrite = 3 * time.Second
+
 var (
 	tracer = otel.Tracer("evenkeel.dev/evenkeel/services/actuator")
 
@@ -120,6 +123,9 @@ func (t *term) grow(ctx context.Context, o order, up events.ScaleUp) {
 		case t.rules.Load().pause.ScaleUp:
 			return refuse("scale-up is paused")
 		}
+		// Soon after this the planner gives the order up, and may buy the same nodes elsewhere.
+		ctx, cancel := context.WithDeadline(ctx, o.planned.Std().Add(state.OrderLifetime+lastWrite))
+		defer cancel()
 		return t.Provider.Grow(ctx, o.group, up.From, up.To)
 	})
 }

@@ -226,6 +226,21 @@ func TestDeletionRaces(t *testing.T) {
 	})
 }
 
+func TestAResizeEndsBeforeThePlannerGivesItsOrderUp(t *testing.T) {
+	c := harness.New(t)
+	g := harness.Group{Name: "a"}
+	c.AddGroups(g)
+	s := open(c, cast{})
+	s.expect(s.grow(g, 0, 1), events.Applied, "")
+	s.proxy.holdNext("/scale")
+	up := growth(g, 1, 2)
+	s.publish(events.Plan{Time: events.At(time.Now().Add(-16 * time.Second)), ScaleUp: []events.ScaleUp{up}})
+	// The held write times out after 10 s, and a second one would be let through.
+	if outcome := s.outcome(up.Order); outcome.Result == string(events.Applied) || c.Sizes()["a"] != 1 {
+		t.Error("the group grew late: ", outcome)
+	}
+}
+
 func TestTheLeaseIsClusterAutoscalers(t *testing.T) {
 	c := harness.New(t)
 	g := harness.Group{Name: "a"}
