@@ -121,3 +121,24 @@ func TestADaemonTellsTheTruthAboutTheBusAndExportsItsSpans(t *testing.T) {
 		t.Error("the span was not exported")
 	}
 }
+
+func TestAServiceThatStartsWhileTheBusIsDownWaitsForIt(t *testing.T) {
+	nats := servicetest.NewServer(t, &server.Options{})
+	url := nats.ClientURL()
+	log := must(servicetest.Connect(t, url, "a").Create(t.Context()))
+	nats.Stop()
+	address := fmt.Sprint("127.0.0.1:", servicetest.FreePort(t))
+	servicetest.Go(t, func(ctx context.Context) error {
+		_, err := execute(ctx, "planner", "--nats-url", url, "--address", address)
+		return err
+	})
+	servicetest.Eventually(t, "the planner says that it is not ready", func() bool {
+		response, err := http.Get("http://" + address + "/readyz")
+		return err == nil && response.Body.Close() == nil && response.StatusCode != http.StatusOK
+	})
+	nats.Start()
+	servicetest.Eventually(t, "the planner has claimed the log", func() bool {
+		claim, err := log.Last(t.Context(), "planner", events.KindClaim)
+		return err == nil && claim.Sequence > 0
+	})
+}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"os"
 	"regexp"
 	"time"
@@ -26,6 +27,8 @@ type busFlags struct {
 	credentials            string
 	tlsCA, tlsCert, tlsKey string
 	inbox                  string
+	// waits makes a bus that is down at the start an outage like any other, and no error.
+	waits bool
 
 	copies    int
 	retention service.Retention
@@ -113,7 +116,12 @@ func (b *busFlags) open(logger *slog.Logger) (*openBus, error) {
 	if o.URL == "" {
 		return nil, errors.New("no bus to talk to: give --nats-url, or set NATS_URL")
 	}
-	if o.Bus, err = bus.Connect(o.URL, b.options(logger)...); err != nil {
+	o.Bus, err = bus.Connect(o.URL, b.options(logger)...)
+	if _, unreachable := errors.AsType[net.Error](err); b.waits && (unreachable || errors.Is(err, nats.ErrNoServers)) {
+		logger.Warn("cannot connect to NATS; retrying", "nats", redacted(o.URL), "error", err)
+		o.Bus, err = bus.Connect(o.URL, append(b.options(logger), nats.RetryOnFailedConnect(true))...)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("connect to NATS at %s: %w", redacted(o.URL), err)
 	}
 	return o, nil

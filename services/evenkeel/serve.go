@@ -39,6 +39,7 @@ func (d *daemon) serve(cmd *cobra.Command, work func(context.Context, service.Li
 		return err
 	}
 	defer signals.Stop(ctx)
+	d.bus.waits = !d.bus.embeds // `run` is tried by hand, where a wrong address should show at once
 	bus, err := d.bus.open(logger)
 	if err != nil {
 		return err

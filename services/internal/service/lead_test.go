@@ -170,3 +170,15 @@ func TestAFleetIsSharedFairlyAsReplicasAndClustersComeAndGo(t *testing.T) {
 	}
 	r.await(t, map[string]int{"c": 6})
 }
+
+func TestNoLogIsMadeWhileTheNumberOfServersIsUnknown(t *testing.T) {
+	t.Parallel()
+	nats := servicetest.NewServer(t, &server.Options{})
+	link := servicetest.Connect(t, nats.ClientURL(), "a")
+	nats.Stop()
+	servicetest.Eventually(t, "the connection is lost", link.Bus.JetStream().Conn().IsReconnecting)
+	// A request would wait for the next server, which may be one of three, and ask it for a single copy.
+	if _, err := link.Create(t.Context()); !strings.Contains(fmt.Sprint(err), "not connected") {
+		t.Errorf("got %v", err)
+	}
+}

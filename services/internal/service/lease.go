@@ -27,10 +27,14 @@ type lease struct {
 }
 
 func (l Link) leaseBucket(ctx context.Context) (jetstream.KeyValue, error) {
+	copies, err := l.copies()
+	if err != nil {
+		return nil, err
+	}
 	js := l.Bus.JetStream()
 	bucket, err := js.KeyValue(ctx, leaseBucketName)
 	if errors.Is(err, jetstream.ErrBucketNotFound) {
-		bucket, err = js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: leaseBucketName, TTL: leaseTTL, Replicas: l.copies()})
+		bucket, err = js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: leaseBucketName, TTL: leaseTTL, Replicas: copies})
 	}
 	if err != nil {
 		return nil, fmt.Errorf("open the JetStream bucket %s: %w", leaseBucketName, err)

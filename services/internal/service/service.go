@@ -79,16 +79,26 @@ func (l Link) withDefaults() Link {
 	return l
 }
 
-func (l Link) copies() int {
-	if l.Copies == 0 && l.Bus.JetStream().Conn().ConnectedClusterName() != "" {
-		return 3
+// copies fails between two connections, when a cluster cannot be told from a single server.
+func (l Link) copies() (int, error) {
+	switch conn := l.Bus.JetStream().Conn(); {
+	case l.Copies > 0:
+		return l.Copies, nil
+	case conn.ConnectedClusterName() != "":
+		return 3, nil
+	case !conn.IsConnected():
+		return 0, errors.New("not connected to NATS")
 	}
-	return max(l.Copies, 1)
+	return 1, nil
 }
 
 // Create makes the cluster's log if there is none.
 func (l Link) Create(ctx context.Context) (*bus.Stream, error) {
-	return l.Bus.Create(ctx, l.Cluster, l.copies())
+	copies, err := l.copies()
+	if err != nil {
+		return nil, err
+	}
+	return l.Bus.Create(ctx, l.Cluster, copies)
 }
 
 // steady is how long work must last for its next failure to count as the first.
