@@ -17,6 +17,7 @@ import (
 var (
 	seed   = flag.Uint64("seed", 1, "seed of the faults' order and lengths, and of the load")
 	faults = flag.Int("faults", len(allFaults()), "least number of faults; each kind comes equally often")
+	lull   = flag.Int("lull", 0, "most resizes that go by between two storms")
 )
 
 func TestMain(m *testing.M) { harness.Main(m, "replicaset", "disruption") }
@@ -39,6 +40,13 @@ func storms(random *rand.Rand) (dealt [][]fault) {
 // weather starts a storm's faults one shortly after another, and returns once all have ended.
 func (w *world) weather(random *rand.Rand, storm []fault) {
 	defer w.underWay.Wait()
+	// A storm meets a pipeline that has recovered from the last, at one resize or another.
+	for range random.IntN(*lull + 1) {
+		if _, err := w.trap(func(*replica) {}); err != nil {
+			w.T.Error(err)
+			return
+		}
+	}
 	for _, f := range storm {
 		length := between(random, time.Second, 6*time.Second)
 		inject := func() {

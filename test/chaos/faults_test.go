@@ -25,6 +25,7 @@ func allFaults() []fault {
 	faults := []fault{
 		{name: "kill the actuator between a resize and its outcome", inject: (*world).killMidCall, waits: true},
 		{name: "pause the actuator between a resize and its outcome", inject: (*world).pauseMidCall, waits: true},
+		{name: "answer with conflicts", inject: (*world).conflict, waits: true},
 		{name: "run a second actuator that takes no Lease", inject: (*world).runRogue},
 		{name: "kill the log's NATS leader", inject: onLeader(crash)},
 		{name: "pause the log's NATS leader", inject: onLeader(pause)},
@@ -33,8 +34,7 @@ func allFaults() []fault {
 		{name: "fill the store", inject: (*world).fillStore},
 		{name: "kill the API server", inject: (*world).restartAPI},
 		{name: "hang requests to the API", inject: (*world).hangAPI},
-		{name: "answer with conflicts", inject: func(w *world, _ context.Context, _ time.Duration) error { w.gate.conflicts.Store(40); return nil }},
-		{name: "throttle requests", inject: func(w *world, _ context.Context, _ time.Duration) error { w.gate.throttles.Store(80); return nil }},
+		{name: "throttle requests", inject: (*world).throttle},
 	}
 	for _, service := range services {
 		faults = append(faults,
@@ -97,6 +97,17 @@ func (w *world) killMidCall(_ context.Context, length time.Duration) error {
 func (w *world) pauseMidCall(_ context.Context, length time.Duration) error {
 	_, err := w.trap(func(r *replica) { w.later(pastLease*length, r.Pause()) })
 	return err
+}
+
+// conflict begins at a resize, so that it meets orders under way.
+func (w *world) conflict(context.Context, time.Duration) error {
+	_, err := w.trap(func(*replica) { w.gate.conflicts.Store(40) })
+	return err
+}
+
+func (w *world) throttle(context.Context, time.Duration) error {
+	w.gate.throttles.Store(80)
+	return nil
 }
 
 // later ends a fault while the storm goes on.
