@@ -3,6 +3,7 @@ module evenkeel.dev/evenkeel
 go 1.26.0
 
 require (
+	github.com/agnivade/levenshtein v1.2.2
 	github.com/cloudevents/sdk-go/v2 v2.16.2
 	github.com/go-logr/logr v1.4.4
 	github.com/gofrs/flock v0.13.2
