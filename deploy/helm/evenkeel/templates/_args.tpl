@@ -1,0 +1,93 @@
+{{/* A component's command line, as a YAML list. */}}
+{{- define "evenkeel.args" -}}
+{{- $root := first . }}{{ $name := last . }}{{ $v := $root.Values -}}
+- {{ get (dict "single" "run" "proportional-target" "proportional") $name | default $name }}
+{{- if eq $name "sandbox" }}
+- --groups=/etc/evenkeel/groups/groups.yaml
+{{- else }}
+- --address=:8085
+{{- end }}
+{{- if include "evenkeel.onBus" . }}
+- --cluster-name={{ $v.clusterName }}
+  {{- if ne $name "status" }}
+- --nats-inbox-prefix=_{{ upper $name }}
+  {{- end }}
+  {{- if $v.nats.caSecret }}
+- --nats-tls-ca=/etc/evenkeel/nats/ca.crt
+  {{- end }}
+{{- else if eq $name "single" }}
+- --cluster-name={{ $v.clusterName }}
+- --data-dir=/var/lib/evenkeel
+- --nats-port=4222
+{{- else if eq $name "proportional-target" }}
+- {{ print "--target=" $v.options.target | quote }}
+- --namespace={{ include "evenkeel.targetNamespace" $root }}
+- --configmap={{ include "evenkeel.name" $root }}-proportional-target
+  {{- with $v.options.nodeLabels }}
+    {{- $pairs := list }}
+    {{- range $key, $value := . }}{{ $pairs = printf "%s=%v" $key $value | append $pairs }}{{ end }}
+- {{ join "," $pairs | print "--nodelabels=" | quote }}
+  {{- end }}
+  {{- with $v.options.pollPeriodSeconds }}
+- --poll-period-seconds={{ int . }}
+  {{- end }}
+  {{- with $v.options.maxSyncFailures }}
+- --max-sync-failures={{ int . }}
+  {{- end }}
+{{- end }}
+{{- if include "evenkeel.usesKubernetes" $name }}
+  {{- if and $v.dryRun (ne $name "sandbox") }}
+- --dry-run
+  {{- end }}
+  {{- if $v.clusterAPI.workloadKubeconfigSecret }}
+- --kubeconfig=/etc/evenkeel/workload/value
+  {{- end }}
+{{- end }}
+{{- if include "evenkeel.usesProvider" $name }}
+  {{- if $v.clusterAPI.managementKubeconfigSecret }}
+- --cloud-config=/etc/evenkeel/management/value
+  {{- else if $v.clusterAPI.workloadKubeconfigSecret }}
+- --clusterapi-cloud-config-authoritative
+  {{- end }}
+{{- end }}
+{{- range $key, $values := $v.extraArgs }}
+  {{- $flag := regexReplaceAll "_[0-9]+$" $key "" | replace "_" "-" }}
+  {{- if include "evenkeel.takes" (list $name $flag) }}
+    {{- range kindIs "slice" $values | ternary $values (list $values) }}
+      {{- if kindIs "invalid" . }}
+- --{{ $flag }}
+      {{- else }}
+- {{ printf "--%s=%s" $flag (kindIs "string" . | ternary . (toJson .)) | quote }}
+      {{- end }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{/* Whether a component takes a flag of `run`, given (list "component" "flag"). */}}
+{{- define "evenkeel.takes" -}}
+{{- $name := first . }}{{ $flag := last . }}
+{{- $takers := list "single" "watcher" }}
+{{- if has $flag (list "v" "logging-format") }}
+  {{- $takers = list $name }}
+{{- else if eq $flag "nats-replicas" }}
+  {{- $takers = list "watcher" "grouper" "planner" "actuator" "proportional" "subsets" }}
+{{- else if has $flag (list "cloud-provider" "node-group-auto-discovery" "kube-client-qps" "kube-client-burst") }}
+  {{- $takers = append $takers "actuator" }}
+{{- else if regexMatch "^(leader-elect(-resource-name|-lease-duration|-renew-deadline|-retry-period)?|write-status-configmap|status-config-map-name|record-duplicated-events)$" $flag }}
+  {{- $takers = list "single" "actuator" }}
+{{- end }}
+{{- if has $name $takers }}true{{ end }}
+{{- end }}
+
+{{- define "evenkeel.onBus" -}}
+{{ if and (eq (first .).Values.mode "services") (hasKey (first .).Values.services (last .)) }}true{{ end }}
+{{- end }}
+
+{{- define "evenkeel.usesKubernetes" -}}
+{{ if not (has . (list "grouper" "planner" "status" "nats")) }}true{{ end }}
+{{- end }}
+
+{{- define "evenkeel.usesProvider" -}}
+{{ if has . (list "watcher" "actuator" "single") }}true{{ end }}
+{{- end }}

@@ -1,0 +1,20 @@
+{{- if .Values.options.target }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ include "evenkeel.name" . }}-proportional-target
+  namespace: {{ include "evenkeel.targetNamespace" . | quote }}
+  labels: {{- include "evenkeel.selector" (list . "proportional-target") | nindent 4 }}
+data:
+  {{- range $mode, $rules := .Values.config }}
+  {{ $mode }}: {{ toJson $rules | quote }}
+  {{- end }}
+{{- end }}
+{{- if .Values.sandbox.enabled }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {{- include "evenkeel.metadata" (list . "sandbox") | nindent 2 }}
+data: {{- (.Files.Glob "files/groups.yaml").AsConfig | nindent 2 }}
+{{- end }}

@@ -1,0 +1,102 @@
+# services:     one Deployment for each service, joined by NATS
+# single:       one pod, with the bus inside it
+# proportional: the proportional scaler alone
+mode: services
+
+# Decide and explain, with no right to change anything.
+dryRun: false
+
+# The cluster's name on the bus, a DNS label.
+clusterName: default
+
+# Flags of `evenkeel run`, and so of Cluster Autoscaler, without the dashes. Each
+# goes to the services that use it. A list repeats a flag, and so do name_1, name_2.
+#   expander: priority,least-waste
+#   balancing-ignore-label: [team, rack]
+extraArgs: {}
+
+# Environment of every service, such as CAPI_GROUP or OTEL_EXPORTER_OTLP_ENDPOINT.
+extraEnv: {}
+
+# For a separate management cluster, name a Secret that has a kubeconfig under the
+# key "value", as Cluster API's own do. Each needs extraArgs.node-group-auto-discovery.
+clusterAPI:
+  # Installed in the workload cluster: how to reach the management cluster.
+  managementKubeconfigSecret: ""
+  # Installed in the management cluster: how to reach the workload cluster.
+  workloadKubeconfigSecret: ""
+
+image:
+  repository: evenkeel
+  # The chart's appVersion if empty.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# Further replicas are standbys. 0 leaves a service out, with its rights.
+services:
+  watcher: {replicas: 1, resources: {requests: {cpu: 100m, memory: 256Mi}}}
+  grouper: {replicas: 1, resources: {requests: {cpu: 50m, memory: 128Mi}}}
+  planner: {replicas: 1, resources: {requests: {cpu: 200m, memory: 256Mi}}}
+  actuator: {replicas: 1, resources: {requests: {cpu: 50m, memory: 128Mi}}}
+  proportional: {replicas: 1, resources: {requests: {cpu: 20m, memory: 64Mi}}}
+  subsets: {replicas: 1, resources: {requests: {cpu: 20m, memory: 64Mi}}}
+
+single:
+  resources: {requests: {cpu: 300m, memory: 512Mi}}
+
+nats:
+  # Your own servers, separated by commas, in place of the bundled ones.
+  url: ""
+  # A Secret whose ca.crt signs those servers' certificates.
+  caSecret: ""
+  # Your own Secret of passwords, in place of generated ones. Its keys are watcher,
+  # grouper, planner, actuator, proportional, subsets, auditor and, for three
+  # bundled servers, route. Use only letters, digits and -._~ in them.
+  existingSecret: ""
+  # Bundled servers: 1, or 3 with persistence.
+  replicas: 1
+  image: nats:2.15.3-alpine
+  resources: {requests: {cpu: 100m, memory: 256Mi}}
+
+# A volume for the log, of the bundled servers or of the single pod. Without one,
+# a new pod loses history and timers, and nothing else.
+persistence:
+  enabled: false
+  size: 4Gi
+  # The cluster's default if empty.
+  storageClass: ""
+
+# As in cluster-proportional-autoscaler's chart, and in any mode: `linear` or `ladder`
+# under config, and target, namespace, nodeLabels, pollPeriodSeconds and
+# maxSyncFailures under options.
+config: {}
+options: {}
+
+# Simulated Cluster API, cloud and kubelets, with three node groups. For a throwaway cluster.
+sandbox:
+  enabled: false
+
+crds:
+  # Install and upgrade the CRDs. Uninstalling keeps them.
+  enabled: true
+
+networkPolicy:
+  # Admit to the bus only this release's pods, and those labelled evenkeel.dev/subscriber=true.
+  enabled: true
+
+monitoring:
+  # These two need the Prometheus Operator.
+  serviceMonitor: false
+  alerts: false
+  # A ConfigMap for Grafana's sidecar.
+  dashboard: false
+  # Put on all three, for the selectors of your Prometheus.
+  labels: {}
+
+# For every pod.
+priorityClassName: system-cluster-critical
+nodeSelector: {}
+tolerations: []
+affinity: {}
+podAnnotations: {}
