@@ -38,9 +38,10 @@ type Shape struct {
 	Namespace string            `json:"namespace"`
 	Labels    map[string]string `json:"labels,omitempty"`
 	// Requests is the whole pod's, as the scheduler adds it up, without "pods".
-	Requests     Resources         `json:"requests,omitempty"`
-	Priority     *int32            `json:"priority,omitempty"`
-	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
+	Requests      Resources         `json:"requests,omitempty"`
+	Priority      *int32            `json:"priority,omitempty"`
+	NeverPreempts bool              `json:"neverPreempts,omitempty"`
+	NodeSelector  map[string]string `json:"nodeSelector,omitempty"`
 	// NodeAffinity is required: if there are terms, one must match.
 	NodeAffinity []NodeTerm   `json:"nodeAffinity,omitempty"`
 	Preferences  []Preference `json:"preferences,omitempty"`

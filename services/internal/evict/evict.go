@@ -19,12 +19,10 @@ const stuckAfter = 30 * time.Second
 
 // Judge applies a cluster's eviction rules at one moment.
 type Judge struct {
-	cluster *state.Cluster
-	now     events.Time
-	// TimersPassed treats every pod as old.
-	TimersPassed bool
-	budgets      map[string][]*events.Budget // by namespace
-	covering     map[string][]*events.Budget // by shape
+	cluster  *state.Cluster
+	now      events.Time
+	budgets  map[string][]*events.Budget // by namespace
+	covering map[string][]*events.Budget // by shape
 }
 
 // NewJudge reads the cluster's settings, budgets, controllers and DaemonSets.
@@ -37,12 +35,21 @@ func NewJudge(c *state.Cluster, now events.Time) *Judge {
 	return j
 }
 
-// Stuck says whether a pod should have ended long ago, and so counts for nothing.
-func (j *Judge) Stuck(p *state.Pod) bool { return p.GoneBy != 0 && j.now > p.GoneBy.Add(stuckAfter) }
+// StuckAt is when a terminating pod should have ended long ago, or zero for any other.
+func StuckAt(p *state.Pod) events.Time {
+	if p.GoneBy == 0 {
+		return 0
+	}
+	return p.GoneBy.Add(stuckAfter)
+}
 
-// Moves says whether a pod needs a new home when its node goes.
+// Stuck says whether a pod is past StuckAt, and so counts for nothing.
+func (j *Judge) Stuck(p *state.Pod) bool { return p.GoneBy != 0 && j.now >= StuckAt(p) }
+
+// Moves says whether a pod needs a new home when its node goes. An expendable
+// pod does not, unless a disruption budget says that somebody minds.
 func (j *Judge) Moves(p *state.Pod) bool {
-	return !p.Mirror && !p.Daemon && p.GoneBy == 0 && !j.cluster.Expendable(p.Spec)
+	return !p.Mirror && !p.Daemon && p.GoneBy == 0 && (!j.cluster.Expendable(p.Spec) || len(j.Budgets(p.Spec)) > 0)
 }
 
 // Budgets returns the disruption budgets that cover a shape.
@@ -95,7 +102,7 @@ func (j *Judge) Blockers(p *state.Pod) []events.Reason {
 		block(reason.LocalStorage, "keeps data on the node, in volume "+strings.Join(p.LocalVolumes, ", "))
 	}
 	old := p.Created.Add(rules.SystemPodTimeout)
-	if rules.SkipSystemPods && p.Spec.Namespace == "kube-system" && len(budgets) == 0 && j.now < old && !j.TimersPassed {
+	if rules.SkipSystemPods && p.Spec.Namespace == "kube-system" && len(budgets) == 0 && j.now < old {
 		block(reason.SystemPod, "is a system pod without a disruption budget; it may move in "+old.Sub(j.now).Round(time.Second).String())
 		all[len(all)-1].Until = old
 	}

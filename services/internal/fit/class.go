@@ -85,6 +85,11 @@ func (w *World) Signature(c *Class) string {
 // Unusable says why no node at all can run the class's pods, if that is so.
 func (c *Class) Unusable() string { return c.volumes.unusable }
 
+// Picky says whether its pods, or their volumes, select nodes.
+func (c *Class) Picky() bool {
+	return len(c.Shape.NodeSelector)+len(c.Shape.NodeAffinity)+len(c.volumes.places) > 0
+}
+
 // Solitary says that where its pods fit does not depend on where other pods are,
 // except through the room that they take. A node that refuses one refuses all later ones.
 func (c *Class) Solitary() bool { return len(c.spread) == 0 && len(c.joins) == 0 }

@@ -49,13 +49,18 @@ func (w *World) room(n *Node, name string) int64 {
 		if used = load.Requested[name]; name == podsResource {
 			used = int64(len(load.Pods))
 		}
-		for _, shape := range w.expendableOn(n.Name) {
-			if used -= shape.Requests[name]; name == podsResource {
-				used--
-			}
-		}
+		used -= w.expendableUse(n, name)
 	}
 	return n.Allocatable[name] - max(used, n.Overhead[name])
+}
+
+func (w *World) expendableUse(n *Node, name string) (used int64) {
+	for _, shape := range w.expendableOn(n.Name) {
+		if used += shape.Requests[name]; name == podsResource {
+			used++
+		}
+	}
+	return used
 }
 
 func (w *World) expendableOn(node string) []*events.Shape {
@@ -100,7 +105,11 @@ func (w *World) needs(c *Class, n *Node) []request {
 // shortOf returns the first request that the node has no room for.
 func (w *World) shortOf(c *Class, n *Node) (request, bool) {
 	for _, r := range w.needs(c, n) {
-		if r.amount > 0 && r.amount > n.free[r.dim] {
+		free := n.free[r.dim]
+		if c.Shape.NeverPreempts {
+			free -= w.expendableUse(n, w.dims[r.dim])
+		}
+		if r.amount > 0 && r.amount > free {
 			return r, true
 		}
 	}

@@ -18,7 +18,7 @@ func Compute(s *state.State, now events.Time) *events.Grouping {
 	around := surveyOf(s.Cluster, members)
 	byGroup := map[string][]Member{}
 	for _, m := range members {
-		if m.Group != nil && !m.Machine.Outdated && m.Allocatable["cpu"] > 0 {
+		if m.Group != nil && m.Allocatable["cpu"] > 0 {
 			byGroup[m.Group.ID] = append(byGroup[m.Group.ID], m)
 		}
 	}
@@ -53,7 +53,7 @@ func template(s *state.State, g *events.NodeGroup, nodes []Member, around *surve
 		t.Omitted = omitted
 		return t, &learnt
 	}
-	if ready := slices.DeleteFunc(slices.Clone(nodes), func(m Member) bool { return m.Phase != Ready }); len(ready) > 0 {
+	if ready := slices.DeleteFunc(slices.Clone(nodes), func(m Member) bool { return m.Phase != Ready || m.Machine.Outdated }); len(ready) > 0 {
 		return fromNodes(ready)
 	}
 	if s.Grouping != nil {
@@ -65,14 +65,14 @@ func template(s *state.State, g *events.NodeGroup, nodes []Member, around *surve
 	}
 	t := declared(g, around)
 	if len(nodes) > 0 && (t.Allocatable["cpu"] == 0 || t.Allocatable["memory"] == 0) {
-		return fromNodes(nodes) // a node that is not ready is better than no size at all
+		return fromNodes(nodes) // an unready or outdated node is better than no size at all
 	}
 	return t, nil
 }
 
 // unprovenTaints says so when managedFields would have decided what a new node inherits.
 func unprovenTaints(g *events.NodeGroup, t *events.Template, nodes []Member) []events.Problem {
-	if len(nodes) != 1 || nodes[0].Tracked {
+	if len(nodes) != 1 || nodes[0].Tracked || t.Source != FromNodes {
 		return nil
 	}
 	var keys []string

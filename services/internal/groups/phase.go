@@ -63,8 +63,14 @@ func Members(c *state.Cluster, now events.Time) []Member {
 			m.Machine, m.Group = machine, c.NodeGroups[machine.NodeGroup]
 		}
 		m.StartedBy = m.Created.Add(m.startupTime(c.Settings.Nodes))
-		m.Phase = m.phase(c.Settings.Nodes, now)
 		members = append(members, m)
+	}
+	devices := map[*events.NodeGroup][]string{}
+	for i, m := range members {
+		if _, known := devices[m.Group]; !known && now < m.StartedBy {
+			devices[m.Group] = devicesOf(m.Group, members)
+		}
+		members[i].Phase = m.phase(c.Settings.Nodes, now, devices[m.Group])
 	}
 	return members
 }
@@ -76,7 +82,7 @@ func (m Member) startupTime(s settings.Nodes) time.Duration {
 	return s.StartupTime
 }
 
-func (m Member) phase(s settings.Nodes, now events.Time) Phase {
+func (m Member) phase(s settings.Nodes, now events.Time, devices []string) Phase {
 	held := slices.ContainsFunc(m.Taints, func(t events.Taint) bool { return slices.Contains(sickTaints, t.Key) || startsUp(s, t) })
 	young := now < m.StartedBy
 	switch {
@@ -84,7 +90,7 @@ func (m Member) phase(s settings.Nodes, now events.Time) Phase {
 		return Leaving
 	case m.Suspended:
 		return Suspended
-	case m.Ready && !m.Impaired && !held && !m.lacksGPU() && (!young || !m.lacksDeclaredDevice()):
+	case m.Ready && !m.Impaired && !held && !m.lacksGPU() && (!young || !m.lacksAny(devices)):
 		return Ready
 	case young && !m.lost():
 		return Starting
@@ -110,16 +116,22 @@ func (m Member) lacksGPU() bool {
 	return true
 }
 
-func (m Member) lacksDeclaredDevice() bool {
-	if m.Group == nil || m.Machine.Outdated {
-		return false
+func (m Member) lacksAny(devices []string) bool {
+	return len(devices) > 0 && !m.Machine.Outdated && slices.ContainsFunc(devices, func(name string) bool { return m.Allocatable[name] == 0 })
+}
+
+// devicesOf returns the devices that a group declares, or that one of its nodes has.
+func devicesOf(g *events.NodeGroup, members []Member) []string {
+	if g == nil {
+		return nil
 	}
-	for name := range m.Group.Capacity {
-		if IsDevice(name) && m.Allocatable[name] == 0 {
-			return true
+	all := maps.Clone(g.Capacity)
+	for _, m := range members {
+		if m.Group == g && !m.Machine.Outdated {
+			all = higher(all, m.Allocatable)
 		}
 	}
-	return false
+	return slices.DeleteFunc(slices.Collect(maps.Keys(all)), func(name string) bool { return !IsDevice(name) })
 }
 
 func startsUp(s settings.Nodes, t events.Taint) bool {
@@ -133,8 +145,8 @@ func Started(s settings.Nodes, taints []events.Taint) []events.Taint {
 	return slices.DeleteFunc(slices.Clone(taints), func(t events.Taint) bool { return slices.Contains(sickTaints, t.Key) || startsUp(s, t) })
 }
 
-// lasting returns the taints that say something about new nodes.
-func lasting(s settings.Nodes, taints []events.Taint) []events.Taint {
+// Lasting returns the taints that say something about new nodes.
+func Lasting(s settings.Nodes, taints []events.Taint) []events.Taint {
 	return slices.DeleteFunc(Started(s, taints), func(t events.Taint) bool {
 		return slices.Contains(passingTaints, t.Key) || slices.Contains(s.StatusTaints, t.Key) || strings.HasPrefix(t.Key, "status-taint."+autoscalerDomain)
 	})

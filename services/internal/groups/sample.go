@@ -28,6 +28,14 @@ func sample(c *state.Cluster, g *events.NodeGroup, nodes []Member) (events.Sampl
 			s.AttachLimits = tighter(s.AttachLimits, limits.Limits)
 		}
 	}
+	// A device that has failed on one node says nothing about the next.
+	for _, n := range nodes {
+		for name, amount := range n.Allocatable {
+			if IsDevice(name) && amount > s.Allocatable[name] {
+				s.Capacity[name], s.Allocatable[name] = max(n.Capacity[name], amount), amount
+			}
+		}
+	}
 	for _, n := range nodes[:min(len(nodes), residentsFrom)] {
 		for owner, requests := range residents(c, n.Name) {
 			if s.Residents == nil {
@@ -38,7 +46,20 @@ func sample(c *state.Cluster, g *events.NodeGroup, nodes []Member) (events.Sampl
 	}
 	var omitted []events.LabelNote
 	s.Labels, omitted = sharedLabels(nodes)
+	guessZone(s.Labels, nodes)
 	return s, omitted
+}
+
+// guessZone puts the next node of a group that spans zones in its emptiest, as
+// the clouds do. With no zone at all, it would refuse every pod that spreads over them.
+func guessZone(labels map[string]string, nodes []Member) {
+	counts := map[string]int{}
+	for _, n := range nodes {
+		counts[n.Labels[corev1.LabelTopologyZone]]++
+	}
+	if len(counts) > 1 && counts[""] == 0 {
+		labels[corev1.LabelTopologyZone] = slices.MinFunc(slices.Sorted(maps.Keys(counts)), func(a, b string) int { return counts[a] - counts[b] })
+	}
 }
 
 func lower(least, other events.Resources) {
@@ -138,7 +159,7 @@ func sharedTaints(c *state.Cluster, nodes []Member) []events.Taint {
 	if len(nodes) == 1 && nodes[0].HandTaints {
 		return nil
 	}
-	shared := lasting(c.Settings.Nodes, nodes[0].Taints)
+	shared := Lasting(c.Settings.Nodes, nodes[0].Taints)
 	for _, n := range nodes[1:] {
 		shared = slices.DeleteFunc(shared, func(t events.Taint) bool { return !slices.Contains(n.Taints, t) })
 	}

@@ -26,6 +26,7 @@ type survey struct {
 type size struct {
 	capacity, allocatable events.Resources
 	attachLimits          map[string]int
+	disk                  int64
 }
 
 func surveyOf(c *state.Cluster, members []Member) survey {
@@ -75,6 +76,7 @@ func (s *survey) noteSize(c *state.Cluster, m Member) {
 		}
 		s.sizes[machineType] = known
 	}
+	known.disk = min(cmp.Or(known.disk, m.Allocatable[disk]), m.Allocatable[disk])
 	lower(known.capacity, m.Capacity)
 	lower(known.allocatable, m.Allocatable)
 	if limits := c.AttachLimits[m.Name]; limits != nil {

@@ -24,6 +24,8 @@ const (
 // defaultMaxPods is the kubelet's.
 const defaultMaxPods = 110
 
+const disk = "ephemeral-storage"
+
 // newHostname stands for a name that nobody can select yet.
 const newHostname = "new-node"
 
@@ -39,6 +41,10 @@ func declared(g *events.NodeGroup, around *survey) events.Template {
 		t.Source, t.AttachLimits = FromMachineType, maps.Clone(known.attachLimits)
 		maps.Copy(t.Capacity, known.capacity)
 		maps.Copy(t.Allocatable, known.allocatable)
+		// A disk is chosen apart from the machine type, but a guess beats having none.
+		if t.Capacity[disk] == 0 && known.disk > 0 {
+			t.Capacity[disk], t.Allocatable[disk] = known.disk, known.disk
+		}
 	}
 	return t
 }
@@ -59,7 +65,7 @@ func sampled(g *events.NodeGroup, s *events.Sample, source string) events.Templa
 // overrule, and the pods that come with a node.
 func finish(c *state.Cluster, g *events.NodeGroup, t *events.Template, residents map[string]events.Resources) {
 	t.Labels[corev1.LabelHostname] = newHostname
-	for _, taint := range lasting(c.Settings.Nodes, g.Taints) {
+	for _, taint := range Lasting(c.Settings.Nodes, g.Taints) {
 		if !slices.ContainsFunc(t.Taints, func(o events.Taint) bool { return o.Key == taint.Key && o.Effect == taint.Effect }) {
 			t.Taints = append(t.Taints, taint)
 		}
@@ -77,7 +83,8 @@ func finish(c *state.Cluster, g *events.NodeGroup, t *events.Template, residents
 	for _, name := range slices.Sorted(maps.Keys(c.DaemonSets)) {
 		shape := &c.DaemonSets[name].Shape
 		_, tainted := selector.Untolerated(t.Taints, shape.Tolerations)
-		if !tainted && !c.Expendable(shape) && selector.Nodes(shape.NodeSelector, shape.NodeAffinity)(newHostname, t.Labels) {
+		fits := shape.Requests["cpu"] <= t.Allocatable["cpu"] && shape.Requests["memory"] <= t.Allocatable["memory"]
+		if fits && !tainted && !c.Expendable(shape) && selector.Nodes(shape.NodeSelector, shape.NodeAffinity)(newHostname, t.Labels) {
 			t.DaemonSets = append(t.DaemonSets, name)
 			// Admission can add to a pod what its DaemonSet does not ask for.
 			requests := higher(shape.Requests, residents["DaemonSet/"+name])

@@ -23,10 +23,11 @@ func shapeOf(p *corev1.Pod) events.Shape {
 	s := events.Shape{
 		Namespace: namespaceOf(p), Labels: orNil(p.Labels), Requests: amounts(requests, maxRequest),
 		Priority: p.Spec.Priority, NodeSelector: orNil(p.Spec.NodeSelector),
-		Tolerations:  canonical(convertAll(p.Spec.Tolerations, toleration)),
-		HostPorts:    hostPorts(&p.Spec),
-		Spread:       spread(p),
-		DeviceClaims: sorted(convertAll(p.Spec.ResourceClaims, func(c corev1.PodResourceClaim) string { return c.Name })),
+		NeverPreempts: ptr.Deref(p.Spec.PreemptionPolicy, "") == corev1.PreemptNever,
+		Tolerations:   canonical(convertAll(p.Spec.Tolerations, toleration)),
+		HostPorts:     hostPorts(&p.Spec),
+		Spread:        spread(p),
+		DeviceClaims:  sorted(convertAll(p.Spec.ResourceClaims, func(c corev1.PodResourceClaim) string { return c.Name })),
 	}
 	if p.Spec.SchedulerName != corev1.DefaultSchedulerName {
 		s.Scheduler = p.Spec.SchedulerName

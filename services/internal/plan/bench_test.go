@@ -50,8 +50,9 @@ func BenchmarkManyPods(b *testing.B) {
 
 func BenchmarkEveryPodItsOwnShape(b *testing.B) {
 	atScale(b, func(b *testing.B, c *scenario.Cluster, scale int) {
+		c.Do(b, "flags --cores-total=0:1000000")
 		for i := range 1000 * scale {
-			c.Do(b, fmt.Sprintf("pods db%d owner=StatefulSet label=index:%d cpu=%d disk=zone:%c", i/100, i, 2+i/100%12, 'a'+i%3))
+			c.Do(b, fmt.Sprintf("pods db%d owner=StatefulSet label=index:%d cpu=%d disk=zone:%c", i/100, i, 8+i/100%20, 'a'+i%3))
 		}
 		planUp(b, c, false)
 	})

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/evict"
 	"evenkeel.dev/evenkeel/services/internal/fit"
 	"evenkeel.dev/evenkeel/services/internal/groups"
 	"evenkeel.dev/evenkeel/services/internal/reason"
@@ -64,7 +65,7 @@ func (p *planner) nodeBlockers(n *node) []events.Reason {
 	block(m.Phase == groups.Starting, reason.Starting, "the node is still starting")
 	block(m.Phase == groups.Suspended, reason.Disabled, "the node is suspended")
 	block(m.Phase == groups.Unready && !p.Settings.Down.UnreadyEnabled, reason.Disabled, "the node is unready, and --scale-down-unready-enabled is off")
-	block(n.removal != nil || draining(n), reason.Starting, "the node is tainted %s", fit.DrainTaint)
+	block(n.removal != nil, reason.NeededAgain, "its removal is being called off")
 	awaited := len(keep(n.Guests(), func(g fit.Guest) bool { return g.Pod.Node == "" }))
 	block(awaited > 0, reason.Awaited, "it has room for %s", plural(awaited, "pending pod"))
 	if until := p.memory.Resting[m.Machine.ID]; p.running(until) {
@@ -77,6 +78,7 @@ func (p *planner) podBlockers(n *node) []events.Reason {
 	var all []events.Reason
 	for _, pod := range p.PodsOn(n.Name) {
 		all = append(all, p.judge.Blockers(pod)...)
+		p.wakeAt(evict.StuckAt(pod))
 		if len(pod.Spec.DeviceClaims) > 0 && p.judge.Moves(pod) {
 			all = append(all, reason.Because(reason.Unmodelled, "pod %s has a device claim, and evenkeel cannot tell where else it would run", pod.Name))
 		}
@@ -163,8 +165,15 @@ func (p *planner) usageOf(n *node) usage {
 // floorBlockers returns the minimums that removing the node would break.
 func (p *planner) floorBlockers(n *node) []events.Reason {
 	var all []events.Reason
-	if g := n.group; g.size()-g.upcoming-len(g.ordered) <= g.Min {
+	g := n.group
+	size := g.size() - g.upcoming - len(g.ordered)
+	switch {
+	case size <= g.Min:
 		all = append(all, reason.Because(reason.AtMinimum, "its group is at its minimum of %d", g.Min))
+	case n.ready() && g.Min > 0 && size-g.unready <= g.Min:
+		all = append(all, reason.Because(reason.AtMinimum, "without its %s, its group is at its minimum of %d", plural(g.unready, "unready node"), g.Min))
+	case size == 1 && (g.Capacity["cpu"] == 0 || g.Capacity["memory"] == 0):
+		all = append(all, reason.Because(reason.AtMinimum, "it is the last node of a group that declares no size, and so could not be sure to grow again"))
 	}
 	for _, l := range p.limits {
 		if amount := l.amount(n.member.Labels, n.member.Capacity); amount > 0 && l.spare < amount {
@@ -177,7 +186,9 @@ func (p *planner) floorBlockers(n *node) []events.Reason {
 // retire counts a node as gone, until a rollback.
 func (p *planner) retire(n *node) {
 	count := func(sign int) {
-		n.group.leaving += sign
+		if n.group.leaving += sign; n.member.Phase == groups.Unready {
+			n.group.unready -= sign
+		}
 		for _, l := range p.limits {
 			l.spare -= int64(sign) * l.amount(n.member.Labels, n.member.Capacity)
 		}

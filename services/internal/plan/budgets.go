@@ -40,14 +40,14 @@ func (d disruptions) exceeds() bool {
 }
 
 // blockers names the budgets that have nothing left for a node's pods. One
-// disruption is enough for several pods, which then leave one after another.
+// disruption is enough for the pods of one node, which then leave one after another.
 func (d disruptions) blockers(wanted disruptions) []events.Reason {
 	var all []events.Reason
-	for budget := range wanted {
+	for budget, count := range wanted {
 		switch {
 		case budget.Allowed == 0:
 			all = append(all, reason.Because(reason.Budget, "disruption budget %s allows no eviction now", budget.Name))
-		case d[budget] >= budget.Allowed:
+		case d[budget] > 0 && d[budget]+count > budget.Allowed:
 			all = append(all, reason.Because(reason.Budget, "disruption budget %s allows %s, which other drains use", budget.Name, plural(budget.Allowed, "eviction")))
 		}
 	}

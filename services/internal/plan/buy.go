@@ -16,7 +16,7 @@ const (
 // accept narrows the groups that a purchase may use.
 type accept func(*group) bool
 
-func anyRank(*group) bool { return true }
+func anyGroup(*group) bool { return true }
 
 // choice is a group that could take a demand's pods.
 type choice struct {
@@ -31,14 +31,15 @@ type shopping struct {
 	*planner
 	accept accept
 	effort int
-	bought []*node
+	// present are the nodes that need no buying. One that refuses a pod for now may take it once others are placed.
+	present, bought []*node
 }
 
 // buy tries new nodes for the demands until no more pods can be placed. Each
 // round packs the pods on their best tier; what a limit or a rule leaves over
 // goes into the next, and so to the next tier.
-func (p *planner) buy(demands []*demand, only accept) []*node {
-	s := &shopping{planner: p, accept: only, effort: min(fullEffort, effortPerPod*waitingIn(demands)) / max(p.haste, 1)}
+func (p *planner) buy(demands []*demand, present []*node, only accept) []*node {
+	s := &shopping{planner: p, present: present, accept: only, effort: min(fullEffort, effortPerPod*waitingIn(demands)) / max(p.haste, 1)}
 	s.buyForCompanions(demands)
 	p.seat(demands, s.bought)
 	for s.round(demands) {
@@ -76,7 +77,7 @@ func (s *shopping) choices(d *demand, probes map[*group]*node) []choice {
 	class := s.classOf(d.class.Shape)
 	for _, g := range s.groups {
 		probe := probes[g]
-		if probe == nil || !s.world.FitsHost(d.class, probe.Node) {
+		if probe == nil || g == d.shuns || !s.world.FitsHost(d.class, probe.Node) {
 			continue
 		}
 		if r, allowed := s.rank(class, g); allowed {
@@ -121,7 +122,9 @@ func (p *planner) inBand(cheap, dear int64) bool {
 // settle keeps the dealt nodes that the rules really let pods onto.
 func (s *shopping) settle(demands []*demand, dealt dealing) {
 	s.honour(dealt.bookings)
-	s.seat(demands, slices.Concat(s.bought, dealt.nodes))
+	fresh := slices.Concat(s.bought, dealt.nodes)
+	s.seat(keep(demands, func(d *demand) bool { return d.waiting() > 0 && !d.class.Solitary() }), slices.Concat(s.present, fresh))
+	s.seat(demands, fresh)
 	used := keep(dealt.nodes, func(n *node) bool { return len(n.Guests()) > 0 })
 	if len(used) == len(dealt.nodes) {
 		s.bought = append(s.bought, used...)

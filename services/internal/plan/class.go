@@ -17,7 +17,10 @@ const (
 	noTier = 1 << 20
 )
 
-var classLabels = []string{"cloud.google.com/compute-class", "evenkeel.dev/compute-class"}
+var (
+	classLabels          = []string{"cloud.google.com/compute-class", "evenkeel.dev/compute-class"}
+	namespaceClassLabels = []string{"cloud.google.com/default-compute-class", "cloud.google.com/default-compute-class-non-daemonset"}
+)
 
 // match is a rule that a group meets.
 type match struct {
@@ -90,7 +93,7 @@ func (g *group) meets(r *events.ClassRule) bool {
 	among := func(list []string, got string) bool { return len(list) == 0 || slices.Contains(list, got) }
 	_, gpus := groups.GPUs(capacity)
 	// A node reports a few percent less memory than its machine type has.
-	memory := max(g.Capacity["memory"], capacity["memory"]+capacity["memory"]/16)
+	memory := cmp.Or(g.Capacity["memory"], capacity["memory"]+capacity["memory"]/20)
 	return is(r.MachineFamily, groups.Family(labels)) && is(r.MachineType, groups.MachineType(labels)) && is(r.GPUType, groups.GPUType(labels)) &&
 		(r.Spot == nil || *r.Spot == groups.Spot(labels)) && (r.GPUCount == 0 || r.GPUCount == gpus) &&
 		capacity["cpu"]/1000 >= r.MinCores && memory>>30 >= r.MinMemoryGiB &&
@@ -128,7 +131,7 @@ func (g *group) heldTier() int {
 	return g.rules[0].Tier
 }
 
-// classOf returns the class that a pod names, or else the default one, or nil.
+// classOf returns the class that a pod names, or else the default of its namespace or cluster, or nil.
 func (p *planner) classOf(shape *events.Shape) *events.ComputeClass {
 	if len(p.classes) == 0 {
 		return nil
@@ -142,6 +145,13 @@ func (p *planner) classOf(shape *events.Shape) *events.ComputeClass {
 				if r.Key == key && r.Operator == "In" && len(r.Values) > 0 {
 					return p.classes[r.Values[0]]
 				}
+			}
+		}
+	}
+	if namespace := p.Namespaces[shape.Namespace]; namespace != nil {
+		for _, key := range namespaceClassLabels {
+			if name := namespace.Labels[key]; name != "" {
+				return p.classes[name]
 			}
 		}
 	}

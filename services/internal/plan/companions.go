@@ -42,7 +42,7 @@ func (s *shopping) hostFor(party party) *group {
 		r, allowed := s.rank(s.classOf(party.leader.class.Shape), g)
 		mark := s.world.Mark()
 		n := s.imagine(g)
-		if beside := s.host(party, n); allowed && beside > 0 {
+		if beside := s.host(party, n); allowed && beside > 0 && g != party.leader.shuns {
 			trials = append(trials, trial{g, r, beside, g.effectiveCost() / int64(len(n.Guests()))})
 		}
 		s.world.Rollback(mark)

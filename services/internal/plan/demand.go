@@ -26,12 +26,20 @@ type demand struct {
 	deferred bool
 	// held is why nothing is bought for the pods, if that is so.
 	held *events.Reason
+	// shuns is a group whose nodes have turned out not to take them, and doubt says how.
+	shuns *group
+	doubt events.Reason
 }
 
 func (d *demand) key() string  { return d.class.Key }
 func (d *demand) waiting() int { return len(d.pods) - d.placed }
 
 func (d *demand) priority() int32 { return option(d.class.Shape.Priority, 0) }
+
+// urgency puts the more important pods first, and then those with fewer places to go.
+func urgency(a, b *demand) int {
+	return cmp.Or(cmp.Compare(b.priority(), a.priority()), before(a.class.Picky(), b.class.Picky()))
+}
 
 func waitingIn(demands []*demand) (total int) {
 	for _, d := range demands {
@@ -96,14 +104,14 @@ func (p *planner) counts(pod *state.Pod) bool {
 // chargeNominee puts a pod on the node that preemption is clearing for it, if there is one.
 func (p *planner) chargeNominee(pod *state.Pod) bool {
 	n := p.byName[pod.NominatedNode]
-	if n == nil || p.Expendable(pod.Spec) {
+	if n == nil || !usable(n) || p.Expendable(pod.Spec) {
 		return false
 	}
 	p.world.Place(fit.Guest{Pod: pod, Class: p.world.Class(pod)}, n.Node)
 	return true
 }
 
-// demandsOf sorts pods into demands, the most important and then the largest first.
+// demandsOf sorts pods into demands, the most urgent and then the largest first.
 func (p *planner) demandsOf(pods []*state.Pod, displaced bool) []*demand {
 	guests := make([]fit.Guest, len(pods))
 	for i, pod := range pods {
@@ -123,7 +131,7 @@ func (p *planner) demandsOf(pods []*state.Pod, displaced bool) []*demand {
 		byClass[g.Class].pods = append(byClass[g.Class].pods, g)
 	}
 	slices.SortStableFunc(demands, func(a, b *demand) int {
-		return cmp.Or(cmp.Compare(b.priority(), a.priority()), cmp.Compare(b.weight, a.weight))
+		return cmp.Or(urgency(a, b), cmp.Compare(b.weight, a.weight))
 	})
 	return demands
 }

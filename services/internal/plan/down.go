@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"evenkeel.dev/evenkeel/pkg/events"
-	"evenkeel.dev/evenkeel/services/internal/groups"
 	"evenkeel.dev/evenkeel/services/internal/reason"
 	"evenkeel.dev/evenkeel/services/internal/state"
 )
@@ -46,7 +46,7 @@ type shrinking struct {
 
 func (p *planner) scaleDown() {
 	s := &shrinking{planner: p, spent: disruptions{}, slots: p.Settings.Down.Parallelism}
-	s.going, s.seated = p.doomed(), keep(p.demands, func(d *demand) bool { return !d.displaced && d.placed > 0 })
+	s.going, s.seated = p.doomed(), keep(p.demands, func(d *demand) bool { return (!d.displaced || d.deferred) && d.placed > 0 })
 	s.unseated = waitingIn(s.seated)
 	for _, n := range s.going {
 		s.spent.add(p.disruptionsOf(p.movers(n)))
@@ -71,7 +71,7 @@ func (p *planner) scaleDown() {
 // examine gives every node the blockers that need no simulation.
 func (s *shrinking) examine(stops []events.Reason) {
 	for _, n := range s.nodes {
-		if n.Closed() || n.member.Phase == groups.Leaving {
+		if n.Closed() {
 			continue
 		}
 		c := &candidate{node: n}
@@ -104,24 +104,23 @@ func (s *shrinking) findUnneeded() []*candidate {
 	defer s.world.Rollback(s.world.Mark())
 	var unneeded []*candidate
 	since := state.Times{}
-	for c := range s.inTurn(keep(s.all, (*candidate).eligible)) {
-		// A budget that our own drains have emptied will fill again, and must not reset a timer.
-		barren := disruptions{}
-		for budget := range c.disruptions {
-			if budget.Allowed == 0 && s.spent[budget] == 0 && !s.busyDraining() {
-				barren[budget] = 1
+	for _, risky := range []bool{false, true} {
+		for c := range s.inTurn(keep(s.all, func(c *candidate) bool { return c.eligible() && slices.Contains(s.Memory.Risky, c.Name) == risky })) {
+			if !s.barren(c) && s.vacate(c) {
+				unneeded = append(unneeded, c)
+				since[c.Name] = cmp.Or(s.memory.Unneeded[c.Name], s.now)
 			}
-		}
-		if len(barren) == 0 && s.vacate(c) {
-			unneeded = append(unneeded, c)
-			since[c.Name] = cmp.Or(s.memory.Unneeded[c.Name], s.now)
 		}
 	}
 	s.memory.Unneeded = since
 	return unneeded
 }
 
-func (s *shrinking) busyDraining() bool { return s.slots < s.Settings.Down.Parallelism }
+// barren says that a budget allows none of the node's pods to go. One that our
+// own drains have emptied will fill again, and must not reset a timer.
+func (s *shrinking) barren(c *candidate) bool {
+	return len(s.going) == 0 && len(disruptions{}.blockers(c.disruptions)) > 0
+}
 
 // vacate moves a node's pods elsewhere and counts it as gone, or says why it cannot.
 func (s *shrinking) vacate(c *candidate) bool {
@@ -131,23 +130,45 @@ func (s *shrinking) vacate(c *candidate) bool {
 	}
 	mark := s.world.Mark()
 	demands := s.evacuate(c.node)
-	for _, d := range demands {
-		s.seatOne(d, s.destinations[s.filled:])
-		if s.seatOne(d, s.destinations[:s.filled]); d.waiting() > 0 && d.class.Solitary() {
-			break
+	stuck := s.rehome(demands)
+	if stuck == nil && len(demands) > 0 {
+		typical := demands[len(demands)/2].class
+		for s.filled < len(s.destinations) && (s.destinations[s.filled].Closed() || !s.world.HasRoom(typical, s.destinations[s.filled].Node)) {
+			s.filled++
 		}
 	}
-	s.seat(keep(demands, func(d *demand) bool { return d.waiting() > 0 && !d.class.Solitary() }), s.destinations)
-	if stuck := slices.IndexFunc(demands, func(d *demand) bool { return d.waiting() > 0 }); stuck >= 0 {
-		c.waits = []events.Reason{s.whyStuck(c, demands[stuck])}
+	if stuck != nil {
+		c.waits = []events.Reason{s.whyStuck(c, stuck)}
 		s.world.Rollback(mark)
 		return false
 	}
-	for len(demands) > 0 && s.filled < len(s.destinations) && s.world.Holds(demands[len(demands)/2].class, s.destinations[s.filled].Node) == 0 {
-		s.filled++
-	}
 	s.retire(c.node)
 	return true
+}
+
+// rehome places pods on the fullest nodes, or failing that on the emptiest, and returns a demand that is left over.
+func (s *shrinking) rehome(demands []*demand) *demand {
+	mark := s.world.Mark()
+	for _, d := range demands {
+		s.seatOne(d, s.destinations[s.filled:])
+		s.seatOne(d, s.destinations[:s.filled])
+		if d.waiting() > 0 && len(d.class.Shape.Affinity) == 0 {
+			break
+		}
+	}
+	at := slices.IndexFunc(demands, func(d *demand) bool { return d.waiting() > 0 })
+	if at < 0 {
+		return nil
+	}
+	if len(s.destinations) <= smallCluster {
+		s.world.Rollback(mark)
+		s.seatEvenly(demands, s.destinations)
+		at = slices.IndexFunc(demands, func(d *demand) bool { return d.waiting() > 0 })
+	}
+	if at < 0 {
+		return nil
+	}
+	return demands[at]
 }
 
 // whyStuck explains a pod that fits nowhere else, by a node that has room for it if there is one.
@@ -173,6 +194,7 @@ func (s *shrinking) removeDue(unneeded []*candidate) {
 		coolDowns[g] = s.coolDowns(g)
 	}
 	rehearsed := 0
+	s.memory.Risky = nil
 	for _, c := range unneeded {
 		c.waits = slices.Concat(s.unneededTimer(c), coolDowns[c.group])
 		// A preview also shows what later plans will remove, without rehearsing that.
@@ -185,6 +207,9 @@ func (s *shrinking) removeDue(unneeded []*candidate) {
 			continue
 		}
 		if rehearsed++; !later && !s.survives([]*node{c.node}) {
+			if s.memory.Risky = append(s.memory.Risky, c.Name); !slices.Contains(s.Memory.Risky, c.Name) {
+				s.wakeAt(s.now.Add(time.Second))
+			}
 			c.waits = []events.Reason{reason.Because(reason.NoRoom, "the other nodes would be so full that the scheduler could strand a pod, and a node be bought back")}
 			continue
 		}

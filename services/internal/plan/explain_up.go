@@ -46,7 +46,7 @@ func (p *planner) reportUnplaced() {
 }
 
 func (p *planner) explainDemands(pending []*demand) {
-	probes := p.probe(anyRank)
+	probes := p.probe(anyGroup)
 	for i, d := range pending {
 		if p.preview || i < explainedOwners {
 			p.warnOfSpot(d, probes)
@@ -83,7 +83,9 @@ func (p *planner) whyUnplaced(d *demand, probes map[*group]*node) []events.Reaso
 			break
 		}
 		why, _ := p.whyNot(d.class, g, probes[g])
-		if why.Code == "" {
+		if g == d.shuns {
+			why = d.doubt
+		} else if why.Code == "" {
 			why = reason.Because(reason.Spread, "a node would help only if other zones could grow too")
 		}
 		why.NodeGroup = g.ID
@@ -161,7 +163,7 @@ func (p *planner) reportAwaiting(nodes []*node) {
 	for _, n := range keep(nodes, func(n *node) bool { return !n.ready() }) {
 		guests = append(guests, keep(n.Guests(), func(g fit.Guest) bool { return g.Pod.Node == "" })...)
 	}
-	for _, d := range keep(p.demands, func(d *demand) bool { return d.deferred }) {
+	for _, d := range keep(p.demands, func(d *demand) bool { return d.deferred && !d.displaced }) {
 		guests = append(guests, d.pods[d.placed:]...)
 	}
 	p.plan.Awaiting = countOwners(guests)

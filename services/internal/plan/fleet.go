@@ -29,6 +29,12 @@ type group struct {
 	// leaving counts what is in from, but is being removed or will never come.
 	leaving int
 	backoff *state.Backoff // nil unless it is in force
+	// stuck is why its machines cannot be trusted to become nodes of this cluster, if that is so.
+	stuck *events.Reason
+	// surging says that a rollout has given it more machines than its target.
+	surging bool
+	// unready counts the unready nodes that are not leaving.
+	unready int
 	// ordered is what this plan buys, and trial what it is considering.
 	ordered []purchase
 	trial   []*node
@@ -46,8 +52,29 @@ type node struct {
 
 func (n *node) ready() bool { return n.member != nil && n.member.Phase == groups.Ready }
 
+// doomed says that evenkeel is removing the node.
+func (n *node) doomed() bool { return n.removal != nil && n.removal.Stage != state.Undoing }
+
+// departing says that someone else is, or that its machine is being deleted already.
+func (n *node) departing() bool {
+	return n.member.Phase == groups.Leaving || n.removal == nil && draining(n)
+}
+
+// capacity is the node's own, or its template's while it may not list all its devices yet.
+func (n *node) capacity() events.Resources {
+	if n.member.Phase == groups.Starting && n.group != nil && n.group.template != nil {
+		return n.group.template.Capacity
+	}
+	return n.member.Capacity
+}
+
 // size is how many nodes the group will have once all that is decided has happened.
 func (g *group) size() int { return g.from + len(g.ordered) + len(g.trial) - g.leaving }
+
+// seen says whether this cluster has ever shown a node of the group.
+func (g *group) seen() bool {
+	return len(g.nodes) > 0 || g.template != nil && g.template.Source == groups.FromMemory
+}
 
 func (p *planner) provisionTime(g *group) time.Duration {
 	return option(g.Options.ProvisionTime, p.Settings.Nodes.ProvisionTime)
@@ -91,6 +118,13 @@ func (p *planner) meetFleet() {
 // addRegistered puts the registered nodes in the world, each as it will soon be.
 func (p *planner) addRegistered() {
 	for _, n := range p.nodes {
+		switch {
+		case n.group == nil || n.doomed() || n.member.Phase == groups.Leaving:
+		case n.departing():
+			n.group.leaving++
+		case n.member.Phase == groups.Unready:
+			n.group.unready++
+		}
 		if n.member.Phase == groups.Starting {
 			p.wakeAt(n.member.StartedBy)
 			p.asStarted(n)

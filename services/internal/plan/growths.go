@@ -72,7 +72,10 @@ func (p *planner) assignBins() {
 				bin.Node, named[arrived[0].Name], arrived = arrived[0].Name, true, arrived[1:]
 			}
 			if bin.Node == "" {
-				unclaimed[g]++
+				// A rollout's surplus machines hide the gap that a young order leaves.
+				if unclaimed[g]++; unclaimed[g] > g.upcoming && g.surging && g.backoff == nil && p.running(growth.At.Add(orderSilence)) {
+					g.upcoming++
+				}
 			}
 			if p.byName[bin.Node] != nil || bin.Node == "" && unclaimed[g] <= g.upcoming {
 				bins = append(bins, bin)

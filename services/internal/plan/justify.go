@@ -51,7 +51,7 @@ func (p *planner) justify(g *group) ([]events.Demand, []events.Reason) {
 }
 
 func (p *planner) whyLevel(g *group) events.Reason {
-	peers := keep(g.set, func(o *group) bool { return p.lessPreferred(g, o) == 0 && p.priceAlike(g, o) })
+	peers := p.peersOf(g)
 	if len(peers) == 1 {
 		return events.Reason{}
 	}

@@ -25,6 +25,10 @@ type site struct {
 	probe *node
 	// room is how many of the pods its groups could hold.
 	room int
+	// best is the choice that is cheapest for each pod, and size the nodes of all its choices.
+	best     choice
+	unitCost int64
+	size     int
 }
 
 // lots settles the rules that look beyond one node, so that the packer need not know them.
@@ -65,12 +69,11 @@ func (s *shopping) lots(demands []*demand, choices [][]choice) []*lot {
 	return keep(lots, func(l *lot) bool { return l.count > 0 && len(l.choices) > 0 })
 }
 
-// sites splits a demand's choices by their domains, the most attractive first.
+// sites splits a demand's choices by their domains.
 func (s *shopping) sites(d *demand, choices []choice, probes map[*group]*node) []*site {
 	sites := []*site{}
 	byDomains := map[string]*site{}
 	keys := d.class.WideKeys()
-	var peers []*group
 	for _, c := range choices {
 		var domains []string
 		for _, key := range keys {
@@ -83,49 +86,73 @@ func (s *shopping) sites(d *demand, choices []choice, probes map[*group]*node) [
 			sites = append(sites, byDomains[name])
 		}
 		at := byDomains[name]
-		at.choices, peers = append(at.choices, c), append(peers, c.group)
+		at.choices = append(at.choices, c)
 		at.room += min(c.headroom(), d.waiting()) * min(c.perNode, d.waiting())
 	}
 	unitCost := func(c choice) int64 { return c.effectiveCost() / int64(max(min(c.perNode, d.waiting()), 1)) }
-	cheapest := map[*site]choice{}
 	for _, at := range sites {
 		at.choices = s.narrow(at.choices)
-		cheapest[at] = slices.MinFunc(at.choices, func(a, b choice) int { return cmp.Compare(unitCost(a), unitCost(b)) })
+		at.best = slices.MinFunc(at.choices, func(a, b choice) int { return cmp.Compare(unitCost(a), unitCost(b)) })
+		at.unitCost = unitCost(at.best)
+		for _, c := range at.choices {
+			at.size += c.size()
+		}
 		// The pods that the scheduler leaves over are often all of one zone. Sharing
 		// them among the sizes keeps each size level, unless that costs too much.
-		behind := keep(at.choices, func(c choice) bool { return !s.ahead(c.group) && unitCost(c) <= 4*unitCost(cheapest[at]) })
+		behind := keep(at.choices, func(c choice) bool { return !s.ahead(c.group) && unitCost(c) <= 4*unitCost(at.best) })
 		if len(behind) > 0 && slices.ContainsFunc(at.choices, func(c choice) bool { return s.ahead(c.group) }) {
 			at.choices = behind
 		}
 	}
-	smaller := level(peers)
-	slices.SortStableFunc(sites, func(x, y *site) int {
-		a, b := cheapest[x], cheapest[y]
-		return cmp.Or(
-			min(y.room, d.waiting())-min(x.room, d.waiting()), a.rank.compare(b.rank),
-			before(s.inBand(unitCost(b), unitCost(a)), s.inBand(unitCost(a), unitCost(b))),
-			b.preference-a.preference, smaller(a.group, b.group))
-	})
 	return sites
 }
 
+const wholeNode = 1000
+
 // apportion places pods one by one on the sites' probes, as if those had no limit.
-// Keeping to the first site that the rules allow needs the fewest nodes.
 func (s *shopping) apportion(demands []*demand, sites [][]*site) {
-	given := make([]int, len(demands))
+	given, roomy := make([]int, len(demands)), make([][]*node, len(demands))
+	for i, d := range demands {
+		if len(sites[i]) > 0 {
+			roomy[i] = first(keep(s.present, func(n *node) bool { return s.world.FitsHost(d.class, n.Node) && d.mayMoveTo(n) }), smallCluster)
+		}
+	}
+	load := map[string]int{} // by zone, in parts of a wholeNode
 	for again := true; again; {
 		again = false
 		for i, d := range demands {
-			for given[i] < d.waiting() {
-				at := slices.IndexFunc(sites[i], func(at *site) bool { return at.count < at.room && s.world.FitsDomain(d.class, at.probe.Node) })
-				if at < 0 {
+			for ; given[i] < d.waiting(); given[i]++ {
+				var home *node
+				if at := slices.IndexFunc(roomy[i], func(n *node) bool { return s.world.Fits(d.class, n.Node) }); at >= 0 {
+					home = roomy[i][at]
+				} else if at := s.nextSite(d, sites[i], load); at != nil {
+					home, at.count, load[at.best.zone] = at.probe, at.count+1, load[at.best.zone]+at.share()
+				} else {
 					break
 				}
-				s.world.Place(d.pods[d.placed+given[i]], sites[i][at].probe.Node)
-				sites[i][at].count++
-				given[i]++
+				s.world.Place(d.pods[d.placed+given[i]], home.Node)
 				again = true
 			}
 		}
 	}
+}
+
+func (at *site) share() int { return wholeNode / min(max(at.best.perNode, 1), wholeNode) }
+
+// nextSite picks, of the sites that the rules allow, the best tier and price; then
+// one with a node begun, and then the smallest.
+func (s *shopping) nextSite(d *demand, sites []*site, load map[string]int) *site {
+	open := keep(sites, func(at *site) bool { return at.count < at.room && s.world.FitsDomain(d.class, at.probe.Node) })
+	if len(open) == 0 {
+		return nil
+	}
+	nodes := func(parts int) int { return (parts + wholeNode - 1) / wholeNode }
+	begun := func(at *site) bool { return nodes(load[at.best.zone]+at.share()) == nodes(load[at.best.zone]) }
+	// Pods that seek each other go where the first does, so that must hold them all.
+	holds := func(at *site) int { return min(at.room, d.waiting()) * min(len(d.class.Shape.Affinity), 1) }
+	return slices.MinFunc(open, func(a, b *site) int {
+		return cmp.Or(holds(b)-holds(a), a.best.rank.compare(b.best.rank),
+			before(s.inBand(b.unitCost, a.unitCost), s.inBand(a.unitCost, b.unitCost)), b.best.preference-a.best.preference,
+			before(begun(a), begun(b)), a.size+nodes(load[a.best.zone])-b.size-nodes(load[b.best.zone]))
+	})
 }

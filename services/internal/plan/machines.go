@@ -2,12 +2,12 @@ package plan
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/groups"
 	"evenkeel.dev/evenkeel/services/internal/reason"
 	"evenkeel.dev/evenkeel/services/internal/state"
 )
@@ -44,7 +44,9 @@ func (p *planner) countMachines() {
 	}
 	for _, g := range p.groups {
 		p.followGap(g, g.from-live[g])
+		g.surging = live[g] > g.Target
 	}
+	p.followStarts()
 	p.applyBackoffs()
 }
 
@@ -57,6 +59,10 @@ func (p *planner) followMachine(g *group, m *events.Machine) {
 	}
 	late := !p.running(since.Add(limit))
 	switch {
+	case m.Node != "" && p.Nodes[m.Node] != nil: // a virtual node
+	case m.Node != "" && !g.seen() && p.now >= m.Created.Add(limit):
+		// Deleting it could take an undrained node from another cluster.
+		g.stuck = new(reason.Because(reason.Unmanaged, "machine %s has node %s, but this cluster has shown no node of the group; if it is another cluster's, narrow --node-group-auto-discovery", m.ID, m.Node))
 	case m.Node != "" && (late || m.Failure != ""):
 		p.cancel(g, m, reason.Because(reason.Unregistered, "the node of machine %s is gone", m.ID))
 	case m.Failure != "":
@@ -85,11 +91,24 @@ func (p *planner) followGap(g *group, missing int) {
 	gap.Target = g.from
 	p.memory.Gaps[g.ID] = gap
 	if limit := p.provisionTime(g); !p.running(gap.Since.Add(limit)) {
-		p.backOff(g, gap.Since, true, fmt.Sprintf("%s did not appear within %s", plural(missing, "machine"), limit))
+		// They cannot be cancelled by name, and a higher target would only pile more on top.
+		g.stuck = new(reason.Because(reason.BackedOff, "%s did not appear within %s", plural(missing, "machine"), limit))
+		p.backOff(g, gap.Since, true, g.stuck.Message)
 		g.leaving += missing
 		return
 	}
 	g.upcoming += missing
+}
+
+// followStarts backs a group off whose new node has registered but never become ready.
+func (p *planner) followStarts() {
+	for _, growth := range p.memory.Growths {
+		for _, bin := range growth.Bins {
+			if n := p.byName[bin.Node]; n != nil && !bin.Ready && n.member.Phase == groups.Unready {
+				p.backOff(p.byID[growth.NodeGroup], growth.At, false, "node "+n.Name+" did not become ready")
+			}
+		}
+	}
 }
 
 // cancel deletes a machine that will not get a node, where that is allowed.

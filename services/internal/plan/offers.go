@@ -106,6 +106,11 @@ func (p *planner) priceAlike(a, b *group) bool {
 	return a.PriceMicros == nil || b.PriceMicros == nil || p.inBand(min(a.cost, b.cost), max(a.cost, b.cost))
 }
 
+// peersOf returns the groups whose nodes are kept level with a group's, itself included.
+func (p *planner) peersOf(g *group) []*group {
+	return keep(g.set, func(o *group) bool { return p.lessPreferred(g, o) == 0 && p.priceAlike(g, o) })
+}
+
 // offers splits each similar set by tier and price band.
 func (s *shopping) offers(demands []*demand, probes map[*group]*node) []*offer {
 	// A pod that fits only the larger groups of a set cannot be packed on its smallest.

@@ -65,8 +65,15 @@ func Preview(s *state.State, now events.Time) *events.Plan {
 	grouped := *s
 	grouped.Grouping = groups.Compute(s, now)
 	p := newPlanner(&grouped, now, Options{})
-	p.preview, p.judge.TimersPassed = true, true
+	p.preview = true
 	p.run()
+	if len(p.memory.Risky) > len(s.Memory.Risky) {
+		// The live planner would look again at once, with those nodes last.
+		grouped.Memory.Risky = p.memory.Risky
+		p = newPlanner(&grouped, now, Options{})
+		p.preview = true
+		p.run()
+	}
 	p.plan.NextAt = 0
 	return p.plan
 }

@@ -59,8 +59,8 @@ func (p *planner) clusterLimits() []*clusterLimit {
 		var there, coming int64
 		for _, n := range p.nodes {
 			if !n.member.Virtual {
-				coming += amount(n.member.Labels, n.member.Capacity)
-				if n.member.Phase != groups.Leaving && (n.removal == nil || !slices.Contains(p.doomed(), n)) {
+				coming += amount(n.member.Labels, n.capacity())
+				if !n.doomed() && !n.departing() {
 					there += amount(n.member.Labels, n.member.Capacity)
 				}
 			}
@@ -152,6 +152,8 @@ func (p *planner) barred(g *group) *events.Reason {
 	switch {
 	case g.Paused != "":
 		return new(reason.Because(reason.GroupPaused, "the group is paused: %s", g.Paused))
+	case g.stuck != nil:
+		return g.stuck
 	case g.template == nil:
 		return new(reason.Because(reason.NoTemplate, "the size of its nodes is unknown"))
 	case g.backoff != nil:

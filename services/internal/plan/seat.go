@@ -23,10 +23,7 @@ func byKey(demands []*demand) map[string][]*demand {
 
 // put places up to so many of a demand's pods on a node, and returns how many fitted.
 func (p *planner) put(d *demand, n *node, most int) (placed int) {
-	if d.displaced && n.member != nil && n.member.Virtual {
-		return 0
-	}
-	for placed < most && d.waiting() > 0 && p.world.Fits(d.class, n.Node) {
+	for placed < most && d.waiting() > 0 && p.world.Fits(d.class, n.Node) && d.mayMoveTo(n) {
 		p.world.Place(d.pods[d.placed], n.Node)
 		d.placed++
 		placed++
@@ -35,6 +32,28 @@ func (p *planner) put(d *demand, n *node, most int) (placed int) {
 		p.world.OnRollback(func() { d.placed -= placed })
 	}
 	return placed
+}
+
+func (d *demand) mayMoveTo(n *node) bool { return !d.displaced || n.member == nil || !n.member.Virtual }
+
+// smallCluster is the most nodes, or pods, for which a second way of seating is tried.
+const smallCluster = 200
+
+// seatEvenly places each pod on the emptiest node that takes it, as the scheduler does.
+func (p *planner) seatEvenly(demands []*demand, nodes []*node) {
+	for again := true; again; {
+		again = false
+		for _, d := range demands {
+			for d.waiting() > 0 {
+				fitting := keep(nodes, func(n *node) bool { return p.world.Fits(d.class, n.Node) && d.mayMoveTo(n) })
+				if len(fitting) == 0 {
+					break
+				}
+				emptiest := slices.MaxFunc(fitting, func(a, b *node) int { return p.world.Holds(d.class, a.Node) - p.world.Holds(d.class, b.Node) })
+				again = p.put(d, emptiest, 1) > 0
+			}
+		}
+	}
 }
 
 // seat places pods on the first nodes that take them. Spread and affinity can
@@ -113,7 +132,16 @@ func (p *planner) seatAll(demands []*demand) []*node {
 		}
 	}
 	p.honour(books.bookings)
+	mark, waiting := p.world.Mark(), waitingIn(demands)
 	p.seat(demands, nodes)
+	if left := waitingIn(demands); left > 0 && left < waiting && max(waiting, len(nodes)) <= smallCluster {
+		// Filling nodes one by one can leave a pod over that an even spread has room for.
+		p.world.Rollback(mark)
+		if p.seatEvenly(demands, nodes); waitingIn(demands) > 0 {
+			p.world.Rollback(mark)
+			p.seat(demands, nodes)
+		}
+	}
 	return nodes
 }
 

@@ -47,6 +47,6 @@ func (p *planner) deferLeftovers(demands []*demand, nodes []*node) {
 		return
 	}
 	for _, d := range demands {
-		d.deferred = !d.displaced && !slices.ContainsFunc(d.pods, func(g fit.Guest) bool { return g.Pod.Created >= wave.First.Add(-time.Second) })
+		d.deferred = d.deferred || !d.displaced && !slices.ContainsFunc(d.pods, func(g fit.Guest) bool { return g.Pod.Created >= wave.First.Add(-time.Second) })
 	}
 }

@@ -118,7 +118,8 @@ func (s *shrinking) improvesOn(g, from *group) bool {
 func (s *shrinking) replace(movable []*candidate) {
 	settled := keep(movable, func(c *candidate) bool {
 		age := option(c.group.options().UnneededTime, s.Settings.Down.UnneededTime)
-		return !c.group.prepaid() && (s.preview || !s.running(c.member.Created.Add(age)))
+		ownThreshold := c.group.options().Threshold != nil && c.busy()
+		return !c.group.prepaid() && !ownThreshold && (s.preview || !s.running(c.member.Created.Add(age)))
 	})
 	waste := map[*candidate]int64{}
 	for _, c := range settled {
@@ -135,7 +136,7 @@ func (s *shrinking) replace(movable []*candidate) {
 			})
 		}
 		w := s.trySwap(old, s.destinations, noWorse)
-		if w != nil && w.worthwhile(s.Settings.Replace.MinSaving) && (best == nil || w.saving() > best.saving()) && s.swapSurvives(w) {
+		if w != nil && w.worthwhile(s.Settings.Replace.MinSaving) && (best == nil || w.saving() > best.saving()) && s.keepsZones(w) && s.swapSurvives(w) {
 			best = w
 		}
 	}
@@ -209,7 +210,7 @@ func (s *shrinking) trySwap(old []*candidate, destinations []*node, only accept)
 	}
 	demands := s.evacuate(nodes...)
 	s.seat(demands, destinations)
-	w.bought = s.purchases(s.buy(demands, only))
+	w.bought = s.purchases(s.buy(demands, destinations, only))
 	if waitingIn(demands) > 0 {
 		return nil
 	}
@@ -221,6 +222,32 @@ func (s *shrinking) trySwap(old []*candidate, destinations []*node, only accept)
 		}
 	}
 	return w
+}
+
+// keepsZones says that a swap leaves no zone without a node, and no similar set less level than it may be.
+func (s *shrinking) keepsZones(w *swap) bool {
+	change := map[*group]int{}
+	for _, c := range w.old {
+		change[c.group]--
+	}
+	for _, bought := range w.bought {
+		change[bought.group]++
+	}
+	skew := func(set []*group, change map[*group]int) int {
+		var sizes []int
+		for _, g := range set {
+			sizes = append(sizes, g.size()+change[g])
+		}
+		return slices.Max(sizes) - slices.Min(sizes)
+	}
+	for g := range change {
+		stays := func(other *group) bool { return other.zone == g.zone && other.size()+change[other] > 0 }
+		peers := s.peersOf(g)
+		if s.peerage(g).policy != anyLocation && (!slices.ContainsFunc(s.groups, stays) || skew(peers, change) > max(skew(peers, nil), 1)) {
+			return false
+		}
+	}
+	return true
 }
 
 func (s *shrinking) swapSurvives(w *swap) bool {

@@ -16,10 +16,16 @@ func (p *planner) scaleUp() {
 	p.releaseNeeded()
 	p.raiseToMinimum()
 	pending := keep(p.demands, func(d *demand) bool { return d.held == nil })
+	// Whoever removes the other nodes sees to their replacement; their pods only keep room from being removed too.
+	bystanders := p.evacuate(keep(p.nodes, (*node).departing)...)
+	for _, d := range bystanders {
+		d.deferred = true
+	}
+	pending, p.demands = append(pending, bystanders...), append(p.demands, bystanders...)
 	p.untouched = p.world.Mark()
 	p.demands = append(p.evacuate(p.doomed()...), p.demands...)
 	p.dropServedBins()
-	wanted := append(keep(p.demands, func(d *demand) bool { return d.displaced }), pending...)
+	wanted := append(keep(p.demands, func(d *demand) bool { return d.displaced && !d.deferred }), pending...)
 
 	// A new node can be a new topology domain, which changes where other pods may
 	// go. So the plan seats all pods again as the next plan will, until nothing is missing.
@@ -33,7 +39,7 @@ func (p *planner) scaleUp() {
 		if rethinks == 0 {
 			p.deferLeftovers(wanted, nodes)
 		}
-		bought := p.purchases(p.buyByPriority(wanted))
+		bought := p.purchases(p.buyFairly(wanted, nodes))
 		if len(bought) == 0 {
 			break
 		}
@@ -64,7 +70,7 @@ func (p *planner) upStop() *events.Reason {
 
 // doomed returns the nodes that are on their way out.
 func (p *planner) doomed() []*node {
-	return keep(p.nodes, func(n *node) bool { return n.removal != nil && n.removal.Stage != state.Undoing })
+	return keep(p.nodes, (*node).doomed)
 }
 
 // releaseNeeded calls off the removals without which fewer pods would need a new node.
@@ -112,29 +118,22 @@ func (p *planner) raiseToMinimum() {
 	}
 }
 
-// buyByPriority buys for all pods at once, unless a limit then lets a pod in ahead of a more important one.
-func (p *planner) buyByPriority(demands []*demand) []*node {
+// buyFairly buys for all pods at once, unless a limit then lets a pod in ahead of a more urgent one.
+func (p *planner) buyFairly(demands []*demand, present []*node) []*node {
 	demands = keep(demands, func(d *demand) bool { return d.waiting() > 0 && !d.deferred })
+	slices.SortStableFunc(demands, urgency)
 	mark := p.world.Mark()
-	bought := p.buy(demands, anyRank)
-	var priorities []int32
-	unfair := false
-	for _, d := range demands {
-		priorities = append(priorities, d.priority())
-	}
-	slices.Sort(priorities)
-	for _, d := range demands {
-		unfair = unfair || d.waiting() > 0 && d.priority() > priorities[0]
-	}
-	if !unfair || len(bought) == 0 || !p.atSomeLimit() {
+	bought := p.buy(demands, present, anyGroup)
+	slighted := slices.ContainsFunc(demands, func(d *demand) bool { return d.waiting() > 0 && urgency(d, demands[len(demands)-1]) < 0 })
+	if !slighted || len(bought) == 0 || !p.atSomeLimit() {
 		return bought
 	}
 	p.world.Rollback(mark)
 	bought = nil
-	for _, priority := range slices.Backward(slices.Compact(priorities)) {
-		band := keep(demands, func(d *demand) bool { return d.priority() == priority })
+	for len(demands) > 0 {
+		band := keep(demands, func(d *demand) bool { return urgency(d, demands[0]) == 0 })
 		p.seat(band, bought)
-		bought = append(bought, p.buy(band, anyRank)...)
+		bought, demands = append(bought, p.buy(band, slices.Concat(present, bought), anyGroup)...), demands[len(band):]
 	}
 	return bought
 }

@@ -37,6 +37,9 @@ func podOf(l *line) *corev1.Pod {
 	for _, key := range l.all("tolerate") {
 		spec.Tolerations = append(spec.Tolerations, corev1.Toleration{Key: strings.TrimSuffix(key, "*"), Operator: corev1.TolerationOpExists})
 	}
+	if l.flag("never-preempts") {
+		spec.PreemptionPolicy = new(corev1.PreemptNever)
+	}
 	if port := l.number("port", 0); port > 0 {
 		spec.Containers[0].Ports = []corev1.ContainerPort{{HostPort: int32(port), Protocol: corev1.ProtocolTCP}}
 	}

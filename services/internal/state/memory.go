@@ -28,6 +28,8 @@ type Memory struct {
 	Nodeless Times `json:"nodeless,omitempty"`
 	// Unneeded is since when each node could have gone.
 	Unneeded Times `json:"unneeded,omitempty"`
+	// Risky are unneeded nodes whose pods the scheduler might strand. They must not keep others from going.
+	Risky []string `json:"risky,omitempty"`
 	// Resting is until when each machine is left alone, after its removal was undone.
 	Resting Times `json:"resting,omitempty"`
 	// Added, Deleted and Failed start each group's cool-downs.
@@ -120,7 +122,9 @@ type Doubt struct {
 	// Until ends the time in which nothing is bought for the class.
 	Until   events.Time `json:"until,omitempty"`
 	Strikes int         `json:"strikes,omitempty"`
-	Message string      `json:"message,omitempty"`
+	// NodeGroup is set if the fault is that group's alone.
+	NodeGroup string `json:"nodeGroup,omitempty"`
+	Message   string `json:"message,omitempty"`
 }
 
 // Gap is a part of a group's target for which the provider shows no machines.
