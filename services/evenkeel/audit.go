@@ -13,6 +13,7 @@ import (
 
 	"evenkeel.dev/evenkeel/pkg/bus"
 	"evenkeel.dev/evenkeel/services/internal/audit"
+	"evenkeel.dev/evenkeel/services/internal/service"
 )
 
 func newAudit() *cobra.Command {
@@ -69,6 +70,11 @@ func auditLog(ctx context.Context, log *bus.Stream, config audit.Config, follow 
 
 // read opens the cluster's log for a command that ends by itself.
 func (b *busFlags) read(ctx context.Context, use func(*bus.Stream) error) error {
+	return b.use(ctx, func(_ service.Link, log *bus.Stream) error { return use(log) })
+}
+
+// use is read for a command that also needs the link.
+func (b *busFlags) use(ctx context.Context, use func(service.Link, *bus.Stream) error) error {
 	open, err := b.open(slog.Default())
 	if err != nil {
 		return err
@@ -83,7 +89,7 @@ func (b *busFlags) read(ctx context.Context, use func(*bus.Stream) error) error 
 	if err != nil {
 		return err
 	}
-	return use(log)
+	return use(open.Link, log)
 }
 
 func readRecording(path string, use func(*bus.Recording) error) error {

@@ -1,0 +1,130 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"evenkeel.dev/evenkeel/pkg/bus"
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/explain"
+	"evenkeel.dev/evenkeel/services/internal/report"
+	"evenkeel.dev/evenkeel/services/internal/service"
+	"evenkeel.dev/evenkeel/services/internal/state"
+)
+
+// foldTimeout bounds the reading of a log, which by itself retries for ever.
+const foldTimeout = time.Minute
+
+func newExplain() *cobra.Command {
+	var e explainFlags
+	cmd := &cobra.Command{
+		Use:   "explain pod|node|group NAME",
+		Short: "Say why a pod is pending, why a node stays, or why zones are uneven",
+		Long: `Explain asks the planner about one object, and ends with what to do. It changes nothing.
+
+It reads the current context, or files. There, timers count as passed and the flags
+given here apply. With --nats-url it reads a running evenkeel's log, with its flags,
+timers and orders, and so also says how long is left.`,
+		Example: `  evenkeel explain pod shop/checkout-6d9f7-x2k4p
+  evenkeel explain node worker-a-7hq2n --nats-url nats://localhost:4222
+  evenkeel explain group workers-a -f cluster.yaml
+  evenkeel explain pod checkout-6d9f7-x2k4p -n shop -o json`,
+		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+			if len(args) > 0 {
+				return nil, cobra.ShellCompDirectiveNoFileComp
+			}
+			return explain.Kinds, cobra.ShellCompDirectiveNoFileComp
+		},
+	}
+	e.source.declare(cmd)
+	e.bus.declare(cmd.Flags())
+	cmd.Flags().StringVarP(&e.namespace, "pod-namespace", "n", "", "namespace of the pod, if its name is not enough")
+	output := declareOutput(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		answer, err := withProgress(cmd, func(progress *report.Progress) (*explain.Answer, error) { return e.answer(cmd, args, progress) })
+		if err != nil {
+			return err
+		}
+		return report.Write(cmd.OutOrStdout(), *output, answer, explain.Lay)
+	}
+	return cmd
+}
+
+type explainFlags struct {
+	source    sourceFlags
+	bus       busFlags
+	namespace string
+}
+
+func (e *explainFlags) answer(cmd *cobra.Command, args []string, progress *report.Progress) (*explain.Answer, error) {
+	q, err := e.question(args)
+	if err != nil {
+		return nil, err
+	}
+	// $NATS_URL yields to a source that the command line names.
+	named := len(e.source.files) > 0 || cmd.Flags().Changed("kubeconfig")
+	if e.bus.url != "" || os.Getenv("NATS_URL") != "" && !named {
+		if given := slices.Sorted(maps.Keys(e.source.settings.Flags)); len(given) > 0 {
+			return nil, fmt.Errorf("--%s cannot apply to the bus, whose log has the cluster's own flags", given[0])
+		}
+		if named {
+			return nil, errors.New("--nats-url cannot be given with -f or --kubeconfig")
+		}
+		progress.Step("reading the log")
+		return e.askLog(cmd.Context(), q)
+	}
+	c, err := e.source.load(cmd, progress)
+	if err != nil {
+		return nil, err
+	}
+	progress.Step("planning")
+	now := events.At(time.Now())
+	q.TimersPassed = true
+	return explain.Ask(state.Of(c.snapshot, now), now, q)
+}
+
+// question takes the forms that kubectl does: pod NAME, pods NAME and pod/NAME.
+func (e *explainFlags) question(args []string) (explain.Question, error) {
+	if len(args) == 1 {
+		args = strings.SplitN(args[0], "/", 2)
+	}
+	if len(args) != 2 {
+		return explain.Question{}, errors.New("give a kind and a name: evenkeel explain pod|node|group NAME")
+	}
+	q := explain.Question{Kind: strings.TrimSuffix(strings.ToLower(args[0]), "s"), Name: args[1]}
+	if !slices.Contains(explain.Kinds, q.Kind) {
+		return q, fmt.Errorf("%q is not pod, node or group", args[0])
+	}
+	if q.Kind == "pod" && e.namespace != "" && !strings.Contains(q.Name, "/") {
+		q.Name = e.namespace + "/" + q.Name
+	}
+	return q, nil
+}
+
+func (e *explainFlags) askLog(ctx context.Context, q explain.Question) (answer *explain.Answer, err error) {
+	ctx, stop := context.WithTimeout(ctx, foldTimeout)
+	defer stop()
+	err = e.bus.use(ctx, func(link service.Link, _ *bus.Stream) error {
+		var failure error
+		err := service.Follow(ctx, link, func(_ context.Context, log *service.Log) error {
+			if failure = errors.New("the log has no snapshot yet; is the watcher running?"); log.State().Synced {
+				answer, failure = explain.Ask(log.State(), events.At(time.Now()), q)
+			}
+			return nil
+		})
+		if answer == nil && failure == nil {
+			return fmt.Errorf("cannot read the log: %w", cmp.Or(err, ctx.Err()))
+		}
+		return failure
+	})
+	return answer, err
+}

@@ -1,0 +1,113 @@
+package status
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/census"
+	"evenkeel.dev/evenkeel/services/internal/state"
+)
+
+// The charts' coordinates, as in their viewBox.
+const chartWidth, chartHeight = 120, 40
+
+// chart is a value over time, as the points of a step line.
+type chart struct {
+	Line  string
+	Peak  float64
+	Since events.Time
+}
+
+// charts works back from the groups' present sizes through the applied orders,
+// which spares reading hours of changes to pods.
+func charts(s *state.State, p past, now events.Time) (nodes, price chart) {
+	since := max(p.since, now.Add(-window))
+	if len(p.orders) == mostOrders {
+		since = max(since, p.orders[0].At)
+	}
+	step := max(now.Sub(since)/chartWidth, 250*time.Millisecond)
+	sizes := map[string]int{}
+	var count, cost float64
+	resize := func(g *events.NodeGroup, size int) {
+		change := float64(size - sizes[g.ID])
+		sizes[g.ID], count, cost = size, count+change, cost+change*census.NodePrice(g)
+	}
+	for _, g := range s.NodeGroups {
+		resize(g, g.Target)
+	}
+	var counts, costs []float64
+	for at, next := now, len(p.orders)-1; len(counts) < chartWidth; at = at.Add(-step) {
+		counts, costs = append(counts, count), append(costs, max(cost, 0))
+		for ; next >= 0 && p.orders[next].At > at.Add(-step); next-- {
+			switch o, g := p.orders[next], s.NodeGroups[p.orders[next].NodeGroup]; {
+			case g == nil || o.Result != events.Applied:
+			case o.Node == "":
+				resize(g, o.From)
+			default:
+				resize(g, sizes[g.ID]+1)
+			}
+		}
+	}
+	// Whole minutes keep a page that has no news from changing.
+	since = events.At(now.Add(-step * chartWidth).Std().Truncate(time.Minute))
+	return plot(counts, since), plot(costs, since)
+}
+
+// plot takes the newest value first.
+func plot(values []float64, since events.Time) chart {
+	c := chart{Peak: slices.Max(values), Since: since}
+	var line strings.Builder
+	for i := 0; i < len(values); {
+		from, height := i, chartHeight-1-values[i]/max(c.Peak, 1e-9)*(chartHeight-3)
+		for i < len(values) && values[i] == values[from] {
+			i++
+		}
+		fmt.Fprintf(&line, "%d,%.1f %d,%.1f ", chartWidth-from, height, chartWidth-i, height)
+	}
+	c.Line = strings.TrimSpace(line.String())
+	return c
+}
+
+// bucket is the nodes whose fullness is in one tenth.
+type bucket struct {
+	From, Nodes int
+	// Height is in the chart's coordinates.
+	Height float64
+}
+
+// fullness is how much of the nodes is requested.
+type fullness struct {
+	CPU, Memory int // percent
+	Buckets     [10]bucket
+}
+
+// measure counts each node by the fuller of its CPU and its memory.
+func measure(c *state.Cluster) (f fullness) {
+	requested, allocatable := events.Resources{}, events.Resources{}
+	percent := func(part, whole int64) int { return int(100*float64(part)/float64(max(whole, 1)) + 0.5) }
+	most := 1
+	for name, n := range c.Nodes {
+		if n.Virtual {
+			continue
+		}
+		share := 0
+		for _, resource := range []string{"cpu", "memory"} {
+			allocatable[resource] += n.Allocatable[resource]
+			if load := c.Loads[name]; load != nil {
+				requested[resource] += load.Requested[resource]
+				share = max(share, percent(load.Requested[resource], n.Allocatable[resource]))
+			}
+		}
+		b := &f.Buckets[min(share/10, len(f.Buckets)-1)]
+		b.Nodes++
+		most = max(most, b.Nodes)
+	}
+	for i := range f.Buckets {
+		f.Buckets[i].From, f.Buckets[i].Height = 10*i, 1+float64(f.Buckets[i].Nodes)/float64(most)*(chartHeight-3)
+	}
+	f.CPU, f.Memory = percent(requested["cpu"], allocatable["cpu"]), percent(requested["memory"], allocatable["memory"])
+	return f
+}

@@ -1,0 +1,59 @@
+package status
+
+import (
+	"cmp"
+	"html/template"
+	"slices"
+	"strings"
+	"time"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/explain"
+	"evenkeel.dev/evenkeel/services/internal/report"
+)
+
+var functions = template.FuncMap{
+	"count":    report.Count,
+	"price":    func(hourly float64) string { return cmp.Or(report.Price(hourly), "0") },
+	"merge":    explain.Merge,
+	"timeless": explain.Timeless,
+	"meaning":  explain.Meaning,
+	"remedy":   explain.Remedy,
+	"remedies": remedies,
+	"kinds":    func() []string { return explain.Kinds },
+	"short":    short,
+	"stamp":    func(t events.Time) string { return t.Std().Format(time.RFC3339) },
+	"minus":    func(a, b int) int { return a - b },
+	"tone": func(result events.Result) string {
+		return map[events.Result]string{events.Applied: "good", events.Failed: "bad", events.OutOfStock: "bad", events.Refused: "warn", events.Evicting: "info"}[result]
+	},
+	"shownSets":   func(all []set) []set { return all[:min(len(all), shownSets)] },
+	"hiddenSets":  func(all []set) []set { return all[min(len(all), shownSets):] },
+	"fewNotices":  func(all []notice) []notice { return all[:min(len(all), shownNotices)] },
+	"moreNotices": func(all []notice) []notice { return all[min(len(all), shownNotices):] },
+	"cards":       func(cluster string, sets []set) cards { return cards{cluster, sets} },
+	"widest": func(zones []explain.Zone) int {
+		return max(slices.MaxFunc(zones, func(a, b explain.Zone) int { return a.Nodes - b.Nodes }).Nodes, 1)
+	},
+}
+
+const shownNotices = 3
+
+// cards carries the cluster into a template, for its links.
+type cards struct {
+	Cluster string
+	Sets    []set
+}
+
+// short is the last part of an ID.
+func short(id string) string { return id[strings.LastIndexByte(id, '/')+1:] }
+
+func remedies(reasons []events.Reason) []string {
+	var all []string
+	for _, why := range reasons {
+		if remedy := explain.Remedy(why.Code); remedy != "" && !slices.Contains(all, remedy) {
+			all = append(all, remedy)
+		}
+	}
+	return all
+}

@@ -1,0 +1,144 @@
+package status
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"evenkeel.dev/evenkeel/pkg/bus"
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/service"
+)
+
+const (
+	window = 6 * time.Hour
+	// mostOrders bounds the memory of a busy cluster, whose history then starts later.
+	mostOrders = 20000
+)
+
+// order is one of a plan's, with the last word on it.
+type order struct {
+	ID, NodeGroup string
+	// Node names the node or machine that goes; a scale-up has From and To instead.
+	Node     string
+	From, To int
+	At       events.Time
+	Reasons  []events.Reason
+	Result   events.Result
+	Message  string
+}
+
+// Title says what was ordered.
+func (o order) Title() string {
+	if o.Node != "" {
+		return "Remove " + o.Node
+	}
+	return fmt.Sprintf("Grow %s from %d to %d", short(o.NodeGroup), o.From, o.To)
+}
+
+// past is what the plans and outcomes of the window say.
+type past struct {
+	orders []order // the oldest first
+	// since is when it begins, or zero while it is still being read.
+	since events.Time
+	// whole is the last plan that looked at scale-down.
+	whole *events.Plan
+}
+
+// history reads a log's decisions alone, which is cheap however many pods there are.
+type history struct {
+	mu   sync.Mutex
+	seen past
+}
+
+func (h *history) past() past {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	copied := h.seen
+	copied.orders = slices.Clone(copied.orders)
+	return copied
+}
+
+func (h *history) follow(ctx context.Context, link service.Link) error {
+	stream, err := link.Bus.Open(ctx, link.Cluster)
+	if err != nil {
+		return err
+	}
+	info, err := stream.Info(ctx)
+	if err != nil {
+		return err
+	}
+	query := bus.Query{Since: time.Now().Add(-window), Kinds: []events.Kind{events.KindPlan, events.KindOutcome}}
+	since := max(events.At(query.Since), events.At(info.State.FirstTime))
+	for ; ; query.Follow = true {
+		for m, err := range stream.Read(ctx, query) {
+			if err != nil {
+				return fmt.Errorf("read the plans: %w", err)
+			}
+			body, _ := m.Body() // the fold reports what cannot be decoded
+			h.add(body)
+			query.From = m.Sequence + 1
+		}
+		if err := h.caughtUp(ctx, stream, since); err != nil || query.Follow {
+			return cmp.Or(err, ctx.Err())
+		}
+	}
+}
+
+// wholeSearch bounds how many plans from before the window are searched for one that looked at scale-down.
+const wholeSearch = 50
+
+// caughtUp finishes the first reading. A cluster at rest may have published no plan for days.
+func (h *history) caughtUp(ctx context.Context, stream *bus.Stream, since events.Time) error {
+	whole := h.past().whole
+	m, err := stream.Last(ctx, "planner", events.KindPlan)
+	for tries := 0; whole == nil && err == nil && m.Sequence > 0 && tries < wholeSearch; tries++ {
+		body, _ := m.Body()
+		if plan, ok := body.(*events.Plan); ok && !plan.ScaleUpOnly {
+			whole = plan
+		} else {
+			m, err = stream.Before(ctx, "planner", events.KindPlan, m.Sequence)
+		}
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.seen.since, h.seen.whole = max(h.seen.since, since), whole
+	return err
+}
+
+func (h *history) add(body events.Body) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	switch body := body.(type) {
+	case *events.Plan:
+		h.seen.addPlan(body)
+	case *events.Outcome:
+		for i := range slices.Backward(h.seen.orders) {
+			if o := &h.seen.orders[i]; o.ID == body.Order {
+				o.Result, o.Message = body.Result, body.Message
+				break
+			}
+		}
+	}
+}
+
+func (p *past) addPlan(plan *events.Plan) {
+	if !plan.ScaleUpOnly {
+		p.whole = plan
+	}
+	for _, c := range plan.Cancel {
+		p.orders = append(p.orders, order{ID: c.Order, NodeGroup: c.NodeGroup, Node: "machine " + short(c.Machine), At: plan.Time, Reasons: []events.Reason{c.Reason}})
+	}
+	for _, down := range plan.ScaleDown {
+		p.orders = append(p.orders, order{ID: down.Order, NodeGroup: down.NodeGroup, Node: down.Node, At: plan.Time, Reasons: down.Reasons})
+	}
+	for _, up := range plan.ScaleUp {
+		p.orders = append(p.orders, order{ID: up.Order, NodeGroup: up.NodeGroup, From: up.From, To: up.To, At: plan.Time, Reasons: up.Reasons})
+	}
+	if excess := len(p.orders) - mostOrders; excess > 0 {
+		p.orders = p.orders[excess:]
+	}
+}

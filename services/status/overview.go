@@ -1,0 +1,191 @@
+package status
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/census"
+	"evenkeel.dev/evenkeel/services/internal/groups"
+	"evenkeel.dev/evenkeel/services/internal/plan"
+	"evenkeel.dev/evenkeel/services/internal/reason"
+	"evenkeel.dev/evenkeel/services/internal/state"
+)
+
+// What the page shows of long lists.
+const mostWorkloads, mostNodesPerCause, mostTimeline = 50, 20, 40
+
+// overview is the whole page. It shares nothing with the fold that can change.
+type overview struct {
+	Heard   events.Time
+	Notices []notice
+
+	Nodes, Ready, Coming int
+	Price                float64
+	Unpriced             int
+	// The charts are nil while the history is being read.
+	NodeChart, PriceChart *chart
+	Fullness              fullness
+
+	Pending, Unplaced int
+	Oldest            events.Time
+	Workloads         []workload
+	MoreWorkloads     int
+
+	Groups int
+	Sets   []set
+	// Causes leave out Unremarkable nodes, which are busy or in no group, and Unlisted ones, which the plan cut.
+	Causes                 []cause
+	Unremarkable, Unlisted int
+	Timeline               []order // the newest first
+}
+
+type notice struct {
+	Tone, Text string
+}
+
+// workload is one owner's pending pods.
+type workload struct {
+	Owner, Example  string
+	Count, Unplaced int
+	Since           events.Time
+	Awaiting        bool
+	Reasons         []events.Reason
+}
+
+// cause is the nodes that one kind of blocker keeps.
+type cause struct {
+	Code  string
+	Count int
+	Nodes []blocked
+}
+
+type blocked struct {
+	Node string
+	events.Reason
+}
+
+func describe(s *state.State, p past, now events.Time) *overview {
+	last := cmp.Or(s.Plan, &events.Plan{})
+	o := &overview{Heard: s.Heard, Nodes: len(s.Nodes), Groups: len(s.NodeGroups), Fullness: measure(s.Cluster)}
+	o.Price, o.Unpriced = census.Price(s.Cluster)
+	ready := map[string]int{}
+	registered := map[string]int{}
+	for _, m := range groups.Members(s.Cluster, now) {
+		id := cmp.Or(m.Group, &events.NodeGroup{}).ID
+		if m.Phase == groups.Ready {
+			o.Ready++
+			ready[id]++
+		}
+		if m.Phase != groups.Starting && m.Phase != groups.Leaving {
+			registered[id]++
+		}
+	}
+	for id, g := range s.NodeGroups {
+		o.Coming += max(g.Target-registered[id], 0)
+	}
+	if p.since != 0 {
+		nodes, price := charts(s, p, now)
+		o.NodeChart, o.PriceChart = &nodes, &price
+	}
+	o.Sets = sets(s, ready, now)
+	o.notice(s, last, now)
+	o.pending(s, last)
+	o.staying(s, p.whole)
+	o.Timeline = slices.Clone(p.orders[max(len(p.orders)-mostTimeline, 0):])
+	slices.Reverse(o.Timeline)
+	return o
+}
+
+func (o *overview) notice(s *state.State, last *events.Plan, now events.Time) {
+	add := func(applies bool, tone, text string) {
+		if applies {
+			o.Notices = append(o.Notices, notice{tone, text})
+		}
+	}
+	add(now.Sub(s.Heard) > plan.StaleAfter, "bad", "The watcher has gone silent. This page is out of date, and nothing is removed.")
+	add(s.Plan == nil, "warn", "No plan has been published yet.")
+	add(s.Settings.DryRun, "info", "This is a dry run: plans are made, and nothing is changed.")
+	add(s.Pause.ScaleUp, "warn", "Scale-up is paused.")
+	add(s.Pause.ScaleDown, "warn", "Scale-down is paused.")
+	for _, problem := range last.Problems {
+		add(problem.StopsScaleDown, "bad", "Scale-down is stopped by "+problem.Object+": "+problem.Message)
+	}
+	for _, problem := range last.Problems {
+		add(!problem.StopsScaleDown, "warn", problem.Object+": "+problem.Message)
+	}
+	for _, warning := range last.Warnings {
+		add(true, "info", warning.Message)
+	}
+}
+
+// pending counts from the state, since a plan is published only when its reasons change.
+func (o *overview) pending(s *state.State, last *events.Plan) {
+	byOwner := map[string]*workload{}
+	for _, pod := range census.Waiting(s.Cluster) {
+		owner := census.Owner(&pod.Pod)
+		w := byOwner[owner]
+		if w == nil {
+			w = &workload{Owner: owner, Example: pod.Name, Since: pod.Created}
+			byOwner[owner] = w
+		}
+		// Plans seat pods in the order of their names, so the last is the likeliest to be left over.
+		w.Count, w.Since, w.Example = w.Count+1, min(w.Since, pod.Created), max(w.Example, pod.Name)
+		o.Pending, o.Oldest = o.Pending+1, min(cmp.Or(o.Oldest, pod.Created), pod.Created)
+	}
+	for _, u := range last.Unplaced {
+		if w := byOwner[u.Owner]; w != nil {
+			w.Unplaced, w.Reasons = min(u.Count, w.Count), u.Reasons
+			o.Unplaced += w.Unplaced
+		}
+	}
+	for _, d := range last.Awaiting {
+		if w := byOwner[d.Owner]; w != nil {
+			w.Awaiting = true
+		}
+	}
+	all := slices.SortedFunc(maps.Values(byOwner), func(a, b *workload) int {
+		return cmp.Or(min(b.Unplaced, 1)-min(a.Unplaced, 1), cmp.Compare(a.Since, b.Since), strings.Compare(a.Owner, b.Owner))
+	})
+	for _, w := range all[:min(len(all), mostWorkloads)] {
+		o.Workloads = append(o.Workloads, *w)
+	}
+	o.MoreWorkloads = len(all) - len(o.Workloads)
+}
+
+func (o *overview) staying(s *state.State, whole *events.Plan) {
+	if whole == nil {
+		return
+	}
+	byCode := map[string]*cause{}
+	for _, node := range whole.Staying {
+		if s.Nodes[node.Node] == nil {
+			continue
+		}
+		if slices.ContainsFunc(node.Blockers, func(b events.Reason) bool { return b.Code == reason.Busy || b.Code == reason.Unmanaged }) {
+			o.Unremarkable++
+			continue
+		}
+		for i, why := range node.Blockers {
+			if slices.ContainsFunc(node.Blockers[:i], func(b events.Reason) bool { return b.Code == why.Code }) {
+				continue
+			}
+			c := cmp.Or(byCode[why.Code], &cause{Code: why.Code})
+			if byCode[why.Code], c.Count = c, c.Count+1; c.Count <= mostNodesPerCause {
+				c.Nodes = append(c.Nodes, blocked{node.Node, why})
+			}
+		}
+	}
+	// A plan lists unremarkable nodes last, so once it has come to them the rest are such too.
+	if cut := whole.StayingCount - len(whole.Staying); o.Unremarkable > 0 {
+		o.Unremarkable += cut
+	} else {
+		o.Unlisted = cut
+	}
+	for _, c := range byCode {
+		o.Causes = append(o.Causes, *c)
+	}
+	slices.SortFunc(o.Causes, func(a, b cause) int { return cmp.Or(b.Count-a.Count, strings.Compare(a.Code, b.Code)) })
+}
