@@ -25,8 +25,14 @@ func Inquire(s *state.State, now events.Time, preview bool, o Options) *Inquiry 
 		grouped.Grouping = groups.Compute(s, now)
 	}
 	p := newPlanner(&grouped, now, o)
-	p.preview, p.judge.TimersPassed = preview, preview
+	p.preview = preview
 	p.run()
+	if preview && len(p.memory.Risky) > len(s.Memory.Risky) {
+		grouped.Memory.Risky = p.memory.Risky
+		p = newPlanner(&grouped, now, o)
+		p.preview = true
+		p.run()
+	}
 	return &Inquiry{Plan: p.plan, State: &grouped, p: p}
 }
 
@@ -62,7 +68,7 @@ func (q *Inquiry) Pending(pod *state.Pod) (*Seat, []events.Reason) {
 			imagined[n.group]++
 		}
 	}
-	return nil, p.whyUnplaced(p.demands[at], p.probe(anyRank))
+	return nil, p.whyUnplaced(p.demands[at], p.probe(anyGroup))
 }
 
 func hosts(guests []fit.Guest, pod *state.Pod) bool {
@@ -77,7 +83,11 @@ func (q *Inquiry) seatAgain() []*node {
 		p.memory.Growths = p.memory.Growths[:len(p.memory.Growths)-len(p.plan.ScaleUp)]
 	}
 	p.world.Rollback(p.untouched)
-	return p.seatAll(append(p.evacuate(p.doomed()...), keep(p.demands, func(d *demand) bool { return !d.displaced && d.held == nil })...))
+	others := keep(p.demands, func(d *demand) bool {
+		from := p.byName[d.pods[0].Pod.Node]
+		return d.held == nil && (!d.displaced || from != nil && from.departing())
+	})
+	return p.seatAll(append(p.evacuate(p.doomed()...), others...))
 }
 
 // seatOn describes a registered node, or the nth that seatAll has imagined for its group.
