@@ -20,7 +20,8 @@ const (
 	tryTimeout = 2 * time.Second
 	// publishPatience outlasts the election of a new stream leader.
 	publishPatience = 15 * time.Second
-	// codeWriteInFlight is a replicated stream's "try again".
+	// A replicated stream says "try again" while another write, or an earlier try of this one, is under way.
+	codeTryInFlight   jetstream.ErrorCode = 10158
 	codeWriteInFlight jetstream.ErrorCode = 10164
 )
 
@@ -122,7 +123,7 @@ func (w *Writer) try(ctx context.Context, m Message) (uint64, error) {
 // counts, since the watcher trims it.
 func passing(err error) bool {
 	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
-		return refusal.ErrorCode == codeWriteInFlight || refusal.Code >= 500
+		return refusal.ErrorCode == codeTryInFlight || refusal.ErrorCode == codeWriteInFlight || refusal.Code >= 500
 	}
 	return !errors.Is(err, ErrFenced) && !errors.Is(err, ErrNoLog) && !errors.Is(err, ErrRewritten) &&
 		!errors.Is(err, nats.ErrConnectionClosed) && !errors.Is(err, nats.ErrMaxPayload)
