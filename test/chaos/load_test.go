@@ -75,7 +75,7 @@ func (l *load) run(ctx context.Context, random *rand.Rand, stop <-chan struct{})
 		case 1:
 			err = l.scale(ctx, batch, peakBatch)
 		case 2:
-			err = l.scale(ctx, web, 2+random.IntN(3))
+			err = l.scale(ctx, web, 4+random.IntN(3))
 		case 3:
 			err = l.scale(ctx, batch, random.IntN(2))
 		}

@@ -2,7 +2,6 @@ package harness
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -85,21 +84,30 @@ func (d *Daemon) signal(signal os.Signal) {
 	}
 }
 
-// RestartAPIServer kills kube-apiserver, and returns once a new one is ready.
+// RestartAPIServer kills kube-apiserver, and returns once a new one is ready. The scheduler
+// restarts with it: for up to a minute its old caches would bind pods to nodes that are gone.
 func (c *Cluster) RestartAPIServer() error {
-	p := c.plane
-	i := slices.IndexFunc(p.children, func(c *child) bool { return c.cmd.Args[0] == p.tools["kube-apiserver"] })
-	old := p.children[i]
-	old.kill()
-	started, err := spawn(old.log, nil, old.cmd.Args[0], old.cmd.Args[1:]...)
-	if err != nil {
+	startScheduler, startServer := c.plane.kill("kube-scheduler"), c.plane.kill("kube-apiserver")
+	if err := startServer(); err != nil {
 		return err
 	}
-	p.children[i] = started
 	if err := poll(Patience, func() error {
 		return c.Kube.Discovery().RESTClient().Get().AbsPath("/readyz").Do(context.Background()).Error()
 	}); err != nil {
-		return errors.Join(fmt.Errorf("the API server did not come back: %w", err), errors.New(started.tail()))
+		return fmt.Errorf("the API server did not come back: %w", err)
 	}
-	return nil
+	return startScheduler()
+}
+
+func (p *plane) kill(program string) (startAgain func() error) {
+	i := slices.IndexFunc(p.children, func(c *child) bool { return c.cmd.Args[0] == p.tools[program] })
+	old := p.children[i]
+	old.kill()
+	return func() error {
+		started, err := spawn(old.log, nil, old.cmd.Args[0], old.cmd.Args[1:]...)
+		if err == nil {
+			p.children[i] = started
+		}
+		return err
+	}
 }
