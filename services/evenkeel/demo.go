@@ -18,6 +18,7 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/report"
 	"evenkeel.dev/evenkeel/services/internal/service"
 	"evenkeel.dev/evenkeel/services/sandbox"
+	"evenkeel.dev/evenkeel/services/status"
 )
 
 func newDemo() *cobra.Command {
@@ -36,7 +37,7 @@ func newDemo() *cobra.Command {
 			return runDemo(cmd.Context(), logger, cmd.OutOrStdout(), keep, recording)
 		},
 	}
-	cmd.Flags().BoolVar(&keep, "keep", false, "go on, with load that rises and falls")
+	cmd.Flags().BoolVar(&keep, "keep", false, "go on, with load that rises and falls, and serve the status page")
 	cmd.Flags().StringVar(&recording, "record", "", "file to save the run to when it ends, for replay and audit")
 	return cmd
 }
@@ -57,10 +58,18 @@ func runDemo(ctx context.Context, logger *slog.Logger, out io.Writer, keep bool,
 	if err != nil {
 		return err
 	}
+	tasks := []task{func(ctx context.Context) error { return playDemo(ctx, api, bus.Link, out, keep) }}
 	if keep {
-		fmt.Fprintf(out, demoHints, bus.URL, os.Args[0])
+		listener, err := statusFlag("127.0.0.1:0").listen(ctx, bus.Link)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(out, demoHints, bus.URL, os.Args[0], listener.Addr())
+		tasks = append(tasks, func(ctx context.Context) error {
+			return status.Run(ctx, status.Config{Link: bus.Link, Listener: listener})
+		})
 	}
-	if err := playDemo(ctx, api, bus.Link, out, keep); err != nil || recording == "" {
+	if err := together(ctx, tasks...); err != nil || recording == "" {
 		return err
 	}
 	// With --keep it is a signal that ends the demo.
@@ -72,7 +81,9 @@ func runDemo(ctx context.Context, logger *slog.Logger, out io.Writer, keep bool,
 	return nil
 }
 
-const demoHints = `The log is at %[1]s, on the subjects evenkeel.default.>. In another terminal, try:
+const demoHints = `The status page is at http://%[3]s
+The log is at %[1]s, on the subjects evenkeel.default.>. In another terminal, try:
+  %[2]s explain group spot-a --nats-url %[1]s
   %[2]s audit --nats-url %[1]s --follow
   %[2]s record --nats-url %[1]s demo.evk
   %[2]s replay demo.evk --max-nodes-total 6

@@ -49,6 +49,7 @@ timers and orders, and so also says how long is left.`,
 	e.bus.declare(cmd.Flags())
 	cmd.Flags().StringVarP(&e.namespace, "pod-namespace", "n", "", "namespace of the pod, if its name is not enough")
 	output := declareOutput(cmd)
+	declareRestOfRun(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		answer, err := withProgress(cmd, func(progress *report.Progress) (*explain.Answer, error) { return e.answer(cmd, args, progress) })
 		if err != nil {

@@ -27,6 +27,7 @@ func newRun() *cobra.Command {
 	d.bus.declareEmbedded(cmd.Flags())
 	providers.declare(cmd.Flags())
 	p.actuator.declare(cmd.Flags())
+	p.status.declare(cmd.Flags(), defaultStatusAddress)
 	declareDropIn(cmd)
 	given := settings.Declare(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
@@ -49,6 +50,7 @@ type pipeline struct {
 	Provider cloud
 	Settings events.Settings
 	actuator actuatorFlags
+	status   statusFlag
 }
 
 // run runs the services until ctx ends.
@@ -64,6 +66,7 @@ func (p *pipeline) run(ctx context.Context, link service.Link) error {
 		func(ctx context.Context) error { return runPlanner(ctx, link) },
 		func(ctx context.Context) error { return p.act(ctx, link) },
 		func(ctx context.Context) error { return p.scaleWorkloads(ctx, link) },
+		func(ctx context.Context) error { return p.status.beside(ctx, link) },
 	)
 }
 
