@@ -9,9 +9,9 @@ import (
 
 const (
 	// rehearsals is how many orders of arrival a drain must survive.
-	rehearsals = 32
+	rehearsals = 64
 	// rehearsalWork bounds the pairs of pod and node that they look at.
-	rehearsalWork = 200_000
+	rehearsalWork = 300_000
 	hostsPerZone  = 40
 	// otherScores is how far the scheduler's other wishes may move a node's score.
 	otherScores    = 300
@@ -24,40 +24,45 @@ const (
 // pod that it strands would buy the node back.
 func (s *shrinking) survives(nodes []*node) bool {
 	defer s.world.Rollback(s.world.Mark())
-	displaced := s.evacuate(slices.Concat(s.going, nodes)...)
-	mark := s.world.Mark()
-	s.seatAll(slices.Concat(displaced, s.seated))
-	if waitingIn(displaced) > 0 || waitingIn(s.seated) > s.unseated {
-		return false // the next plan would call it off
+	going, destinations := slices.Concat(s.going, nodes), slices.Clone(s.destinations)
+	if !s.seatsAll(going) {
+		return false
 	}
-	s.world.Rollback(mark)
-
-	destinations := slices.Clone(s.destinations)
 	for _, g := range s.groups {
 		for range g.ordered {
 			destinations = append(destinations, s.imagine(g))
 		}
 	}
+	mark := s.world.Mark()
+	displaced := s.evacuate(going...)
 	destinations, plenty := s.contested(displaced, destinations)
-	var queue []*demand
-	for _, d := range displaced {
-		queue = append(queue, slices.Repeat([]*demand{d}, len(d.pods))...)
-	}
-	random := rand.New(rand.NewPCG(1, 1))
+	s.world.Rollback(mark)
+
 	// With many pods and many nodes to choose from, one order is much like another.
-	rounds := max(min(rehearsals, rehearsalWork/max(len(queue)*len(destinations), 1)), 2)
+	rounds := max(min(rehearsals, rehearsalWork/max(waitingIn(displaced)*len(destinations), 1)), 2)
+	r := rehearsal{s, destinations, rand.New(rand.NewPCG(1, 1))}
 	for i := 0; i < rounds && !plenty; i++ {
+		// Drains may run together or one by one, and spread then counts the pods that have yet to go.
+		r.random.Shuffle(len(going), func(a, b int) { going[a], going[b] = going[b], going[a] })
+		together := []int{len(going), 1}[i%2]
 		// A pod is stranded when it comes last, so each of the largest takes that turn.
-		last := displaced[i%min(len(displaced), 4)]
-		random.Shuffle(len(queue), func(a, b int) { queue[a], queue[b] = queue[b], queue[a] })
+		last := ""
 		if i < rounds/2 {
-			slices.SortStableFunc(queue, func(a, b *demand) int { return before(b == last, a == last) })
+			last = displaced[i/2%min(len(displaced), 4)].key()
 		}
-		if !s.rehearse(queue, destinations, random) {
+		if !r.play(going, together, last) {
 			return false
 		}
 	}
 	return true
+}
+
+// seatsAll says whether the next plan would find room for every pod, and so not call the drains off.
+func (s *shrinking) seatsAll(going []*node) bool {
+	defer s.world.Rollback(s.world.Mark())
+	displaced := s.evacuate(going...)
+	s.seatAll(slices.Concat(displaced, s.seated))
+	return waitingIn(displaced) == 0 && waitingIn(s.seated) <= s.unseated
 }
 
 // contested returns the emptiest nodes that take each pod, in every zone.
@@ -87,31 +92,46 @@ func (s *shrinking) contested(demands []*demand, destinations []*node) (nodes []
 	return keep(destinations, func(n *node) bool { return wanted[n] }), plenty
 }
 
-// rehearse plays the scheduler on one order of pods, and says whether all were bound.
-func (s *shrinking) rehearse(queue []*demand, nodes []*node, random *rand.Rand) bool {
-	defer s.world.Rollback(s.world.Mark())
-	for len(queue) > 0 {
-		refused := keep(queue, func(d *demand) bool {
-			var best *node
-			var bestScore int64
-			for _, n := range nodes {
-				if !s.world.Fits(d.class, n.Node) {
-					continue
-				}
-				score := s.world.Score(d.class, n.Node) + random.Int64N(otherScores)
-				if _, unneeded := s.memory.Unneeded[n.Name]; unneeded && s.Settings.Drain.SoftTaintCount > 0 {
-					score -= softTaintScore
-				}
-				if best == nil || score > bestScore {
-					best, bestScore = n, score
-				}
-			}
-			return best == nil || s.put(d, best, 1) == 0
-		})
-		if len(refused) == len(queue) {
-			return false
+// rehearsal plays the scheduler on the nodes that evicted pods would compete for.
+type rehearsal struct {
+	*shrinking
+	hosts  []*node
+	random *rand.Rand
+}
+
+// play drains nodes, so many together, and says whether all their pods were bound.
+// They come in random order, but for those of one class.
+func (r rehearsal) play(going []*node, together int, last string) bool {
+	defer r.world.Rollback(r.world.Mark())
+	var queue []*demand
+	for nodes := range slices.Chunk(going, together) {
+		for _, d := range r.evacuate(nodes...) {
+			queue = append(queue, slices.Repeat([]*demand{d}, len(d.pods))...)
 		}
-		queue = refused
+		r.random.Shuffle(len(queue), func(a, b int) { queue[a], queue[b] = queue[b], queue[a] })
+		slices.SortStableFunc(queue, func(a, b *demand) int { return before(b.key() == last, a.key() == last) })
+		for waiting := -1; waiting != len(queue); {
+			waiting, queue = len(queue), keep(queue, func(d *demand) bool { return !r.bind(d) })
+		}
 	}
-	return true
+	return len(queue) == 0
+}
+
+// bind puts one pod on the node that scores best, if any takes it.
+func (r rehearsal) bind(d *demand) bool {
+	var best *node
+	var bestScore int64
+	for _, n := range r.hosts {
+		if !r.world.Fits(d.class, n.Node) {
+			continue
+		}
+		score := r.world.Score(d.class, n.Node) + r.random.Int64N(otherScores)
+		if _, unneeded := r.memory.Unneeded[n.Name]; unneeded && r.Settings.Drain.SoftTaintCount > 0 {
+			score -= softTaintScore
+		}
+		if best == nil || score > bestScore {
+			best, bestScore = n, score
+		}
+	}
+	return best != nil && r.put(d, best, 1) == 1
 }
