@@ -55,10 +55,10 @@ func pause(d *harness.Daemon, length time.Duration) {
 	time.Sleep(length)
 }
 
-func onActive(service string, times time.Duration, harm func(*harness.Daemon, time.Duration)) func(*world, context.Context, time.Duration) error {
+func onActive(service string, times int, harm func(*harness.Daemon, time.Duration)) func(*world, context.Context, time.Duration) error {
 	return func(w *world, _ context.Context, length time.Duration) error {
 		active, _ := w.pair(service)
-		harm(active.Daemon, times*length)
+		harm(active.Daemon, time.Duration(times)*length)
 		return nil
 	}
 }

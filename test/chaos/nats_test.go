@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"evenkeel.dev/evenkeel/pkg/bus"
@@ -48,7 +49,7 @@ func startNATS(c *harness.Cluster) *natsCluster {
 		n.servers[name] = c.Daemon(name, program, "--config", config)
 	}
 	c.Eventually("NATS answers", func() (err error) {
-		n.conn, err = bus.Connect(n.url)
+		n.conn, err = bus.Connect(n.url, nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
 		return err
 	})
 	c.T.Cleanup(n.conn.Close)

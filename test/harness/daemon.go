@@ -2,6 +2,7 @@ package harness
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -84,10 +85,11 @@ func (d *Daemon) signal(signal os.Signal) {
 	}
 }
 
-// RestartAPIServer kills kube-apiserver, and returns once a new one is ready. The scheduler
-// restarts with it: for up to a minute its old caches would bind pods to nodes that are gone.
+// RestartAPIServer kills kube-apiserver, and returns once a new one is ready. The scheduler and the controllers
+// restart with it: for a minute or more, their old caches would bind pods to nodes that are gone, and make no new pods.
 func (c *Cluster) RestartAPIServer() error {
-	startScheduler, startServer := c.plane.kill("kube-scheduler"), c.plane.kill("kube-apiserver")
+	startScheduler, startControllers := c.plane.kill("kube-scheduler"), c.plane.kill("kube-controller-manager")
+	startServer := c.plane.kill("kube-apiserver")
 	if err := startServer(); err != nil {
 		return err
 	}
@@ -96,11 +98,14 @@ func (c *Cluster) RestartAPIServer() error {
 	}); err != nil {
 		return fmt.Errorf("the API server did not come back: %w", err)
 	}
-	return startScheduler()
+	return errors.Join(startScheduler(), startControllers())
 }
 
 func (p *plane) kill(program string) (startAgain func() error) {
 	i := slices.IndexFunc(p.children, func(c *child) bool { return c.cmd.Args[0] == p.tools[program] })
+	if i < 0 {
+		return func() error { return nil }
+	}
 	old := p.children[i]
 	old.kill()
 	return func() error {
