@@ -95,7 +95,7 @@ type Cancel struct {
 	Reason Reason `json:"reason"`
 }
 
-// Release calls off an earlier ScaleDown, unless its evictions have begun.
+// Release calls off an earlier ScaleDown, unless its machine is being deleted already.
 type Release struct {
 	Order  string `json:"order"` // the ScaleDown's
 	Node   string `json:"node"`
@@ -154,6 +154,6 @@ const (
 	Refused    Result = "refused"      // old, overtaken or no longer safe; nobody's failure
 	Failed     Result = "failed"       // the provider or the drain failed
 	OutOfStock Result = "out-of-stock" // the provider refused for lack of capacity
-	Evicting   Result = "evicting"     // a drain can no longer be released
+	Evicting   Result = "evicting"     // a drain has begun to evict
 	Released   Result = "released"
 )

@@ -1,6 +1,7 @@
 package actuator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,7 +17,11 @@ import (
 	"evenkeel.dev/evenkeel/pkg/events"
 )
 
-const holdPrefix = "delay-deletion.cluster-autoscaler.kubernetes.io/"
+const (
+	holdPrefix = "delay-deletion.cluster-autoscaler.kubernetes.io/"
+	// lastCall is the planner's time to release an emptied node, should the scheduler have stranded one of its pods.
+	lastCall = 2 * time.Second
+)
 
 // errHandedOver means that another task reports on the order.
 var errHandedOver = errors.New("handed over")
@@ -241,11 +246,19 @@ func (t *term) empty(ctx, waiting context.Context, d *drain) error {
 		t.fail(err)
 		return err
 	}
-	if err := t.evictAll(ctx, d, found); err != nil {
-		return err
+	if err := t.evictAll(waiting, d, found); err != nil {
+		return cmp.Or(context.Cause(waiting), err)
 	}
 	free()
+	if len(found.moving) > 0 {
+		if err := sleep(waiting, lastCall); err != nil {
+			return err
+		}
+	}
 	if err := t.awaitHolds(ctx, d); err != nil {
+		return err
+	}
+	if err := t.drains.commit(waiting, d); err != nil {
 		return err
 	}
 	if found, err = t.inspect(ctx, d, latest); err == nil && len(found.moving) > 0 {
@@ -260,7 +273,7 @@ func (t *term) clearToEvict(ctx, waiting context.Context, d *drain) (inspection,
 		return inspection{}, err
 	}
 	found, err := t.inspect(ctx, d, latest)
-	if released := t.drains.commit(waiting, d); released != nil {
+	if released := context.Cause(waiting); released != nil {
 		return found, released
 	}
 	if err != nil {

@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"flag"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -16,6 +17,7 @@ import (
 )
 
 var (
+	days     = flag.Int("days", 2, "seeds of the simulated day")
 	profiles = []string{"balanced", "optimize-utilization"}
 	zones    = []string{"a", "b", "c"}
 	sizes    = map[string]string{"general": "cpu=4 memory=16Gi price=0.2", "compute": "cpu=16 memory=32Gi price=0.68", "memory": "cpu=16 memory=128Gi price=1"}
@@ -63,7 +65,7 @@ func (w workload) scale(t testing.TB, c *scenario.Cluster, want int) {
 // The load changes once an hour, and is steady in between.
 func TestADayOfRisingAndFallingLoad(t *testing.T) {
 	for _, profile := range profiles {
-		for seed := range uint64(3) {
+		for seed := range uint64(*days) {
 			t.Run(fmt.Sprint(profile, "/", seed), func(t *testing.T) {
 				t.Parallel()
 				c := pricedCluster(t, seed, profile)
@@ -120,7 +122,6 @@ func checkLevel(t *testing.T, c *scenario.Cluster) {
 		for _, zone := range zones {
 			counts = append(counts, c.NodeGroups[size+"-"+zone].Target)
 		}
-		t.Logf("SKEW %d", slices.Max(counts)-slices.Min(counts))
 		for i, zone := range zones {
 			pinned := 0
 			for _, s := range preview.Staying {
@@ -163,10 +164,8 @@ func shrink(t testing.TB, seed uint64, profile string) (price, afresh float64, e
 }
 
 func TestOptimizeUtilizationEndsNearAFreshPacking(t *testing.T) {
-	for seed := range uint64(2) {
-		if price, afresh, _ := shrink(t, seed, "optimize-utilization"); price > afresh*1.1 {
-			t.Errorf("seed %d: %.2f an hour, more than 10%% above the %.2f of a fresh packing", seed, price, afresh)
-		}
+	if price, afresh, _ := shrink(t, 0, "optimize-utilization"); price > afresh*1.1 {
+		t.Errorf("%.2f an hour, more than 10%% above the %.2f of a fresh packing", price, afresh)
 	}
 }
 

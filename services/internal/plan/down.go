@@ -194,7 +194,7 @@ func (s *shrinking) removeDue(unneeded []*candidate) {
 		coolDowns[g] = s.coolDowns(g)
 	}
 	rehearsed := 0
-	s.memory.Risky = nil
+	s.memory.Risky = keep(s.memory.Risky, func(name string) bool { return s.byName[name] != nil })
 	for _, c := range unneeded {
 		c.waits = slices.Concat(s.unneededTimer(c), coolDowns[c.group])
 		// A preview also shows what later plans will remove, without rehearsing that.
@@ -207,7 +207,8 @@ func (s *shrinking) removeDue(unneeded []*candidate) {
 			continue
 		}
 		if rehearsed++; !later && !s.survives([]*node{c.node}) {
-			if s.memory.Risky = append(s.memory.Risky, c.Name); !slices.Contains(s.Memory.Risky, c.Name) {
+			if !slices.Contains(s.memory.Risky, c.Name) {
+				s.memory.Risky = append(s.memory.Risky, c.Name)
 				s.wakeAt(s.now.Add(time.Second))
 			}
 			c.waits = []events.Reason{reason.Because(reason.NoRoom, "the other nodes would be so full that the scheduler could strand a pod, and a node be bought back")}

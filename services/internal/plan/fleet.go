@@ -129,8 +129,10 @@ func (p *planner) addRegistered() {
 			p.wakeAt(n.member.StartedBy)
 			p.asStarted(n)
 		}
-		if n.removal != nil && n.removal.Stage != state.Evicting {
-			// It may yet be released; if not, the plan closes it.
+		if n.removal != nil && n.removal.Stage != state.Deleting {
+			// It may yet be released, with the room of the pods evicted so far; if not, the plan closes it.
+			n.Allocatable = p.roomOfEvicted(n)
+			state.Add(n.Allocatable, n.member.Allocatable, 1)
 			n.Taints = keep(n.member.Taints, func(t events.Taint) bool { return t.Key != fit.DrainTaint && t.Key != cordonTaint })
 		}
 		p.world.Add(n.Node)

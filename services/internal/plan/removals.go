@@ -56,7 +56,9 @@ func (p *planner) advance(r *state.Removal) {
 	was := r.Stage
 	switch result := p.Outcomes[r.Order].Result; result {
 	case events.Evicting:
-		r.Stage = state.Evicting
+		if was == state.Ordered {
+			r.Stage = state.Evicting
+		}
 	case events.Applied:
 		r.Stage = state.Deleting
 	case events.Released, events.NotApplied:
@@ -84,12 +86,26 @@ func (p *planner) lapsed(r state.Removal, n *node) bool {
 	switch {
 	case r.Stage == state.Waiting:
 		return !p.running(r.At.Add(p.Settings.Nodes.ProvisionTime + p.Settings.Nodes.StartupTime))
-	case r.Stage == state.Undoing && !draining(n) && p.Outcomes[r.Order].Result != "":
+	case r.Stage == state.Undoing && !draining(n) && !p.winding(n) && !slices.Contains([]events.Result{"", events.Evicting}, p.Outcomes[r.Order].Result):
 		return true
 	case draining(n) && (r.Stage == state.Ordered || r.Stage == state.Evicting):
 		return false
 	}
 	return !p.running(r.At.Add(removalSilence))
+}
+
+// winding says that pods which a drain evicted have yet to end.
+func (p *planner) winding(n *node) bool { return n != nil && len(p.roomOfEvicted(n)) > 0 }
+
+func (p *planner) roomOfEvicted(n *node) events.Resources {
+	room := events.Resources{}
+	for _, pod := range p.PodsOn(n.Name) {
+		if pod.GoneBy != 0 && !pod.Daemon && !p.Expendable(pod.Spec) {
+			state.Add(room, pod.Spec.Requests, 1)
+			room["pods"]++
+		}
+	}
+	return room
 }
 
 // remember records a removal that this plan begins. A dry run begins nothing.
@@ -104,8 +120,10 @@ func (p *planner) remember(r state.Removal) {
 func (p *planner) callOff(n *node, why events.Reason) {
 	at := slices.IndexFunc(p.memory.Removals, func(r state.Removal) bool { return r.Node == n.Name })
 	n.group.leaving--
-	if n.removal.Stage == state.Waiting {
+	if n.removal.Stage != state.Ordered {
 		p.memory.Resting[n.removal.Machine] = p.now.Add(p.Settings.Down.Recheck)
+	}
+	if n.removal.Stage == state.Waiting {
 		p.memory.Removals, n.removal = slices.Delete(p.memory.Removals, at, at+1), nil
 		return
 	}

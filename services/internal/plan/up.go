@@ -76,9 +76,7 @@ func (p *planner) doomed() []*node {
 // releaseNeeded calls off the removals without which fewer pods would need a new node.
 func (p *planner) releaseNeeded() {
 	doomed := p.doomed()
-	releasable := keep(doomed, func(n *node) bool {
-		return n.ready() && (n.removal.Stage == state.Ordered || n.removal.Stage == state.Waiting)
-	})
+	releasable := keep(doomed, func(n *node) bool { return n.ready() && n.removal.Stage != state.Deleting })
 	homeless := func(kept []*node) int {
 		defer p.world.Rollback(p.world.Mark())
 		demands := p.evacuate(keep(doomed, func(n *node) bool { return !slices.Contains(kept, n) })...)

@@ -77,7 +77,7 @@ func (c *Cluster) Act(p *events.Plan) {
 		c.report(order.Order, events.Applied)
 	}
 	for _, order := range p.Release {
-		if at := slices.IndexFunc(c.drains, func(d *drain) bool { return d.Order == order.Order && !d.evicting }); at >= 0 {
+		if at := slices.IndexFunc(c.drains, func(d *drain) bool { return d.Order == order.Order }); at >= 0 {
 			c.taint(order.Node, false)
 			c.drains = slices.Delete(c.drains, at, at+1)
 			c.report(order.Order, events.Released)

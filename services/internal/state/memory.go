@@ -28,7 +28,7 @@ type Memory struct {
 	Nodeless Times `json:"nodeless,omitempty"`
 	// Unneeded is since when each node could have gone.
 	Unneeded Times `json:"unneeded,omitempty"`
-	// Risky are unneeded nodes whose pods the scheduler might strand. They must not keep others from going.
+	// Risky are nodes that have failed a rehearsal of their drain. They must not keep others from going.
 	Risky []string `json:"risky,omitempty"`
 	// Resting is until when each machine is left alone, after its removal was undone.
 	Resting Times `json:"resting,omitempty"`
