@@ -1,0 +1,22 @@
+# Two groups that only a billing label tells apart.
+apiVersion: cluster.x-k8s.io/v1beta2
+kind: MachineDeployment
+metadata:
+  name: web-a
+  annotations:
+    cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size: "10"
+    capacity.cluster-autoscaler.kubernetes.io/cpu: "4"
+    capacity.cluster-autoscaler.kubernetes.io/memory: 16Gi
+    capacity.cluster-autoscaler.kubernetes.io/labels: topology.kubernetes.io/zone=zone-a,example.com/billing=red
+spec: {clusterName: example, replicas: 0}
+---
+apiVersion: cluster.x-k8s.io/v1beta2
+kind: MachineDeployment
+metadata:
+  name: web-b
+  annotations:
+    cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size: "10"
+    capacity.cluster-autoscaler.kubernetes.io/cpu: "4"
+    capacity.cluster-autoscaler.kubernetes.io/memory: 16Gi
+    capacity.cluster-autoscaler.kubernetes.io/labels: topology.kubernetes.io/zone=zone-b,example.com/billing=blue
+spec: {clusterName: example, replicas: 0}
