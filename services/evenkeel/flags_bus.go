@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"os"
@@ -117,7 +118,8 @@ func (b *busFlags) open(logger *slog.Logger) (*openBus, error) {
 		return nil, errors.New("no bus to talk to: give --nats-url, or set NATS_URL")
 	}
 	o.Bus, err = bus.Connect(o.URL, b.options(logger)...)
-	if _, unreachable := errors.AsType[net.Error](err); b.waits && (unreachable || errors.Is(err, nats.ErrNoServers)) {
+	// A proxy with no server behind it, such as a mesh's sidecar, accepts and then hangs up.
+	if _, unreachable := errors.AsType[net.Error](err); b.waits && (unreachable || errors.Is(err, nats.ErrNoServers) || errors.Is(err, io.EOF)) {
 		logger.Warn("cannot connect to NATS; retrying", "nats", redacted(o.URL), "error", err)
 		o.Bus, err = bus.Connect(o.URL, append(b.options(logger), nats.RetryOnFailedConnect(true))...)
 	}
