@@ -7,12 +7,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"evenkeel.dev/evenkeel/services/internal/kube"
+	"evenkeel.dev/evenkeel/services/internal/manifest"
 	"evenkeel.dev/evenkeel/services/sandbox"
 )
 
 func newSandbox() *cobra.Command {
 	var config sandbox.Config
 	var kubeconfig, management string
+	var groups []string
 	cmd := &cobra.Command{
 		Use:   "sandbox",
 		Short: "Play Cluster API, a cloud and the kubelets against an API server",
@@ -30,6 +32,9 @@ say what the cloud delivers for each group; docs/sandbox.md lists them.`,
 					return fmt.Errorf("--cloud-config: %w", err)
 				}
 			}
+			if config.Groups, err = manifest.Read(groups, cmd.InOrStdin()); err != nil {
+				return err
+			}
 			return sandbox.Run(cmd.Context(), config)
 		},
 	}
@@ -41,6 +46,7 @@ say what the cloud delivers for each group; docs/sandbox.md lists them.`,
 	f.DurationVar(&config.Timing.Ready, "ready-time", 2*time.Second, "time until a registered node is Ready")
 	f.DurationVar(&config.Timing.BootTaint, "boot-taint-time", 2*time.Second, "time for which a Ready node keeps its group's boot taints")
 	f.DurationVar(&config.Timing.Delete, "delete-time", 2*time.Second, "time until a deleted machine is gone")
+	f.StringArrayVar(&groups, "groups", nil, "file or folder of node groups to create at the start, unless they exist (repeatable)")
 	f.StringArrayVar(&config.VirtualNodes, "virtual-node", nil, "name of a virtual-kubelet node to register (repeatable)")
 	f.BoolVar(&config.NodeLeases, "node-leases", true, "renew the nodes' Leases, which only a node lifecycle controller needs")
 	return cmd

@@ -16,6 +16,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
+
+	"evenkeel.dev/evenkeel/services/internal/manifest"
 )
 
 // Config says where to play, and how the cloud behaves for groups that do not say.
@@ -27,6 +29,8 @@ type Config struct {
 	// Version is the Cluster API version to serve: v1beta2 (the default) or v1beta1.
 	Version string
 	Timing  Timing
+	// Groups are Cluster API objects to create at the start, unless they exist.
+	Groups []manifest.Object
 	// VirtualNodes are the names of virtual-kubelet nodes to register.
 	VirtualNodes []string
 	// NodeLeases keeps a node lifecycle controller from declaring the nodes unreachable.
@@ -124,6 +128,11 @@ func (s *sandbox) start(ctx context.Context, running *sync.WaitGroup) error {
 	}
 	if err := s.watch(ctx, running); err != nil {
 		return err
+	}
+	for _, o := range s.Groups {
+		if err := s.seed(ctx, o); err != nil {
+			return fmt.Errorf("%s: create %s %s: %w", o.File, o.Kind, o.Name, err)
+		}
 	}
 	for _, name := range s.VirtualNodes {
 		if err := s.registerNode(ctx, virtualNode(name), nil); err != nil {
