@@ -1,7 +1,7 @@
 # Tools that .ci/run or the tests install under bin/ come after those on PATH.
-export PATH := $(PATH):$(CURDIR)/bin/lint/bin
+export PATH := $(PATH):$(CURDIR)/bin/lint/bin:$(CURDIR)/bin/helm/bin
 
-.PHONY: help build demo test chaos lint generate recordings
+.PHONY: help build demo test chaos lint generate recordings image dist check-dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -22,12 +22,37 @@ chaos: ## Inject 200 faults into a replicated installation; SEED=N varies them
 	cd test && go test ./chaos -count=1 -timeout=40m -v -artifacts -outputdir=$(CURDIR)/bin/chaos -args -faults=200 -lull=4 -seed=$(SEED)
 
 lint: ## Vet and lint both modules; needs golangci-lint
+	go mod tidy -diff
+	cd test && go mod tidy -diff
 	go vet ./... ./test/...
 	env golangci-lint run ./... ./test/...
 
-generate: ## Write schemas/ from pkg/events
+generate: ## Write schemas/ and docs/flags.md from the code
 	go generate ./...
 
 recordings: build ## Make the recordings that the tests replay again, after a change to decisions
 	bin/evenkeel demo --record services/internal/replay/testdata/demo.evk >/dev/null
 	go test ./services/internal/replay -run Live -update
+
+CHART := deploy/helm/evenkeel
+VERSION := $(shell sed -n 's/^appVersion: //p' $(CHART)/Chart.yaml)
+IMAGE ?= evenkeel:$(VERSION)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+
+image: ## Build the image; IMAGE names it, and IMAGE_FLAGS go to docker buildx
+	docker buildx build --file deploy/Dockerfile --build-arg VERSION=v$(VERSION) --tag $(IMAGE) $(or $(IMAGE_FLAGS),--load) .
+
+dist: ## Build archives for PLATFORMS, the chart and checksums in dist/; needs helm
+	rm -rf dist
+	env helm package $(CHART) --destination dist
+	set -e; for platform in $(PLATFORMS); do \
+		os=$${platform%/*} arch=$${platform#*/}; \
+		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath -ldflags '-s -w -X main.version=v$(VERSION)' -o dist/evenkeel ./services/evenkeel; \
+		tar -czf dist/evenkeel_$(VERSION)_$${os}_$$arch.tar.gz -C dist evenkeel; \
+		rm dist/evenkeel; \
+	done
+	cd dist && shasum -a 256 evenkeel* >checksums.txt
+
+check-dist: PLATFORMS = $(shell go env GOOS)/$(shell go env GOARCH)
+check-dist: dist ## Run this platform's archive, and an install from a clone, outside the checkout
+	test/ship/dist.sh

@@ -3,9 +3,20 @@ package main
 import (
 	"fmt"
 	"runtime"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 )
+
+// version is set by the linker, for an image or an archive.
+var version string
+
+func release() string {
+	if build, ok := debug.ReadBuildInfo(); ok && version == "" {
+		return build.Main.Version
+	}
+	return version
+}
 
 func newVersion() *cobra.Command {
 	return &cobra.Command{
