@@ -8,7 +8,7 @@ metadata:
     cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size: "10"
     capacity.cluster-autoscaler.kubernetes.io/cpu: "4"
     capacity.cluster-autoscaler.kubernetes.io/memory: 16Gi
-    capacity.cluster-autoscaler.kubernetes.io/labels: pool=general
+    capacity.cluster-autoscaler.kubernetes.io/labels: pool=general,sandbox.evenkeel.dev/simulated=true
     evenkeel.dev/hourly-price: "0.20"
 spec:
   clusterName: sandbox
@@ -27,7 +27,7 @@ metadata:
     cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size: "10"
     capacity.cluster-autoscaler.kubernetes.io/cpu: "4"
     capacity.cluster-autoscaler.kubernetes.io/memory: 16Gi
-    capacity.cluster-autoscaler.kubernetes.io/labels: pool=general
+    capacity.cluster-autoscaler.kubernetes.io/labels: pool=general,sandbox.evenkeel.dev/simulated=true
     evenkeel.dev/hourly-price: "0.20"
 spec:
   clusterName: sandbox
@@ -46,7 +46,7 @@ metadata:
     cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size: "10"
     capacity.cluster-autoscaler.kubernetes.io/cpu: "4"
     capacity.cluster-autoscaler.kubernetes.io/memory: 16Gi
-    capacity.cluster-autoscaler.kubernetes.io/labels: pool=general
+    capacity.cluster-autoscaler.kubernetes.io/labels: pool=general,sandbox.evenkeel.dev/simulated=true
     evenkeel.dev/hourly-price: "0.20"
 spec:
   clusterName: sandbox

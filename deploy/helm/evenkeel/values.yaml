@@ -41,6 +41,7 @@ services:
   actuator: {replicas: 1, resources: {requests: {cpu: 50m, memory: 128Mi}}}
   proportional: {replicas: 1, resources: {requests: {cpu: 20m, memory: 64Mi}}}
   subsets: {replicas: 1, resources: {requests: {cpu: 20m, memory: 64Mi}}}
+  status: {replicas: 1, resources: {requests: {cpu: 20m, memory: 128Mi}}}
 
 single:
   resources: {requests: {cpu: 300m, memory: 512Mi}}

@@ -7,6 +7,10 @@
 {{- else }}
 - --address=:8085
 {{- end }}
+{{- if has $name (list "status" "single") }}
+{{- /* The page has no login, so the way in is port-forward, which RBAC guards. */}}
+- --status-address=127.0.0.1:8086
+{{- end }}
 {{- if include "evenkeel.onBus" . }}
 - --cluster-name={{ $v.clusterName }}
   {{- if ne $name "status" }}
@@ -70,6 +74,8 @@
 {{- $takers := list "single" "watcher" }}
 {{- if has $flag (list "v" "logging-format") }}
   {{- $takers = list $name }}
+{{- else if eq $flag "status-address" }}
+  {{- $takers = list "single" "status" }}
 {{- else if eq $flag "nats-replicas" }}
   {{- $takers = list "watcher" "grouper" "planner" "actuator" "proportional" "subsets" }}
 {{- else if has $flag (list "cloud-provider" "node-group-auto-discovery" "kube-client-qps" "kube-client-burst") }}
