@@ -12,10 +12,11 @@ import (
 	"time"
 )
 
-// Process is one evenkeel command. It is killed when the test ends, and its
+// Process is one command, usually of evenkeel. It is killed when the test ends, and its
 // output is printed if the test failed.
 type Process struct {
 	c     *Cluster
+	path  string
 	env   []string
 	args  []string
 	child *child
@@ -38,7 +39,13 @@ func (c *Cluster) Start(args ...string) *Process {
 // StartWithEnv is Start with more environment variables, as NAME=value.
 func (c *Cluster) StartWithEnv(env []string, args ...string) *Process {
 	c.T.Helper()
-	p := &Process{c: c, env: env, args: args}
+	return c.Exec(env, c.Binary(), args...)
+}
+
+// Exec is StartWithEnv for any program.
+func (c *Cluster) Exec(env []string, program string, args ...string) *Process {
+	c.T.Helper()
+	p := &Process{c: c, path: program, env: env, args: args}
 	p.Restart()
 	return p
 }
@@ -81,13 +88,13 @@ func (p *Process) Restart() {
 	}
 	// What a killed process leaves behind goes with the test's folder.
 	dir := t.TempDir()
-	started, err := spawn(filepath.Join(dir, "output"), slices.Concat([]string{"TMPDIR=" + dir}, p.env), p.c.Binary(), p.args...)
+	started, err := spawn(filepath.Join(dir, "output"), slices.Concat([]string{"TMPDIR=" + dir}, p.env), p.path, p.args...)
 	p.c.Must(err)
 	p.child = started
 	t.Cleanup(func() {
 		started.kill()
 		if t.Failed() {
-			t.Logf("evenkeel %s\n%s", strings.Join(p.args, " "), started.tail())
+			t.Logf("%s %s\n%s", filepath.Base(p.path), strings.Join(p.args, " "), started.tail())
 		}
 	})
 }
