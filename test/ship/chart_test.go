@@ -15,7 +15,11 @@ import (
 	"evenkeel.dev/evenkeel/test/harness"
 )
 
-const safeToEvict = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+const (
+	safeToEvict = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+	// onHost keeps the release off simulated nodes, as sandbox.enabled does by itself.
+	onHost = "nodeSelector: {kubernetes.io/hostname: " + realNode + "}\n"
+)
 
 func TestTheServicesScaleABareClusterAndOutliveAnUpgrade(t *testing.T) {
 	k := newKubelet(harness.Bare(t))
@@ -45,15 +49,15 @@ extraArgs: {record-duplicated-events: true}`)
 	k.settle()
 	_, err := k.Dynamic.Resource(united).Namespace(harness.Namespace).Get(t.Context(), "shop", metav1.GetOptions{})
 	k.Must(err)
-	k.WaitRunning("shop", 4)
+	k.WaitRunning("shop", 6)
 }
 
 func TestASinglePodScalesThroughAManagementKubeconfigAndKeepsItsLog(t *testing.T) {
 	k := newKubelet(harness.New(t))
 	k.ApplyFiles("deploy/examples/groups.yaml")
 	management := k.KubeconfigFor("management", slices.DeleteFunc(harness.AutoscalerRules(), notClusterAPI)...)
-	k.run(nil, "kubectl", "--kubeconfig", k.Kubeconfig, "-n", namespace, "create", "secret", "generic", "management", "--from-file=value="+management)
-	const values = "{mode: single, persistence: {enabled: true}, clusterAPI: {managementKubeconfigSecret: management}}"
+	k.kubectl("-n", namespace, "create", "secret", "generic", "management", "--from-file=value="+management)
+	const values = onHost + "mode: single\npersistence: {enabled: true}\nclusterAPI: {managementKubeconfigSecret: management}"
 	k.install(values)
 	k.Must(harness.Equal(k.pods("single")[0].Annotations[safeToEvict], "false"))
 	k.scales()
@@ -79,7 +83,7 @@ func TestADryRunChangesNothingAndThenTakesOverThroughTheLease(t *testing.T) {
 		Spec:       coordinationv1.LeaseSpec{HolderIdentity: new("the-other"), LeaseDurationSeconds: new(int32(3600))},
 	}
 	k.Create(lease, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "mine", Namespace: namespace}, StringData: passwords})
-	const values = "nats: {existingSecret: mine}"
+	const values = onHost + "nats: {existingSecret: mine}"
 	k.install(values, "--set", "dryRun=true")
 	k.mayOnlyRead()
 	url := k.resolve("nats://auditor:1e9-auditor@evenkeel-nats.evenkeel.svc:4222")
@@ -105,9 +109,9 @@ func TestADryRunChangesNothingAndThenTakesOverThroughTheLease(t *testing.T) {
 	k.Eventually("unneeded nodes are marked", func() error { return holds(k.marks(), "evenkeel.dev/unneeded") })
 	k.install(values, "--set", "extraArgs.scale-down-enabled=false,extraArgs.max-bulk-soft-taint-count=0")
 	k.Eventually("the marks are gone", func() error { return harness.Equal(k.marks(), "") })
-	k.run(nil, "kubectl", "--kubeconfig", k.Kubeconfig, "-n", namespace, "scale", "deployment", "evenkeel-actuator", "--replicas=0")
+	k.kubectl("-n", namespace, "scale", "deployment", "evenkeel-actuator", "--replicas=0")
 	k.settle()
-	left := k.run(nil, "kubectl", "--kubeconfig", k.Kubeconfig, "-n", "kube-system", "get", "--ignore-not-found",
+	left := k.kubectl("-n", "kube-system", "get", "--ignore-not-found",
 		"lease/cluster-autoscaler", "configmap/cluster-autoscaler-status", "-o", "jsonpath={..holderIdentity}{..data}")
 	k.Must(harness.Equal(left, ""))
 	k.Must(harness.Equal(k.marks(), ""))
@@ -116,7 +120,7 @@ func TestADryRunChangesNothingAndThenTakesOverThroughTheLease(t *testing.T) {
 func TestTheProportionalChartsValuesScaleATarget(t *testing.T) {
 	k := newKubelet(harness.New(t))
 	k.Create(harness.Deployment("coredns", 1, "10m"), harness.Node("web", "1", "1Gi", map[string]string{"pool": "web"}))
-	k.install(`
+	k.install(onHost + `
 mode: proportional
 config: {ladder: {nodesToReplicas: [[1, 3], [2, 9]]}}
 options: {target: deployment/coredns, namespace: default, nodeLabels: {pool: web}, pollPeriodSeconds: 1, logToStdErr: true}`)
@@ -127,7 +131,7 @@ options: {target: deployment/coredns, namespace: default, nodeLabels: {pool: web
 
 	k.ApplyFiles("deploy/examples/proportional.yaml")
 	k.Create(harness.Node("third", "1", "1Gi", nil))
-	k.install("mode: proportional")
+	k.install(onHost + "mode: proportional")
 	k.waitReplicas("dns", 2)
 	k.wasRefusedNothing()
 }

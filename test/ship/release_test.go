@@ -46,6 +46,11 @@ func (k *kubelet) helm(args ...string) string {
 	return k.run(nil, "helm", append(args, "--namespace", namespace, "--kubeconfig", k.Kubeconfig)...)
 }
 
+func (k *kubelet) kubectl(args ...string) string {
+	k.T.Helper()
+	return k.run(nil, "kubectl", append(args, "--kubeconfig", k.Kubeconfig)...)
+}
+
 // install installs or upgrades the release, and runs its pods.
 func (k *kubelet) install(values string, flags ...string) {
 	k.T.Helper()
@@ -96,7 +101,8 @@ func (k *kubelet) scales() {
 	k.Scale("web", 0)
 	k.waitLevel(1) // shop has pods in each zone
 	k.waitReplicas("dns", 2)
-	k.WaitRunning("shop", 4)
+	k.kubectl("scale", "uniteddeployment", "shop", "--replicas=6")
+	k.WaitRunning("shop", 6)
 }
 
 // audits sees a reader subscribe, record and replay, and fail to publish.
