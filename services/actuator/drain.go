@@ -255,8 +255,8 @@ func (t *term) empty(ctx, waiting context.Context, d *drain) error {
 			return err
 		}
 	}
-	if err := t.awaitHolds(ctx, d); err != nil {
-		return err
+	if err := t.awaitHolds(waiting, d); err != nil {
+		return cmp.Or(context.Cause(waiting), err)
 	}
 	if err := t.drains.commit(waiting, d); err != nil {
 		return err

@@ -25,15 +25,12 @@ const (
 	Leaving
 )
 
-// PlacingTaint holds a new node back until its pods have been nominated.
-const PlacingTaint = "evenkeel.dev/placing"
-
 const autoscalerDomain = "cluster-autoscaler.kubernetes.io/"
 
 var (
 	// sickTaints and startTaints make a node unready, or starting while it is young.
 	sickTaints  = []string{corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable, corev1.TaintNodeDiskPressure, corev1.TaintNodeNetworkUnavailable}
-	startTaints = []string{"node.cluster.x-k8s.io/uninitialized", "node.cloudprovider.kubernetes.io/uninitialized", PlacingTaint}
+	startTaints = []string{"node.cluster.x-k8s.io/uninitialized", "node.cloudprovider.kubernetes.io/uninitialized"}
 	// passingTaints describe a state that a new node will not be in.
 	passingTaints = []string{
 		"ToBeDeletedByClusterAutoscaler", "DeletionCandidateOfClusterAutoscaler",

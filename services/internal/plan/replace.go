@@ -24,21 +24,16 @@ func (s *shrinking) replace(movable []*candidate) {
 	var best *swap
 	random := rand.New(rand.NewPCG(1, 1))
 	for trial := 0; trial < min(swapTrials, 4*len(settled)) && (best == nil || trial < swapTrials/8); trial++ {
-		old := mix(settled, trial, s.Settings.Replace.MaxNodes, random)
-		noWorse := func(g *group) bool {
-			return !g.short && !slices.ContainsFunc(old, func(c *candidate) bool {
-				return g.priority > c.group.priority || g.class == c.group.class && g.standing().tier > c.group.heldTier()
-			})
-		}
-		w := s.trySwap(old, s.destinations, noWorse)
-		for ; w != nil && w.worthwhile(s.Settings.Replace.MinSaving) && (best == nil || w.saving() > best.saving()); w = w.roomier() {
-			if s.keepsZones(w) && s.swapSurvives(w) {
-				best = w
-			}
-		}
+		best = cmp.Or(s.replacement(mix(settled, trial, s.Settings.Replace.MaxNodes, random), best), best)
 	}
 	if best == nil {
 		return
+	}
+	// A node that adds nothing to the saving would be drained in vain.
+	for _, c := range slices.Clone(best.old) {
+		if fewer := keep(best.old, func(o *candidate) bool { return o != c }); len(fewer) > 0 {
+			best = cmp.Or(s.replacement(fewer, best), best)
+		}
 	}
 	saving := fmt.Sprintf("%d%% of their size", best.saving()*100/best.oldCost)
 	if best.old[0].group.PriceMicros != nil {
@@ -46,6 +41,24 @@ func (s *shrinking) replace(movable []*candidate) {
 	}
 	s.beginSwap(best, reason.Because(reason.Replacement, "swapping %s for %d saves %s, at the cost of %s",
 		plural(len(best.old), "node"), len(best.bought), saving, plural(best.evictions, "eviction")))
+}
+
+// replacement returns a safe swap of these nodes, if one saves more than the best so far, or as much with fewer evictions.
+func (s *shrinking) replacement(old []*candidate, best *swap) *swap {
+	noWorse := func(g *group) bool {
+		return !g.short && !slices.ContainsFunc(old, func(c *candidate) bool {
+			return g.priority > c.group.priority || g.class == c.group.class && g.standing().tier > c.group.heldTier()
+		})
+	}
+	for w := s.trySwap(old, s.destinations, noWorse); w != nil && w.worthwhile(s.Settings.Replace.MinSaving); w = w.roomier() {
+		if best != nil && cmp.Or(cmp.Compare(w.saving(), best.saving()), best.evictions-w.evictions) <= 0 {
+			break
+		}
+		if s.keepsZones(w) && s.swapSurvives(w) {
+			return w
+		}
+	}
+	return nil
 }
 
 // mix picks the nodes for one trial: in turn the next most wasteful alone, and

@@ -29,7 +29,7 @@ type Step struct {
 // drain is a removal that the actuator has begun.
 type drain struct {
 	events.ScaleDown
-	at       events.Time
+	at       events.Time // of the taint, then of the evictions
 	evicting bool
 }
 
@@ -101,18 +101,19 @@ func (c *Cluster) taint(name string, on bool) {
 // drain trusts the plan, unlike the real actuator, so that a test sees whatever the planner lets through.
 func (c *Cluster) drain() {
 	c.drains = slices.DeleteFunc(c.drains, func(d *drain) bool {
-		if d.evicting {
+		empty := d.evicting && c.Now > d.at
+		if empty {
 			c.deleteMachine(d.Machine)
 			c.report(d.Order, events.Applied)
 		}
-		return d.evicting
+		return empty
 	})
 	evicting := 0
 	for _, d := range c.drains {
-		if c.Now < d.at.Add(c.Settings.Drain.AfterTaint+tick) || len(d.Evictions) > 0 && evicting == c.Settings.Drain.Parallelism {
+		if d.evicting || c.Now < d.at.Add(c.Settings.Drain.AfterTaint+tick) || len(d.Evictions) > 0 && evicting == c.Settings.Drain.Parallelism {
 			continue
 		}
-		d.evicting, evicting = true, evicting+min(len(d.Evictions), 1)
+		d.evicting, d.at, evicting = true, c.Now, evicting+min(len(d.Evictions), 1)
 		c.report(d.Order, events.Evicting)
 		for _, pod := range c.podsWhere(func(p *state.Pod) bool { return p.Node == d.Node && !p.Daemon && !p.Mirror }) {
 			c.History = append(c.History, Step{At: c.Now, Evicted: pod})

@@ -1,0 +1,98 @@
+package planner
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/reason"
+	"evenkeel.dev/evenkeel/services/internal/service"
+	"evenkeel.dev/evenkeel/services/internal/state"
+)
+
+// desk is an agenda that has just seen a whole plan, on virtual time.
+type desk struct {
+	*agenda
+	state *state.State
+	start time.Time
+}
+
+func newDesk() desk {
+	start := time.Unix(1e9, 0)
+	d := desk{newAgenda(start.Add(-time.Hour)), state.Of(&events.Changes{Shapes: []events.Shape{{ID: "s"}}}, events.At(start)), start}
+	d.planned(d.state, &events.Plan{Time: events.At(start)}, start, start)
+	return d
+}
+
+func (d desk) see(after time.Duration, body events.Body) {
+	d.state.Apply(body, events.At(d.start.Add(after)))
+	d.note(d.state, service.Entry{Body: body}, d.start.Add(after))
+}
+
+func (d desk) refuse(after time.Duration, pod string) {
+	d.see(after, &events.Changes{Pods: []events.Pod{{Name: pod, Shape: "s", Refused: true}}})
+}
+
+func (d desk) expect(t *testing.T, after time.Duration, wantWhole bool) {
+	t.Helper()
+	if due, whole := d.next(); due.Sub(d.start) != after || whole != wantWhole {
+		t.Errorf("due after %s, whole %v; want %s, %v", due.Sub(d.start), whole, after, wantWhole)
+	}
+}
+
+func TestAQuietClusterIsNotPlannedFor(t *testing.T) {
+	d := newDesk()
+	d.see(time.Second, &events.Heartbeat{})
+	d.see(time.Second, &events.Outcome{Result: events.NotApplied})
+	if due, _ := d.next(); !due.IsZero() {
+		t.Errorf("a plan is due at %s", due)
+	}
+}
+
+func TestALonePodWaitsLeastAndABurstOneSecond(t *testing.T) {
+	d := newDesk()
+	d.refuse(0, "first")
+	d.expect(t, 25*time.Millisecond, false)
+	for i := range 100 {
+		d.refuse(time.Duration(i)*10*time.Millisecond, fmt.Sprint(i))
+	}
+	d.expect(t, time.Second, false)
+}
+
+func TestAPodThatIsRefusedAgainIsNoNews(t *testing.T) {
+	d := newDesk()
+	d.refuse(0, "p")
+	d.planned(d.state, &events.Plan{ScaleUpOnly: true}, d.start, d.start)
+	d.refuse(0, "p")
+	d.expect(t, upDelay, false)
+}
+
+func TestOtherChangesAndTimersGetAWholePlan(t *testing.T) {
+	d := newDesk()
+	d.see(0, &events.Changes{Nodes: []events.Node{{Name: "n"}}})
+	d.expect(t, downDelay, true)
+	d.planned(d.state, &events.Plan{NextAt: events.At(d.start.Add(time.Minute))}, d.start, d.start)
+	d.expect(t, time.Minute, true)
+}
+
+func TestOnlyAPlanWithNewsIsPublished(t *testing.T) {
+	staying := func(code, message string) *events.Plan {
+		return &events.Plan{Staying: []events.Staying{{Node: "n", Blockers: []events.Reason{{Code: code, Message: message}}}}}
+	}
+	var told gist
+	for i, step := range []struct {
+		plan *events.Plan
+		news bool
+	}{
+		{staying(reason.TooRecent, "9m left"), true},
+		{staying(reason.TooRecent, "8m left"), false},
+		{&events.Plan{ScaleUpOnly: true}, false},
+		{staying(reason.Budget, ""), true},
+		{&events.Plan{ScaleUpOnly: true, Unplaced: []events.Unplaced{{Owner: "a", Count: 1}}}, true},
+	} {
+		if got := told.update(step.plan); got != step.news {
+			t.Errorf("plan %d: news %v, want %v", i, got, step.news)
+		}
+	}
+}
