@@ -51,8 +51,8 @@ func charts(s *state.State, p past, now events.Time) (nodes, price chart) {
 			}
 		}
 	}
-	// Whole minutes keep a page that has no news from changing.
-	since = events.At(now.Add(-step * chartWidth).Std().Truncate(time.Minute))
+	// Rounding keeps a page that has no news from changing.
+	since = events.At(now.Add(-step * chartWidth).Std().Truncate(max(step, 10*time.Second)))
 	return plot(counts, since), plot(costs, since)
 }
 

@@ -2,6 +2,7 @@ package status
 
 import (
 	"cmp"
+	"fmt"
 	"html/template"
 	"slices"
 	"strings"
@@ -21,6 +22,9 @@ var functions = template.FuncMap{
 	"remedy":   explain.Remedy,
 	"remedies": remedies,
 	"kinds":    func() []string { return explain.Kinds },
+	"words":    strings.Fields,
+	"isFlag":   func(word string) bool { return strings.Contains(word, "--") },
+	"few":      few,
 	"short":    short,
 	"stamp":    func(t events.Time) string { return t.Std().Format(time.RFC3339) },
 	"minus":    func(a, b int) int { return a - b },
@@ -37,7 +41,7 @@ var functions = template.FuncMap{
 	},
 }
 
-const shownNotices = 3
+const shownNotices, shownGroups = 3, 3
 
 // cards carries the cluster into a template, for its links.
 type cards struct {
@@ -47,6 +51,18 @@ type cards struct {
 
 // short is the last part of an ID.
 func short(id string) string { return id[strings.LastIndexByte(id, '/')+1:] }
+
+// few names the first of some groups.
+func few(ids []string) string {
+	var names []string
+	for _, id := range ids[:min(len(ids), shownGroups)] {
+		names = append(names, short(id))
+	}
+	if len(ids) > len(names) {
+		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(ids)-len(names))
+	}
+	return strings.Join(names, ", ")
+}
 
 func remedies(reasons []events.Reason) []string {
 	var all []string

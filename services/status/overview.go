@@ -15,7 +15,7 @@ import (
 )
 
 // What the page shows of long lists.
-const mostWorkloads, mostNodesPerCause, mostTimeline = 50, 20, 40
+const mostWorkloads, mostNodesPerCause, mostTimeline = 50, 10, 30
 
 // overview is the whole page. It shares nothing with the fold that can change.
 type overview struct {
