@@ -33,7 +33,7 @@ func TestALargeClusterPutsTroubleFirstAndCountsWhatThePlanCut(t *testing.T) {
 
 func TestChartsWorkBackThroughAppliedOrders(t *testing.T) {
 	s := stateOf(t, 2, 4) // of 4 and 6 nodes
-	ago := func(minutes time.Duration) events.Time { return s.Heard.Add(-minutes*time.Minute + time.Second) }
+	ago := func(minutes int) events.Time { return s.Heard.Add(-time.Duration(minutes)*time.Minute + time.Second) }
 	nodes, price := charts(s, past{since: s.Heard.Add(-2 * time.Hour), orders: []order{
 		{NodeGroup: "set00-0", From: 0, To: 5, At: ago(90), Result: events.Applied},
 		{NodeGroup: "deleted", From: 0, To: 5, At: ago(80), Result: events.Applied},
