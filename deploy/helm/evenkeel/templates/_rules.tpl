@@ -38,7 +38,6 @@ workload:
   {{- if $writes }}
   - {apiGroups: [""], resources: [nodes], verbs: [update]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
-  - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
   - {apiGroups: [evenkeel.dev], resources: [computeclasses], verbs: [get]}
   - {apiGroups: [evenkeel.dev], resources: [computeclasses/status], verbs: [update]}
