@@ -246,7 +246,7 @@ func (t *term) empty(ctx, waiting context.Context, d *drain) error {
 		t.fail(err)
 		return err
 	}
-	if err := t.evictAll(waiting, d, found); err != nil {
+	if err := t.evictWaves(waiting, d, found, false); err != nil {
 		return cmp.Or(context.Cause(waiting), err)
 	}
 	free()
@@ -259,6 +259,10 @@ func (t *term) empty(ctx, waiting context.Context, d *drain) error {
 		return cmp.Or(context.Cause(waiting), err)
 	}
 	if err := t.drains.commit(waiting, d); err != nil {
+		return err
+	}
+	// Until here the node could be kept, and would need its DaemonSet pods.
+	if err := t.evictWaves(ctx, d, found, true); err != nil {
 		return err
 	}
 	if found, err = t.inspect(ctx, d, latest); err == nil && len(found.moving) > 0 {

@@ -81,8 +81,9 @@ func evictsDaemon(rules settings.Drain, p pod, occupied bool) bool {
 	return occupied && rules.DaemonSetsOnOccupied || !occupied && rules.DaemonSetsOnEmpty
 }
 
-func (t *term) evictAll(ctx context.Context, d *drain, found inspection) error {
-	for _, w := range waves(t.rules.Load().Drain, found) {
+// evictWaves evicts either the waves that are waited for, or the one that is not.
+func (t *term) evictWaves(ctx context.Context, d *drain, found inspection, unawaited bool) error {
+	for _, w := range slices.DeleteFunc(waves(t.rules.Load().Drain, found), func(w wave) bool { return w.unawaited != unawaited }) {
 		if err := t.evictWave(ctx, d, w); err != nil {
 			return err
 		}

@@ -56,7 +56,7 @@ func (c *Class) whyNotHere(n *Node) (events.Reason, bool) {
 	}
 	if k := c.repelled(n, host|wide); k != nil {
 		domain, _ := n.Domain(k.key)
-		return reason.Because(reason.PodAntiAffinity, "anti-affinity: %s=%s has %d %s", k.key, domain, k.counts[domain], k.about), true
+		return reason.Because(reason.PodAntiAffinity, "anti-affinity: %s=%s has %s", k.key, domain, k.about), true
 	}
 	return events.Reason{}, false
 }

@@ -72,7 +72,9 @@ func nearMisses(rules settings.Balancing, sets [][]subject) []events.NearMiss {
 		for _, earlier := range sets[:i] {
 			for _, member := range earlier {
 				c := compare(rules, member, set[0])
-				if c.sameSize && len(c.apart) > 0 && (nearest.Labels == nil || len(c.apart) < len(nearest.Labels)) {
+				// Spot and architecture are no stray labels: advice to ignore them would do harm.
+				sameKind := Spot(member.Labels) == Spot(set[0].Labels) && !slices.Contains(c.apart, corev1.LabelArchStable)
+				if sameKind && c.sameSize && len(c.apart) > 0 && (nearest.Labels == nil || len(c.apart) < len(nearest.Labels)) {
 					nearest = events.NearMiss{NodeGroups: []string{member.NodeGroup, set[0].NodeGroup}, Labels: c.apart}
 				}
 			}

@@ -176,7 +176,7 @@ func (p *planner) floorBlockers(n *node) []events.Reason {
 		all = append(all, reason.Because(reason.AtMinimum, "it is the last node of a group that declares no size, and so could not be sure to grow again"))
 	}
 	for _, l := range p.limits {
-		if amount := l.amount(n.member.Labels, n.member.Capacity); amount > 0 && l.spare < amount {
+		if amount := l.amount(n.member.Labels, n.member.Capacity); amount > 0 && l.floored && l.spare < amount {
 			all = append(all, events.Reason{Code: reason.AtMinimum, Message: l.floor})
 		}
 	}

@@ -200,7 +200,7 @@ func (s *shrinking) removeDue(unneeded []*candidate) {
 		// A preview also shows what later plans will remove, without rehearsing that.
 		later := s.slots <= 0 || rehearsed >= mostRehearsed
 		if len(c.waits) == 0 && later && !s.preview {
-			c.waits = []events.Reason{reason.Because(reason.Parallelism, "it waits its turn: --max-scale-down-parallelism allows %d removals at once", s.Settings.Down.Parallelism)}
+			c.waits = []events.Reason{reason.Because(reason.Parallelism, "it waits its turn: --max-scale-down-parallelism allows %s at once", plural(s.Settings.Down.Parallelism, "removal"))}
 		}
 		if len(c.waits) > 0 || len(s.spent.blockers(c.disruptions)) > 0 {
 			s.plan.Unneeded = append(s.plan.Unneeded, c.Name)

@@ -129,7 +129,7 @@ func (p *planner) addRegistered() {
 			p.wakeAt(n.member.StartedBy)
 			p.asStarted(n)
 		}
-		if n.removal != nil && n.removal.Stage != state.Deleting {
+		if n.removal != nil && n.removal.Stage != state.Deleting && !n.removal.Cordoned {
 			// It may yet be released, with the room of the pods evicted so far; if not, the plan closes it.
 			n.Allocatable = p.roomOfEvicted(n)
 			state.Add(n.Allocatable, n.member.Allocatable, 1)

@@ -42,8 +42,8 @@ func (p *planner) followOpen(g *group, growth *state.Growth) bool {
 	case g.Target >= growth.To || outcome.Result == events.Applied && g.Target > growth.From:
 		growth.Open = false
 		return true
-	case p.Heard > growth.At.Add(orderSilence):
-		// Only a watcher that is alive can vouch for having seen nothing.
+	case p.Heard > growth.At.Add(orderSilence) && (p.stale() == "" || p.now > growth.At.Add(p.provisionTime(g))):
+		// Only a watcher that is alive, and can see, can vouch for having seen nothing.
 		return false
 	}
 	p.wakeAt(max(growth.At.Add(orderSilence), p.now.Add(orderSilence/3)))

@@ -28,6 +28,7 @@ func Inquire(s *state.State, now events.Time, preview bool, o Options) *Inquiry 
 	p.preview = preview
 	p.run()
 	if preview && len(p.memory.Risky) > len(s.Memory.Risky) {
+		// The live planner would look again at once, with those nodes last.
 		grouped.Memory.Risky = p.memory.Risky
 		p = newPlanner(&grouped, now, o)
 		p.preview = true

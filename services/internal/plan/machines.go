@@ -44,7 +44,11 @@ func (p *planner) countMachines() {
 	}
 	for _, g := range p.groups {
 		p.followGap(g, g.from-live[g])
-		g.surging = live[g] > g.Target
+		if g.surging = live[g] > g.Target; g.surging && g.RollingOut {
+			// A rollout's extra machine only stands in for a node that is there.
+			staying := keep(g.nodes, func(n *node) bool { return n.member.Phase != groups.Leaving })
+			g.upcoming = min(g.upcoming, max(g.from-len(staying), 0))
+		}
 	}
 	p.followStarts()
 	p.applyBackoffs()

@@ -13,7 +13,6 @@ import (
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/evict"
 	"evenkeel.dev/evenkeel/services/internal/fit"
-	"evenkeel.dev/evenkeel/services/internal/groups"
 	"evenkeel.dev/evenkeel/services/internal/state"
 )
 
@@ -62,20 +61,9 @@ func Make(s *state.State, now events.Time, o Options) (*events.Plan, state.Memor
 
 // Preview groups and plans a state, with scale-down timers and pod delays counted as passed.
 func Preview(s *state.State, now events.Time) *events.Plan {
-	grouped := *s
-	grouped.Grouping = groups.Compute(s, now)
-	p := newPlanner(&grouped, now, Options{})
-	p.preview = true
-	p.run()
-	if len(p.memory.Risky) > len(s.Memory.Risky) {
-		// The live planner would look again at once, with those nodes last.
-		grouped.Memory.Risky = p.memory.Risky
-		p = newPlanner(&grouped, now, Options{})
-		p.preview = true
-		p.run()
-	}
-	p.plan.NextAt = 0
-	return p.plan
+	made := Inquire(s, now, true, Options{}).Plan
+	made.NextAt = 0
+	return made
 }
 
 func newPlanner(s *state.State, now events.Time, o Options) *planner {

@@ -48,14 +48,15 @@ type clusterLimit struct {
 	// amount is what a node counts for.
 	amount func(labels map[string]string, capacity events.Resources) int64
 	// spare is how much may go before the lower bound is broken.
-	spare int64
-	floor string
+	spare   int64
+	floored bool
+	floor   string
 }
 
 func (p *planner) clusterLimits() []*clusterLimit {
 	var all []*clusterLimit
 	add := func(flag string, r settings.Range, unit int64, amount func(map[string]string, events.Resources) int64) {
-		l := &clusterLimit{amount: amount, floor: fmt.Sprintf("the cluster would fall below the %d of --%s", r.Min, flag)}
+		l := &clusterLimit{amount: amount, floored: r.Min > 0, floor: fmt.Sprintf("the cluster would fall below the %d of --%s", r.Min, flag)}
 		var there, coming int64
 		for _, n := range p.nodes {
 			if !n.member.Virtual {

@@ -110,6 +110,9 @@ func (p *planner) roomOfEvicted(n *node) events.Resources {
 
 // remember records a removal that this plan begins. A dry run begins nothing.
 func (p *planner) remember(r state.Removal) {
+	if n := p.byName[r.Node]; n != nil {
+		r.Cordoned = n.member.Cordoned
+	}
 	if r.At = p.now; !p.Settings.DryRun {
 		p.memory.Removals = append(p.memory.Removals, r)
 		p.wakeAt(p.now.Add(removalSilence))

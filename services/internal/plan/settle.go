@@ -11,7 +11,7 @@ import (
 const (
 	// arrivalLull is the pause in arriving nodes that ends a wave, and longestWave what ends it anyway.
 	arrivalLull = 2 * time.Second
-	longestWave = 8 * time.Second
+	longestWave = 12 * time.Second
 )
 
 // noteArrivals follows the wave in which ordered nodes become ready.

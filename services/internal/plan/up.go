@@ -110,7 +110,7 @@ func (p *planner) raiseToMinimum() {
 		return
 	}
 	for _, g := range p.groups {
-		for g.size() < g.Min && p.cannotGrow(g) == nil {
+		for g.from+len(g.ordered) < g.Min && p.cannotGrow(g) == nil {
 			p.order([]purchase{{group: g, draws: g.draws()}}, reason.Because(reason.BelowMinimum, "the group is below its minimum of %d", g.Min))
 		}
 	}

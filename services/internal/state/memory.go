@@ -84,6 +84,8 @@ type Removal struct {
 	NodeGroup string `json:"nodeGroup"`
 	Machine   string `json:"machine"`
 	Stage     Stage  `json:"stage"`
+	// Cordoned says that someone else had cordoned the node, so that it stays closed if it is released.
+	Cordoned bool `json:"cordoned,omitempty"`
 	// At is when the stage began.
 	At events.Time `json:"at"`
 	// Why is kept while a swap waits for its new nodes.

@@ -60,6 +60,12 @@ func (s machineStatus) health(hasNode bool) health {
 	if hasNode {
 		return h // it came up; from here on its node tells how it is
 	}
+	// A Machine can carry a condition twice, and only the v1beta1 copy is graded.
+	for i, c := range conditions {
+		if at := slices.IndexFunc(conditions, func(o condition) bool { return o.Reason == c.Reason && o.Severity != "" }); at >= 0 {
+			conditions[i].Severity = cmp.Or(c.Severity, conditions[at].Severity)
+		}
+	}
 	h.failure = cmp.Or(sentence(s.FailureReason, s.FailureMessage), sentence(s.Deprecated.V1Beta1.FailureReason, s.Deprecated.V1Beta1.FailureMessage))
 	if i := slices.IndexFunc(conditions, condition.terminal); i >= 0 && h.failure == "" {
 		h.failure = cmp.Or(sentence(conditions[i].Reason, conditions[i].Message), conditions[i].Type+" is False")
@@ -83,7 +89,7 @@ func (c condition) terminal() bool {
 		return false
 	}
 	// v1beta1 grades its conditions, and below Error the provider expects to get over them.
-	return quotaWords.MatchString(text) || c.Severity == "Error" || c.Severity == "" && terminalReason.MatchString(c.Reason)
+	return quotaWords.MatchString(text) && c.Severity != "Info" || c.Severity == "Error" || c.Severity == "" && terminalReason.MatchString(c.Reason)
 }
 
 func isShortage(text string) bool {
