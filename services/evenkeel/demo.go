@@ -27,7 +27,9 @@ func newDemo() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Watch evenkeel scale a simulated cluster; needs nothing installed",
-		Args:  cobra.NoArgs,
+		Example: `  evenkeel demo
+  evenkeel demo --keep --record demo.evk`,
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			logger := slog.Default()
 			if !cmd.Flags().Changed("v") {

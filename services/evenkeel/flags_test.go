@@ -84,9 +84,9 @@ logged once as having [no effect](#no-effect), or [refused](#refused). '_' in a 
 
 These differ from Cluster Autoscaler:
 
-- '--cloud-provider' is 'clusterapi', and any other is refused. So is '--expander=grpc'.
+- '--cloud-provider' is 'clusterapi', and any other is refused, except when reading files. So is '--expander=grpc'.
 - '--balance-similar-node-groups' is on, and '--max-nodes-per-scaleup' and '--kube-client-qps' set no limit, unless given.
-- '--cluster-name' names the cluster's log, and must be a DNS label.
+- '--cluster-name' names the log of the cluster, and must be a DNS label.
 `
 
 func flagsPage() string {

@@ -26,7 +26,7 @@ func TestTheManualsExamplesHold(t *testing.T) {
 			rest := output
 			for line := range strings.Lines(example[2]) {
 				var found bool
-				if _, rest, found = strings.Cut(rest, strings.TrimSpace(strings.TrimPrefix(line, "..."))); !found {
+				if _, rest, found = strings.Cut(rest, strings.TrimPrefix(strings.TrimSpace(line), "...")); !found {
 					t.Fatalf("%s: %s does not print %q:\n%s", page, example[1], line, output)
 				}
 			}

@@ -31,8 +31,9 @@ func newProportional() *cobra.Command {
 		flags proportionalFlags
 	)
 	cmd := &cobra.Command{
-		Use:   "proportional",
-		Short: "Scale workloads with the number of nodes or cores",
+		Use:     "proportional",
+		Short:   "Scale workloads with the number of nodes or cores",
+		Example: `  evenkeel proportional --namespace kube-system --configmap dns-autoscaler --target deployment/coredns`,
 		Long: `With --target, this replaces cluster-proportional-autoscaler: it takes the same flags
 and ConfigMap, and needs no other service. Without it, it scales every workload that has
 the annotation evenkeel.dev/proportional, by the nodes in the log if there is a NATS

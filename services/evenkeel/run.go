@@ -20,7 +20,9 @@ func newRun() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run",
 		Short: "Scale a cluster, with every service in this process",
-		Args:  cobra.NoArgs,
+		Example: `  evenkeel run --dry-run
+  evenkeel run --cloud-config management.yaml --node-group-auto-discovery clusterapi:clusterName=shop --data-dir /var/lib/evenkeel`,
+		Args: cobra.NoArgs,
 	}
 	d.declare(cmd, ":8085")
 	d.bus.declareRetention(cmd.Flags())

@@ -83,7 +83,9 @@ func (a *agenda) note(s *state.State, e service.Entry, now time.Time) {
 			a.whole = earlier(a.whole, now)
 		}
 	case *events.Grouping:
-		a.notBefore = now
+		if a.notBefore = now; a.firstNew.IsZero() {
+			a.cause = e.Span
+		}
 		a.changed(s, now, shortestLull)
 	case *events.Outcome:
 		if b.Result != events.NotApplied {

@@ -85,10 +85,20 @@ func TestOneTraceLeadsFromThePodToTheResize(t *testing.T) {
 	c.WaitPlan("knows the groups", func(p harness.Plan) bool { return len(p.SimilarSets) > 0 })
 	c.Create(harness.Pod("web", "1"))
 	c.WaitRunning("web", 1)
-	c.Eventually("the trace is whole", func() error {
-		if chains := traces.chains(); !slices.Contains(chains, "[watcher.changes evenkeel-watcher evenkeel-planner evenkeel-actuator]") {
-			return fmt.Errorf("there are only %v", chains)
-		}
-		return nil
-	})
+	expect := func(chain string) {
+		c.Eventually("the trace is whole", func() error {
+			if chains := traces.chains(); !slices.Contains(chains, chain) {
+				return fmt.Errorf("there are only %v", chains)
+			}
+			return nil
+		})
+	}
+	expect("[watcher.changes evenkeel-watcher evenkeel-planner evenkeel-actuator]")
+
+	// The grouper has a part when it is a new group that lets a waiting pod have a node.
+	c.Create(harness.Pod("large", "12"))
+	c.WaitPlan("has no node for the pod", func(p harness.Plan) bool { return len(p.Unplaced) > 0 })
+	c.AddGroups(harness.Group{Name: "large", CPU: "16"})
+	c.WaitRunning("large", 1)
+	expect("[watcher.changes evenkeel-watcher evenkeel-grouper evenkeel-planner evenkeel-actuator]")
 }

@@ -42,11 +42,13 @@ func resolve(s *state.State, q Question) (string, error) {
 			matches = append(matches, name)
 		}
 	}
+	slices.Sort(matches)
+	// A cloud's pool is a group in each of its zones, and the answer for one shows them all.
+	otherPool := func(id string) bool { return !strings.HasPrefix(id, "NodePool/"+q.Name+"/") }
 	switch {
-	case len(matches) == 1:
+	case len(matches) == 1 || len(matches) > 1 && !slices.ContainsFunc(matches, otherPool):
 		return matches[0], nil
 	case len(matches) > 1:
-		slices.Sort(matches)
 		return "", fmt.Errorf("%d %ss are called %q; give the whole name, such as %s", len(matches), q.Kind, q.Name, firstFew(matches))
 	case len(names) == 0:
 		return "", fmt.Errorf("the cluster has no %s", q.Kind)

@@ -88,7 +88,7 @@ var table = []topic{
 		{reason.Disabled, "A flag turns scale-down off, or the node is suspended.", "Turn on the flag that the message names, or resume the node."},
 		{reason.StaleState, "evenkeel may be blind to something that protects a pod.", "Fix what the message names: usually a permission, or the watcher's way to the API server."},
 		{reason.AtMinimum, "The group or the cluster would fall below its minimum.",
-			"Lower the group's annotation `cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size`, or the flag that the message names."},
+			"Lower the group's annotation `cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size`, or the flag that the message names. If the group declares no size, annotate it with `capacity.cluster-autoscaler.kubernetes.io/cpu` and `/memory`."},
 		{reason.RollingOut, "The group is replacing its machines.", "Let the rollout finish."},
 		{reason.Pinned, "An annotation on the node forbids removing it.", "Take the annotation off the node."},
 		{reason.Starting, "The node is not ready yet, or still has the taint of a removal.", "Wait."},

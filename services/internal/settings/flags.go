@@ -90,7 +90,7 @@ func (d *Down) declare(f *pflag.FlagSet) {
 	f.BoolVar(&d.Enabled, "scale-down-enabled", true, "remove nodes that are not needed")
 	f.BoolVar(&d.UnreadyEnabled, "scale-down-unready-enabled", true, "remove unready nodes too")
 	f.Var(ratio(&d.Threshold, 500, 1), "scale-down-utilization-threshold", "a node at or under this utilisation may go")
-	f.Var(ratio(&d.GPUThreshold, 500, 1), "scale-down-gpu-utilization-threshold", "the same for GPU nodes, by GPU alone")
+	f.Var(ratio(&d.GPUThreshold, 500, 1), "scale-down-gpu-utilization-threshold", "a GPU node at or under this GPU utilisation may go")
 	f.Var(duration(&d.UnneededTime, 10*time.Minute), "scale-down-unneeded-time", "time that a ready node must be unneeded")
 	f.Var(duration(&d.UnreadyTime, 20*time.Minute), "scale-down-unready-time", "time that an unready node must be unneeded")
 	f.Var(duration(&d.AfterAdd, 10*time.Minute), "scale-down-delay-after-add", "cool-down after a scale-up")
