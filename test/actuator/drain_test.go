@@ -116,6 +116,15 @@ func TestADrainGoesByTiersAndWaitsForHolds(t *testing.T) {
 	s.patch("Node", node, fmt.Sprintf(`{"metadata":{"annotations":{%q:null}}}`, hold))
 	s.expect(order, events.Refused, "pod default/late")
 	s.expectIntact("a", node)
+
+	// A node that has been emptied can still be released.
+	s.patch("Node", node, annotation(hold, "yes"))
+	order = s.drain(g, node)
+	c.WaitRunning("late", 0)
+	s.publish(events.Plan{Release: []events.Release{{Order: order, Node: node, Reason: events.Reason{Message: "needed again"}}}})
+	s.expect(order, events.Released, "needed again")
+	s.expectIntact("a", node)
+	s.patch("Node", node, fmt.Sprintf(`{"metadata":{"annotations":{%q:null}}}`, hold))
 	s.expect(s.drain(g, node), events.Applied, "")
 }
 
