@@ -1,6 +1,9 @@
 # Tools that .ci/run or the tests install under bin/ come after those on PATH.
 export PATH := $(PATH):$(CURDIR)/bin/lint/bin:$(CURDIR)/bin/helm/bin
 
+# The property tests draw from this seed; 0 picks a new one each time.
+export RAPID_SEED ?= 1
+
 .PHONY: help build demo test chaos lint generate recordings image dist check-dist
 
 help: ## List the targets

@@ -54,7 +54,7 @@ func (l *line) taints(key string) []events.Taint {
 // addGroup declares a group. Options that begin with "real" show only on its nodes.
 func (c *Cluster) addGroup(l *line) {
 	g := events.NodeGroup{
-		ID: l.name(), Name: l.name(), Min: l.number("min", 0), Max: l.number("max", 10), Target: l.number("nodes", 0),
+		ID: l.name(), Name: l.text("name", l.name()), Min: l.number("min", 0), Max: l.number("max", 10), Target: l.number("nodes", 0),
 		Zone: l.text("zone", "a"), MachineType: l.text("type", ""), Labels: l.pairs("label"), Taints: l.taints("taint"),
 		Capacity: kube.Resources(l.resourceList("has", "4", "16Gi")), DefaultLabels: map[string]string{corev1.LabelArchStable: "amd64"},
 		RollingOut: l.flag("rolling-out"), Paused: l.text("paused", ""), Revision: l.text("revision", ""),
