@@ -85,11 +85,15 @@ func (p *planner) assignBins() {
 	}
 }
 
-// dropServedBins forgets the bins whose node is ready and whose pods no longer wait.
+// dropServedBins forgets the bins whose node is ready, once the scheduler has had
+// its turn. A bin outlasts that for pods that have yet to be evicted, and as the
+// evidence against a node that refuses its pods.
 func (p *planner) dropServedBins() {
 	waiting := map[string]bool{}
 	for _, d := range p.demands {
-		waiting[d.key()] = true
+		if d.displaced || d.held != nil || d.shuns != nil || p.memory.Wave.First != 0 {
+			waiting[d.key()] = true
+		}
 	}
 	for i := range p.memory.Growths {
 		growth := &p.memory.Growths[i]

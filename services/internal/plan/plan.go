@@ -84,7 +84,7 @@ func recall(m state.Memory) state.Memory {
 	for i := range m.Growths {
 		m.Growths[i].Bins = slices.Clone(m.Growths[i].Bins)
 	}
-	for _, times := range []*state.Times{&m.Unneeded, &m.Resting, &m.Added, &m.Deleted, &m.Failed} {
+	for _, times := range []*state.Times{&m.Unneeded, &m.Resting, &m.Unswapped, &m.Added, &m.Deleted, &m.Failed} {
 		copied := state.Times{}
 		maps.Copy(copied, *times)
 		*times = copied
@@ -152,7 +152,9 @@ func (p *planner) reportProblems() {
 // forget drops what no later plan can need.
 func (p *planner) forget() {
 	m := &p.memory
-	maps.DeleteFunc(m.Resting, func(_ string, until events.Time) bool { return until <= p.now })
+	for _, times := range []state.Times{m.Resting, m.Unswapped} {
+		maps.DeleteFunc(times, func(_ string, until events.Time) bool { return until <= p.now })
+	}
 	for _, times := range []state.Times{m.Added, m.Deleted, m.Failed} {
 		maps.DeleteFunc(times, func(id string, _ events.Time) bool { return p.byID[id] == nil })
 	}

@@ -216,8 +216,8 @@ func TestEveryClusterComesToRest(t *testing.T) {
 		c := randomCluster(t)
 		c.Do(t, "flags --autoscaling-profile="+oneOf(t, "balanced", "optimize-utilization"))
 		c.Run(3 * time.Hour)
-		if later := c.Do(t, "run 2h"); strings.Contains(later, "grow") || strings.Contains(later, "remove") {
-			t.Fatalf("after three hours:\n%s", later)
+		if later := c.Do(t, "run 2h why"); strings.Contains(later, "s grow ") || strings.Contains(later, "s remove ") {
+			t.Fatalf("after three hours:\n%.2000s", later)
 		}
 	})
 }

@@ -60,7 +60,7 @@ func (s *shrinking) survives(nodes []*node) bool {
 // seatsAll says whether the next plan would find room for every pod, and so not call the drains off.
 func (s *shrinking) seatsAll(going []*node) bool {
 	defer s.world.Rollback(s.world.Mark())
-	displaced := s.evacuate(going...)
+	displaced := s.evacuate(keep(s.nodes, func(n *node) bool { return slices.Contains(going, n) })...)
 	s.seatAll(slices.Concat(displaced, s.seated))
 	return waitingIn(displaced) == 0 && waitingIn(s.seated) <= s.unseated
 }

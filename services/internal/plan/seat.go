@@ -137,7 +137,7 @@ func (p *planner) seatAll(demands []*demand) []*node {
 	if left := waitingIn(demands); left > 0 && left < waiting && max(waiting, len(nodes)) <= smallCluster {
 		// Filling nodes one by one can leave a pod over that an even spread has room for.
 		p.world.Rollback(mark)
-		if p.seatEvenly(demands, nodes); waitingIn(demands) > 0 {
+		if p.seatEvenly(demands, nodes); waitingIn(demands) >= left {
 			p.world.Rollback(mark)
 			p.seat(demands, nodes)
 		}

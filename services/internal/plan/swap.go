@@ -12,6 +12,7 @@ import (
 const (
 	// swapTrials bounds how many sets of nodes one plan tries to replace.
 	swapTrials = 160
+	swapRest   = 12 * time.Hour
 	mostSpares = 3
 	swapHaste  = 20
 )
@@ -165,6 +166,10 @@ func (s *shrinking) beginSwap(w *swap, why events.Reason) {
 		s.memory.Swaps = append(s.memory.Swaps, state.Swap{At: s.now, Evictions: w.evictions})
 	}
 	for _, c := range w.old {
+		// If the machine is still there by then, the swap has bought nodes in vain.
+		if why.Code == reason.Replacement && !s.Settings.DryRun {
+			s.memory.Unswapped[c.member.Machine.ID] = s.now.Add(swapRest)
+		}
 		s.retire(c.node)
 		if len(w.bought) == 0 || s.preview {
 			s.remove(c, why)

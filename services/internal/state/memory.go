@@ -32,6 +32,8 @@ type Memory struct {
 	Risky []string `json:"risky,omitempty"`
 	// Resting is until when each machine is left alone, after its removal was undone.
 	Resting Times `json:"resting,omitempty"`
+	// Unswapped is until when each machine is not replaced, after a swap of it came to nothing.
+	Unswapped Times `json:"unswapped,omitempty"`
 	// Added, Deleted and Failed start each group's cool-downs.
 	Added   Times `json:"added,omitempty"`
 	Deleted Times `json:"deleted,omitempty"`
