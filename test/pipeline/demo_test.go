@@ -17,7 +17,7 @@ func TestTheDemosHintsWorkAsPasted(t *testing.T) {
 	demo := c.Start("demo", "--keep", "--record", kept)
 	demo.WaitFor("All 27 pods have a node")
 	hints := regexp.MustCompile(`(?m)^  `+regexp.QuoteMeta(binary)+` (.*)$`).FindAllStringSubmatch(demo.Output(), -1)
-	want := []string{"applied: grow", "Saved", "In all, the replayed orders cost"}
+	want := []string{"What to do", "applied: grow", "Saved", "In all, the replayed orders cost"}
 	c.Must(harness.Equal(len(hints), len(want)))
 	for i, hint := range hints {
 		c.Start(strings.Fields(hint[1])...).WaitFor(want[i])
