@@ -22,7 +22,6 @@ x-in-cluster: &in-cluster
   volumes: &credentials ["credentials:/credentials:ro"]
   depends_on:
     nats: {condition: service_healthy}
-    sandbox-ready: {condition: service_completed_successfully}
     sample: {condition: service_completed_successfully}
 
 x-kubectl: &kubectl
@@ -94,10 +93,16 @@ services:
     command: [wait, --for=create, --timeout=2m, crd/sandboxmachinetemplates.infrastructure.cluster.x-k8s.io]
     depends_on:
       sandbox: {condition: service_started}
+  groups-ready:
+    <<: *kubectl
+    command: [wait, --for=create, --timeout=2m, machinedeployment/general-c]
+    depends_on:
+      sandbox-ready: {condition: service_completed_successfully}
   sample:
     <<: *kubectl
     command: [apply, -f, /deploy/crds, -f, /deploy/examples/web.yaml]
-    depends_on: *after-apiserver
+    depends_on:
+      groups-ready: {condition: service_completed_successfully}
 
   # The control plane.
   credentials:

@@ -31,6 +31,7 @@ services:
 
   sandbox: !reset null
   sandbox-ready: !reset null
+  groups-ready: !reset null
   sample: !reset null
   credentials: !reset null
   etcd: !reset null

@@ -23,7 +23,7 @@ const (
 	// upDelay and downDelay let related changes arrive together.
 	upDelay   = 250 * time.Millisecond
 	downDelay = time.Second
-	// grouperDelay gives the grouper time to answer a change of groups.
+	// grouperDelay gives the grouper time to answer a new group, and its siblings time to be created.
 	grouperDelay = 200 * time.Millisecond
 	// restFactor keeps plans that no pod is waiting for to a twentieth of a core.
 	restFactor = 20
@@ -83,7 +83,7 @@ func (a *agenda) note(s *state.State, e service.Entry, now time.Time) {
 			a.whole = earlier(a.whole, now)
 		}
 	case *events.Grouping:
-		if a.notBefore = now; a.firstNew.IsZero() {
+		if a.firstNew.IsZero() {
 			a.cause = e.Span
 		}
 		a.changed(s, now, shortestLull)

@@ -68,6 +68,14 @@ func TestAPodThatIsRefusedAgainIsNoNews(t *testing.T) {
 	d.expect(t, upDelay, false)
 }
 
+func TestANewGroupWaitsForItsSiblings(t *testing.T) {
+	d := newDesk()
+	d.refuse(0, "p")
+	d.see(0, &events.Changes{NodeGroups: []events.NodeGroup{{ID: "a"}}})
+	d.see(time.Millisecond, &events.Grouping{Templates: []events.Template{{NodeGroup: "a"}}})
+	d.expect(t, grouperDelay, false)
+}
+
 func TestOtherChangesAndTimersGetAWholePlan(t *testing.T) {
 	d := newDesk()
 	d.see(0, &events.Changes{Nodes: []events.Node{{Name: "n"}}})

@@ -43,7 +43,9 @@ func (p *planner) deferLeftovers(demands []*demand, nodes []*node) {
 	if !binding {
 		until = min(until, wave.Last.Add(arrivalLull))
 	}
-	if wave.First == 0 || !binding && !arriving || waitingIn(demands) == 0 || !p.running(until) {
+	// Pods that lost their place to a stock-out must not wait.
+	failing := slices.ContainsFunc(p.memory.Backoffs, func(b state.Backoff) bool { return p.now < b.At.Add(longestWave) })
+	if wave.First == 0 || failing || !binding && !arriving || waitingIn(demands) == 0 || !p.running(until) {
 		return
 	}
 	for _, d := range demands {
