@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -36,7 +37,9 @@ type busFlags struct {
 
 	embeds  bool
 	dataDir string
-	port    int
+	// stateDir stands in for a dataDir that was not given. Without either, the store is temporary.
+	stateDir string
+	port     int
 }
 
 func (b *busFlags) declare(f *pflag.FlagSet) {
@@ -66,7 +69,7 @@ func (b *busFlags) declareRetention(f *pflag.FlagSet) {
 func (b *busFlags) declareEmbedded(f *pflag.FlagSet) {
 	b.embeds = true
 	f.Lookup("nats-url").Usage = "NATS servers, separated by commas; without it, one runs inside this process"
-	f.StringVar(&b.dataDir, "data-dir", "", "folder of the embedded server's log; without it, a temporary one")
+	f.StringVar(&b.dataDir, "data-dir", "", "folder of the embedded server's log; without it, one for the cluster under ~/.local/state/evenkeel")
 	f.IntVar(&b.port, "nats-port", 0, "loopback port on which the embedded server lets clients read; 0 picks a free one")
 }
 
@@ -105,7 +108,7 @@ func (b *busFlags) open(logger *slog.Logger) (*openBus, error) {
 	}}
 	var err error
 	if o.URL == "" && b.embeds {
-		if o.server, err = embedded.Start(embedded.Config{Dir: b.dataDir, Port: b.port, Logger: logger}); err != nil {
+		if o.server, err = b.embed(logger); err != nil {
 			return nil, err
 		}
 		o.Bus, o.URL, o.Sole = o.server.Bus, o.server.URL(), true
@@ -127,6 +130,23 @@ func (b *busFlags) open(logger *slog.Logger) (*openBus, error) {
 		return nil, fmt.Errorf("connect to NATS at %s: %w", redacted(o.URL), err)
 	}
 	return o, nil
+}
+
+// embed starts the embedded server. A second `run` of one cluster, such as a standby, gets a state folder of its own.
+func (b *busFlags) embed(logger *slog.Logger) (*embedded.Server, error) {
+	config := embedded.Config{Dir: cmp.Or(b.dataDir, b.stateDir), Port: b.port, Logger: logger}
+	for n := 2; ; n++ {
+		server, err := embedded.Start(config)
+		if b.stateDir != "" && errors.Is(err, embedded.ErrInUse) {
+			logger.Warn("another process keeps its log in the state folder; taking the next", "folder", config.Dir)
+			config.Dir = fmt.Sprintf("%s-%d", b.stateDir, n)
+			continue
+		}
+		if err == nil && config.Dir != "" {
+			logger.Info("keeping the log", "folder", config.Dir)
+		}
+		return server, err
+	}
 }
 
 func (b *busFlags) options(logger *slog.Logger) []nats.Option {

@@ -33,7 +33,8 @@ func newRun() *cobra.Command {
 	declareDropIn(cmd)
 	given := settings.Declare(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		if _, err := settings.Parse(*given); err != nil {
+		parsed, err := settings.Parse(*given)
+		if err != nil {
 			return err
 		}
 		p.Settings = *given
@@ -41,6 +42,11 @@ func newRun() *cobra.Command {
 			return err
 		}
 		d.kube = p.Kube
+		if d.bus.url == "" && d.bus.dataDir == "" {
+			if d.bus.stateDir, err = stateFolder(d.bus.cluster, p.Kube.Host, parsed.DryRun); err != nil {
+				return err
+			}
+		}
 		return d.serve(cmd, p.run)
 	}
 	return cmd

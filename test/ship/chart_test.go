@@ -29,12 +29,15 @@ func TestTheServicesScaleABareClusterAndOutliveAnUpgrade(t *testing.T) {
 	k.audits(k.auditorURL())
 	k.showsPage("status")
 	k.servesWhatIsMonitored()
+	k.Eventually("a quota covers every critical pod, as GKE demands", func() error {
+		used := k.kubectl("-n", namespace, "get", "resourcequota", "evenkeel-critical-pods", "-o", "jsonpath={.status.used.pods}")
+		return harness.Equal(used, fmt.Sprint(len(k.pods(""))))
+	})
 
 	passwords, actuator := fmt.Sprint(k.secret("evenkeel-bus"), k.secret("evenkeel-auditor")), k.pods("actuator")[0].UID
 	k.install(`
 sandbox: {enabled: true}
 nats: {replicas: 3}
-persistence: {enabled: true}
 services: {planner: {replicas: 2}}
 extraArgs: {record-duplicated-events: true}`)
 	k.Must(harness.Equal(fmt.Sprint(k.secret("evenkeel-bus"), k.secret("evenkeel-auditor")), passwords))
@@ -57,17 +60,41 @@ func TestASinglePodScalesThroughAManagementKubeconfigAndKeepsItsLog(t *testing.T
 	k.ApplyFiles("deploy/examples/groups.yaml")
 	management := k.KubeconfigFor("management", slices.DeleteFunc(harness.AutoscalerRules(), notClusterAPI)...)
 	k.kubectl("-n", namespace, "create", "secret", "generic", "management", "--from-file=value="+management)
-	const values = onHost + "mode: single\npersistence: {enabled: true}\nclusterAPI: {managementKubeconfigSecret: management}"
+	const values = onHost + "mode: single\nclusterAPI: {managementKubeconfigSecret: management}"
 	k.install(values)
 	k.Must(harness.Equal(k.pods("single")[0].Annotations[safeToEvict], "false"))
 	k.scales()
 
-	k.install(values, "--set", "podAnnotations.restarted=once")
+	k.wasRefusedNothing()
+	k.started = nil // uninstalling takes that pod's rights before it ends
+	k.helm("uninstall", "evenkeel")
+	k.settle()
+	k.install(values)
 	url := "nats://" + k.address(k.pods("single")[0].Name, "4222")
 	k.Must(holds(k.run(nil, "evenkeel", "audit", "--nats-url", url), "applied: grow"))
 	k.audits(url)
 	k.showsPage("single")
 	k.wasRefusedNothing()
+}
+
+func TestAnInstallFailsAtOnceWhereNoVolumeCanBeHad(t *testing.T) {
+	k := newKubelet(harness.Bare(t))
+	k.kubectl("delete", "storageclass", "disks")
+	expect := func(want, values string) {
+		t.Helper()
+		out, err := k.try(nil, "helm", "install", "evenkeel", chart, "-n", namespace, "--kubeconfig", k.Kubeconfig,
+			"--dry-run=server", "-f", k.valuesFile(values))
+		k.Must(holds(fmt.Sprint(out, err), want))
+	}
+	const installs, lacks = "evenkeel is installed", "the log needs a volume"
+	expect("the cluster has no default StorageClass", "")
+	expect(installs, "persistence: {enabled: false}")
+	k.Apply("{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: local}, provisioner: kubernetes.io/no-provisioner}")
+	expect(lacks, "{mode: single, persistence: {storageClass: local}}")
+	k.Apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: one},
+		spec: {storageClassName: local, capacity: {storage: 4Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /log}}}`)
+	expect(installs, "persistence: {storageClass: local}")
+	expect(lacks, "{persistence: {storageClass: local}, nats: {replicas: 3}}")
 }
 
 // This is docs/migration.md, on a bus with the user's own passwords.

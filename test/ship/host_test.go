@@ -22,7 +22,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	harness.Main(m, "deployment", "replicaset", "statefulset", "garbagecollector")
+	harness.Main(m, "deployment", "replicaset", "statefulset", "garbagecollector", "resourcequota")
 }
 
 // host is the machine that the containers share.

@@ -21,6 +21,12 @@ const (
 	namespace = "evenkeel"
 	realNode  = "host"
 	component = "app.kubernetes.io/component"
+
+	defaultClass = `
+apiVersion: storage.k8s.io/v1
+kind: StorageClass
+metadata: {name: disks, annotations: {storageclass.kubernetes.io/is-default-class: "true"}}
+provisioner: disks.example.com`
 )
 
 // kubelet plays the kubelet, DNS and kube-proxy for the pods that the real
@@ -37,6 +43,7 @@ func newKubelet(c *harness.Cluster) *kubelet {
 	node.Spec.ProviderID = ""
 	restricted := map[string]string{"pod-security.kubernetes.io/enforce": "restricted"}
 	c.Create(node, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace, Labels: restricted}})
+	c.Apply(defaultClass)
 	return &kubelet{host: newHost(c), running: map[types.UID]*harness.Process{}, services: map[string]*proxy{}}
 }
 

@@ -42,11 +42,11 @@ func TestValuesAreRenderedOrRefused(t *testing.T) {
 	const discovery = ", extraArgs: {node-group-auto-discovery: 'clusterapi:clusterName=shop'}"
 	// A text after ! must be absent.
 	for values, wants := range map[string][]string{
-		"dryrun: true":                                 {"additional properties 'dryrun' not allowed"},
-		"extraArgs: {dry_run: true}":                   {"set dryRun instead"},
-		"nats: {replicas: 3}":                          {"needs persistence.enabled"},
-		"options: {target: deployment/dns}":            {"must be given together"},
-		"clusterAPI: {workloadKubeconfigSecret: shop}": {"set extraArgs.node-group-auto-discovery"},
+		"dryrun: true":               {"additional properties 'dryrun' not allowed"},
+		"extraArgs: {dry_run: true}": {"set dryRun instead"},
+		"nats: {replicas: 3}, persistence: {enabled: false}": {"needs persistence.enabled"},
+		"options: {target: deployment/dns}":                  {"must be given together"},
+		"clusterAPI: {workloadKubeconfigSecret: shop}":       {"set extraArgs.node-group-auto-discovery"},
 		"clusterAPI: {workloadKubeconfigSecret: shop}" + discovery: {
 			"--kubeconfig=/etc/evenkeel/workload/value", "--clusterapi-cloud-config-authoritative", "machinedeployments/scale",
 			"!pods/eviction", "!kind: CustomResourceDefinition",
@@ -63,9 +63,10 @@ func TestValuesAreRenderedOrRefused(t *testing.T) {
 		"extraArgs: {cloud-provider: gke, cloud-cluster: c}, workloadIdentity: {writer: w, reader: r}, dryRun: true": {
 			`iam.gke.io/gcp-service-account: "r"`, `!: "w"`, "!azure", "!- update",
 		},
-		"nats: {url: 'nats://a:1'}":                         {`value: "nats://a:1"`, "!NATS_PASSWORD"},
+		"priorityClassName: ''":                             {"!ResourceQuota"},
+		"nats: {url: 'nats://a:1'}":                         {`value: "nats://a:1"`, "!NATS_PASSWORD", "!PersistentVolumeClaim"},
 		"extraArgs: {status-taint_1: a, status-taint_2: b}": {"--status-taint=a", "--status-taint=b"},
-		"extraArgs: {namespace: scaling}":                   {"namespace: scaling", "!kube-system"},
+		"extraArgs: {namespace: scaling}":                   {"namespace: scaling", "!namespace: kube-system"},
 		"extraEnv: {CAPI_GROUP: machine.example}":           {"infrastructure.machine.example", "!cluster.x-k8s.io"},
 		"services: {subsets: {replicas: 0}}":                {"!controllerrevisions", "!evenkeel-subsets"},
 		"monitoring: {serviceMonitor: true, alerts: true, dashboard: true, labels: {release: p}}": {

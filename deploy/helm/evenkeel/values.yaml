@@ -56,7 +56,7 @@ single:
   resources: {requests: {cpu: 300m, memory: 512Mi}}
 
 nats:
-  # Your own servers, separated by commas, in place of the bundled ones.
+  # Your own servers of NATS 2.11 or later, separated by commas, in place of the bundled ones.
   url: ""
   # A Secret whose ca.crt signs those servers' certificates.
   caSecret: ""
@@ -64,15 +64,15 @@ nats:
   # grouper, planner, actuator, proportional, subsets, auditor and, for three
   # bundled servers, route. Use only letters, digits and -._~ in them.
   existingSecret: ""
-  # Bundled servers: 1, or 3 with persistence.
+  # Bundled servers: 1 or 3.
   replicas: 1
   image: nats:2.15.3-alpine
   resources: {requests: {cpu: 100m, memory: 256Mi}}
 
-# A volume for the log, of the bundled servers or of the single pod. Without one,
-# a new pod loses history and timers, and nothing else.
+# A volume for the log, of the bundled servers or of the single pod. Uninstalling keeps
+# it. Without one, a new pod loses history and timers, and nothing else.
 persistence:
-  enabled: false
+  enabled: true
   size: 4Gi
   # The cluster's default if empty.
   storageClass: ""

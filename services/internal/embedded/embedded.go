@@ -19,6 +19,9 @@ import (
 
 const startTimeout = 2 * time.Minute // a large store is checked first
 
+// ErrInUse says that another server has locked the store.
+var ErrInUse = errors.New("in use by another process")
+
 // Config says where the server keeps its data and listens.
 type Config struct {
 	// Dir is the store. If it is empty, a temporary folder is made and removed again.
@@ -84,7 +87,7 @@ func (s *Server) start(config Config) error {
 func (s *Server) lockStore(dir string) (_ string, err error) {
 	if dir == "" {
 		if s.temp, err = os.MkdirTemp("", "evenkeel-"); err != nil {
-			return "", fmt.Errorf("%w; give --data-dir", err)
+			return "", err
 		}
 		dir = s.temp
 	}
@@ -94,7 +97,7 @@ func (s *Server) lockStore(dir string) (_ string, err error) {
 	s.lock = flock.New(filepath.Join(dir, "lock"))
 	locked, err := s.lock.TryLock()
 	if err == nil && !locked {
-		err = fmt.Errorf("%s is in use by another process", dir)
+		err = fmt.Errorf("%s is %w", dir, ErrInUse)
 	}
 	return dir, err
 }
