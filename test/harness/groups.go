@@ -78,6 +78,9 @@ func (g Group) annotations() map[string]string {
 		declares + "labels": labels.Merge(nodeLabels, g.Labels).String(), declares + "taints": g.Taints,
 	}
 	maps.DeleteFunc(annotations, func(_, value string) bool { return value == "" })
+	if g.Kind == "MachinePool" {
+		annotations["evenkeel.dev/deletes-marked-machines"] = "true" // as the sandbox does
+	}
 	if g.Price > 0 {
 		annotations["evenkeel.dev/hourly-price"] = strconv.FormatFloat(g.Price, 'f', -1, 64)
 	}

@@ -49,7 +49,7 @@ type condition struct {
 
 func (s machineStatus) health(hasNode bool) health {
 	conditions := slices.Concat(s.Conditions, s.V1Beta2.Conditions, s.Deprecated.V1Beta1.Conditions)
-	h := health{outdated: slices.ContainsFunc(conditions, func(c condition) bool { return c.Type == "UpToDate" && c.Status == "False" })}
+	h := health{outdated: slices.ContainsFunc(conditions, condition.oldTemplate)}
 	if hasNode {
 		return h // it came up; from here on its node tells how it is
 	}
@@ -68,6 +68,11 @@ func (s machineStatus) health(hasNode bool) health {
 	}
 	h.outOfStock = provider.IsShortage(h.failure)
 	return h
+}
+
+// oldTemplate leaves out the reason Updating, which Cluster API also gives for good if the kubelet's version has a suffix.
+func (c condition) oldTemplate() bool {
+	return c.Type == "UpToDate" && c.Status == "False" && c.Reason != "Updating"
 }
 
 func (c condition) terminal() bool {

@@ -64,7 +64,6 @@ func (p *Provider) startFeed(ctx context.Context, workers *sync.WaitGroup, resou
 		},
 		Transform: func(o any) (any, error) {
 			if u, ok := o.(*unstructured.Unstructured); ok {
-				u.SetManagedFields(nil) // half of the object, which decode would encode for nothing
 				return p.decode(u), nil
 			}
 			return o, nil

@@ -20,6 +20,7 @@ const (
 	priceKey       = "evenkeel.dev/hourly-price"
 	policyKey      = "evenkeel.dev/location-policy"
 	reservationKey = "evenkeel.dev/reservation"
+	vouchKey       = "evenkeel.dev/deletes-marked-machines"
 )
 
 // bounds returns a group's least and greatest size. A greatest size of 0 means unmanaged.
@@ -39,7 +40,8 @@ func (s scope) bounds(o *object) (least, most int, err error) {
 }
 
 // paused says why a group must be left alone, if it must. The cluster may be nil.
-func (s scope) paused(o, cluster *object) string {
+func (s scope) paused(f family, cluster *object) string {
+	o := f.group
 	annotated := func(o *object) bool { _, ok := o.Annotations[s.key(pausedKey)]; return ok }
 	manager, managed := o.Annotations[s.key(managedByKey)]
 	switch {
@@ -51,8 +53,46 @@ func (s scope) paused(o, cluster *object) string {
 		return "it is annotated " + s.key(managedByKey) + ", so its cloud sets its size"
 	case cluster != nil && (cluster.Spec.Paused || annotated(cluster)):
 		return "its Cluster " + cluster.Name + " is paused"
+	case s.topologySetsReplicas(o, cluster):
+		return "the topology of its Cluster sets its replicas, and would undo any resize; take replicas out of spec.topology.workers"
+	case f.pausedMidway():
+		return "spec.paused holds it in the middle of a rollout, so a new Machine could have either template"
 	}
 	return ""
+}
+
+// topologySetsReplicas goes by the Cluster, or where that cannot be seen, by who wrote the count.
+func (s scope) topologySetsReplicas(o, cluster *object) bool {
+	if cluster == nil {
+		return o.replicasByTopology
+	}
+	entries, label := cluster.Spec.Topology.Workers.Deployments, "deployment-name"
+	if o.Kind == kindPool {
+		entries, label = cluster.Spec.Topology.Workers.Pools, "pool-name"
+	}
+	name := o.Labels["topology."+s.key(label)]
+	return slices.ContainsFunc(entries, func(e topologyEntry) bool { return e.Name == name && e.Replicas != nil })
+}
+
+// deletesMarked says whether a lower count takes the Machine that has the delete annotation.
+// For a MachinePool that is up to its infrastructure provider, and most let the cloud choose.
+func deletesMarked(group *object) bool {
+	if group.Kind != kindPool {
+		return true
+	}
+	if vouched, given := group.Annotations[vouchKey]; given {
+		return vouched == "true"
+	}
+	return group.infrastructure().kind == "AzureMachinePool"
+}
+
+// withoutPromises drops the annotations that may describe a template which is not in force. Taints can only keep pods away.
+func withoutPromises(annotations map[string]string) map[string]string {
+	annotations = maps.Clone(annotations)
+	maps.DeleteFunc(annotations, func(key, _ string) bool {
+		return strings.HasPrefix(key, capacityPrefix) && key != capacityPrefix+"taints"
+	})
+	return annotations
 }
 
 // describe returns what a group declares, and the faults of the values that it leaves out.

@@ -139,13 +139,13 @@ func (p *Provider) managed(ctx context.Context, api dynamic.Interface, id string
 	if err != nil {
 		return g, err
 	}
-	return g, p.admit(&g, nil)
+	return g, p.admit(&g, family{group: g.object}, nil)
 }
 
 // admit fills in a group's bounds, or says why we may not resize it. The cluster may be nil.
-func (s scope) admit(g *liveGroup, cluster *object) (err error) {
+func (s scope) admit(g *liveGroup, f family, cluster *object) (err error) {
 	g.least, g.most, err = s.bounds(g.object)
-	switch paused := s.paused(g.object, cluster); {
+	switch paused := s.paused(f, cluster); {
 	case !s.discovers(g.object):
 		return provider.Refuse("--node-group-auto-discovery does not cover %s", g.id())
 	case err != nil:

@@ -186,9 +186,6 @@ func TestRevisionFollowsOnlyWhatANewNodeWouldBe(t *testing.T) {
 
 func TestMachines(t *testing.T) {
 	const a = "MachineDeployment/ns/a"
-	set := func(name, revision, rest string) string {
-		return doc(kindSet, name, ownedBy(kindDeployment, "a")+", annotations: {REVISION: '"+revision+"'}", rest)
-	}
 	node := func(name, owner string) string {
 		return fmt.Sprintf("---\n{apiVersion: v1, kind: Node, spec: {providerID: 'p://%s'}, metadata: {name: %[1]s, annotations: {cluster.x-k8s.io/machine: m-%[1]s, "+
 			"cluster.x-k8s.io/cluster-namespace: ns, cluster.x-k8s.io/owner-kind: MachineSet, cluster.x-k8s.io/owner-name: %s}}}\n", name, owner)
@@ -212,7 +209,7 @@ func TestMachines(t *testing.T) {
 			want: []events.Machine{{ID: "ns/m", NodeGroup: a, Outdated: true}},
 		},
 		"a pool's members without Machines are fixed": {
-			text: doc(kindPool, "p", "annotations: {MAX: '3'}", "spec: {providerIDList: ['p://A', 'p://b']}") + doc(kindMachine, "m", ownedBy(kindPool, "p"), "spec: {providerID: 'p://a'}"),
+			text: doc(kindPool, "p", "annotations: {MAX: '3', "+vouchKey+": 'true'}", "spec: {providerIDList: ['p://A', 'p://b']}") + doc(kindMachine, "m", ownedBy(kindPool, "p"), "spec: {providerID: 'p://a'}"),
 			want: []events.Machine{{ID: "ns/m", NodeGroup: "MachinePool/ns/p", ProviderID: "p://a"}, {ID: "p://b", NodeGroup: "MachinePool/ns/p", ProviderID: "p://b", Fixed: true}},
 		},
 		"a dump without Machines falls back on nodes": {

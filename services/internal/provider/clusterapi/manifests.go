@@ -117,6 +117,9 @@ func (s scope) machineOfNode(c catalog, node *unstructured.Unstructured) events.
 			owner = set.sibling(kindDeployment, set.owner(kindDeployment))
 		}
 	}
+	if group := c.objects[owner]; group != nil && !deletesMarked(group) {
+		machine.Fixed = true
+	}
 	machine.NodeGroup = owner.id()
 	return machine
 }

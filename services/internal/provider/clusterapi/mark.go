@@ -70,7 +70,7 @@ func (p *Provider) annotate(ctx context.Context, machine *object, edit func(live
 		if annotations == nil {
 			annotations = map[string]string{}
 		}
-		if write, err := edit(p.decode(u), annotations); !write {
+		if write, err := edit(p.decode(u.DeepCopy()), annotations); !write {
 			return err
 		}
 		u.SetAnnotations(annotations)

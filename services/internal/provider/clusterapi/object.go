@@ -39,6 +39,7 @@ type object struct {
 		FailureDomains []string             `json:"failureDomains"`
 		Selector       metav1.LabelSelector `json:"selector"`
 		Template       machineTemplate      `json:"template"`
+		Topology       topology             `json:"topology"`
 	} `json:"spec"`
 	Status struct {
 		Replicas int `json:"replicas"`
@@ -51,6 +52,8 @@ type object struct {
 	// health is a Machine's, and hardware an infrastructure template's.
 	health   health
 	hardware hardware
+	// replicasByTopology says that a Cluster's topology manages the field spec.replicas.
+	replicasByTopology bool
 	// fault says why the object could be read only in part.
 	fault string
 }
@@ -68,6 +71,18 @@ type machineTemplate struct {
 		} `json:"bootstrap"`
 		Taints []events.Taint `json:"taints"`
 	} `json:"spec"`
+}
+
+type topology struct {
+	Workers struct {
+		Deployments []topologyEntry `json:"machineDeployments"`
+		Pools       []topologyEntry `json:"machinePools"`
+	} `json:"workers"`
+}
+
+type topologyEntry struct {
+	Name     string `json:"name"`
+	Replicas *int   `json:"replicas"`
 }
 
 type reference struct {
@@ -116,6 +131,17 @@ func (o *object) infrastructure() key {
 	return o.Spec.Template.Spec.InfrastructureRef.in(o.Namespace)
 }
 
+// hardwareSource is what a group's declared size and labels follow from.
+type hardwareSource struct {
+	infrastructure, bootstrap key
+	failureDomain             string
+}
+
+func (o *object) hardwareSource() hardwareSource {
+	spec := o.Spec.Template.Spec
+	return hardwareSource{o.infrastructure(), spec.Bootstrap.ConfigRef.in(o.Namespace), spec.FailureDomain}
+}
+
 func (r reference) in(namespace string) key {
 	group, _, _ := strings.Cut(r.APIVersion, "/")
 	return key{cmp.Or(r.APIGroup, group), r.Kind, namespace, r.Name}
@@ -124,6 +150,10 @@ func (r reference) in(namespace string) key {
 // decode keeps only what decisions depend on, so that two results differ only if that does.
 func (s scope) decode(u *unstructured.Unstructured) *object {
 	o := &object{apiGroup: u.GroupVersionKind().Group}
+	if slices.Contains(groupKinds, u.GetKind()) {
+		o.replicasByTopology = slices.ContainsFunc(u.GetManagedFields(), topologyOwnsReplicas)
+	}
+	u.SetManagedFields(nil) // half of the object, which convert would encode for nothing
 	var err error
 	switch {
 	case o.apiGroup != s.apiGroup || !slices.Contains(ownKinds, u.GetKind()):
@@ -141,9 +171,19 @@ func (s scope) decode(u *unstructured.Unstructured) *object {
 	}
 	o.Kind, o.Name, o.Namespace = u.GetKind(), u.GetName(), cmp.Or(u.GetNamespace(), metav1.NamespaceDefault)
 	o.ResourceVersion = u.GetResourceVersion()
-	o.ManagedFields, o.Finalizers = nil, nil
+	o.Finalizers = nil
 	delete(o.Annotations, corev1.LastAppliedConfigAnnotation)
 	return o
+}
+
+func topologyOwnsReplicas(entry metav1.ManagedFieldsEntry) bool {
+	var fields struct {
+		Spec struct {
+			Replicas *struct{} `json:"f:replicas"`
+		} `json:"f:spec"`
+	}
+	return entry.Manager == "capi-topology" && entry.FieldsV1 != nil &&
+		json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) == nil && fields.Spec.Replicas != nil
 }
 
 // convert goes through JSON because its errors name the field.

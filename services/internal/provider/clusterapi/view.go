@@ -47,7 +47,7 @@ func (p *Provider) view(ctx context.Context, group string) (view, error) {
 		return view{}, err
 	}
 	v := view{scope: p.scope, family: newCatalog(objects).family(g.object), live: g, all: map[string]*object{}}
-	v.barred = p.admit(&v.live, cluster)
+	v.barred = p.admit(&v.live, v.family, cluster)
 	for _, m := range v.machines {
 		v.all[machineID(m)] = m
 	}
@@ -130,6 +130,9 @@ func (v view) objection(machine, node string, others []*object) error {
 	switch {
 	case v.barred != nil:
 		return v.barred
+	case !deletesMarked(v.group):
+		return provider.Refuse("the provider of %s might delete another Machine; if it honours %s, annotate the pool %s=true",
+			v.group.id(), v.key(deleteKey), vouchKey)
 	case m.fault != "":
 		return provider.Refuse("Machine %s %s", machine, m.fault)
 	case m.Status.NodeRef.Name != node && node == "":

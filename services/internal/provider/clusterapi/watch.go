@@ -89,8 +89,12 @@ func (s *source) read(ctx context.Context) (provider.Inventory, bool) {
 		}
 	}
 	templates := map[key]bool{}
+	owners := newCatalog(r.objects)
 	for _, o := range r.objects {
-		if ref := o.infrastructure(); s.discovers(o) && o.Annotations[s.key(maxSizeKey)] != "" && ref.apiGroup != "" && ref.kind != "" {
+		if !s.discovers(o) || o.Annotations[s.key(maxSizeKey)] == "" {
+			continue
+		}
+		if ref := owners.family(o).effective().infrastructure(); ref.apiGroup != "" && ref.kind != "" {
 			ref.name = ""
 			if s.namespaces()[0] == "" {
 				ref.namespace = ""
