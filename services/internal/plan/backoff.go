@@ -41,7 +41,7 @@ func (p *planner) backOff(g *group, attempt events.Time, shortage bool, message 
 			other.Until = max(other.Until, p.now.Add(p.Settings.Up.InitialBackoff))
 		}
 	}
-	p.abandonSwap()
+	p.abandonSwapOn(g)
 }
 
 func (p *planner) backoffAfter(strikes int) time.Duration {

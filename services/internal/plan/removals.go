@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -85,7 +86,7 @@ func (p *planner) advance(r *state.Removal) {
 func (p *planner) lapsed(r state.Removal, n *node) bool {
 	switch {
 	case r.Stage == state.Waiting:
-		return !p.running(r.At.Add(p.Settings.Nodes.ProvisionTime + p.Settings.Nodes.StartupTime))
+		return !p.running(r.At.Add(cmp.Or(r.Patience, p.Settings.Nodes.ProvisionTime+p.Settings.Nodes.StartupTime)))
 	case r.Stage == state.Undoing && !draining(n) && !p.winding(n) && !slices.Contains([]events.Result{"", events.Evicting}, p.Outcomes[r.Order].Result):
 		return true
 	case draining(n) && (r.Stage == state.Ordered || r.Stage == state.Evicting):
@@ -133,6 +134,17 @@ func (p *planner) callOff(n *node, why events.Reason) {
 	p.plan.Release = append(p.plan.Release, events.Release{Order: n.removal.Order, Node: n.Name, Reason: why})
 	n.removal.Stage, n.removal.At = state.Undoing, p.now
 	p.memory.Removals[at] = *n.removal
+}
+
+// abandonSwapOn gives up a swap that still waits for a node of this group.
+func (p *planner) abandonSwapOn(g *group) {
+	unserved := func(bin state.Bin) bool { return p.byName[bin.Node] == nil || !p.byName[bin.Node].ready() }
+	for _, growth := range p.memory.Growths {
+		boughtForSwap := slices.ContainsFunc(p.memory.Removals, func(r state.Removal) bool { return r.Stage == state.Waiting && r.At == growth.At })
+		if growth.NodeGroup == g.ID && boughtForSwap && slices.ContainsFunc(growth.Bins, unserved) {
+			p.abandonSwap()
+		}
+	}
 }
 
 // abandonSwap keeps the nodes that wait for their replacements.

@@ -217,6 +217,16 @@ func (s *shrinking) beginSwap(w *swap, why events.Reason) {
 			continue
 		}
 		c.waits = []events.Reason{reason.Because(why.Code, "it goes once its replacement is ready")}
-		s.remember(state.Removal{Node: c.Name, NodeGroup: c.group.ID, Machine: c.member.Machine.ID, Stage: state.Waiting, Why: why})
+		s.remember(state.Removal{
+			Node: c.Name, NodeGroup: c.group.ID, Machine: c.member.Machine.ID, Stage: state.Waiting, Why: why, Patience: s.timeToReady(w.bought),
+		})
 	}
+}
+
+// timeToReady is the longest that any of these nodes may take to register and start.
+func (p *planner) timeToReady(bought []purchase) (longest time.Duration) {
+	for _, one := range bought {
+		longest = max(longest, p.provisionTime(one.group)+option(one.group.Options.StartupTime, p.Settings.Nodes.StartupTime))
+	}
+	return longest
 }

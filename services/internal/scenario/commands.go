@@ -66,6 +66,9 @@ func (c *Cluster) addGroup(l *line) {
 	if l.text("unneeded", "") != "" {
 		g.Options.UnneededTime = new(l.duration("unneeded", ""))
 	}
+	if l.text("provision", "") != "" {
+		g.Options.ProvisionTime = new(l.duration("provision", ""))
+	}
 	sky := &cloud{stock: -1, boot: l.duration("boot", "1m"), attach: l.number("attach", 0), node: events.Node{
 		Labels: map[string]string{corev1.LabelTopologyZone: g.Zone}, Taints: slices.Concat(g.Taints, l.taints("real-taint")),
 		Capacity: events.Resources{"pods": 110}, Ready: true, Tracked: true,

@@ -106,8 +106,9 @@ type Removal struct {
 	InRounds bool `json:"inRounds,omitempty"`
 	// At is when the stage began.
 	At events.Time `json:"at"`
-	// Why is kept while a swap waits for its new nodes.
-	Why events.Reason `json:"why,omitzero"`
+	// Why is kept while a swap waits for its new nodes, and Patience is how long they may take.
+	Why      events.Reason `json:"why,omitzero"`
+	Patience time.Duration `json:"patience,omitempty"`
 }
 
 // Stage is how far a removal has come.
