@@ -2,68 +2,55 @@ package manifest
 
 import (
 	"bytes"
-	"encoding/json"
+	"cmp"
+	"errors"
 	"fmt"
-	"maps"
 	"reflect"
-	"slices"
+	"strconv"
 	"strings"
 
-	kubejson "k8s.io/apimachinery/pkg/util/json"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Unmarshal fills a struct from JSON. Its error names the field, also where the
-// field's type (a quantity, a time) parses itself and so does not know its name.
-func Unmarshal(data []byte, into any) error {
-	err := kubejson.Unmarshal(data, into)
-	if err == nil {
-		return nil
-	}
-	var tree any
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber() // 1.0 must fail again as it did
-	if decoder.Decode(&tree) != nil {
-		return err
-	}
-	path, cause := locate(tree, err, func(part any) error {
-		encoded, _ := json.Marshal(part) // it was decoded from JSON
-		return kubejson.Unmarshal(encoded, reflect.New(reflect.TypeOf(into).Elem()).Interface())
-	})
-	return fmt.Errorf("%s: %w", strings.TrimPrefix(path, "."), cause)
+// Strict makes a field that the struct lacks an error.
+var Strict = json.RejectUnknownMembers(true)
+
+// Unmarshal fills a struct from JSON. Its error begins with the field.
+func Unmarshal(data []byte, into any, options ...json.Options) error {
+	return withField(json.Unmarshal(data, into, append(options, jsontext.AllowInvalidUTF8(true))...), data)
 }
 
-// locate narrows a failure to the deepest part of value that fails by itself.
-func locate(value any, failure error, try func(any) error) (path string, cause error) {
-	switch v := value.(type) {
-	case map[string]any:
-		if try(map[string]any{}) != nil {
-			return "", fmt.Errorf("cannot be a map: %w", failure)
-		}
-		for _, key := range slices.Sorted(maps.Keys(v)) {
-			only := func(part any) error { return try(map[string]any{key: part}) }
-			if err := only(v[key]); err != nil {
-				path, cause = locate(v[key], err, only)
-				return "." + key + path, cause
-			}
-		}
-	case []any:
-		if try([]any{}) != nil {
-			return "", fmt.Errorf("cannot be a list: %w", failure)
-		}
-		only := func(part any) error { return try([]any{part}) }
-		for i, item := range v {
-			if err := only(item); err != nil {
-				path, cause = locate(item, err, only)
-				return fmt.Sprintf("[%d]%s", i, path), cause
-			}
-		}
-	case string:
-		return "", fmt.Errorf("cannot be %.60q: %w", v, failure)
-	default:
-		if try(fmt.Sprint(v)) == nil {
-			return "", fmt.Errorf("%v must be text: put it in quotes", v)
-		}
-		return "", fmt.Errorf("cannot be %v: %w", v, failure)
+// errMisfit marks valid JSON that does not fit its struct.
+var errMisfit = errors.New("cannot be")
+
+func withField(err error, data []byte) error {
+	fault, named := errors.AsType[*json.SemanticError](err)
+	if !named {
+		return err
 	}
-	return "", failure
+	field := fieldOf(fault.JSONPointer)
+	value, _ := jsontext.NewDecoder(bytes.NewReader(data[fault.ByteOffset:])).ReadValue() // it has been read before
+	shown := cmp.Or(map[jsontext.Kind]string{'{': "a map", '[': "a list"}[value.Kind()], fmt.Sprintf("%.60s", value))
+	switch {
+	case errors.Is(err, json.ErrUnknownName):
+		return fmt.Errorf("%s: there is no such field", field)
+	case fault.Err != nil:
+		return fmt.Errorf("%s: %w %s: %w", field, errMisfit, shown, fault.Err)
+	case fault.GoType.Kind() == reflect.String && shown == string(value):
+		return fmt.Errorf("%s: %w %s: it must be text, so put it in quotes", field, errMisfit, shown)
+	}
+	return fmt.Errorf("%s: %w %s: it must be of type %s", field, errMisfit, shown, fault.GoType.Kind())
+}
+
+// fieldOf writes /a/0/b as a[0].b.
+func fieldOf(pointer jsontext.Pointer) (field string) {
+	for token := range pointer.Tokens() {
+		if _, err := strconv.Atoi(token); err == nil {
+			field += "[" + token + "]"
+		} else {
+			field += "." + token
+		}
+	}
+	return strings.TrimPrefix(field, ".")
 }

@@ -4,6 +4,7 @@ package manifest
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -16,24 +17,43 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// MaxBytes is the size of the largest file that Read accepts.
-const MaxBytes = 8 << 30
+const (
+	// MaxBytes is the size of the largest file that Read accepts.
+	MaxBytes = 8 << 30
+	// maxDepth is several times the nesting of the deepest CustomResourceDefinitions.
+	maxDepth = 200
+)
 
-var errTooLarge = fmt.Errorf("it is larger than the limit of %d GiB", MaxBytes>>30)
+var (
+	errTooLarge = fmt.Errorf("it is larger than the limit of %d GiB", MaxBytes>>30)
+	errTooDeep  = fmt.Errorf("it is nested deeper than the limit of %d levels", maxDepth)
+	// archives are by their first bytes. They only serve to name the cause of a refusal.
+	archives = map[string]string{"\x1f\x8b": "gzip", "\x28\xb5\x2f\xfd": "zstd", "\xfd7zXZ": "xz", "BZh": "bzip2", "PK\x03\x04": "zip"}
+)
 
-// Read returns the objects of every kind in files, folders (with the folders
-// below them) and, for the path "-", stdin. Lists are opened. Of an object that
-// is given twice, the last is kept.
+// Input is what some files hold.
+type Input struct {
+	Objects []Object
+	// Empty are the files and folders without any document. A List of no items is a document.
+	Empty []string
+}
+
+// Read is ReadInput for callers to whom an empty file means nothing.
 func Read(paths []string, stdin io.Reader) ([]Object, error) {
-	var all []Object
+	input, err := ReadInput(paths, stdin)
+	return input.Objects, err
+}
+
+// ReadInput reads the objects of every kind in files, folders (with the folders below them)
+// and, for the path "-", stdin. Lists are opened. Of an object that is given twice, the last is kept.
+func ReadInput(paths []string, stdin io.Reader) (Input, error) {
+	r := reader{allowance: aliasAllowance}
 	for _, path := range paths {
-		objects, err := readPath(path, stdin)
-		if err != nil {
-			return nil, err
+		if err := r.readPath(path, stdin); err != nil {
+			return Input{}, err
 		}
-		all = append(all, objects...)
 	}
-	return Distinct(all), nil
+	return Input{Objects: Distinct(r.Objects), Empty: r.Empty}, nil
 }
 
 // Distinct keeps the last of each object that is given more than once.
@@ -52,19 +72,30 @@ func Distinct(objects []Object) []Object {
 	return kept
 }
 
-func readPath(path string, stdin io.Reader) ([]Object, error) {
+type reader struct {
+	Input
+	// documents counts the Kubernetes documents so far, and allowance is what YAML may still expand to.
+	documents, allowance int
+}
+
+// file is one that is being read. A folder may also hold YAML and JSON that is no manifest.
+type file struct {
+	*reader
+	name            string
+	inFolder, blank bool
+	first           int // the index of its first object
+	compact         []byte
+}
+
+func (r *reader) readPath(path string, stdin io.Reader) error {
 	if path == "-" {
-		return source{name: "stdin"}.read(stdin, 0)
+		return (&file{reader: r, name: "stdin"}).read(stdin, 0)
 	}
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, err
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return r.readFile(path, false)
 	}
-	if !info.IsDir() {
-		return source{name: path}.readFile()
-	}
-	var all []Object
-	err = fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
+	before := r.documents
+	err := fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
 		hidden := name != "." && strings.HasPrefix(filepath.Base(name), ".")
 		switch {
 		case err != nil:
@@ -74,52 +105,58 @@ func readPath(path string, stdin io.Reader) ([]Object, error) {
 		case hidden || entry.IsDir() || !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))):
 			return nil
 		}
-		objects, err := source{name: filepath.Join(path, name), inFolder: true}.readFile()
-		all = append(all, objects...)
-		return err
+		return r.readFile(filepath.Join(path, name), true)
 	})
-	return all, err
-}
-
-// source is one file. A folder may also hold YAML and JSON that is no manifest.
-type source struct {
-	name     string
-	inFolder bool
-}
-
-func (s source) readFile() ([]Object, error) {
-	file, err := os.Open(s.name)
-	if err != nil {
-		return nil, err
+	if r.documents == before {
+		r.Empty = append(r.Empty, path)
 	}
-	defer file.Close()
-	info, err := file.Stat()
+	return err
+}
+
+func (r *reader) readFile(name string, inFolder bool) error {
+	opened, err := os.Open(name)
 	if err != nil {
-		return nil, err
+		return err
+	}
+	defer opened.Close()
+	info, err := opened.Stat()
+	if err != nil {
+		return err
 	}
 	if info.Size() > MaxBytes {
-		return nil, fmt.Errorf("%s: %w", s.name, errTooLarge)
+		return fmt.Errorf("%s: %w", name, errTooLarge)
 	}
-	return s.read(file, info.Size())
+	return (&file{reader: r, name: name, inFolder: inFolder}).read(opened, info.Size())
 }
 
-func (s source) read(r io.Reader, size int64) ([]Object, error) {
-	text := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
-	n, err := text.ReadFrom(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), MaxBytes+1))
+func (f *file) read(from io.Reader, size int64) error {
+	buffer := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
+	n, err := buffer.ReadFrom(io.LimitReader(transform.NewReader(from, unicode.BOMOverride(transform.Nop)), MaxBytes+1))
 	if n > MaxBytes {
 		err = errTooLarge
 	}
-	var objects []Object
+	text, end := buffer.Bytes(), int64(0)
+	f.first, f.blank = len(f.Objects), true
 	if err == nil {
-		objects, err = inParallel(documents(text.Bytes()), s.parse)
+		end, err = f.readJSON(text)
 	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", s.name, err)
-	}
-	for i := range objects {
-		if o := &objects[i]; o.Name == "" && o.generateName != "" {
-			o.Name = fmt.Sprintf("%s%s-%d", o.generateName, strings.TrimSuffix(filepath.Base(s.name), filepath.Ext(s.name)), i)
+	if err == nil {
+		err = f.readYAML(text, end) // as kubectl does, once the JSON ends
+		if err != nil && !bytes.HasSuffix(text, []byte("\n")) {
+			err = fmt.Errorf("%w (the file ends within a line: was it cut short?)", err)
 		}
 	}
-	return objects, nil
+	for magic, format := range archives {
+		if err != nil && bytes.HasPrefix(text, []byte(magic)) {
+			err = fmt.Errorf("it is compressed with %s: unpack it first", format)
+		}
+	}
+	switch {
+	case err == nil && f.blank:
+		f.Empty = append(f.Empty, f.name)
+	case err == nil, f.inFolder && errors.Is(err, errMisfit) && !bytes.Contains(text, []byte("apiVersion")):
+	default:
+		return fmt.Errorf("%s: %w", f.name, err)
+	}
+	return nil
 }

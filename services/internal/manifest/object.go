@@ -1,12 +1,16 @@
 package manifest
 
 import (
+	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"path"
+	"path/filepath"
 	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Object is one Kubernetes object, not yet decoded.
@@ -19,8 +23,6 @@ type Object struct {
 	Name      string
 	// JSON always has apiVersion and kind.
 	JSON []byte
-
-	generateName string
 }
 
 // Group returns the API group, which is empty for Kubernetes' core kinds.
@@ -34,82 +36,74 @@ func (o Object) String() string {
 }
 
 // Decode fills a struct as the API server would. Its error names the file, the object and the field.
-func (o Object) Decode(into any) error {
-	if err := Unmarshal(o.JSON, into); err != nil {
+func (o Object) Decode(into any, options ...json.Options) error {
+	if err := Unmarshal(o.JSON, into, options...); err != nil {
 		return fmt.Errorf("%s: %w", o, err)
 	}
 	return nil
 }
 
-type header struct {
-	APIVersion string `json:"apiVersion"`
-	Kind       string `json:"kind"`
-	Metadata   struct {
-		Namespace    string `json:"namespace"`
-		Name         string `json:"name"`
-		GenerateName string `json:"generateName"`
-	} `json:"metadata"`
-	Items json.RawMessage `json:"items"`
-}
-
-func (h header) isList() bool { return strings.HasSuffix(h.Kind, "List") && h.Items != nil }
-
-// ofItems is what a typed list, such as a PodList, implies about its items.
-func (h header) ofItems() header {
-	if h.Kind == "List" {
-		return header{}
+// open adds the objects in a value: none, itself, or its items. Those of a typed list, such as a PodList, need not say their kind.
+func (f *file) open(text []byte, o, list *outline) error {
+	value, bare := bytes.TrimLeft(text[o.start:o.end], ", \t\r\n"), o.Kind == "" && o.APIVersion == ""
+	if list.Kind != "List" {
+		o.APIVersion, o.Kind = cmp.Or(o.APIVersion, list.APIVersion), cmp.Or(o.Kind, strings.TrimSuffix(list.Kind, "List"))
 	}
-	return header{APIVersion: h.APIVersion, Kind: strings.TrimSuffix(h.Kind, "List")}
-}
-
-// open returns the objects in a JSON value: none, itself, or its items.
-func (s source) open(value json.RawMessage, implied header) ([]Object, error) {
-	switch value[0] {
-	case 'n':
-		return nil, nil
-	case '[':
-		var items []json.RawMessage
-		if err := json.Unmarshal(value, &items); err != nil {
-			return nil, err
-		}
-		return inParallel(items, func(item json.RawMessage) ([]Object, error) { return s.open(item, implied) })
-	case '{':
-		return s.openObject(value, implied)
-	}
-	if s.inFolder {
-		return nil, nil
-	}
-	return nil, fmt.Errorf("%.40s is not a Kubernetes object", value)
-}
-
-func (s source) openObject(value json.RawMessage, implied header) ([]Object, error) {
-	var h header
-	err := Unmarshal(value, &h)
-	bare := h.Kind == "" && h.APIVersion == ""
-	h.Kind, h.APIVersion = cmp.Or(h.Kind, implied.Kind), cmp.Or(h.APIVersion, implied.APIVersion)
+	f.blank = f.blank && value[0] == 'n'
 	switch {
-	case bare && h.Kind == "" && s.inFolder:
-		return nil, nil
-	case err != nil:
-	case h.isList():
-		return s.open(h.Items, h.ofItems())
-	case h.Kind == "":
-		err = errors.New("kind is missing")
-	case h.Items != nil && h.Metadata.Name == "":
-		err = errors.New("it has items, but its kind does not end in List")
-	case h.APIVersion == "":
-		err = errors.New("apiVersion is missing")
-	case h.Metadata.Name == "" && bare:
-		err = errors.New("metadata.name is missing")
-	case bare:
-		kind, _ := json.Marshal(map[string]string{"apiVersion": h.APIVersion, "kind": h.Kind}) // strings always encode
-		value = fmt.Appendf(kind[:len(kind)-1], ",%s", value[1:])
+	case value[0] == '[':
+		return f.openItems(text, o.Items, list)
+	case value[0] == 'n', f.inFolder && bare && o.Kind == "":
+		return nil
+	case value[0] != '{':
+		return fmt.Errorf("%.40s is not a Kubernetes object", value)
 	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", strings.TrimSpace(cmp.Or(h.Kind, "object")+" "+path.Join(h.Metadata.Namespace, h.Metadata.Name)), err)
+	f.documents++
+	object := Object{File: f.name, APIVersion: o.APIVersion, Kind: o.Kind, Namespace: o.Metadata.Namespace, Name: o.Metadata.Name}
+	if err := o.check(); err != nil {
+		return fmt.Errorf("%s: %w", strings.TrimSpace(cmp.Or(o.Kind, "object")+" "+path.Join(object.Namespace, object.Name)), err)
 	}
-	return []Object{{
-		File: s.name, APIVersion: h.APIVersion, Kind: h.Kind, Namespace: h.Metadata.Namespace, Name: h.Metadata.Name,
-		JSON: value, generateName: h.Metadata.GenerateName,
-	}}, nil
+	if o.isList() {
+		return f.openItems(text, o.Items, o)
+	}
+	// A copy without the indentation, which is most of a dump. The value has been checked.
+	f.compact, _ = jsontext.AppendFormat(f.compact[:0], value, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	if object.JSON = bytes.Clone(f.compact); bare && string(f.compact) != "{}" {
+		kind, _ := json.Marshal(map[string]string{"apiVersion": o.APIVersion, "kind": o.Kind}) // they were read from JSON
+		object.JSON = fmt.Appendf(kind[:len(kind)-1], ",%s", f.compact[1:])
+	}
+	if prefix := o.Metadata.GenerateName; object.Name == "" && prefix != "" {
+		object.Name = fmt.Sprintf("%s%s-%d", prefix, strings.TrimSuffix(filepath.Base(f.name), filepath.Ext(f.name)), len(f.Objects)-f.first)
+	}
+	f.Objects = append(f.Objects, object)
+	return nil
+}
+
+func (f *file) openItems(text []byte, items []outline, list *outline) (err error) {
+	for i := 0; i < len(items) && err == nil; i++ {
+		err = f.open(text, &items[i], list)
+	}
+	return err
+}
+
+func (o *outline) isList() bool {
+	return strings.HasSuffix(o.Kind, "List") && (o.Items != nil || o.Metadata.Name == "")
+}
+
+func (o *outline) check() error {
+	switch {
+	case o.isList() && o.Metadata.Continue != "":
+		return errors.New("the List is cut short: metadata.continue says that more pages follow")
+	case o.isList():
+		return nil
+	case o.Items != nil && strings.HasPrefix("List", o.Kind):
+		return errors.New("the List is cut short: kubectl prints `kind: List` after the items, and that is missing")
+	case o.Kind == "":
+		return errors.New("kind is missing")
+	case o.Items != nil && o.Metadata.Name == "":
+		return errors.New("it has items, but its kind does not end in List")
+	case o.APIVersion == "":
+		return errors.New("apiVersion is missing")
+	}
+	return nil
 }

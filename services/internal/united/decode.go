@@ -6,6 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	kubejson "k8s.io/apimachinery/pkg/util/json"
 
 	"evenkeel.dev/evenkeel/services/internal/manifest"
 )
@@ -32,7 +33,7 @@ func Decode(data []byte) (*Deployment, error) {
 // DecodeWorkload reads a workload of a kind.
 func DecodeWorkload(kind *Kind, data []byte) (*Workload, error) {
 	w := &Workload{Kind: kind, Object: &unstructured.Unstructured{}}
-	if err := cmp.Or(manifest.Unmarshal(data, w), manifest.Unmarshal(data, &w.Object.Object)); err != nil {
+	if err := cmp.Or(manifest.Unmarshal(data, w), kubejson.Unmarshal(data, &w.Object.Object)); err != nil {
 		return nil, fmt.Errorf("%s %s: %w", kind.Name, w.Name, err)
 	}
 	return w, nil
