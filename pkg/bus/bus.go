@@ -64,6 +64,19 @@ func Connect(urls string, options ...nats.Option) (*Conn, error) {
 	return &Conn{js: js}, nil
 }
 
+// CheckServer fails if the connected server is too old to write to. Before 2.11, NATS
+// ignores the header by which a write names its claim, and would refuse or not fence it.
+func (c *Conn) CheckServer() error { return checkServer(c.js.Conn()) }
+
+func checkServer(conn *nats.Conn) error {
+	var major, minor int
+	version := conn.ConnectedServerVersion() // empty between two connections
+	if n, _ := fmt.Sscanf(version, "%d.%d", &major, &minor); n == 2 && (major < 2 || major == 2 && minor < 11) {
+		return fmt.Errorf("the NATS server is version %s, and evenkeel needs 2.11 or later", version)
+	}
+	return nil
+}
+
 // Close ends the connection.
 func (c *Conn) Close() { c.js.Conn().Close() }
 

@@ -41,6 +41,9 @@ func (s *Stream) Claim(ctx context.Context, service, replica string) (*Writer, e
 	if err := CheckName(service); err != nil {
 		return nil, fmt.Errorf("service name: %w", err)
 	}
+	if err := checkServer(s.js.Conn()); err != nil {
+		return nil, err
+	}
 	w := &Writer{stream: s, service: service}
 	previous, err := s.Last(ctx, service, events.KindClaim)
 	if err != nil {

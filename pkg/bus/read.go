@@ -5,6 +5,7 @@ import (
 	"errors"
 	"iter"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/cenkalti/backoff/v7"
@@ -17,10 +18,14 @@ import (
 const (
 	// Without a count, the client makes room for a million messages in every reader.
 	prefetchMessages, prefetchBytes = 256, 8 << 20
-	pullHeartbeat                   = 2 * time.Second
+	// lookupPause is how often a reader without a consumer looks for new messages.
+	lookupPause   = time.Second
+	pullHeartbeat = 2 * time.Second
 	// readPatience is how long a reader tries to get back to a log that does not answer.
 	readPatience = 30 * time.Second
 )
+
+var errInterrupted = errors.New("the consumer was interrupted")
 
 // Query selects messages. The zero Query selects all that the log holds now.
 type Query struct {
@@ -68,7 +73,13 @@ func (r *reader) run(ctx context.Context) (err error) {
 		if err != nil {
 			return cause(err)
 		}
-		if done, err := r.drain(ctx, consumer); done || err != nil {
+		var done bool
+		if consumer == nil {
+			done, err = r.lookUp(ctx)
+		} else {
+			done, err = r.drain(ctx, consumer)
+		}
+		if done || err != nil {
 			return err
 		}
 	}
@@ -104,6 +115,7 @@ func (r *reader) subjects() (subjects []string) {
 
 // open makes a consumer. Unlike the client's ordered consumer, it resumes at the
 // last message and not after it, which shows whether the log is still the same.
+// It returns none if the log answers but nobody makes consumers: a reader's are made by the services.
 func (r *reader) open(ctx context.Context) (jetstream.Consumer, error) {
 	ctx, cancel := context.WithTimeout(ctx, tryTimeout)
 	defer cancel()
@@ -117,6 +129,10 @@ func (r *reader) open(ctx context.Context) (jetstream.Consumer, error) {
 		config.DeliverPolicy, config.OptStartTime = jetstream.DeliverByStartTimePolicy, &r.query.Since
 	}
 	consumer, err := r.stream.CreateConsumer(ctx, config)
+	if errors.Is(r.wrap(err), jetstream.ErrJetStreamNotEnabled) {
+		_, err := r.js.Stream(ctx, r.Name())
+		return nil, r.wrap(err)
+	}
 	if err != nil {
 		return nil, r.wrap(err)
 	}
@@ -129,37 +145,82 @@ func (r *reader) open(ctx context.Context) (jetstream.Consumer, error) {
 // drain yields a consumer's messages. It returns false and no error if another consumer must take over.
 func (r *reader) drain(ctx context.Context, consumer jetstream.Consumer) (done bool, err error) {
 	defer r.discard(consumer)
-	messages, err := consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(prefetchMessages, prefetchBytes), jetstream.PullHeartbeat(pullHeartbeat))
-	if err != nil {
-		return false, r.wrap(err)
-	}
-	defer r.stopOnReconnect(ctx, messages)()
-	for delivered := uint64(1); ; delivered++ {
-		raw, err := messages.Next()
+	connected, stop := r.whileConnected(ctx)
+	defer stop()
+	for first := uint64(1); ; first += prefetchMessages {
+		// The client's buffer holds as many messages as it may ask for, and overflows with the server's
+		// status messages. So each page asks for only half of what its buffer holds.
+		page, err := consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(2*prefetchMessages, prefetchBytes),
+			jetstream.StopAfter(prefetchMessages), jetstream.PullHeartbeat(pullHeartbeat))
 		if err != nil {
+			return false, r.wrap(err)
+		}
+		done, err := r.drainPage(connected, page, first)
+		page.Stop()
+		if errors.Is(err, errInterrupted) {
 			return false, context.Cause(ctx)
 		}
-		meta, err := raw.Metadata()
-		if err != nil || meta.Sequence.Consumer != delivered {
-			return false, context.Cause(ctx)
-		}
-		m := received(meta.Sequence.Stream, raw.Subject(), raw.Headers(), raw.Data())
-		if m.Sequence <= r.last.Sequence {
-			if m.Attributes["id"] != r.last.Attributes["id"] {
-				return false, r.wrap(ErrRewritten)
-			}
-			continue
-		}
-		r.last = Message{Sequence: m.Sequence, Attributes: m.Attributes}
-		if m.Sequence > r.end || !r.yield(m, nil) || m.Sequence == r.end {
-			return true, nil
+		if done || err != nil {
+			return done, err
 		}
 	}
 }
 
-// stopOnReconnect ends an iterator with ctx or the connection, instead of seconds
-// later with its heartbeat. The result ends it at once.
-func (r *reader) stopOnReconnect(ctx context.Context, messages jetstream.MessagesContext) context.CancelFunc {
+// drainPage takes first, the consumer's own number for the page's first message, to see that none is skipped.
+func (r *reader) drainPage(ctx context.Context, page jetstream.MessagesContext, first uint64) (done bool, err error) {
+	for i := range uint64(prefetchMessages) {
+		raw, err := page.Next(jetstream.NextContext(ctx))
+		if err != nil || ctx.Err() != nil {
+			return false, errInterrupted
+		}
+		meta, err := raw.Metadata()
+		if err != nil || meta.Sequence.Consumer != first+i {
+			return false, errInterrupted
+		}
+		if done, err := r.pass(received(meta.Sequence.Stream, raw.Subject(), raw.Headers(), raw.Data())); done || err != nil {
+			return done, err
+		}
+	}
+	return false, nil
+}
+
+// lookUp is drain without a consumer, and far slower. It goes as far as the log's present end.
+func (r *reader) lookUp(ctx context.Context) (done bool, err error) {
+	for from := max(r.last.Sequence, r.query.From, 1); ; {
+		raw, err := r.stream.GetMsg(ctx, from, jetstream.WithGetMsgSubject(Subject(r.cluster, "*", "*")))
+		if err != nil {
+			break
+		}
+		from = raw.Sequence + 1
+		m := received(raw.Sequence, raw.Subject, raw.Header, raw.Data)
+		if r.query.From == 0 && raw.Time.Before(r.query.Since) || len(r.query.Kinds) > 0 && !slices.Contains(r.query.Kinds, m.Kind()) {
+			continue
+		}
+		if done, err := r.pass(m); done || err != nil {
+			return done, err
+		}
+	}
+	select {
+	case <-ctx.Done():
+	case <-time.After(lookupPause):
+	}
+	return false, context.Cause(ctx)
+}
+
+// pass yields a message unless it has done so before, and says whether the reading is over.
+func (r *reader) pass(m Message) (done bool, err error) {
+	if m.Sequence <= r.last.Sequence {
+		if m.Attributes["id"] != r.last.Attributes["id"] {
+			return false, r.wrap(ErrRewritten)
+		}
+		return false, nil
+	}
+	r.last = Message{Sequence: m.Sequence, Attributes: m.Attributes}
+	return m.Sequence > r.end || !r.yield(m, nil) || m.Sequence == r.end, nil
+}
+
+// whileConnected ends with the connection, which a consumer's heartbeat would show only seconds later.
+func (r *reader) whileConnected(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
 	changed := r.js.Conn().StatusChanged(nats.RECONNECTING, nats.CLOSED)
 	go func() {
@@ -168,9 +229,9 @@ func (r *reader) stopOnReconnect(ctx context.Context, messages jetstream.Message
 		case <-changed:
 		}
 		r.js.Conn().RemoveStatusListener(changed)
-		messages.Stop()
+		cancel()
 	}()
-	return cancel
+	return ctx, cancel
 }
 
 // discard deletes a consumer without waiting. If that fails, the server does it a minute later.
