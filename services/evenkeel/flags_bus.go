@@ -17,6 +17,7 @@ import (
 
 	"evenkeel.dev/evenkeel/pkg/bus"
 	"evenkeel.dev/evenkeel/services/internal/embedded"
+	"evenkeel.dev/evenkeel/services/internal/readers"
 	"evenkeel.dev/evenkeel/services/internal/service"
 )
 
@@ -96,6 +97,7 @@ type openBus struct {
 	// URL is where other processes can reach the bus.
 	URL    string
 	server *embedded.Server
+	gate   *bus.Conn
 }
 
 // open connects, or starts the embedded server. The caller must call close.
@@ -176,7 +178,23 @@ func (b *busFlags) options(logger *slog.Logger) []nats.Option {
 	return options
 }
 
+// serveReaders makes the consumers of readers in another account. The embedded server does so by itself.
+func (b *busFlags) serveReaders(o *openBus) (err error) {
+	if o.server != nil {
+		return nil
+	}
+	// The main connection reports outages, and a reader must not be able to fill the log.
+	quiet := slog.New(slog.DiscardHandler)
+	if o.gate, err = bus.Connect(o.URL, append(b.options(quiet), nats.RetryOnFailedConnect(true))...); err != nil {
+		return fmt.Errorf("connect to NATS at %s: %w", redacted(o.URL), err)
+	}
+	return readers.Serve(o.gate)
+}
+
 func (o *openBus) close() {
+	if o.gate != nil {
+		o.gate.Close()
+	}
 	if o.server == nil {
 		o.Bus.Close()
 	} else if err := o.server.Close(); err != nil {

@@ -1,10 +1,12 @@
 package main
 
 import (
+	"bufio"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"net"
@@ -65,6 +67,11 @@ func TestEachServiceWorksWithinItsPermissionsAndNoFurther(t *testing.T) {
 		flags.retention = service.Retention{State: time.Nanosecond, Decisions: time.Nanosecond, MaxBytes: 1 << 30}
 		open := must(flags.open(slog.New(slog.NewTextHandler(t.Output(), nil))))
 		t.Cleanup(open.close)
+		if name == "subsets" {
+			if err := flags.serveReaders(open); err != nil {
+				t.Fatal(err)
+			}
+		}
 		links[name] = open.Link
 	}
 
@@ -132,6 +139,47 @@ func sayAll(ctx context.Context, log *service.Log, bodies []events.Body) error {
 		}
 	}
 	return nil
+}
+
+func TestAServiceRefusesAServerOlderThanItsWritesNeed(t *testing.T) {
+	address := servicetest.NewServer(t, &server.Options{}).Addr().String()
+	for version, refused := range map[string]bool{"2.9.25": true, "2.10.29": true, "2.11.0": false, "3.0.0": false} {
+		url := announcing(t, address, version)
+		_, err := must(servicetest.Connect(t, url, "a").Create(t.Context())).Claim(t.Context(), "planner", "a")
+		if refused {
+			ctx, cancel := context.WithTimeout(t.Context(), servicetest.Patience)
+			_, atStart := execute(ctx, "planner", "--nats-url", url)
+			if cancel(); !strings.Contains(fmt.Sprint(atStart), version+", and evenkeel needs 2.11") {
+				t.Errorf("a planner on %s gave %v", version, atStart)
+			}
+		}
+		if (err != nil) != refused {
+			t.Errorf("a claim on %s gave %v", version, err)
+		}
+	}
+}
+
+// announcing returns the URL of a proxy behind which a server seems to be of another version.
+func announcing(t *testing.T, address, version string) string {
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	t.Cleanup(func() { listener.Close() })
+	go func() {
+		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+			upstream := must(net.Dial("tcp", address))
+			go func() {
+				defer client.Close()
+				replies := bufio.NewReader(upstream)
+				for line, err := replies.ReadString('\n'); err == nil; line, err = replies.ReadString('\n') {
+					if strings.HasPrefix(line, "INFO ") {
+						line = strings.Replace(line, server.VERSION, version, 1)
+					}
+					fmt.Fprint(client, line)
+				}
+			}()
+			go func() { _, _ = io.Copy(upstream, client); upstream.Close() }()
+		}
+	}()
+	return listener.Addr().String()
 }
 
 func TestMutualTLS(t *testing.T) {

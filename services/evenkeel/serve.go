@@ -23,7 +23,7 @@ type daemon struct {
 	profiling bool
 	// kube is the API server that readiness depends on, if there is one.
 	kube *rest.Config
-	// onDemand says that no service runs until somebody asks.
+	// onDemand says that no service runs until somebody asks, and that the process only reads.
 	onDemand bool
 }
 
@@ -49,6 +49,14 @@ func (d *daemon) serve(cmd *cobra.Command, work func(context.Context, service.Li
 		return err
 	}
 	defer bus.close()
+	if !d.onDemand {
+		if err := bus.Bus.CheckServer(); err != nil {
+			return err
+		}
+		if err := d.bus.serveReaders(bus); err != nil {
+			return err
+		}
+	}
 	tasks := []task{func(ctx context.Context) error { return work(ctx, bus.Link) }}
 	if d.address != "" {
 		api, err := apiReady(ctx, d.kube)
