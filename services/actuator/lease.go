@@ -60,12 +60,17 @@ func (l *pacedLock) release(ctx context.Context) {
 	})
 }
 
-func (a *actuator) newLock(namespace string) *pacedLock {
+// leaseHolder is the same for the life of the process, which after a partition can so renew a Lease that is still its own.
+var leaseHolder = sync.OnceValue(func() string {
 	host, _ := os.Hostname() // only a help to people: the random part tells replicas apart
+	return "evenkeel-" + host + "-" + rand.Text()[:6]
+})
+
+func (a *actuator) newLock(namespace string) *pacedLock {
 	return &pacedLock{period: cmp.Or(a.Lease.RetryPeriod, 2*time.Second), LeaseLock: &resourcelock.LeaseLock{
 		LeaseMeta:  metav1.ObjectMeta{Namespace: namespace, Name: cmp.Or(a.Lease.Name, "cluster-autoscaler")},
 		Client:     a.leases.CoordinationV1(),
-		LockConfig: resourcelock.ResourceLockConfig{Identity: "evenkeel-" + host + "-" + rand.Text()[:6]},
+		LockConfig: resourcelock.ResourceLockConfig{Identity: leaseHolder()},
 	}}
 }
 

@@ -48,7 +48,7 @@ func work(ctx context.Context, log *service.Log) error {
 		case began.Before(patient):
 			entries, err = log.Next(ctx, patient)
 		default:
-			entries, err = regroup(trace.ContextWithRemoteSpanContext(ctx, cause), log)
+			entries, err = log.Step(func() ([]service.Entry, error) { return regroup(trace.ContextWithRemoteSpanContext(ctx, cause), log) })
 			outdated, rested, patient = false, began.Add(restFactor*time.Since(began)), began.Add(nodesRest)
 		}
 		if err != nil {

@@ -47,7 +47,7 @@ func (t *term) work(ctx context.Context) error {
 		case due.IsZero() || now.Before(due):
 			entries, err = t.log.Next(ctx, due)
 		default:
-			entries, err = t.plan(ctx, whole)
+			entries, err = t.log.Step(func() ([]service.Entry, error) { return t.plan(ctx, whole) })
 		}
 		if err != nil {
 			return err

@@ -41,3 +41,22 @@ func TestOnlyLastingFailureToWriteAsksForARestart(t *testing.T) {
 		}
 	})
 }
+
+func TestAStepThatDoesNotEndAsksForARestart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		log := &Log{role: role{Link: Link{Health: new(Health)}}}
+		health := log.role.Health
+		_, _ = log.Step(func() ([]Entry, error) {
+			time.Sleep(progressGrace)
+			slow := health.Live()
+			time.Sleep(time.Second)
+			if slow != nil || health.Live() == nil || health.Ready() == nil {
+				t.Errorf("a slow step gave %v, and a stuck one %v and %v", slow, health.Live(), health.Ready())
+			}
+			return nil, context.DeadlineExceeded
+		})
+		if time.Sleep(time.Hour); health.Live() != nil {
+			t.Errorf("waiting for work gave %v", health.Live())
+		}
+	})
+}

@@ -38,6 +38,16 @@ func TestACleanStopReleasesTheLeaseAndFencesTheWriter(t *testing.T) {
 	}
 }
 
+func TestAProcessDoesNotWaitForItsOwnLease(t *testing.T) {
+	t.Parallel()
+	link := servicetest.Link(t)
+	// These leases never expire.
+	bucket := must(link.Bus.JetStream().CreateKeyValue(t.Context(), jetstream.KeyValueConfig{Bucket: "evenkeel-leases"}))
+	must(bucket.PutString(t.Context(), plannerLease, link.Replica))
+	logs, _ := start(t, service.Lead, link, "planner")
+	receive(t, logs)
+}
+
 func TestASoleProcessIgnoresLeases(t *testing.T) {
 	t.Parallel()
 	link := servicetest.Link(t)

@@ -58,6 +58,7 @@ func (r role) acquire(ctx context.Context) (*lease, error) {
 		}
 		if changes == nil {
 			r.report(nil)
+			r.progressed()
 			r.wrote(nil) // the bus has just answered a write, and a standby makes no other
 			r.Logger.Info("standing by: another replica holds the lease")
 			watch, cancel := context.WithCancel(ctx)
@@ -83,7 +84,13 @@ func (r role) acquire(ctx context.Context) (*lease, error) {
 func (l *lease) take(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaseRenew)
 	defer cancel()
-	l.revision, err = l.bucket.Create(ctx, l.key, []byte(l.holder))
+	if l.revision, err = l.bucket.Create(ctx, l.key, []byte(l.holder)); !errors.Is(err, jetstream.ErrKeyExists) {
+		return err
+	}
+	// After a partition, this process may hold the lease still.
+	if entry, lookup := l.bucket.Get(ctx, l.key); lookup == nil && string(entry.Value()) == l.holder {
+		l.revision, err = l.bucket.Update(ctx, l.key, []byte(l.holder), entry.Revision())
+	}
 	return err
 }
 

@@ -123,6 +123,17 @@ func (l *Log) Sync(ctx context.Context) ([]Entry, error) {
 	return entries, nil
 }
 
+// Step runs one decision. If that does not end, or ends again and again in a panic or an
+// event that is too large, the process turns unhealthy. Any other error is the bus's.
+func (l *Log) Step(decide func() ([]Entry, error)) ([]Entry, error) {
+	l.role.beginStep()
+	entries, err := decide()
+	if !errors.Is(err, events.ErrTooLarge) {
+		l.role.progressed()
+	}
+	return entries, err
+}
+
 // Publish appends an event that carries ctx's trace. If the error is
 // events.ErrTooLarge, cut the body and try again; return any other from work.
 func (l *Log) Publish(ctx context.Context, body events.Body) (uint64, error) {

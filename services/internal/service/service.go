@@ -12,6 +12,7 @@ import (
 	"os"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v7"
@@ -72,6 +73,7 @@ type role struct {
 	Link
 	name                         string
 	leases, writes, folds, keeps bool
+	atWork                       *atomic.Bool
 }
 
 var processName = sync.OnceValue(func() string {
@@ -118,6 +120,11 @@ func (r role) run(ctx context.Context, work Work) error {
 	}
 	r.Link = r.withDefaults()
 	r.Logger = r.Logger.With("service", r.name, "cluster", r.Cluster)
+	r.atWork = new(atomic.Bool)
+	if r.writes { // a follower comes and goes, and leads nothing
+		defer r.showActivity()()
+		defer r.progressed()
+	}
 	r.retry(ctx, func() error { return r.attempt(ctx, work) })
 	return nil
 }
@@ -237,7 +244,8 @@ func (l *Log) serve(ctx context.Context, work Work) (err error) {
 		l.role.report(nil)
 	}
 	l.role.Logger.Debug("active")
-	defer l.role.markActive(ctx)()
+	l.role.atWork.Store(true)
+	defer l.role.atWork.Store(false)
 	return work(ctx, l)
 }
 
