@@ -57,6 +57,13 @@ channels:
       service: {$ref: "#/components/parameters/service"}
     messages:
       plan: {$ref: "#/components/messages/plan"}
+  repair:
+    address: evenkeel.{cluster}.{service}.repair
+    parameters:
+      cluster: {$ref: "#/components/parameters/cluster"}
+      service: {$ref: "#/components/parameters/service"}
+    messages:
+      repair: {$ref: "#/components/messages/repair"}
   snapshot-chunk:
     address: evenkeel.{cluster}.{service}.snapshot-chunk
     parameters:
@@ -100,6 +107,9 @@ operations:
   plan:
     action: send
     channel: {$ref: "#/channels/plan"}
+  repair:
+    action: send
+    channel: {$ref: "#/channels/repair"}
   snapshot-chunk:
     action: send
     channel: {$ref: "#/channels/snapshot-chunk"}
@@ -158,6 +168,12 @@ components:
       contentType: application/json
       headers: {$ref: "#/components/schemas/headers"}
       payload: {$ref: "./plan.v1.json"}
+    repair:
+      name: dev.evenkeel.repair.v1
+      summary: "Repair says that the files of the log were damaged or could not be written, and what that has cost."
+      contentType: application/json
+      headers: {$ref: "#/components/schemas/headers"}
+      payload: {$ref: "./repair.v1.json"}
     snapshot-chunk:
       name: dev.evenkeel.snapshot-chunk.v1
       summary: "SnapshotChunk is part of the whole state. Chunks count from 0, and take effect together at their SnapshotEnd."

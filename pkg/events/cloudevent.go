@@ -19,8 +19,8 @@ const (
 )
 
 // The content types of a body. State is ContentMsgpackZstd, with the field names
-// of the JSON form. Plans, outcomes, workload changes and claims are ContentJSON,
-// or ContentJSONZstd if they would pass MaxBytes.
+// of the JSON form. Plans, outcomes, workload changes, claims and repairs are
+// ContentJSON, or ContentJSONZstd if they would pass MaxBytes.
 const (
 	ContentJSON        = "application/json"
 	ContentJSONZstd    = "application/json+zstd"
@@ -38,7 +38,7 @@ var (
 func Bodies() []Body {
 	return []Body{
 		new(Changes), new(SnapshotChunk), new(SnapshotEnd), new(Heartbeat), new(Grouping),
-		new(Plan), new(Outcome), new(WorkloadChange), new(Checkpoint), new(Claim),
+		new(Plan), new(Outcome), new(WorkloadChange), new(Checkpoint), new(Claim), new(Repair),
 	}
 }
 
@@ -47,7 +47,7 @@ func (k Kind) Type() string { return "dev.evenkeel." + string(k) + ".v1" }
 
 // ContentType is the usual content type of the kind's events.
 func (k Kind) ContentType() string {
-	if k == KindPlan || k == KindOutcome || k == KindWorkload || k == KindClaim {
+	if k == KindPlan || k == KindOutcome || k == KindWorkload || k == KindClaim || k == KindRepair {
 		return ContentJSON
 	}
 	return ContentMsgpackZstd

@@ -15,6 +15,7 @@ const (
 	KindWorkload      Kind = "workload"
 	KindCheckpoint    Kind = "checkpoint"
 	KindClaim         Kind = "claim"
+	KindRepair        Kind = "repair"
 )
 
 // Body is the data of an event: a pointer to one of this package's types.
@@ -49,3 +50,6 @@ func (*Checkpoint) Kind() Kind { return KindCheckpoint }
 
 // Kind implements Body.
 func (*Claim) Kind() Kind { return KindClaim }
+
+// Kind implements Body.
+func (*Repair) Kind() Kind { return KindRepair }

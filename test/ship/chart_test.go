@@ -1,8 +1,11 @@
 package ship_test
 
 import (
+	"errors"
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -33,6 +36,19 @@ func TestTheServicesScaleABareClusterAndOutliveAnUpgrade(t *testing.T) {
 		used := k.kubectl("-n", namespace, "get", "resourcequota", "evenkeel-critical-pods", "-o", "jsonpath={.status.used.pods}")
 		return harness.Equal(used, fmt.Sprint(len(k.pods(""))))
 	})
+
+	k.kubectl("-n", namespace, "scale", "deployment", "evenkeel-nats", "--replicas=0")
+	k.Eventually("the bus has stopped", func() error {
+		for _, pod := range k.pods("nats") {
+			return errors.Join(k.sync(&pod), errors.New("it has not"))
+		}
+		return nil
+	})
+	k.Must(os.Truncate(filepath.Join(k.folder("evenkeel-log"), "jetstream/evenkeel/streams/evenkeel-default/meta.sum"), 0))
+	k.kubectl("-n", namespace, "scale", "deployment", "evenkeel-nats", "--replicas=1")
+	k.settle()
+	history := k.run(nil, "evenkeel", "audit", "--nats-url", k.auditorURL())
+	k.Must(errors.Join(holds(history, "applied: grow"), holds(history, "the log was repaired")))
 
 	passwords, actuator := fmt.Sprint(k.secret("evenkeel-bus"), k.secret("evenkeel-auditor")), k.pods("actuator")[0].UID
 	k.install(`

@@ -105,7 +105,10 @@ func (k *kubelet) sync(pod *corev1.Pod) error {
 	case process != nil && process.Exited():
 		k.T.Fatalf("%s ended by itself", pod.Name)
 	case process == nil:
-		k.running[pod.UID] = k.start(pod)
+		for _, before := range pod.Spec.InitContainers {
+			k.Must(harness.Equal(k.start(pod, before).Wait(), 0))
+		}
+		k.running[pod.UID] = k.start(pod, pod.Spec.Containers[0])
 		k.started = append(k.started, k.running[pod.UID])
 	}
 	if err := k.probe(pod); err != nil || pod.Status.Phase == corev1.PodRunning {
@@ -139,8 +142,8 @@ func (k *kubelet) portOf(pod *corev1.Pod, name intstr.IntOrString) string {
 	return ""
 }
 
-func (k *kubelet) start(pod *corev1.Pod) *harness.Process {
-	c, mounts, files := pod.Spec.Containers[0], map[string]string{}, map[string]string{}
+func (k *kubelet) start(pod *corev1.Pod, c corev1.Container) *harness.Process {
+	mounts, files := map[string]string{}, map[string]string{}
 	for _, mount := range c.VolumeMounts {
 		volume := pod.Spec.Volumes[slices.IndexFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })]
 		mounts[mount.MountPath] = k.mount(pod, volume, files)

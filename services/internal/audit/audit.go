@@ -65,11 +65,14 @@ func (a *auditor) take(m bus.Message) error {
 		return nil
 	}
 	var body events.Body
-	if slices.Contains([]events.Kind{events.KindPlan, events.KindOutcome, events.KindWorkload}, m.Kind()) {
+	if slices.Contains([]events.Kind{events.KindPlan, events.KindOutcome, events.KindWorkload, events.KindRepair}, m.Kind()) {
 		var err error
 		if body, err = m.Body(); err != nil && !errors.Is(err, events.ErrUnknownType) {
 			gaps = append(gaps, fmt.Sprintf("event %d cannot be decoded: %v", m.Sequence, err))
 		}
+	}
+	if repair, ok := body.(*events.Repair); ok {
+		gaps, a.heard = append(gaps, repairGaps(repair)...), time.Time{}
 	}
 	for _, gap := range gaps {
 		if err := a.writeGap(m, gap); err != nil {
@@ -93,6 +96,7 @@ func (a *auditor) gapsBefore(m bus.Message) (gaps []string) {
 	}
 	if a.last > 0 && a.last >= a.Whole && m.Sequence != a.last+1 {
 		gaps = append(gaps, fmt.Sprintf("events %d to %d are missing", a.last+1, m.Sequence-1))
+		a.heard = time.Time{} // the watcher may have spoken in those
 	}
 	a.last = m.Sequence
 	if m.Service() == "watcher" && m.Kind() != events.KindClaim && m.Sequence >= a.Whole && !m.Time().IsZero() {

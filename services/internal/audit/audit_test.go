@@ -36,6 +36,11 @@ func list(t *testing.T, config audit.Config) (out, notes string) {
 		{18, 301, "planner", &events.Plan{ID: "p3", ScaleDown: []events.ScaleDown{{Order: "o2", Node: "n1", NodeGroup: "MachineSet/x/b", Evictions: []string{"shop/db-0"}}}}},
 		{19, 302, "actuator", &events.Outcome{Plan: "p3", Order: "o2", Node: "n1", NodeGroup: "MachineSet/x/b", Result: events.Failed, Message: "budget"}},
 		{20, 303, "proportional", &events.WorkloadChange{Workload: "Deployment/kube-system/dns", From: 2, To: 3}},
+		{21, 600, "watcher", &events.Heartbeat{}},
+		{22, 900, "store", &events.Repair{
+			Message: "damaged files: msgs/1.blk", KeptIn: "/aside", Lost: []events.Loss{{Before: events.At(noon), Events: 3}},
+		}},
+		{23, 901, "watcher", &events.Heartbeat{}},
 	}
 	var stdout, stderr strings.Builder
 	config.Out, config.Notes = &stdout, &stderr
@@ -66,12 +71,14 @@ func TestTheTableTellsWhatHappenedAndWhatIsMissing(t *testing.T) {
     MachineSet/x/a: no GPU
 2026-01-01T12:00:02.000Z  applied: grow MachineSet/x/a 0 → 3 (plan p1)
 2026-01-01T12:05:00.000Z  gap: events 14 to 16 are missing
-2026-01-01T12:05:00.000Z  gap: the watcher said nothing for the 5m0s since 2026-01-01T12:00:00.000Z
 2026-01-01T12:05:01.000Z  plan p3
   remove  n1  of MachineSet/x/b
 2026-01-01T12:05:02.000Z  failed: remove n1 of MachineSet/x/b (plan p3): budget
 2026-01-01T12:05:03.000Z  workload change
   scale  Deployment/kube-system/dns  2 → 3
+2026-01-01T12:10:00.000Z  gap: the watcher said nothing for the 5m0s since 2026-01-01T12:05:00.000Z
+2026-01-01T12:15:00.000Z  gap: the log was repaired: damaged files: msgs/1.blk; kept in /aside
+2026-01-01T12:15:00.000Z  gap: the disk lost up to 3 events between the start of the log and 2026-01-01T12:00:00.000Z
 `
 	got, _ := list(t, audit.Config{Filter: audit.Filter{Since: noon.Add(-time.Hour)}})
 	if diff := cmp.Diff(want, got); diff != "" {
@@ -80,7 +87,7 @@ func TestTheTableTellsWhatHappenedAndWhatIsMissing(t *testing.T) {
 }
 
 func TestWhatRetentionRemovedIsNoGap(t *testing.T) {
-	if got, _ := list(t, audit.Config{Whole: 17}); strings.Contains(got, "gap") {
+	if got, _ := list(t, audit.Config{Whole: 17}); strings.Contains(got, "12:05:00.000Z  gap") {
 		t.Error(got)
 	}
 }

@@ -2,12 +2,17 @@
 package embedded
 
 import (
+	"cmp"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"os"
 	"path/filepath"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -15,9 +20,14 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"evenkeel.dev/evenkeel/pkg/bus"
+	"evenkeel.dev/evenkeel/services/internal/readers"
+	"evenkeel.dev/evenkeel/services/internal/store"
 )
 
-const startTimeout = 2 * time.Minute // a large store is checked first
+const (
+	startTimeout = 2 * time.Minute // a large store is checked first
+	owner        = "evenkeel"
+)
 
 // ErrInUse says that another server has locked the store.
 var ErrInUse = errors.New("in use by another process")
@@ -36,125 +46,166 @@ type Server struct {
 	// Bus is the process's own connection, and the only one that can write.
 	Bus *bus.Conn
 
-	server *server.Server
-	lock   *flock.Flock
-	temp   string
+	config   Config
+	password string
+	server   atomic.Pointer[server.Server]
+	gate     *bus.Conn
+	lock     *flock.Flock
+	temp     string
+
+	stopWatching context.CancelFunc
+	watching     sync.WaitGroup
 }
 
-// Start locks the store and starts the server.
+// Start locks the store, repairs it if need be, and starts the server.
 func Start(config Config) (*Server, error) {
-	s := &Server{}
-	if err := s.start(config); err != nil {
+	ctx, stop := context.WithCancel(context.Background())
+	s := &Server{config: config, password: rand.Text(), stopWatching: stop}
+	if err := s.start(); err != nil {
 		return nil, errors.Join(fmt.Errorf("embedded NATS: %w", err), s.Close())
 	}
+	s.watching.Go(func() { s.watch(ctx) })
 	return s, nil
 }
 
-func (s *Server) start(config Config) error {
-	dir, err := s.lockStore(config.Dir)
+func (s *Server) start() (err error) {
+	if err := s.lockStore(); err != nil {
+		return err
+	}
+	if err := s.launch(""); err != nil {
+		return err
+	}
+	s.config.Port = s.server.Load().Addr().(*net.TCPAddr).Port
+	// Errors of the gate's connection are a reader's doing, and must not fill the output.
+	if s.gate, err = s.connect(nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})); err != nil {
+		return err
+	}
+	if err := errors.Join(readers.Serve(s.gate), s.gate.JetStream().Conn().Flush()); err != nil {
+		return err
+	}
+	s.Bus, err = s.connect()
+	return err
+}
+
+func (s *Server) connect(options ...nats.Option) (*bus.Conn, error) {
+	return bus.Connect("", append(options, nats.InProcessServer(s), nats.UserInfo(owner, s.password), nats.CustomInboxPrefix("_OWNER"))...)
+}
+
+// InProcessConn implements nats.InProcessConnProvider, so that connections outlive a restart.
+func (s *Server) InProcessConn() (net.Conn, error) {
+	running := s.server.Load()
+	if running == nil {
+		return nil, nats.ErrNoServers
+	}
+	return running.InProcessConn()
+}
+
+func (s *Server) lockStore() (err error) {
+	if s.config.Dir == "" {
+		if s.temp, err = os.MkdirTemp("", "evenkeel-"); err != nil {
+			return err
+		}
+		s.config.Dir = s.temp
+	}
+	if err := os.MkdirAll(s.config.Dir, 0o700); err != nil {
+		return err
+	}
+	s.lock = flock.New(filepath.Join(s.config.Dir, "lock"))
+	locked, err := s.lock.TryLock()
+	if err == nil && !locked {
+		err = fmt.Errorf("%s is %w", s.config.Dir, ErrInUse)
+	}
+	return err
+}
+
+// launch leaves no server running if it fails. The outage, if there was one, goes into the log.
+func (s *Server) launch(outage string) error {
+	if err := checkRoom(s.config.Dir); err != nil {
+		return err
+	}
+	if err := store.Repair(s.config.Dir, outage, s.config.Logger); err != nil {
+		return err
+	}
+	next, err := s.newServer()
 	if err != nil {
 		return err
 	}
-	owner := &server.User{Username: "evenkeel", Password: rand.Text()}
-	reader := &server.User{Username: "reader", Permissions: readOnly()}
-	if config.Port == 0 {
-		config.Port = server.RANDOM_PORT
+	if err := s.open(next); err != nil {
+		shutDown(next)
+		return err
 	}
-	s.server, err = server.NewServer(&server.Options{
-		ServerName: "evenkeel", Host: "127.0.0.1", Port: config.Port, NoSigs: true,
-		JetStream: true, StoreDir: dir, SyncAlways: true,
-		Users: []*server.User{owner, reader}, NoAuthUser: reader.Username,
+	s.server.Store(next)
+	return nil
+}
+
+func (s *Server) newServer() (*server.Server, error) {
+	limit, err := maxStore(s.config.Dir)
+	if err != nil {
+		return nil, err
+	}
+	outsiders := server.NewAccount("readers")
+	reader := &server.User{Username: "reader", Account: outsiders, Permissions: readers.Permissions()}
+	next, err := server.NewServer(&server.Options{
+		ServerName: "evenkeel", Host: "127.0.0.1", Port: cmp.Or(s.config.Port, server.RANDOM_PORT), NoSigs: true,
+		JetStream: true, StoreDir: s.config.Dir, SyncAlways: true, JetStreamMaxStore: limit,
+		Accounts: []*server.Account{outsiders}, Users: []*server.User{{Username: owner, Password: s.password}, reader},
+		NoAuthUser: reader.Username, NoFastProducerStall: true,
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	log := &serverLog{Logger: config.Logger, fatal: make(chan error, 1)}
-	s.server.SetLogger(log, false, false)
-	s.server.Start()
+	if outsiders, err = next.LookupAccount(outsiders.Name); err != nil { // the server has a copy
+		return nil, err
+	}
+	return next, readers.Join(outsiders, next.GlobalAccount())
+}
+
+func (s *Server) open(next *server.Server) error {
+	log := &serverLog{Logger: s.config.Logger, fatal: make(chan error, 1)}
+	next.SetLogger(log, false, false)
+	next.Start()
 	select {
 	case err := <-log.fatal:
 		return err
 	default:
 	}
-	if !s.server.ReadyForConnections(startTimeout) {
+	if !next.ReadyForConnections(startTimeout) {
 		return fmt.Errorf("not ready after %s", startTimeout)
 	}
-	s.Bus, err = bus.Connect("", nats.InProcessServer(s.server), nats.UserInfo(owner.Username, owner.Password),
-		nats.CustomInboxPrefix("_OWNER"))
-	return err
+	// The logs are stored under the global account, which beside another gets no JetStream by itself.
+	if err := next.GlobalAccount().EnableJetStream(nil, nil); err != nil {
+		return err
+	}
+	// A log that did not open would be erased by making it again.
+	if health := next.Healthz(nil); health.Error != "" {
+		return errors.New(health.Error)
+	}
+	return nil
 }
 
-func (s *Server) lockStore(dir string) (_ string, err error) {
-	if dir == "" {
-		if s.temp, err = os.MkdirTemp("", "evenkeel-"); err != nil {
-			return "", err
-		}
-		dir = s.temp
-	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return "", err
-	}
-	s.lock = flock.New(filepath.Join(dir, "lock"))
-	locked, err := s.lock.TryLock()
-	if err == nil && !locked {
-		err = fmt.Errorf("%s is %w", dir, ErrInUse)
-	}
-	return dir, err
-}
-
-// readOnly lets a client look at streams and run consumers on them.
-func readOnly() *server.Permissions {
-	return &server.Permissions{
-		Publish: &server.SubjectPermission{Allow: []string{
-			"$JS.API.INFO", "$JS.API.STREAM.NAMES", "$JS.API.STREAM.LIST", "$JS.API.STREAM.INFO.*", "$JS.API.STREAM.MSG.GET.*",
-			"$JS.API.CONSUMER.CREATE.>", "$JS.API.CONSUMER.DURABLE.CREATE.>", "$JS.API.CONSUMER.INFO.>",
-			"$JS.API.CONSUMER.MSG.NEXT.>", "$JS.API.CONSUMER.DELETE.>", "$JS.ACK.>", "$JS.FC.>",
-		}},
-		Subscribe: &server.SubjectPermission{Allow: []string{"_INBOX.>", "evenkeel.>"}},
+func shutDown(running *server.Server) {
+	if running != nil {
+		running.Shutdown()
+		running.WaitForShutdown()
 	}
 }
 
 // URL is where other processes can read.
-func (s *Server) URL() string { return s.server.ClientURL() }
+func (s *Server) URL() string { return fmt.Sprint("nats://127.0.0.1:", s.config.Port) }
 
 // Close stops the server and unlocks its store.
 func (s *Server) Close() error {
-	if s.Bus != nil {
-		s.Bus.Close()
+	s.stopWatching()
+	s.watching.Wait()
+	for _, conn := range []*bus.Conn{s.Bus, s.gate} {
+		if conn != nil {
+			conn.Close()
+		}
 	}
-	if s.server != nil {
-		s.server.Shutdown()
-		s.server.WaitForShutdown()
-	}
+	shutDown(s.server.Swap(nil))
 	var err error
 	if s.lock != nil {
 		err = s.lock.Unlock()
 	}
 	return errors.Join(err, os.RemoveAll(s.temp))
 }
-
-// serverLog passes on the server's complaints, and keeps the one that stopped it from starting.
-type serverLog struct {
-	*slog.Logger
-	fatal chan error
-}
-
-func (l *serverLog) Fatalf(format string, args ...any) {
-	select {
-	case l.fatal <- fmt.Errorf(format, args...):
-	default:
-		l.Errorf(format, args...)
-	}
-}
-
-func (l *serverLog) Errorf(format string, args ...any) {
-	l.Error("embedded NATS", "message", fmt.Sprintf(format, args...))
-}
-
-func (l *serverLog) Warnf(format string, args ...any) {
-	l.Debug("embedded NATS", "message", fmt.Sprintf(format, args...))
-}
-
-func (*serverLog) Noticef(string, ...any) {}
-func (*serverLog) Debugf(string, ...any)  {}
-func (*serverLog) Tracef(string, ...any)  {}

@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"evenkeel.dev/evenkeel/pkg/bus"
+	"evenkeel.dev/evenkeel/pkg/events"
 )
 
 const (
@@ -81,6 +82,9 @@ func (k *keeper) round(ctx context.Context) error {
 	}
 	info := handle.CachedInfo()
 	logSize.Record(ctx, int64(info.State.Bytes), k.role.labels())
+	if err := k.showRepair(ctx); err != nil {
+		return err
+	}
 	if absent := info.State.LastSeq - info.State.Msgs; snapshot > 0 && absent != k.absent {
 		if err := k.checkWhole(ctx, handle, snapshot); err != nil {
 			return err
@@ -94,6 +98,21 @@ func (k *keeper) round(ctx context.Context) error {
 		k.expired = time.Now()
 	}
 	return k.capSize(ctx, t, snapshot)
+}
+
+func (k *keeper) showRepair(ctx context.Context) error {
+	m, err := k.stream.Last(ctx, "*", events.KindRepair)
+	if err != nil {
+		return err
+	}
+	var at, lost int64
+	body, _ := m.Body() // there is usually none
+	if repair, ok := body.(*events.Repair); ok {
+		at, lost = m.Time().Unix(), int64(repair.LostEvents())
+	}
+	repaired.Record(ctx, at, k.role.labels())
+	lostEvents.Record(ctx, lost, k.role.labels())
+	return nil
 }
 
 // capSize asks for a snapshot if what cannot be trimmed has grown by a tenth of the cap since the last one.

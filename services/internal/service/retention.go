@@ -12,7 +12,7 @@ import (
 
 // Retention says how much of a log to keep. The last whole snapshot and all after it always stay.
 type Retention struct {
-	// Decisions are plans, outcomes and workload changes; State is the rest.
+	// Decisions are plans, outcomes, workload changes and repairs; State is the rest.
 	State, Decisions time.Duration
 	MaxBytes         int64
 }
@@ -30,7 +30,7 @@ type trimmer struct {
 }
 
 func isDecision(kind events.Kind) bool {
-	return kind == events.KindPlan || kind == events.KindOutcome || kind == events.KindWorkload
+	return kind == events.KindPlan || kind == events.KindOutcome || kind == events.KindWorkload || kind == events.KindRepair
 }
 
 func isState(kind events.Kind) bool { return !isDecision(kind) }

@@ -34,6 +34,10 @@ labels:
 {{- if .Values.sandbox.enabled }} sandbox{{ end }}
 {{- end }}
 
+{{- define "evenkeel.image" -}}
+{{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+{{- end }}
+
 {{- define "evenkeel.bundledNATS" -}}
 {{ if and (eq .Values.mode "services") (not .Values.nats.url) }}true{{ end }}
 {{- end }}

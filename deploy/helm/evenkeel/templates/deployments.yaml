@@ -49,7 +49,7 @@ spec:
       automountServiceAccountToken: {{ include "evenkeel.usesKubernetes" $name | default false }}
       containers:
         - name: evenkeel
-          image: {{ printf "%s:%s" $v.image.repository ($v.image.tag | default $.Chart.AppVersion) | quote }}
+          image: {{ include "evenkeel.image" $ }}
           imagePullPolicy: {{ $v.image.pullPolicy }}
           args: {{- include "evenkeel.args" $this | nindent 12 }}
           env:

@@ -85,6 +85,18 @@ spec:
     spec:
       {{- include "evenkeel.podSpec" $this | nindent 6 }}
       automountServiceAccountToken: false
+      {{- if not $three }}
+      # Three servers restore each other. One would ignore or cut short a log that is damaged.
+      initContainers:
+        - name: repair
+          image: {{ include "evenkeel.image" . }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args: [repair, /var/lib/nats]
+          resources: {{- toYaml .Values.nats.resources | nindent 12 }}
+          securityContext: {{- include "evenkeel.containerSecurity" . | nindent 12 }}
+          volumeMounts:
+            - {name: log, mountPath: /var/lib/nats}
+      {{- end }}
       containers:
         - name: nats
           image: {{ quote .Values.nats.image }}
@@ -113,7 +125,8 @@ spec:
             - {name: routes, containerPort: 6222}
             {{- end }}
           startupProbe: {httpGet: {path: /healthz, port: monitor}, periodSeconds: 2, timeoutSeconds: 5, failureThreshold: 300}
-          livenessProbe: {httpGet: {path: "/healthz?js-enabled-only=true", port: monitor}, timeoutSeconds: 5}
+          {{- /* After a full disk, a single server writes again only once it has restarted. */}}
+          livenessProbe: {httpGet: {path: "/healthz{{ if $three }}?js-enabled-only=true{{ end }}", port: monitor}, timeoutSeconds: 5}
           readinessProbe: {httpGet: {path: "/healthz?js-server-only=true", port: monitor}, periodSeconds: 5, timeoutSeconds: 5}
           resources: {{- toYaml .Values.nats.resources | nindent 12 }}
           securityContext: {{- include "evenkeel.containerSecurity" . | nindent 12 }}
