@@ -1,6 +1,7 @@
 package actuator
 
 import (
+	"cmp"
 	"context"
 	"sync/atomic"
 	"time"
@@ -23,6 +24,9 @@ type meters struct {
 	*ledger
 	// staying is the last plan that looked at scale-down.
 	staying *events.Plan
+	// backedOff is when each group's last back-off ends.
+	backedOff map[string]events.Time
+	backoffs  metric.Int64Counter
 	// reading is all that a scrape touches.
 	reading atomic.Pointer[reading]
 	taken   time.Time
@@ -33,6 +37,11 @@ type meters struct {
 func startMeters(ctx context.Context, provider metric.MeterProvider, cluster string, s *state.State) (m *meters, stop func()) {
 	meter, label := provider.Meter("evenkeel.dev/evenkeel/services/actuator"), attribute.String("cluster", cluster)
 	m = &meters{ledger: newLedger(ctx, meter, label), changed: true}
+	m.backoffs, _ = meter.Int64Counter(ours+"backoffs", metric.WithDescription("Times that a group failed to grow, and was backed off"))
+	m.backedOff = map[string]events.Time{}
+	for _, backoff := range cmp.Or(s.Plan, &events.Plan{}).Backoffs {
+		m.backedOff[backoff.NodeGroup] = backoff.Until
+	}
 	m.noteStaying(s.Plan)
 	m.reading.Store(&reading{})
 	instruments := map[*gauge]metric.Float64Observable{}
@@ -63,6 +72,7 @@ func (m *meters) observe(ctx context.Context, s *state.State, entries []service.
 		switch body := entry.Body.(type) {
 		case *events.Plan:
 			m.noteStaying(body)
+			m.countBackoffs(ctx, body)
 		case *events.SnapshotEnd:
 			m.noteStaying(s.Plan)
 		}
@@ -71,10 +81,23 @@ func (m *meters) observe(ctx context.Context, s *state.State, entries []service.
 		return due
 	}
 	if m.changed {
+		for id := range s.NodeGroups { // increase() misses a series' first step unless it starts at zero
+			m.backoffs.Add(ctx, 0, with("node_group", id, m.cluster))
+		}
 		m.reading.Store(m.read(s, now))
 		m.taken, m.changed = now, false
 	}
 	return time.Time{}
+}
+
+func (m *meters) countBackoffs(ctx context.Context, plan *events.Plan) {
+	for _, backoff := range plan.Backoffs {
+		// Failures that lengthen a running back-off are of the same attempt.
+		if m.backedOff[backoff.NodeGroup] <= plan.Time {
+			m.backoffs.Add(ctx, 1, with("node_group", backoff.NodeGroup, m.cluster))
+		}
+		m.backedOff[backoff.NodeGroup] = backoff.Until
+	}
 }
 
 func (m *meters) noteStaying(plan *events.Plan) {

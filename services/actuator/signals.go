@@ -80,8 +80,8 @@ func (s *signals) observe(folded *state.State, entries []service.Entry) time.Tim
 	if now := time.Now(); !now.Before(s.due()) {
 		s.last, s.written, s.changed = describe(folded, s.unneeded, s.last, now), now, false
 		s.statuses.put(s.last)
-		if health := s.last.ClusterWide.Health; health.Status == unhealthy {
-			s.say(s.status, warning, "ClusterUnhealthy", fmt.Sprintf("Cluster is unhealthy: %d of %d nodes are unready", health.NodeCounts.Registered.Unready.Total, health.NodeCounts.Registered.Total))
+		if all := s.last.ClusterWide; all.Health.Status == unhealthy {
+			s.say(s.status, warning, "ClusterUnhealthy", fmt.Sprintf("Cluster is unhealthy: %d of %d nodes are unready", all.unready, all.machines))
 		}
 	}
 	return s.due()

@@ -54,6 +54,9 @@ type section struct {
 		probe
 		Candidates int `json:"candidates,omitempty"`
 	} `json:"scaleDown"`
+
+	// machines and unready are what the planner judges health by: no virtual node, and a node that drains as any other.
+	machines, unready int
 }
 
 type probe struct {
@@ -131,6 +134,12 @@ func statusMessage(s *state.State) string {
 func (s *section) countNode(m groups.Member, candidate bool) {
 	counts := &s.Health.NodeCounts.Registered
 	counts.Total++
+	if !m.Virtual {
+		s.machines++
+		if m.Phase == groups.Unready {
+			s.unready++
+		}
+	}
 	switch {
 	case m.Phase == groups.Leaving || slices.ContainsFunc(m.Taints, func(t events.Taint) bool { return t.Key == fit.DrainTaint }):
 		counts.BeingDeleted++
@@ -165,7 +174,7 @@ func (s *section) judge(limits settings.Nodes) {
 	if target := s.Health.Target; target != nil && (counts.NotStarted > 0 || *target > counts.Total+s.Health.NodeCounts.LongUnregistered) {
 		s.ScaleUp.Status = "InProgress"
 	}
-	if counts.Unready.Total > limits.OKUnready && counts.Unready.Total*1000 > counts.Total*limits.MaxUnready {
+	if s.unready > limits.OKUnready && s.unready*1000 > s.machines*limits.MaxUnready {
 		if s.Health.Status = unhealthy; s.Name != "" {
 			s.ScaleUp.Status = unhealthy
 		}

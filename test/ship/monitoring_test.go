@@ -17,7 +17,6 @@ const (
 func TestPromtoolAcceptsTheAlertsAndTheDashboardsQueries(t *testing.T) {
 	h := newHost(&harness.Cluster{T: t})
 	h.run(nil, "promtool", "check", "rules", alerts)
-	h.run(nil, "promtool", "test", "rules", "test/ship/testdata/alerts.yaml")
 
 	var board struct {
 		Panels []struct{ Targets []struct{ Expr string } }

@@ -14,7 +14,7 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: No replica of the {{ $labels.service }} is at work for {{ $labels.cluster }}.
+          summary: No replica of the {{ $labels.service }} is at work for {{ $labels.cluster }}, or it makes no progress.
           description: The body of its /readyz says why.
       - alert: EvenkeelTargetDown
         expr: up{job=~".*evenkeel.*"} == 0
@@ -38,11 +38,16 @@ groups:
           summary: A pod in {{ $labels.cluster }} has waited {{ $value | humanizeDuration }} for a node.
           description: Run `evenkeel explain pod NAME`.
       - alert: EvenkeelOrdersFailing
-        expr: sum by (cluster, action) (increase(evenkeel_orders_total{job=~".*evenkeel.*",result=~"failed|out-of-stock"}[30m])) > 3
+        # Cluster API accepts a scale-up whatever the stock, so there only the back-offs show a failure.
+        expr: >-
+          sum by (cluster, action) (increase(evenkeel_orders_total{job=~".*evenkeel.*",result=~"failed|out-of-stock"}[30m])) > 3
+          or label_replace(
+            max by (cluster) (sum by (cluster, node_group) (increase(evenkeel_backoffs_total{job=~".*evenkeel.*"}[1h]))) >= 2,
+            "action", "scale-up", "", "")
         labels: {severity: warning}
         annotations:
           summary: Orders of the kind {{ $labels.action }} keep failing in {{ $labels.cluster }}.
-          description: Run `evenkeel audit --since 30m`.
+          description: Run `evenkeel audit --since 1h`.
       - alert: EvenkeelScaleDownStopped
         expr: max by (cluster) (evenkeel_problems{job=~".*evenkeel.*",stops_scale_down="true"}) > 0
         for: 30m
@@ -57,6 +62,12 @@ groups:
         annotations:
           summary: So many nodes are unready that evenkeel removes none.
           description: The limits are --max-total-unready-percentage and --ok-total-unready-count.
+      - alert: EvenkeelLogRepaired
+        expr: time() - max by (cluster) (evenkeel_log_repaired_timestamp_seconds{job=~".*evenkeel.*"}) < 3600
+        labels: {severity: warning}
+        annotations:
+          summary: The disk of the log of {{ $labels.cluster }} was full or damaged.
+          description: Run `evenkeel audit --since 2h`, which says what was lost.
       - alert: EvenkeelPaused
         expr: max by (cluster, direction) (evenkeel_paused{job=~".*evenkeel.*"}) == 1
         for: 6h
