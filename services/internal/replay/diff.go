@@ -13,14 +13,17 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/report"
 )
 
-// decisions returns what a plan decides, without its reasons, one line each.
-func decisions(body events.Body) (lines []string) {
-	p, ok := body.(*events.Plan)
+// lines returns what a plan decides, without its reasons.
+func (d decision) lines() (lines []string) {
+	p, ok := d.Body.(*events.Plan)
 	if !ok {
 		return nil
 	}
 	for _, up := range p.ScaleUp {
 		lines = append(lines, "grow "+up.NodeGroup+" "+report.Change(up.From, up.To))
+	}
+	for _, node := range slices.Sorted(maps.Keys(d.replaced)) {
+		lines = append(lines, "replace "+node)
 	}
 	for _, down := range p.ScaleDown {
 		lines = append(lines, "remove "+down.Node)

@@ -1,9 +1,14 @@
 package replay
 
 import (
+	"slices"
 	"testing"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/groups"
+	"evenkeel.dev/evenkeel/services/internal/plan"
+	"evenkeel.dev/evenkeel/services/internal/scenario"
+	"evenkeel.dev/evenkeel/services/internal/service"
 )
 
 func TestTheTotalCountsEachOrderOnce(t *testing.T) {
@@ -25,10 +30,44 @@ func TestTheTotalCountsEachOrderOnce(t *testing.T) {
 		var b bill
 		var got float64
 		for _, plans := range test.recordedAndReplayed {
-			got = b.add(plans[0], plans[1])
+			got = b.add(decision{Body: plans[0]}, decision{Body: plans[1]})
 		}
 		if got != test.want {
 			t.Errorf("%s: got %v, want %v", name, got, test.want)
+		}
+	}
+}
+
+func TestAReplacementIsPricedWithTheNodeThatItRemoves(t *testing.T) {
+	const cluster = "\ngroup large cpu=16 memory=64Gi price=0.8 nodes=1\ngroup small price=0.2\npods api count=3 cpu=1 on=large-1"
+	const thrifty, idle = "flags --autoscaling-profile=optimize-utilization", "flags --scale-down-enabled=false"
+	for name, test := range map[string]struct {
+		recorded, replayed string
+		rounds             int
+		want               float64
+	}{
+		"only the replay replaces, again and again": {idle, thrifty, 3, -0.6},
+		"the replay is a dry run":                   {idle, thrifty + " --dry-run=true", 3, -0.6},
+		"only the recording replaces":               {thrifty, idle, 1, 0.6},
+	} {
+		was, now := scenario.New(1), scenario.New(1)
+		was.Do(t, test.recorded+cluster)
+		now.Do(t, test.replayed+cluster)
+		now.Grouping = groups.Compute(now.State, now.Now)
+		r := &replayer{Result: Result{Flags: map[string][]string{"any": nil}}, fold: service.NewFold(), answers: map[uint64]decision{}}
+		for round := range 2 * test.rounds {
+			r.fold.State = now.State
+			r.answers[0] = r.answer(question{kind: events.KindPlan, time: now.Now, options: plan.Options{ScaleUpOnly: round%2 == 1}})
+			recorded := was.Plan()
+			recorded.Staying, r.fold.State = nil, was.State // as if it had been cut
+			if err := r.compare(service.Entry{Body: recorded}); err != nil {
+				t.Fatal(err)
+			}
+		}
+		first := r.Differences[0]
+		named := slices.Contains(slices.Concat(first.Recorded, first.Replayed), "replace large-1")
+		if first.PriceChange != test.want || r.PriceChange != test.want || !named {
+			t.Errorf("%s: got %+v, want %v", name, r.Result, test.want)
 		}
 	}
 }

@@ -57,9 +57,9 @@ type question struct {
 type replayer struct {
 	Result
 	fold      *service.Fold
-	questions map[uint64][]question  // by the sequence of their input
-	answers   map[uint64]events.Body // by the sequence of the recorded decision
-	given     events.Settings        // the last that the log gave
+	questions map[uint64][]question // by the sequence of their input
+	answers   map[uint64]decision   // by the sequence of the recorded decision
+	given     events.Settings       // the last that the log gave
 	bill      bill
 	differing bool // whether the last plan differed
 }
@@ -69,7 +69,7 @@ type replayer struct {
 func Run(ctx context.Context, file io.ReadSeeker, flags map[string][]string) (*Result, error) {
 	r := &replayer{
 		Result: Result{Flags: flags, Differences: []Difference{}},
-		fold:   service.NewFold(), questions: map[uint64][]question{}, answers: map[uint64]events.Body{},
+		fold:   service.NewFold(), questions: map[uint64][]question{}, answers: map[uint64]decision{},
 	}
 	// A decision comes some way after its input, so the first pass finds where to stop for each.
 	for _, pass := range []func(*bus.Recording, bus.Message) error{r.ask, r.take} {
@@ -134,7 +134,7 @@ func (r *replayer) take(recording *bus.Recording, m bus.Message) error {
 		return err
 	}
 	for _, q := range r.questions[m.Sequence] {
-		if answer := r.answer(q); answer != nil {
+		if answer := r.answer(q); answer.Body != nil {
 			r.answers[q.sequence] = answer
 		}
 	}
@@ -169,23 +169,23 @@ func (r *replayer) changeSettings(body events.Body) error {
 	return nil
 }
 
-// answer returns nil if the recording lacks what the decision was made from.
-func (r *replayer) answer(q question) events.Body {
+// answer has no body if the recording lacks what the decision was made from.
+func (r *replayer) answer(q question) decision {
 	s := *r.fold.State
 	switch {
 	case !s.Synced, q.kind == events.KindPlan && s.Grouping == nil:
-		return nil
+		return decision{}
 	case q.kind == events.KindGrouping:
 		grouping := groups.Compute(&s, q.time)
 		grouping.Time, grouping.InputSequence = q.time, r.fold.Input().Sequence
-		return grouping
+		return decision{Body: grouping}
 	case len(r.Flags) > 0:
 		// Other flags may give other groupings at other moments than the recorded ones.
 		s.Grouping = groups.Compute(&s, q.time)
 	}
-	made, _ := plan.Make(&s, q.time, q.options)
+	made, memory := plan.Make(&s, q.time, q.options)
 	made.Input = r.fold.Input()
-	return made
+	return decisionOf(made, &memory, s.NodeGroups)
 }
 
 // compare holds a recorded decision against the one that was made again.
@@ -194,20 +194,21 @@ func (r *replayer) compare(entry service.Entry) (err error) {
 		return nil
 	}
 	replayed := r.answers[entry.Sequence]
-	if delete(r.answers, entry.Sequence); replayed == nil || replayed.Kind() != entry.Body.Kind() {
+	if delete(r.answers, entry.Sequence); replayed.Body == nil || replayed.Kind() != entry.Body.Kind() {
 		r.Skipped++
 		return nil
 	}
+	recorded := decisionOf(entry.Body, &r.fold.State.Memory, r.fold.State.NodeGroups)
 	d := Difference{Kind: entry.Body.Kind(), Sequence: entry.Sequence, Time: entry.Time}
 	if d.Kind == events.KindPlan {
 		r.Plans++
-		d.PriceChange = round(price(replayed) - price(entry.Body))
-		r.PriceChange = r.bill.add(entry.Body.(*events.Plan), replayed.(*events.Plan))
+		d.PriceChange = round(replayed.price() - recorded.price())
+		r.PriceChange = r.bill.add(recorded, replayed)
 	} else {
 		r.Groupings++
 	}
-	if d.Recorded, d.Replayed = apart(decisions(entry.Body), decisions(replayed)); d.empty() && len(r.Flags) == 0 {
-		if d.Recorded, d.Replayed, err = fieldsApart(entry.Body, replayed); err != nil {
+	if d.Recorded, d.Replayed = apart(recorded.lines(), replayed.lines()); d.empty() && len(r.Flags) == 0 {
+		if d.Recorded, d.Replayed, err = fieldsApart(entry.Body, replayed.Body); err != nil {
 			return err
 		}
 	}
