@@ -30,6 +30,9 @@ func (a *Answer) group(q *plan.Inquiry, g *events.NodeGroup) {
 		}
 	}
 	a.orders(q, g.ID)
+	if g.Target < g.Min {
+		a.belowMinimum(q, g)
+	}
 	if view.Stop != nil {
 		a.blame("Why it can have no more nodes", *view.Stop)
 	}
@@ -42,6 +45,14 @@ func (a *Answer) group(q *plan.Inquiry, g *events.NodeGroup) {
 	}
 	if a.tell("Problems", problems...); len(problems) > 0 && len(a.Steps) == 0 {
 		a.step("Correct what the problems name.")
+	}
+}
+
+func (a *Answer) belowMinimum(q *plan.Inquiry, g *events.NodeGroup) {
+	a.say("is %s below its minimum of %d, and %s", report.Count(g.Min-g.Target, "node"), g.Min, a.Summary)
+	reaches := func(up events.ScaleUp) bool { return up.NodeGroup == g.ID && up.To >= g.Min }
+	if !q.State.Settings.Up.EnforceMinSize && !slices.ContainsFunc(q.Plan.ScaleUp, reaches) {
+		a.step("Turn --enforce-node-group-min-size on, or resize the group: without it, a minimum only stops scale-down.")
 	}
 }
 
@@ -110,7 +121,8 @@ func (a *Answer) alone(q *plan.Inquiry, missed bool) {
 	default:
 		a.say("is like no other group, so nothing is kept level with it")
 		if len(q.State.NodeGroups) > 1 {
-			a.step("If it should be like another, compare their next nodes: sizes must agree within --memory-difference-ratio, --max-allocatable-difference-ratio and --max-free-difference-ratio.")
+			a.step("If it should be like another, compare their next nodes: labels must agree, and sizes within " +
+				"--memory-difference-ratio, --max-allocatable-difference-ratio and --max-free-difference-ratio.")
 		}
 	}
 }

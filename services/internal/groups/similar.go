@@ -72,9 +72,7 @@ func nearMisses(rules settings.Balancing, sets [][]subject) []events.NearMiss {
 		for _, earlier := range sets[:i] {
 			for _, member := range earlier {
 				c := compare(rules, member, set[0])
-				// Spot and architecture are no stray labels: advice to ignore them would do harm.
-				sameKind := Spot(member.Labels) == Spot(set[0].Labels) && !slices.Contains(c.apart, corev1.LabelArchStable)
-				if sameKind && c.sameSize && len(c.apart) > 0 && (nearest.Labels == nil || len(c.apart) < len(nearest.Labels)) {
+				if c.sameSize && len(c.apart) > 0 && sameUse(member, set[0], c) && (nearest.Labels == nil || len(c.apart) < len(nearest.Labels)) {
 					nearest = events.NearMiss{NodeGroups: []string{member.NodeGroup, set[0].NodeGroup}, Labels: c.apart}
 				}
 			}
@@ -90,6 +88,16 @@ func nearMisses(rules settings.Balancing, sets [][]subject) []events.NearMiss {
 		misses = append(misses, nearest)
 	}
 	return misses
+}
+
+// sameUse says that two groups could serve the same pods. Otherwise their labels differ on purpose, and advice to ignore them would do harm.
+func sameUse(a, b subject, c comparison) bool {
+	platform := slices.Contains(c.apart, corev1.LabelArchStable) || slices.Contains(c.apart, corev1.LabelOSStable)
+	return !platform && Spot(a.Labels) == Spot(b.Labels) && hasTaintsOf(a, b) && hasTaintsOf(b, a)
+}
+
+func hasTaintsOf(a, b subject) bool {
+	return !slices.ContainsFunc(b.Taints, func(t events.Taint) bool { return !slices.Contains(a.Taints, t) })
 }
 
 func compare(rules settings.Balancing, a, b subject) comparison {

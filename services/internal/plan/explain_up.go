@@ -11,10 +11,14 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/fit"
 	"evenkeel.dev/evenkeel/services/internal/groups"
 	"evenkeel.dev/evenkeel/services/internal/reason"
+	"evenkeel.dev/evenkeel/services/internal/selector"
 	"evenkeel.dev/evenkeel/services/internal/state"
 )
 
-const declareLabels = "capacity.cluster-autoscaler.kubernetes.io/labels"
+const (
+	declareLabels = "capacity.cluster-autoscaler.kubernetes.io/labels"
+	subsetLabel   = "apps.kruise.io/subset-name"
+)
 
 // leaveUnplaced reports a pod under its owner.
 func (p *planner) leaveUnplaced(pod *state.Pod, reasons ...events.Reason) {
@@ -149,8 +153,16 @@ func (p *planner) warnOfSpot(d *demand, probes map[*group]*node) {
 	if !onlySpot(usable) {
 		return
 	}
+	steady := keep(roomy, func(g *group) bool {
+		_, tainted := selector.Untolerated(g.template.Taints, d.class.Shape.Tolerations)
+		return !g.spot() && !tainted
+	})
+	// A subset's pods are confined to it, and their UnitedDeployment falls back through another, with tolerations of its own.
+	if d.class.Shape.Labels[subsetLabel] != "" && !onlySpot(roomy) {
+		return
+	}
 	fallback := "add an on-demand group like " + usable[0].ID
-	if steady := keep(roomy, func(g *group) bool { return !g.spot() }); len(steady) > 0 {
+	if len(steady) > 0 {
 		g := slices.MinFunc(steady, func(a, b *group) int { return cmp.Compare(a.cost, b.cost) })
 		why, _ := p.whyNot(d.class, g, probes[g])
 		fallback = fmt.Sprintf("%s could be the fallback, but %s", g.ID, why.Message)
