@@ -82,7 +82,7 @@ func nodeRef(name string) corev1.ObjectReference {
 func sentences(reasons []events.Reason) string {
 	var all []string
 	for _, r := range reasons {
-		all = append(all, r.Message)
+		all = append(all, strings.TrimPrefix(r.NodeGroup+": ", ": ")+r.Message)
 	}
 	return strings.Join(all, "; ")
 }
@@ -133,10 +133,7 @@ func whyNot(reasons []events.Reason) string {
 			parts = append(parts, fmt.Sprintf("%d %s", count, known.words))
 		}
 	}
-	for _, r := range reasons {
-		parts = append(parts, strings.TrimPrefix(r.NodeGroup+": ", ": ")+r.Message)
-	}
-	return strings.Join(parts, "; ")
+	return strings.Join(append(parts, sentences(reasons)), "; ")
 }
 
 // expectGrowth tells the pods once all of a plan's resizes have ended, so that each gets one Event.
