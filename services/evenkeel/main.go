@@ -6,7 +6,10 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
+
+	"evenkeel.dev/evenkeel/services/internal/report"
 )
 
 func main() {
@@ -14,7 +17,10 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	if err := newRoot().ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "evenkeel:", err)
+		// An error may quote a file or a cluster. Only its own layout is left to the terminal.
+		for line := range strings.SplitSeq("evenkeel: "+strings.ReplaceAll(err.Error(), "\t", "  "), "\n") {
+			fmt.Fprintln(os.Stderr, report.Plain(line))
+		}
 		os.Exit(1)
 	}
 }

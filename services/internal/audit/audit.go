@@ -2,7 +2,6 @@
 package audit
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -149,7 +148,7 @@ func (a *auditor) write(m bus.Message, body events.Body, e entry) error {
 		return err
 	}
 	if a.Options.Format == "json" {
-		return json.NewEncoder(a.Out).Encode(event)
+		return report.WriteJSON(a.Out, event, "")
 	}
 	fmt.Fprintln(a.Out, "---")
 	return report.Write(a.Out, a.Options, event, nil)

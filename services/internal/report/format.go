@@ -3,14 +3,12 @@ package report
 
 import (
 	"bufio"
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
 	"slices"
 
 	"golang.org/x/term"
-	"sigs.k8s.io/yaml"
 )
 
 // Formats are the values of -o, the default first.
@@ -44,12 +42,9 @@ type Options struct {
 func Write[T any](w io.Writer, options Options, value T, table func(*Page, T)) error {
 	switch options.Format {
 	case "json":
-		encoder := json.NewEncoder(w)
-		encoder.SetIndent("", "  ")
-		encoder.SetEscapeHTML(false)
-		return encoder.Encode(value)
+		return WriteJSON(w, value, "  ")
 	case "yaml":
-		text, err := yaml.Marshal(value)
+		text, err := YAML(value)
 		if err == nil {
 			_, err = w.Write(text)
 		}
