@@ -27,7 +27,7 @@ func list(t *testing.T, config audit.Config) (out, notes string) {
 	}{
 		{10, 0, "watcher", &events.Heartbeat{}},
 		{11, 1, "planner", &events.Plan{ID: "p1", AddedPrice: 1.5, Unplaced: stuck, ScaleUp: []events.ScaleUp{{
-			Order: "o1", NodeGroup: "MachineSet/x/a", To: 3,
+			Order: "o1", NodeGroup: "MachineSet/x/a", To: 3, Price: 1.5,
 			For: []events.Demand{{Owner: "ReplicaSet/shop/web-6d4b9"}}, Reasons: []events.Reason{{Message: "cheapest\x1b[2J"}},
 		}}}},
 		{12, 2, "actuator", &events.Outcome{Plan: "p1", Order: "o1", NodeGroup: "MachineSet/x/a", Result: events.Applied}},

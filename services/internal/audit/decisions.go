@@ -31,6 +31,8 @@ func named(name string, ids ...string) bool {
 type order struct {
 	id, verb, object, detail string
 	reasons                  []events.Reason
+	// price is what it adds an hour, or saves if negative.
+	price float64
 }
 
 func (o order) String() string { return strings.TrimSpace(o.verb + " " + o.object + " " + o.detail) }
@@ -41,62 +43,34 @@ func (f Filter) orders(plan *events.Plan) (orders []order) {
 		for _, demand := range up.For {
 			owners = append(owners, demand.Owner)
 		}
-		if f.matches(up.NodeGroup, "", ownersAndDeployments(owners...)...) {
-			orders = append(orders, order{up.Order, "grow", up.NodeGroup, report.Change(up.From, up.To), up.Reasons})
+		if f.matches(up.NodeGroup, "", withParents(owners...)...) {
+			orders = append(orders, order{up.Order, "grow", up.NodeGroup, report.Change(up.From, up.To), up.Reasons, up.Price})
 		}
 	}
 	for _, down := range plan.ScaleDown {
 		if f.matches(down.NodeGroup, down.Node, podsAndWorkloads(down.Evictions)...) {
-			orders = append(orders, order{down.Order, "remove", down.Node, "of " + down.NodeGroup, down.Reasons})
+			orders = append(orders, order{down.Order, "remove", down.Node, "of " + down.NodeGroup, down.Reasons, -down.Saving})
 		}
 	}
 	for _, cancel := range plan.Cancel {
 		if f.matches(cancel.NodeGroup, cancel.Machine) {
-			orders = append(orders, order{cancel.Order, "cancel", cancel.Machine, "of " + cancel.NodeGroup, []events.Reason{cancel.Reason}})
+			orders = append(orders, order{cancel.Order, "cancel", cancel.Machine, "of " + cancel.NodeGroup, []events.Reason{cancel.Reason}, 0})
 		}
 	}
 	return orders
 }
 
-// ownersAndDeployments adds the Deployment of each ReplicaSet, going by its name.
-func ownersAndDeployments(owners ...string) []string {
-	all := slices.Clone(owners)
-	for _, owner := range owners {
-		if name, ok := strings.CutPrefix(owner, "ReplicaSet/"); ok {
-			all = append(all, "Deployment/"+withoutSuffix(name))
-		}
-	}
-	return all
-}
-
-// podsAndWorkloads adds what each pod's controller would be called, since a plan lists evictions by pod alone.
-func podsAndWorkloads(pods []string) (all []string) {
-	for _, pod := range pods {
-		owner := withoutSuffix(pod)
-		all = append(all, "Pod/"+pod, "StatefulSet/"+owner, "Job/"+owner)
-		all = append(all, ownersAndDeployments("ReplicaSet/"+owner)...)
-	}
-	return all
-}
-
-func withoutSuffix(name string) string {
-	if i := strings.LastIndexByte(name, '-'); i > strings.LastIndexByte(name, '/') {
-		return name[:i]
-	}
-	return name
-}
-
 // conditions returns what a plan says that is no order: pods without a node, and why the chosen node stays.
 func (f Filter) conditions(plan *events.Plan) (conditions []order) {
 	for _, u := range plan.Unplaced {
-		if f.matches(f.Group, "", ownersAndDeployments(u.Owner)...) &&
+		if f.matches(f.Group, "", withParents(u.Owner)...) &&
 			(f.Group == "" || slices.ContainsFunc(u.Reasons, func(r events.Reason) bool { return named(f.Group, r.NodeGroup) })) {
-			conditions = append(conditions, order{"", "no node for", u.Owner, report.Count(u.Count, "pod"), u.Reasons})
+			conditions = append(conditions, order{"", "no node for", u.Owner, report.Count(u.Count, "pod"), u.Reasons, 0})
 		}
 	}
 	for _, s := range plan.Staying {
 		if f.Node != "" && f.matches(s.NodeGroup, s.Node) {
-			conditions = append(conditions, order{"", "keep", s.Node, "", s.Blockers})
+			conditions = append(conditions, order{"", "keep", s.Node, "", s.Blockers, 0})
 		}
 	}
 	return conditions
@@ -110,14 +84,14 @@ func (a *auditor) plan(m bus.Message, plan *events.Plan) error {
 	}
 	for _, release := range plan.Release {
 		if _, listed := a.orders[release.Order]; listed || a.Filter.matches("", release.Node) {
-			orders = append(orders, order{"", "release", release.Node, "", []events.Reason{release.Reason}})
+			orders = append(orders, order{"", "release", release.Node, "", []events.Reason{release.Reason}, 0})
 		}
 	}
 	for _, p := range plan.Placements {
 		// A burst has hundreds, so they are listed only when asked for.
 		asked := a.Options.All || a.Filter.Node != "" || a.Filter.Workload != ""
 		if asked && a.Filter.matches("", p.Node, podsAndWorkloads(slices.Concat(p.Pods, p.Withdrawn))...) {
-			orders = append(orders, order{"", "steer to", p.Node, report.Placement(p), nil})
+			orders = append(orders, order{"", "steer to", p.Node, report.Placement(p), nil, 0})
 		}
 	}
 	var standing []string
@@ -136,7 +110,7 @@ func (a *auditor) plan(m bus.Message, plan *events.Plan) error {
 	if len(orders) == 0 && (!a.Options.All || !a.Filter.matches("", "")) {
 		return nil
 	}
-	return a.write(m, plan, entry{report.Neutral, "plan " + plan.ID + prices(plan), func(p *report.Page) (rows []report.Row) {
+	return a.write(m, plan, entry{report.Neutral, "plan " + plan.ID + prices(orders), func(p *report.Page) (rows []report.Row) {
 		for _, o := range orders {
 			rows = append(rows, report.Row{Cells: []string{o.verb, o.object, o.detail}, Notes: p.Reasons(o.reasons)})
 		}
@@ -144,12 +118,16 @@ func (a *auditor) plan(m bus.Message, plan *events.Plan) error {
 	}})
 }
 
-func prices(plan *events.Plan) (text string) {
-	if plan.AddedPrice > 0 {
-		text += ", adding " + report.Price(plan.AddedPrice) + " an hour"
+func prices(orders []order) (text string) {
+	var added, saved float64
+	for _, o := range orders {
+		added, saved = added+max(o.price, 0), saved-min(o.price, 0)
 	}
-	if plan.RemovedPrice > 0 {
-		text += ", saving " + report.Price(plan.RemovedPrice) + " an hour"
+	if added > 0 {
+		text += ", adding " + report.Price(added) + " an hour"
+	}
+	if saved > 0 {
+		text += ", saving " + report.Price(saved) + " an hour"
 	}
 	return text
 }

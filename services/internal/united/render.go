@@ -53,9 +53,7 @@ func (c *Checked) render(s Subset) (*unstructured.Unstructured, error) {
 	w := &unstructured.Unstructured{Object: map[string]any{"spec": spec}}
 	w.SetGroupVersionKind(c.WorkloadKind.Resource.GroupVersion().WithKind(c.WorkloadKind.Name))
 	w.SetNamespace(c.Namespace)
-	// A fixed name makes a repeated create safe. It has 52 characters at most,
-	// because a StatefulSet's pods carry it, with a suffix, in a label.
-	w.SetName(stem(c.Name+"-"+s.Name, 46) + "-" + digest(5, c.APIVersion, c.Name, s.Name))
+	w.SetName(workloadName(c.APIVersion, c.Name, s.Name))
 	w.SetLabels(labels.Merge(c.labels(), c.marks(s)))
 	own := labels.Set{renderedAnnotation: digest(16, w.Object)}
 	if s.Patch != nil {
