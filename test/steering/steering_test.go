@@ -168,14 +168,18 @@ func TestAnActuatorWithNeitherPlannerNorBusOpensNodes(t *testing.T) {
 }
 
 func TestADryRunLeavesPodsAndTaintsAlone(t *testing.T) {
-	c := harness.New(t)
-	addClosedNode(c, "new")
-	createPods(c, "api", 1, "1", neverPreempts)
-	// The actuator hears of the dry run only from the log. With steering off it would open the node at once.
-	pipeline := c.Services("--dry-run", "--steer-pods=false")
-	c.WaitPlan("is made", func(harness.Plan) bool { return true })
-	pipeline.Actuator.WaitFor("started")
-	c.Consistently(4*time.Second, "nothing is written", func() error {
-		return harness.Equal(slices.Concat(closedNodes(c), nominations(c, "api")), []string{"new", ""})
-	})
+	// With steering on, the pod would be nominated at once. With it off, the actuator would open the node at once.
+	for _, steering := range []string{"--steer-pods=true", "--steer-pods=false"} {
+		t.Run(steering, func(t *testing.T) {
+			c := harness.New(t)
+			addClosedNode(c, "new")
+			createPods(c, "api", 1, "1", neverPreempts)
+			pipeline := c.Services("--dry-run", steering) // the actuator hears of the dry run only from the log
+			c.WaitPlan("is made", func(harness.Plan) bool { return true })
+			pipeline.Actuator.WaitFor("started")
+			c.Consistently(4*time.Second, "nothing is written", func() error {
+				return harness.Equal(slices.Concat(closedNodes(c), nominations(c, "api")), []string{"new", ""})
+			})
+		})
+	}
 }
