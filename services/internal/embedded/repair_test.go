@@ -146,6 +146,29 @@ func TestADamagedStoreKeepsWhatIsWholeAndSaysWhatIsLost(t *testing.T) {
 	}
 }
 
+func TestNoiseAnywhereInABlockLosesOnlyTheEventsThatItHits(t *testing.T) {
+	t.Parallel()
+	sound, all := written(t)
+	for seed := range uint64(6) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		const bursts, burstBytes = 3, 64
+		dir, _ := damage(t, sound, "msgs/3.blk", func(data []byte) []byte {
+			for range bursts {
+				at := len(data) - burstBytes - random.IntN(40_000) // among the small events
+				for i := range burstBytes {
+					data[at+i] ^= byte(1 + random.IntN(255))
+				}
+			}
+			return data
+		}, seed%2 == 0)
+		got := open(t, dir)
+		gone := len(all) - len(got.sequences)
+		if gone < 1 || gone > 2*bursts || len(got.repairs) != 1 || got.repairs[0].LostEvents() < gone || got.next <= slices.Max(all) {
+			t.Errorf("seed %d: %d events are gone, and audit says\n%s", seed, gone, got.audit)
+		}
+	}
+}
+
 // damage changes one file in a copy of a store.
 func damage(t *testing.T, sound, file string, change func([]byte) []byte, killed bool) (dir string, damaged []byte) {
 	dir = t.TempDir()
