@@ -70,7 +70,7 @@ func (b *busFlags) declareRetention(f *pflag.FlagSet) {
 func (b *busFlags) declareEmbedded(f *pflag.FlagSet) {
 	b.embeds = true
 	f.Lookup("nats-url").Usage = "NATS servers, separated by commas; without it, one runs inside this process"
-	f.StringVar(&b.dataDir, "data-dir", "", "folder of the embedded server's log; without it, one for the cluster under ~/.local/state/evenkeel")
+	f.StringVar(&b.dataDir, "data-dir", "", "folder of the embedded server's log; else the cluster's own in ~/.local/state/evenkeel")
 	f.IntVar(&b.port, "nats-port", 0, "loopback port on which the embedded server lets clients read; 0 picks a free one")
 }
 

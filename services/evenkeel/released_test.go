@@ -49,7 +49,8 @@ func TestAStoreOfTheReleaseOpensWhole(t *testing.T) {
 	}))
 
 	subscriber := must(servicetest.Connect(t, open.URL, "reader").Bus.JetStream().Consumer(t.Context(), "evenkeel-default", "example"))
-	if info := subscriber.CachedInfo(); info.AckFloor.Consumer == 0 || must(must(subscriber.Next()).Metadata()).Sequence.Stream <= info.AckFloor.Stream {
+	info := subscriber.CachedInfo()
+	if info.AckFloor.Consumer == 0 || must(must(subscriber.Next()).Metadata()).Sequence.Stream <= info.AckFloor.Stream {
 		t.Errorf("the subscriber has lost its place: %+v", info)
 	}
 }
@@ -138,7 +139,8 @@ func remembersAll(t *testing.T, s *state.State) {
 		}
 	}
 	const openScaleUp, removalCalledOff = "1798685177496-818022/1", "1798685174449-818014/1"
-	got := fmt.Sprint(s.Synced, len(s.Problems), len(s.Nodes), len(s.NodeGroups), s.Memory.Awaits(openScaleUp), s.Memory.Awaits(removalCalledOff))
+	got := fmt.Sprint(s.Synced, len(s.Problems), len(s.Nodes), len(s.NodeGroups),
+		s.Memory.Awaits(openScaleUp), s.Memory.Awaits(removalCalledOff))
 	if diff := cmp.Diff("true 0 3 2 true true", got); diff != "" {
 		t.Error(diff)
 	}

@@ -88,7 +88,8 @@ func (p *Process) Restart() {
 	}
 	// What a killed process leaves behind goes with the test's folder.
 	dir := t.TempDir()
-	started, err := spawn(filepath.Join(dir, "output"), slices.Concat([]string{"TMPDIR=" + dir, "XDG_STATE_HOME=" + dir}, p.env), p.path, p.args...)
+	env := slices.Concat([]string{"TMPDIR=" + dir, "XDG_STATE_HOME=" + dir}, p.env)
+	started, err := spawn(filepath.Join(dir, "output"), env, p.path, p.args...)
 	p.c.Must(err)
 	p.child = started
 	t.Cleanup(func() {

@@ -170,7 +170,8 @@ func (m *monitor) faultsOfTheServices() {
 		p.Stop()
 		m.targets = slices.DeleteFunc(m.targets, func(target string) bool { return target == name })
 	}
-	watcher, actuator := service("watcher", "watcher", "--kubeconfig", m.Kubeconfig), service("actuator", "actuator", "--kubeconfig", m.Kubeconfig)
+	watcher := service("watcher", "watcher", "--kubeconfig", m.Kubeconfig)
+	actuator := service("actuator", "actuator", "--kubeconfig", m.Kubeconfig)
 	grouper := service("grouper", "grouper")
 	service("planner", "planner")
 	m.isSilent()

@@ -22,7 +22,8 @@ func repairGaps(r *events.Repair) []string {
 		if loss.After != 0 {
 			from = stamp(loss.After.Std())
 		}
-		gaps = append(gaps, fmt.Sprintf("the disk lost up to %s between %s and %s", report.Count(loss.Events, "event"), from, stamp(loss.Before.Std())))
+		count := report.Count(loss.Events, "event")
+		gaps = append(gaps, fmt.Sprintf("the disk lost up to %s between %s and %s", count, from, stamp(loss.Before.Std())))
 	}
 	return gaps
 }

@@ -88,6 +88,14 @@ func zeroed(from, to int) func([]byte) []byte {
 	}
 }
 
+func cut(length int) func([]byte) []byte {
+	return func(data []byte) []byte { return data[:len(data)-length] }
+}
+
+func laterFirstSequence(data []byte) []byte {
+	return bytes.Replace(data, []byte(`"first_seq":`), []byte(`"first_seq":1`), 1)
+}
+
 func emptied([]byte) []byte { return nil }
 
 func TestADamagedStoreKeepsWhatIsWholeAndSaysWhatIsLost(t *testing.T) {
@@ -103,14 +111,14 @@ func TestADamagedStoreKeepsWhatIsWholeAndSaysWhatIsLost(t *testing.T) {
 	}{
 		"an empty meta.sum":         {file: "meta.sum", damage: emptied},
 		"an empty meta.inf":         {file: "meta.inf", damage: emptied},
-		"a wrong first sequence":    {file: "meta.inf", damage: func(data []byte) []byte { return bytes.Replace(data, []byte(`seq":`), []byte(`seq":1`), 1) }},
+		"a wrong first sequence":    {file: "meta.inf", damage: laterFirstSequence},
 		"a zeroed page":             {file: "msgs/3.blk", damage: zeroed(-20000, -20000+4096), least: 6, most: 10},
 		"a flipped bit":             {file: "msgs/2.blk", damage: func(data []byte) []byte { data[1<<20] ^= 1; return data }, least: 1, most: 1},
 		"a zeroed end":              {file: "msgs/3.blk", damage: zeroed(-4096, 0), least: 6, most: 10, killed: true},
 		"a zeroed first block":      {file: "msgs/2.blk", damage: zeroed(0, 0), least: 20, most: 21},
 		"a zeroed last block":       {file: "msgs/3.blk", damage: zeroed(0, 0), least: 105, most: 106, killed: true},
 		"an empty last block":       {file: "msgs/3.blk", damage: emptied, least: 105, most: 106, notAside: true},
-		"a last block that is torn": {file: "msgs/3.blk", damage: func(data []byte) []byte { return data[:len(data)-5000] }, least: 6, most: 12, notAside: true},
+		"a last block that is torn": {file: "msgs/3.blk", damage: cut(5000), least: 6, most: 12, notAside: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir, damaged := damage(t, sound, c.file, c.damage, c.killed)
@@ -131,12 +139,13 @@ func TestADamagedStoreKeepsWhatIsWholeAndSaysWhatIsLost(t *testing.T) {
 				t.Errorf("%q is not in both\n%s\n%s", repair.Message, first.output, first.audit)
 			}
 			if again := open(t, dir); !slices.Equal(again.sequences, first.sequences) || len(again.repairs) != 1 || again.output != "" {
-				t.Errorf("the next start has %d of %d events and %d repairs: %s", len(again.sequences), len(first.sequences), len(again.repairs), again.output)
+				t.Errorf("the next start has %d of %d events and %d repairs: %s",
+					len(again.sequences), len(first.sequences), len(again.repairs), again.output)
 			}
 		})
 	}
 	t.Run("a write that a crash cut short is no loss", func(t *testing.T) {
-		dir, _ := damage(t, sound, "msgs/3.blk", func(data []byte) []byte { return data[:len(data)-100] }, true)
+		dir, _ := damage(t, sound, "msgs/3.blk", cut(100), true)
 		if got := open(t, dir); !slices.Equal(got.sequences, all[:len(all)-1]) || len(got.repairs) > 0 {
 			t.Errorf("%d of %d events are left, and there are %d repairs", len(got.sequences), len(all), len(got.repairs))
 		}

@@ -64,7 +64,9 @@ func onEachServer(t *testing.T, test func(*setup)) {
 			t.Fatal(err)
 		}
 		must(gate.JetStream().AccountInfo(t.Context())) // the server has the subscription by then
-		run(&setup{T: t, watcher: as("watcher", "_WATCHER"), planner: as("planner", "_PLANNER"), reader: as("auditor", "_INBOX"), stopGate: gate.Close})
+		run(&setup{
+			T: t, watcher: as("watcher", "_WATCHER"), planner: as("planner", "_PLANNER"), reader: as("auditor", "_INBOX"), stopGate: gate.Close,
+		})
 	})
 }
 
@@ -178,7 +180,8 @@ func TestEveryKindOfSubscriberWorks(t *testing.T) {
 		}))
 		must(s.plans.Publish(s.Context(), &events.Plan{ID: "second"}))
 		next := must(pulled.Next())
-		for _, data := range [][]byte{must(plain.NextMsg(servicetest.Patience)).Data, must(pushed.NextMsg(servicetest.Patience)).Data, next.Data()} {
+		heard, delivered := must(plain.NextMsg(servicetest.Patience)), must(pushed.NextMsg(servicetest.Patience))
+		for _, data := range [][]byte{heard.Data, delivered.Data, next.Data()} {
 			if !strings.Contains(string(data), "second") {
 				s.Errorf("a subscriber got %s", data)
 			}

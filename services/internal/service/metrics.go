@@ -15,8 +15,9 @@ import (
 var (
 	meter = otel.Meter("evenkeel.dev/evenkeel/services/internal/service")
 
-	restarts, _    = meter.Int64Counter("evenkeel.service.restarts", metric.WithDescription("Times that a service started over after an error"))
-	active, _      = meter.Int64ObservableGauge("evenkeel.service.active", metric.WithDescription("1 while this replica does a service's work"))
+	restarts, _ = meter.Int64Counter("evenkeel.service.restarts", metric.WithDescription("Times that a service started over after an error"))
+	active, _   = meter.Int64ObservableGauge("evenkeel.service.active",
+		metric.WithDescription("1 while this replica does a service's work"))
 	refolds, _     = meter.Int64Counter("evenkeel.log.refolds", metric.WithDescription("Times that a gap made a reader fold the log again"))
 	undecodable, _ = meter.Int64Counter("evenkeel.log.undecodable", metric.WithDescription("Events that were missing or could not be decoded"))
 	logSize, _     = meter.Int64Gauge("evenkeel.log.size", metric.WithUnit("By"), metric.WithDescription("Size of the cluster's log"))

@@ -40,7 +40,8 @@ func (s *scan) salvage(b block, data []byte, isLast bool) (whole []byte, damaged
 		}
 		whole, at = append(whole, data[at:at+r.length]...), at+r.length
 	}
-	if skipped > 0 && !(isLast && isUnfinished(data[len(data)-skipped:], s.last.sequence)) {
+	harmless := isLast && isUnfinished(data[len(data)-skipped:], s.last.sequence)
+	if skipped > 0 && !harmless {
 		s.unread, damaged = s.unread+skipped, true
 	}
 	return whole, damaged

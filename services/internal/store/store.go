@@ -36,9 +36,10 @@ const (
 func Repair(dir, outage string, logger *slog.Logger) error {
 	folders, err := fs.Glob(os.DirFS(dir), "jetstream/*/streams/*")
 	now := time.Now()
+	aside := filepath.Join(dir, "damaged", now.UTC().Format("20060102T150405.000Z"))
 	for _, folder := range folders {
 		name := filepath.Base(folder)
-		s := &stream{name: name, dir: filepath.Join(dir, folder), aside: filepath.Join(dir, "damaged", now.UTC().Format("20060102T150405.000Z"), name)}
+		s := &stream{name: name, dir: filepath.Join(dir, folder), aside: filepath.Join(aside, name)}
 		cluster, isLog := strings.CutPrefix(name, "evenkeel-")
 		switch {
 		case !s.isPlain():
@@ -137,7 +138,8 @@ func (s *stream) repair(cluster, outage string, now time.Time, logger *slog.Logg
 	if err := s.append(slices.Max(append(blocks, 0))+1, free, cluster, report, now); err != nil {
 		return err
 	}
-	logger.Warn("repairing the log", "cluster", cluster, "cause", report.Message, "lostEventsAtMost", report.LostEvents(), "keptIn", report.KeptIn)
+	logger.Warn("repairing the log", "cluster", cluster, "cause", report.Message,
+		"lostEventsAtMost", report.LostEvents(), "keptIn", report.KeptIn)
 	for _, loss := range report.Lost {
 		logger.Warn("events are lost", "cluster", cluster, "atMost", loss.Events, "after", loss.After.Std(), "before", loss.Before.Std())
 	}
@@ -187,7 +189,8 @@ func (s *stream) append(index int, sequence uint64, cluster string, report *even
 		return err
 	}
 	headers := fmt.Appendf(nil, "NATS/1.0\r\nce-specversion: %s\r\nce-id: %s\r\nce-source: %s\r\nce-type: %s\r\n"+
-		"ce-time: %s\r\nce-datacontenttype: %s\r\n\r\n", e.SpecVersion(), e.ID(), e.Source(), e.Type(), now.UTC().Format(time.RFC3339Nano), e.DataContentType())
+		"ce-time: %s\r\nce-datacontenttype: %s\r\n\r\n",
+		e.SpecVersion(), e.ID(), e.Source(), e.Type(), now.UTC().Format(time.RFC3339Nano), e.DataContentType())
 	encoded := newBlock(s.name, index).encode(sequence, now.UnixNano(), bus.Subject(cluster, publisher, report.Kind()), headers, e.Data())
 	if err := writeFile(s.path(blockFile(index)), encoded); err != nil {
 		return err
