@@ -51,7 +51,9 @@ func TestValuesAreRenderedOrRefused(t *testing.T) {
 			"--kubeconfig=/etc/evenkeel/workload/value", "--clusterapi-cloud-config-authoritative", "machinedeployments/scale",
 			"!pods/eviction", "!kind: CustomResourceDefinition",
 		},
-		"clusterAPI: {managementKubeconfigSecret: m}" + discovery: {"pods/eviction", "!machinedeployments"},
+		"clusterAPI: {workloadKubeconfigSecret: s, kubeconfigKey: relative}" + discovery: {"--kubeconfig=/etc/evenkeel/workload/relative"},
+		"clusterAPI: {managementKubeconfigSecret: m, kubeconfigKey: k}" + discovery:      {"--cloud-config=/etc/evenkeel/management/k"},
+		"clusterAPI: {managementKubeconfigSecret: m}" + discovery:                        {"pods/eviction", "!machinedeployments"},
 		"nats: {url: 'tls://a:1,tls://b:2', existingSecret: mine, caSecret: ca}": {
 			"tls://planner:$(NATS_PASSWORD)@a:1,tls://planner:$(NATS_PASSWORD)@b:2", "--nats-tls-ca=", "!kind: Secret", "!nats-server",
 		},

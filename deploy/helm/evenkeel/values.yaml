@@ -18,13 +18,15 @@ extraArgs: {}
 # Environment of every service, such as CAPI_GROUP or OTEL_EXPORTER_OTLP_ENDPOINT.
 extraEnv: {}
 
-# For a separate management cluster, name a Secret that has a kubeconfig under the
-# key "value", as Cluster API's own do. Each needs extraArgs.node-group-auto-discovery.
+# For a separate management cluster, name a Secret that has a kubeconfig, as Cluster API's
+# own do. Each needs extraArgs.node-group-auto-discovery.
 clusterAPI:
   # Installed in the workload cluster: how to reach the management cluster.
   managementKubeconfigSecret: ""
   # Installed in the management cluster: how to reach the workload cluster.
   workloadKubeconfigSecret: ""
+  # The Secret's key. On EKS, "relative" suits Cluster API's Secret too.
+  kubeconfigKey: value
 
 # On AKS and GKE, set extraArgs.cloud-provider and extraArgs.cloud-cluster, and here who the
 # pods are: a managed identity's client ID, or the email of a Google service account. On GKE,

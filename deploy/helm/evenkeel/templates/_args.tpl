@@ -44,14 +44,14 @@
 - --dry-run
   {{- end }}
   {{- if $v.clusterAPI.workloadKubeconfigSecret }}
-- --kubeconfig=/etc/evenkeel/workload/value
+- --kubeconfig=/etc/evenkeel/workload/{{ $v.clusterAPI.kubeconfigKey | default "value" }}
   {{- end }}
 {{- end }}
 {{- if include "evenkeel.usesProvider" $name }}
   {{- if include "evenkeel.cloud" $root }}
 - --cloud-ledger={{ include "evenkeel.leaseNamespace" $root }}/evenkeel-ledger
   {{- else if $v.clusterAPI.managementKubeconfigSecret }}
-- --cloud-config=/etc/evenkeel/management/value
+- --cloud-config=/etc/evenkeel/management/{{ $v.clusterAPI.kubeconfigKey | default "value" }}
   {{- else if $v.clusterAPI.workloadKubeconfigSecret }}
 - --clusterapi-cloud-config-authoritative
   {{- end }}
