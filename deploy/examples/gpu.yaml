@@ -1,10 +1,15 @@
 # A tainted GPU group grows from zero, for the one workload that asks for its devices.
+apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
+kind: SandboxMachineTemplate
+metadata: {name: gpu, namespace: default}
+---
 apiVersion: cluster.x-k8s.io/v1beta2
 kind: MachineDeployment
 metadata:
   name: gpu
   namespace: default
   annotations:
+    cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size: "0"
     cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size: "10"
     capacity.cluster-autoscaler.kubernetes.io/cpu: "8"
     capacity.cluster-autoscaler.kubernetes.io/memory: 32Gi
@@ -19,7 +24,11 @@ spec:
   selector: {matchLabels: {group: gpu}}
   template:
     metadata: {labels: {group: gpu}}
-    spec: {clusterName: sandbox, failureDomain: zone-a}
+    spec:
+      clusterName: sandbox
+      failureDomain: zone-a
+      bootstrap: {dataSecretName: join}
+      infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: SandboxMachineTemplate, name: gpu}
 ---
 apiVersion: apps/v1
 kind: Deployment

@@ -1,10 +1,15 @@
 # Three node groups, one in each zone, for the sandbox. The other examples build on them.
+apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
+kind: SandboxMachineTemplate
+metadata: {name: general, namespace: default}
+---
 apiVersion: cluster.x-k8s.io/v1beta2
 kind: MachineDeployment
 metadata:
   name: general-a
   namespace: default
   annotations:
+    cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size: "0"
     cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size: "10"
     capacity.cluster-autoscaler.kubernetes.io/cpu: "4"
     capacity.cluster-autoscaler.kubernetes.io/memory: 16Gi
@@ -16,7 +21,11 @@ spec:
   selector: {matchLabels: {group: general-a}}
   template:
     metadata: {labels: {group: general-a}}
-    spec: {clusterName: sandbox, failureDomain: zone-a}
+    spec:
+      clusterName: sandbox
+      failureDomain: zone-a
+      bootstrap: {dataSecretName: join}
+      infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: SandboxMachineTemplate, name: general}
 ---
 apiVersion: cluster.x-k8s.io/v1beta2
 kind: MachineDeployment
@@ -24,6 +33,7 @@ metadata:
   name: general-b
   namespace: default
   annotations:
+    cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size: "0"
     cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size: "10"
     capacity.cluster-autoscaler.kubernetes.io/cpu: "4"
     capacity.cluster-autoscaler.kubernetes.io/memory: 16Gi
@@ -35,7 +45,11 @@ spec:
   selector: {matchLabels: {group: general-b}}
   template:
     metadata: {labels: {group: general-b}}
-    spec: {clusterName: sandbox, failureDomain: zone-b}
+    spec:
+      clusterName: sandbox
+      failureDomain: zone-b
+      bootstrap: {dataSecretName: join}
+      infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: SandboxMachineTemplate, name: general}
 ---
 apiVersion: cluster.x-k8s.io/v1beta2
 kind: MachineDeployment
@@ -43,6 +57,7 @@ metadata:
   name: general-c
   namespace: default
   annotations:
+    cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size: "0"
     cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size: "10"
     capacity.cluster-autoscaler.kubernetes.io/cpu: "4"
     capacity.cluster-autoscaler.kubernetes.io/memory: 16Gi
@@ -54,4 +69,8 @@ spec:
   selector: {matchLabels: {group: general-c}}
   template:
     metadata: {labels: {group: general-c}}
-    spec: {clusterName: sandbox, failureDomain: zone-c}
+    spec:
+      clusterName: sandbox
+      failureDomain: zone-c
+      bootstrap: {dataSecretName: join}
+      infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: SandboxMachineTemplate, name: general}

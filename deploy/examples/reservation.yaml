@@ -4,12 +4,17 @@ kind: Reservation
 metadata: {name: steady}
 spec: {machineType: c4-standard-4, zone: zone-a, count: 2}
 ---
+apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
+kind: SandboxMachineTemplate
+metadata: {name: reservation, namespace: default}
+---
 apiVersion: cluster.x-k8s.io/v1beta2
 kind: MachineDeployment
 metadata:
   name: steady-reserved
   namespace: default
   annotations:
+    cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size: "0"
     cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size: "10"
     capacity.cluster-autoscaler.kubernetes.io/cpu: "4"
     capacity.cluster-autoscaler.kubernetes.io/memory: 16Gi
@@ -22,7 +27,11 @@ spec:
   selector: {matchLabels: {group: steady-reserved}}
   template:
     metadata: {labels: {group: steady-reserved}}
-    spec: {clusterName: sandbox, failureDomain: zone-a}
+    spec:
+      clusterName: sandbox
+      failureDomain: zone-a
+      bootstrap: {dataSecretName: join}
+      infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: SandboxMachineTemplate, name: reservation}
 ---
 apiVersion: cluster.x-k8s.io/v1beta2
 kind: MachineDeployment
@@ -30,6 +39,7 @@ metadata:
   name: steady-other
   namespace: default
   annotations:
+    cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size: "0"
     cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size: "10"
     capacity.cluster-autoscaler.kubernetes.io/cpu: "4"
     capacity.cluster-autoscaler.kubernetes.io/memory: 16Gi
@@ -41,7 +51,11 @@ spec:
   selector: {matchLabels: {group: steady-other}}
   template:
     metadata: {labels: {group: steady-other}}
-    spec: {clusterName: sandbox, failureDomain: zone-a}
+    spec:
+      clusterName: sandbox
+      failureDomain: zone-a
+      bootstrap: {dataSecretName: join}
+      infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: SandboxMachineTemplate, name: reservation}
 ---
 apiVersion: apps/v1
 kind: Deployment

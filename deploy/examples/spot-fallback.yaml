@@ -8,12 +8,17 @@ spec:
   priorities: [{machineFamily: n4, spot: true}, {machineFamily: n4, spot: false}]
   activeMigration: {optimizeRulePriority: true}
 ---
+apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
+kind: SandboxMachineTemplate
+metadata: {name: spot-fallback, namespace: default}
+---
 apiVersion: cluster.x-k8s.io/v1beta2
 kind: MachineDeployment
 metadata:
   name: thrifty-spot
   namespace: default
   annotations:
+    cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size: "0"
     cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size: "10"
     capacity.cluster-autoscaler.kubernetes.io/cpu: "4"
     capacity.cluster-autoscaler.kubernetes.io/memory: 16Gi
@@ -26,7 +31,11 @@ spec:
   selector: {matchLabels: {group: thrifty-spot}}
   template:
     metadata: {labels: {group: thrifty-spot}}
-    spec: {clusterName: sandbox, failureDomain: zone-a}
+    spec:
+      clusterName: sandbox
+      failureDomain: zone-a
+      bootstrap: {dataSecretName: join}
+      infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: SandboxMachineTemplate, name: spot-fallback}
 ---
 apiVersion: cluster.x-k8s.io/v1beta2
 kind: MachineDeployment
@@ -34,6 +43,7 @@ metadata:
   name: thrifty-on-demand
   namespace: default
   annotations:
+    cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size: "0"
     cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size: "10"
     capacity.cluster-autoscaler.kubernetes.io/cpu: "4"
     capacity.cluster-autoscaler.kubernetes.io/memory: 16Gi
@@ -45,7 +55,11 @@ spec:
   selector: {matchLabels: {group: thrifty-on-demand}}
   template:
     metadata: {labels: {group: thrifty-on-demand}}
-    spec: {clusterName: sandbox, failureDomain: zone-a}
+    spec:
+      clusterName: sandbox
+      failureDomain: zone-a
+      bootstrap: {dataSecretName: join}
+      infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: SandboxMachineTemplate, name: spot-fallback}
 ---
 apiVersion: apps/v1
 kind: Deployment

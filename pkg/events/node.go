@@ -48,6 +48,12 @@ type NodeGroup struct {
 	// Paused says why the group must be left alone, if it must.
 	Paused     string `json:"paused,omitempty"`
 	RollingOut bool   `json:"rollingOut,omitempty"`
+	// HeldBack is the provider's word on why it makes none of the machines that the group lacks.
+	HeldBack string `json:"heldBack,omitempty"`
+	// Retractable says that the part of Target which has no machines can be taken back.
+	Retractable bool `json:"retractable,omitempty"`
+	// Reclaims says that the cloud lowers Target by itself when it takes a machine away.
+	Reclaims bool `json:"reclaims,omitempty"`
 	// Failure is set if the cloud accepted the last growth and then gave up on it, perhaps leaving no machine.
 	Failure *GrowthFailure `json:"failure,omitempty"`
 

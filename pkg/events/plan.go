@@ -101,8 +101,10 @@ type Cancel struct {
 	NodeGroup string `json:"nodeGroup"`
 	Machine   string `json:"machine"`
 	// Node is set if the machine names a node that no longer exists.
-	Node   string `json:"node,omitempty"`
-	Reason Reason `json:"reason"`
+	Node string `json:"node,omitempty"`
+	// Replica is set if the machine was never made. It is the count that falls by one, and Machine is only a description.
+	Replica int    `json:"replica,omitempty"`
+	Reason  Reason `json:"reason"`
 }
 
 // Release calls off an earlier ScaleDown, unless its machine is being deleted already.

@@ -53,6 +53,7 @@ type actuator struct {
 	kube, leases, background kubernetes.Interface
 	custom                   dynamic.Interface
 
+	outages outages
 	// forbiddenAt is when a nomination was last forbidden, if one ever was.
 	forbiddenAt atomic.Pointer[time.Time]
 	// writesNothing and steersNothing are the log's last word on --dry-run and --steer-pods.
@@ -69,6 +70,8 @@ type mode struct {
 // Run acts on the cluster's plans until ctx ends.
 func Run(ctx context.Context, config Config) (err error) {
 	a := &actuator{Config: config, stopping: ctx.Done(), logger: cmp.Or(config.Link.Logger, slog.Default()).With("service", name, "cluster", config.Link.Cluster)}
+	config.Kube = rest.CopyConfig(config.Kube)
+	config.Kube.Wrap(a.outages.observe)
 	bounded := rest.CopyConfig(config.Kube)
 	bounded.Timeout = requestTimeout
 	for _, client := range []*kubernetes.Interface{&a.kube, &a.leases, &a.background} {

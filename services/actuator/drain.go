@@ -200,15 +200,25 @@ func (t *term) removable(ctx context.Context, d *drain) error {
 
 // finish takes a tainted node to its end, or puts it back.
 func (t *term) finish(ctx, waiting context.Context, d *drain) error {
-	if err := t.empty(ctx, waiting, d); err != nil {
+	found, err := t.empty(ctx, waiting, d)
+	if err != nil {
 		d.convoy.leave(d) // an undo is retried for as long as it takes
 		return t.undo(ctx, d, err)
 	}
-	return t.remove(ctx, d)
+	asked := false
+	lastCheck := func() error { return t.clearToDelete(ctx, waiting, d, found) }
+	err = t.deletions.do(waiting, d.group, lastCheck, func() error {
+		asked = true
+		return t.Provider.Remove(ctx, d.group, d.machine, d.node)
+	})
+	if !asked {
+		return t.undo(ctx, d, err)
+	}
+	return t.settle(ctx, d, err)
 }
 
-func (t *term) remove(ctx context.Context, d *drain) error {
-	err := t.Provider.Remove(ctx, d.group, d.machine, d.node)
+// settle ends a drain by the provider's answer to its deletion.
+func (t *term) settle(ctx context.Context, d *drain, err error) error {
 	switch {
 	case err == nil:
 		return nil
@@ -233,18 +243,26 @@ func (t *term) undo(ctx context.Context, d *drain, cause error) error {
 	return cause
 }
 
-// empty returns nil once nothing that matters is left on the node.
-func (t *term) empty(ctx, waiting context.Context, d *drain) error {
+// empty returns once nothing that matters is left on the node, with the check that allowed the evictions.
+func (t *term) empty(ctx, waiting context.Context, d *drain) (inspection, error) {
 	if err := sleep(waiting, t.rules.Load().Drain.AfterTaint); err != nil {
-		return err
+		return inspection{}, err
+	}
+	if err := t.outages.await(waiting, t.rules.Load().Down.AfterOutage); err != nil {
+		return inspection{}, err
 	}
 	found, err := t.evictInRounds(ctx, waiting, d)
 	if err != nil {
-		return err
+		return found, err
 	}
 	if err := t.awaitHolds(waiting, d); err != nil {
-		return cmp.Or(context.Cause(waiting), err)
+		return found, cmp.Or(context.Cause(waiting), err)
 	}
+	return found, t.outages.await(waiting, t.rules.Load().Down.AfterOutage)
+}
+
+// clearToDelete passes the point of no release, and looks at the node one last time.
+func (t *term) clearToDelete(ctx, waiting context.Context, d *drain, found inspection) error {
 	if err := t.drains.commit(waiting, d); err != nil {
 		return err
 	}
@@ -252,10 +270,16 @@ func (t *term) empty(ctx, waiting context.Context, d *drain) error {
 	if err := t.evictWaves(ctx, d, found, true); err != nil {
 		return err
 	}
-	if found, err = t.inspect(ctx, d, latest); err == nil && len(found.moving) > 0 {
+	found, err := t.inspect(ctx, d, latest)
+	switch {
+	case err != nil:
+		return err
+	case len(found.moving) > 0:
 		return refuse("pod %s has landed on the node", found.moving[0].Name)
+	case t.outages.left(t.rules.Load().Down.AfterOutage) > 0:
+		return refuse("the API server has just been out of reach, so the scheduler may not have seen the taint")
 	}
-	return err
+	return nil
 }
 
 // clearToEvict is the check just before the first eviction.

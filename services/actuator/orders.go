@@ -1,7 +1,6 @@
 package actuator
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -71,6 +70,7 @@ func (t *term) carryOut(ctx context.Context, entry service.Entry, plan *events.P
 	}
 	t.steer(plan)
 	t.cancelMachines(ctx, plan)
+	t.retractReplicas(ctx, plan)
 	t.drainNodes(ctx, plan)
 	t.reflect(plan)
 }
@@ -129,39 +129,6 @@ func (t *term) grow(ctx context.Context, o order, up events.ScaleUp) {
 		defer cancel()
 		return t.Provider.Grow(ctx, o.group, up.From, up.To)
 	})
-}
-
-func (t *term) cancelMachines(ctx context.Context, plan *events.Plan) {
-	if len(plan.Cancel) == 0 {
-		return
-	}
-	// A node registers a moment before its Machine names it.
-	s, nodeOf := t.log.State(), map[string]string{}
-	for _, node := range s.Nodes {
-		if machine := s.MachineOf(node); machine != nil {
-			nodeOf[machine.ID] = node.Name
-		}
-	}
-	for _, cancel := range plan.Cancel {
-		o, ok := t.admit(ctx, plan, cancel.Order, cancel.NodeGroup, cancel.Node)
-		if !ok {
-			continue
-		}
-		t.start(ctx, "cancel", o, "deleted machine "+cancel.Machine, func(ctx context.Context) error {
-			if node := nodeOf[cancel.Machine]; node != "" {
-				return refuse("machine %s has a node now, %s", cancel.Machine, node)
-			}
-			if err := o.late(); err != nil {
-				return t.unlessLeaving(ctx, o, cancel.Machine, err)
-			}
-			if o.node != "" {
-				if _, err := t.node(ctx, o.node); !errors.Is(err, errNodeGone) {
-					return cmp.Or(err, refuse("node %s of machine %s exists", o.node, cancel.Machine))
-				}
-			}
-			return t.Provider.Remove(ctx, o.group, cancel.Machine, o.node)
-		})
-	}
 }
 
 // unlessLeaving drops a refusal if an earlier actuator has carried out the order.

@@ -102,7 +102,7 @@ func (t *term) resume(ctx context.Context, d *drain) error {
 	case err != nil:
 		return errHandedOver
 	case leaving:
-		return t.remove(ctx, d)
+		return t.settle(ctx, d, t.Provider.Remove(ctx, d.group, d.machine, d.node))
 	}
 	return t.undo(ctx, d, refuse("the drain was interrupted, and has been undone"))
 }

@@ -31,8 +31,9 @@ type term struct {
 	// begun holds when each recent order, or plan with placements, was first seen.
 	begun map[string]time.Time
 	// resizes holds, by group, what closes when its last resize ends.
-	resizes map[string]chan struct{}
-	drains  drains
+	resizes   map[string]chan struct{}
+	drains    drains
+	deletions deletionQueue
 	// recovered closes once all that an earlier actuator left is being seen to.
 	recovered  chan struct{}
 	unneeded   mailbox[[]string]
@@ -56,7 +57,8 @@ func (a *actuator) work(ctx context.Context, log *service.Log, m mode) error {
 	t := &term{
 		actuator: a, mode: m, log: log, fail: fail, begun: map[string]time.Time{}, resizes: map[string]chan struct{}{},
 		drains: drains{byNode: map[string]*drain{}}, recovered: make(chan struct{}),
-		unneeded: newMailbox[[]string](), classes: newMailbox[classConditions](), placements: newMailbox[[]placement](),
+		deletions: deletionQueue{last: map[string]*deletionBatch{}},
+		unneeded:  newMailbox[[]string](), classes: newMailbox[classConditions](), placements: newMailbox[[]placement](),
 	}
 	defer t.tasks.Wait()
 	defer fail(nil)

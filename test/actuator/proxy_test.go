@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -28,6 +29,9 @@ import (
 type proxy struct {
 	kubeconfig string
 	upstream   http.Handler
+
+	// down makes it answer the next request to the workload cluster as a load balancer without an API server does.
+	down atomic.Bool
 
 	mu     sync.Mutex
 	writes []string
@@ -62,7 +66,11 @@ func newProxy(c *harness.Cluster, kubeconfig string) *proxy {
 }
 
 func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if r.Method != http.MethodGet && p.note(r.Method+" "+r.URL.Path) {
+	if !strings.Contains(r.URL.Path, "x-k8s.io") && p.down.CompareAndSwap(true, false) {
+		http.Error(w, "no upstream", http.StatusBadGateway)
+		return
+	}
+	if r.Method != http.MethodGet && !r.URL.Query().Has("dryRun") && p.note(r.Method+" "+r.URL.Path) {
 		// The body is read first, so that the write can outlive its sender.
 		body, err := io.ReadAll(r.Body)
 		if err != nil {

@@ -32,7 +32,7 @@ func allFaults() []fault {
 		{name: "kill all of NATS", inject: (*world).restartNATS},
 		{name: "delete the stream", inject: (*world).deleteLog},
 		{name: "fill the store", inject: (*world).fillStore},
-		{name: "kill the API server", inject: (*world).restartAPI},
+		{name: "kill the API server, which leaves the scheduler stale", inject: (*world).restartAPI},
 		{name: "hang requests to the API", inject: (*world).hangAPI},
 		{name: "throttle requests", inject: (*world).throttle},
 	}

@@ -49,6 +49,8 @@ func newGate(c *harness.Cluster, w *witness) *gate {
 	c.Must(err)
 	g := &gate{c: c, upstream: httputil.NewSingleHostReverseProxy(target), witness: w, traps: make(chan func(string))}
 	g.upstream.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
+	// Without an API server, a request gets no answer at all.
+	g.upstream.ErrorHandler = func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) }
 	g.upstream.Transport, err = rest.TransportFor(c.REST)
 	c.Must(err)
 	return g
@@ -82,7 +84,7 @@ func (g *gate) serve(sender string, w http.ResponseWriter, r *http.Request) {
 	case takeTurn(&g.throttles):
 		w.Header().Set("Retry-After", "1")
 		g.refuse(w, apierrors.NewTooManyRequests("too many requests", 1))
-	case writes && action == "scale":
+	case writes && action == "scale" && !r.URL.Query().Has("dryRun"):
 		g.resize(sender, w, r)
 	case writes && action == "eviction":
 		answer := g.pass(r)

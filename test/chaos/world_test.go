@@ -26,7 +26,7 @@ var (
 	settings = []string{
 		fmt.Sprint("--max-nodes-total=", maxNodes), "--scale-down-unneeded-time=1s", "--scale-down-utilization-threshold=0.7",
 		"--scale-down-delay-after-add=0s", "--scale-down-delay-after-failure=2s", "--unremovable-node-recheck-timeout=2s",
-		"--node-delete-delay-after-taint=1s", "--max-drain-parallelism=2",
+		"--node-delete-delay-after-taint=1s", "--max-drain-parallelism=2", "--scale-down-delay-after-outage=40s",
 		"--initial-node-group-backoff-duration=2s", "--max-node-group-backoff-duration=5s",
 	}
 	activeGauge = regexp.MustCompile(`(?m)^evenkeel_service_active\{.*service="(watcher|grouper|planner|actuator)".*\} 1$`)

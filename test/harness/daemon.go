@@ -2,7 +2,6 @@ package harness
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -85,10 +84,10 @@ func (d *Daemon) signal(signal os.Signal) {
 	}
 }
 
-// RestartAPIServer kills kube-apiserver, and returns once a new one is ready. The scheduler and the controllers
-// restart with it: for a minute or more, their old caches would bind pods to nodes that are gone, and make no new pods.
+// RestartAPIServer kills kube-apiserver, and returns once a new one is ready. The scheduler goes on with its
+// stale caches. The controllers restart, or they would make no new pods for a minute or more.
 func (c *Cluster) RestartAPIServer() error {
-	startScheduler, startControllers := c.plane.kill("kube-scheduler"), c.plane.kill("kube-controller-manager")
+	startControllers := c.plane.kill("kube-controller-manager")
 	startServer := c.plane.kill("kube-apiserver")
 	if err := startServer(); err != nil {
 		return err
@@ -98,8 +97,25 @@ func (c *Cluster) RestartAPIServer() error {
 	}); err != nil {
 		return fmt.Errorf("the API server did not come back: %w", err)
 	}
-	return errors.Join(startScheduler(), startControllers())
+	return startControllers()
 }
+
+// AddToPlane starts a program that outlives the test, and ends with the control plane.
+func (c *Cluster) AddToPlane(name, program string, args ...string) error {
+	c.plane.tools[name] = program
+	return c.plane.launch(name, args...)
+}
+
+// KillInPlane ends one of the control plane's programs.
+func (c *Cluster) KillInPlane(name string) (startAgain func() error) { return c.plane.kill(name) }
+
+// PlaneOutput is all that one of the control plane's programs has printed.
+func (c *Cluster) PlaneOutput(name string) string {
+	return (&child{log: c.plane.path(name + ".log")}).output()
+}
+
+// PlanePath names a file that lasts as long as the control plane.
+func (c *Cluster) PlanePath(name string) string { return c.plane.path(name) }
 
 func (p *plane) kill(program string) (startAgain func() error) {
 	i := slices.IndexFunc(p.children, func(c *child) bool { return c.cmd.Args[0] == p.tools[program] })

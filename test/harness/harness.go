@@ -11,7 +11,7 @@
 //		c.WaitRunning("web", 2)
 //	}
 //
-// The tests of one package share a control plane, so they cannot be parallel.
+// The tests of one package share a control plane, so they cannot be parallel, unless they use Separate.
 package harness
 
 import (
@@ -43,12 +43,17 @@ var shared struct {
 var startShared = sync.OnceValue(startAnew)
 
 func startAnew() (err error) {
+	shared.plane, err = startOnFreePorts()
+	return err
+}
+
+func startOnFreePorts() (p *plane, err error) {
 	for range 2 { // Another suite can take a port between its choice and its use.
-		if shared.plane, err = startPlane(shared.controllers); !strings.Contains(fmt.Sprint(err), "address already in use") {
+		if p, err = startPlane(shared.controllers); !strings.Contains(fmt.Sprint(err), "address already in use") {
 			break
 		}
 	}
-	return err
+	return p, err
 }
 
 // Discard stops the control plane, so that the next test starts another. That is quicker than emptying a large cluster.
@@ -66,6 +71,7 @@ func Main(m *testing.M, controllers ...string) {
 	shared.controllers = controllers
 	code := m.Run()
 	Discard()
+	idle.stop()
 	os.Exit(code)
 }
 
@@ -106,18 +112,50 @@ func New(t testing.TB, sandboxFlags ...string) *Cluster {
 // CRDs that earlier tests installed are still there.
 func Bare(t testing.TB) *Cluster {
 	t.Helper()
+	return Kept(t).emptied()
+}
+
+// Kept returns the shared cluster as earlier tests have left it. Parallel tests may use it, each in a namespace of its own.
+func Kept(t testing.TB) *Cluster {
+	t.Helper()
+	needPlane(t, startShared)
+	return shared.plane.cluster(t)
+}
+
+// Separate is Bare on a control plane that no other test uses meanwhile, so the test can be parallel.
+func Separate(t testing.TB) *Cluster {
+	t.Helper()
+	var p *plane
+	needPlane(t, func() (err error) {
+		p, err = idle.take()
+		return err
+	})
+	t.Cleanup(func() { idle.put(p) })
+	return p.cluster(t).emptied()
+}
+
+func needPlane(t testing.TB, start func() error) {
+	t.Helper()
 	if testing.Short() {
 		t.Skip("needs a control plane")
 	}
-	if err := startShared(); errors.Is(err, errNoTools) && os.Getenv("CI") != "true" {
+	if err := start(); errors.Is(err, errNoTools) && os.Getenv("CI") != "true" {
 		t.Skip(err)
 	} else if err != nil {
 		t.Fatal(err)
 	}
-	p := shared.plane
-	c := &Cluster{T: t, Kube: p.kube, Dynamic: p.dynamic, REST: rest.CopyConfig(p.config), Kubeconfig: p.kubeconfig, Version: "v1beta2", plane: p}
-	c.kinds = meta.NewDefaultRESTMapper(nil)
-	c.Eventually("the cluster is emptied", func() error { return p.empty(t.Context()) })
+}
+
+func (p *plane) cluster(t testing.TB) *Cluster {
+	return &Cluster{
+		T: t, Kube: p.kube, Dynamic: p.dynamic, REST: rest.CopyConfig(p.config), Kubeconfig: p.kubeconfig, Version: "v1beta2",
+		plane: p, kinds: meta.NewDefaultRESTMapper(nil),
+	}
+}
+
+func (c *Cluster) emptied() *Cluster {
+	c.T.Helper()
+	c.Eventually("the cluster is emptied", func() error { return c.plane.empty(c.T.Context()) })
 	return c
 }
 

@@ -155,7 +155,7 @@ func (p Plan) At() time.Time { return time.UnixMilli(p.Time) }
 // Order has the fields of every kind of order.
 type Order struct {
 	Order, NodeGroup, Node, Machine string
-	From, To                        int
+	From, To, Replica               int
 	Evictions                       []string
 	Reason                          Reason
 	Reasons                         []Reason

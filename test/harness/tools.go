@@ -120,6 +120,7 @@ func runInRoot(program string, args ...string) error {
 	defer cancel()
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir = Root()
+	cmd.Env = append(os.Environ(), "GOWORK="+filepath.Join(Root(), "go.work")) // the same build, also for a suite outside the workspace
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%s: %w\n%s", cmd, err, output)
 	}

@@ -5,6 +5,7 @@ metadata:
   name: web-a
   namespace: default
   annotations:
+    cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size: "0"
     cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size: "10"
     capacity.cluster-autoscaler.kubernetes.io/cpu: "4"
     capacity.cluster-autoscaler.kubernetes.io/memory: 16Gi
@@ -13,6 +14,13 @@ metadata:
 spec:
   clusterName: example
   replicas: 0
+  selector: {matchLabels: {group: web-a}}
+  template:
+    metadata: {labels: {group: web-a}}
+    spec:
+      clusterName: example
+      bootstrap: {dataSecretName: join}
+      infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: ExampleMachineTemplate, name: web-a}
 ---
 apiVersion: cluster.x-k8s.io/v1beta2
 kind: MachineDeployment
@@ -20,6 +28,7 @@ metadata:
   name: web-b
   namespace: default
   annotations:
+    cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size: "0"
     cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size: "10"
     capacity.cluster-autoscaler.kubernetes.io/cpu: "4"
     capacity.cluster-autoscaler.kubernetes.io/memory: 16Gi
@@ -28,6 +37,13 @@ metadata:
 spec:
   clusterName: example
   replicas: 0
+  selector: {matchLabels: {group: web-b}}
+  template:
+    metadata: {labels: {group: web-b}}
+    spec:
+      clusterName: example
+      bootstrap: {dataSecretName: join}
+      infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: ExampleMachineTemplate, name: web-b}
 ---
 apiVersion: cluster.x-k8s.io/v1beta2
 kind: MachineDeployment
@@ -35,6 +51,7 @@ metadata:
   name: web-c
   namespace: default
   annotations:
+    cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size: "0"
     cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size: "10"
     capacity.cluster-autoscaler.kubernetes.io/cpu: "4"
     capacity.cluster-autoscaler.kubernetes.io/memory: 16Gi
@@ -43,6 +60,13 @@ metadata:
 spec:
   clusterName: example
   replicas: 0
+  selector: {matchLabels: {group: web-c}}
+  template:
+    metadata: {labels: {group: web-c}}
+    spec:
+      clusterName: example
+      bootstrap: {dataSecretName: join}
+      infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: ExampleMachineTemplate, name: web-c}
 ---
 apiVersion: v1
 kind: PodList

@@ -55,6 +55,7 @@ metadata:
   name: $CAPACITY-$ZONE
   namespace: ` + namespace + `
   annotations:
+    cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size: "0"
     cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size: "10"
     capacity.cluster-autoscaler.kubernetes.io/cpu: "4"
     capacity.cluster-autoscaler.kubernetes.io/memory: 16Gi

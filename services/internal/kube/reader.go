@@ -21,6 +21,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/state"
 )
 
 const (
@@ -141,7 +142,7 @@ func (r *Reader) Probe(ctx context.Context) error {
 }
 
 // APIServer is the object of a problem that concerns every kind.
-const APIServer = "APIServer"
+const APIServer = state.APIServer
 
 // Problem describes a failure to read a kind. A cause that all kinds share gives the same problem for each.
 func (r *Reader) Problem(k Kind, err error) events.Problem {

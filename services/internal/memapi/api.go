@@ -130,6 +130,12 @@ func (a api) serve(call request) (*object, error) {
 			return nil, err
 		}
 		return a.delete(call.ref, options)
+	case call.URL.Query().Has("dryRun") && (call.Method == http.MethodPut || call.Method == http.MethodPatch):
+		o, err := a.get(call.ref)
+		if err != nil {
+			return nil, err
+		}
+		return call.edit(o.DeepCopy())
 	case call.Method == http.MethodPut || call.Method == http.MethodPatch:
 		return a.update(call.ref, call.edit)
 	}

@@ -44,6 +44,16 @@ func (p *planner) backOff(g *group, attempt events.Time, shortage bool, message 
 	p.abandonSwapOn(g)
 }
 
+// holdOff is backOff for a group that is not at fault. It does not lengthen, so that the group is back soon after the hold ends.
+func (p *planner) holdOff(g *group, attempt events.Time, message string) {
+	for i, b := range p.memory.Backoffs {
+		if b.NodeGroup == g.ID && p.now >= b.Until {
+			p.memory.Backoffs[i].Strikes = 0
+		}
+	}
+	p.backOff(g, attempt, false, message)
+}
+
 func (p *planner) backoffAfter(strikes int) time.Duration {
 	length := p.Settings.Up.InitialBackoff
 	for ; strikes > 1 && length < p.Settings.Up.MaxBackoff; strikes-- {

@@ -71,6 +71,9 @@ func (p *planner) nodeBlockers(n *node) []events.Reason {
 	if until := p.memory.Resting[m.Machine.ID]; p.running(until) {
 		all = append(all, p.timer(reason.CoolDown, until, "its last removal was called off"))
 	}
+	if g.unshrinkable != nil {
+		all = append(all, *g.unshrinkable)
+	}
 	return append(all, p.podBlockers(n)...)
 }
 
@@ -113,6 +116,7 @@ func (p *planner) coolDowns(g *group) []events.Reason {
 	add(p.memory.Added, p.Settings.Down.AfterAdd, "a scale-up")
 	add(p.memory.Deleted, p.Settings.Down.AfterDelete, "a removal")
 	add(p.memory.Failed, p.Settings.Down.AfterFailure, "a failed removal")
+	add(state.Times{g.ID: p.memory.Outage.Ended}, p.Settings.Down.AfterOutage, "an outage of the API server")
 	return all
 }
 

@@ -33,6 +33,8 @@ type group struct {
 	backoff *state.Backoff // nil unless it is in force
 	// stuck is why its machines cannot be trusted to become nodes of this cluster, if that is so.
 	stuck *events.Reason
+	// unshrinkable is why removing one of its nodes would be in vain, if that is so.
+	unshrinkable *events.Reason
 	// surging says that a rollout has given it more machines than its target.
 	surging bool
 	// unready counts the unready nodes that are not leaving.

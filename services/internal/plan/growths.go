@@ -31,6 +31,9 @@ func (p *planner) followGrowths() {
 // followOpen returns false if nothing will come of the order.
 func (p *planner) followOpen(g *group, growth *state.Growth) bool {
 	outcome := p.Outcomes[growth.Order]
+	if outcome.Result == events.Applied || g.Target >= growth.To {
+		p.noteResize(g, true, growth.From, growth.At)
+	}
 	switch {
 	case outcome.Result == events.Failed || outcome.Result == events.OutOfStock:
 		p.backOff(g, growth.At, outcome.Result == events.OutOfStock, "the resize failed: "+outcome.Message)

@@ -22,27 +22,29 @@ func (p *planner) countMachines() {
 	for _, n := range p.nodes {
 		registered[n.member.Machine] = true
 	}
-	live := map[*group]int{}
-	var nodeless []*events.Machine
+	live, nodeless := map[*group]int{}, map[*group][]*events.Machine{}
 	for _, m := range p.Machines {
 		if g := p.byID[m.NodeGroup]; g != nil && !m.Deleting {
 			if live[g]++; !registered[m] {
-				nodeless = append(nodeless, m)
+				nodeless[g] = append(nodeless[g], m)
 			}
 		}
 	}
-	slices.SortFunc(nodeless, func(a, b *events.Machine) int { return strings.Compare(a.ID, b.ID) })
 	cancelled := map[string]bool{}
 	for _, r := range p.memory.Removals {
 		cancelled[r.Machine] = r.Stage != state.Undoing
 	}
-	p.memory.Nodeless, p.memory.Gaps = state.Times{}, map[string]state.Gap{}
-	for _, m := range nodeless {
-		if !cancelled[m.ID] {
-			p.followMachine(p.byID[m.NodeGroup], m)
-		}
-	}
+	p.memory.Nodeless, p.memory.Gaps, p.memory.Waits = state.Times{}, map[string]state.Gap{}, map[string]state.Waits{}
 	for _, g := range p.groups {
+		p.holdIfAbsurd(g, live[g])
+		slices.SortFunc(nodeless[g], func(a, b *events.Machine) int { return strings.Compare(a.ID, b.ID) })
+		since := p.followWaits(g, nodeless[g], g.Target-live[g])
+		for _, m := range nodeless[g] {
+			p.stopIfRolloutFails(g, m, since[m.ID])
+			if !cancelled[m.ID] {
+				p.followMachine(g, m, since[m.ID])
+			}
+		}
 		if f := g.Failure; f != nil {
 			p.backOff(g, f.At, f.OutOfStock, "the resize failed: "+f.Message)
 		}
@@ -54,13 +56,14 @@ func (p *planner) countMachines() {
 		}
 	}
 	p.followStarts()
+	p.followResizes()
 	p.applyBackoffs()
 }
 
 // followMachine decides whether a machine without a node is still coming.
-func (p *planner) followMachine(g *group, m *events.Machine) {
-	since, limit := m.Created, p.provisionTime(g)
-	if since == 0 || m.Node != "" {
+func (p *planner) followMachine(g *group, m *events.Machine, since events.Time) {
+	limit := p.provisionTime(g)
+	if since == 0 {
 		since = cmp.Or(p.Memory.Nodeless[m.ID], p.now)
 		p.memory.Nodeless[m.ID] = since
 	}
@@ -78,6 +81,9 @@ func (p *planner) followMachine(g *group, m *events.Machine) {
 		p.cancel(g, m, why)
 	case late:
 		why := reason.Because(reason.Unregistered, "machine %s has had no node for more than %s", m.ID, limit)
+		if since < m.Created {
+			why.Message += ", counting the machines that it replaced"
+		}
 		p.backOff(g, since, true, why.Message)
 		p.cancel(g, m, why)
 	case g.Paused != "":
@@ -86,25 +92,13 @@ func (p *planner) followMachine(g *group, m *events.Machine) {
 	}
 }
 
-// followGap counts the part of a target that has no machines yet as coming, until that has taken too long.
-func (p *planner) followGap(g *group, missing int) {
-	if missing <= 0 || g.Paused != "" {
-		return
+// stopIfRolloutFails keeps a group from growing whose new template gives no nodes. A rollout's
+// machines cannot be cancelled, so every attempt would stay, and be built once the template is mended.
+func (p *planner) stopIfRolloutFails(g *group, m *events.Machine, since events.Time) {
+	late := since != 0 && p.now >= since.Add(p.provisionTime(g))
+	if g.RollingOut && !m.Outdated && m.Node == "" && (late || m.Failure != "") {
+		g.stuck = new(reason.Because(reason.BackedOff, "the group is rolling out, and machine %s of its new template has not come up", m.ID))
 	}
-	gap, known := p.Memory.Gaps[g.ID]
-	if !known || g.from > gap.Target {
-		gap.Since = p.now
-	}
-	gap.Target = g.from
-	p.memory.Gaps[g.ID] = gap
-	if limit := p.provisionTime(g); !p.running(gap.Since.Add(limit)) {
-		// They cannot be cancelled by name, and a higher target would only pile more on top.
-		g.stuck = new(reason.Because(reason.BackedOff, "%s did not appear within %s", plural(missing, "machine"), limit))
-		p.backOff(g, gap.Since, true, g.stuck.Message)
-		g.leaving += missing
-		return
-	}
-	g.upcoming += missing
 }
 
 // followStarts backs a group off whose new node has registered but never become ready.

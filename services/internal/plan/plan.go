@@ -89,6 +89,9 @@ func newPlanner(s *state.State, now events.Time, o Options) *planner {
 // recall copies a memory deeply enough for a plan to change it.
 func recall(m state.Memory) state.Memory {
 	m.Growths, m.Removals, m.Backoffs, m.Swaps = slices.Clone(m.Growths), slices.Clone(m.Removals), slices.Clone(m.Backoffs), slices.Clone(m.Swaps)
+	resizes := map[string]state.Resize{}
+	maps.Copy(resizes, m.Resizes)
+	m.Resizes = resizes
 	for i := range m.Growths {
 		m.Growths[i].Bins = slices.Clone(m.Growths[i].Bins)
 	}
@@ -103,6 +106,7 @@ func recall(m state.Memory) state.Memory {
 func (p *planner) run() {
 	p.meetFleet()
 	p.upStop = p.whyNoGrowth()
+	p.followOutage()
 	p.followRemovals()
 	p.followGrowths()
 	p.countMachines()
@@ -146,7 +150,7 @@ func (p *planner) newOrder() string {
 }
 
 func (p *planner) reportProblems() {
-	problems := append([]events.Problem{}, p.Grouping.Problems...)
+	problems := append([]events.Problem{}, slices.Concat(p.Grouping.Problems, p.plan.Problems)...)
 	for _, problem := range p.Problems {
 		problems = append(problems, *problem)
 	}

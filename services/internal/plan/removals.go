@@ -33,6 +33,9 @@ func (p *planner) followRemovals() {
 			if r.Node != "" && r.Stage != state.Waiting {
 				p.memory.Deleted[g.ID] = p.now
 			}
+			if r.From > 0 && (r.Stage == state.Evicting || r.Stage == state.Deleting || p.Outcomes[r.Order].Result == events.Applied) {
+				p.noteResize(g, false, r.From, p.now)
+			}
 			continue
 		}
 		p.advance(&r)
@@ -112,7 +115,7 @@ func (p *planner) roomOfEvicted(n *node) events.Resources {
 // remember records a removal that this plan begins. A dry run begins nothing.
 func (p *planner) remember(r state.Removal) {
 	if n := p.byName[r.Node]; n != nil {
-		r.Cordoned = n.member.Cordoned
+		r.Cordoned, r.From = n.member.Cordoned, n.group.Target
 	}
 	if r.At = p.now; !p.Settings.DryRun {
 		p.memory.Removals = append(p.memory.Removals, r)

@@ -36,13 +36,19 @@ type Resizer interface {
 	// machine must have the given node, or none if node is empty.
 	Remove(ctx context.Context, group, machine, node string) error
 	// Check changes nothing. It says whether the machine's removal has begun or
-	// is over, and otherwise returns the refusal that Remove would.
+	// is over, and otherwise returns the refusal, or any failure, that it can tell Remove would meet.
 	Check(ctx context.Context, group, machine, node string) (leaving bool, err error)
 	// Spare makes sure that no request of an earlier process can still begin the
 	// machine's removal. It says whether that has begun already, or is over.
 	Spare(ctx context.Context, group, machine string) (leaving bool, err error)
 	// Recover finishes or undoes the removals that a crash interrupted.
 	Recover(ctx context.Context) error
+}
+
+// Retractor is a Resizer whose groups can have a target that no machines fill.
+type Retractor interface {
+	// Retract lowers a group's size to `to` if it is still `from`, and that deletes no machine.
+	Retract(ctx context.Context, group string, from, to int) error
 }
 
 var (

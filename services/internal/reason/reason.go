@@ -28,6 +28,8 @@ const (
 	ClusterLimit  = "ClusterLimit"
 	BackedOff     = "BackedOff"
 	GroupPaused   = "GroupPaused"
+	HeldBack      = "HeldBack"
+	ResizeUndone  = "ResizeUndone"
 	Unhealthy     = "Unhealthy"
 	NoTemplate    = "NoTemplate"
 	NoGroups      = "NoNodeGroups"

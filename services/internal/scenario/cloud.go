@@ -25,8 +25,27 @@ type cloud struct {
 	silent, refuses bool
 	// givesUp means that a growth is accepted, and fails without leaving a machine.
 	givesUp bool
-	made    int
-	booting []events.Machine
+	// holdsBack means that a growth raises the target and makes no machine, with or without a reason.
+	holdsBack bool
+	reason    string
+	// replacesAfter is when a health check replaces a machine that has no node, if one does.
+	replacesAfter time.Duration
+	// restoresEvery is how often a GitOps tool sets the target to declared, if one does.
+	restoresEvery time.Duration
+	declared      int
+	made          int
+	booting       []events.Machine
+}
+
+// setCloud changes what the cloud does with a group's orders. With target=, someone else sets that and nothing follows.
+func (c *Cluster) setCloud(l *line) {
+	sky, g := c.clouds[l.name()], *c.NodeGroups[l.name()]
+	sky.stock, sky.silent, sky.refuses = l.number("stock", -1), l.flag("silent"), l.flag("refuses")
+	sky.givesUp, sky.holdsBack, sky.reason = l.flag("gives-up"), l.flag("holds-back"), l.text("because", "")
+	sky.replacesAfter, sky.restoresEvery = l.duration("replaces-after", "0s"), l.duration("restores-every", "0s")
+	g.Target, g.Retractable, g.Reclaims = l.number("target", g.Target), l.flag("retractable"), l.flag("reclaims")
+	sky.declared = g.Target
+	c.apply(events.Changes{NodeGroups: []events.NodeGroup{g}})
 }
 
 func (c *Cluster) newMachine(group string, created events.Time) events.Machine {
@@ -36,7 +55,10 @@ func (c *Cluster) newMachine(group string, created events.Time) events.Machine {
 
 func (c *Cluster) resize(group string, by int) {
 	g := *c.NodeGroups[group]
-	g.Target += by
+	g.Target, g.HeldBack = g.Target+by, ""
+	if by > 0 {
+		g.HeldBack = c.clouds[group].reason
+	}
 	c.apply(events.Changes{NodeGroups: []events.NodeGroup{g}})
 }
 
@@ -54,8 +76,16 @@ func (c *Cluster) grow(order events.ScaleUp) events.Result {
 		return events.Applied
 	}
 	c.resize(order.NodeGroup, order.To-order.From)
-	for range order.To - order.From {
-		m := c.newMachine(order.NodeGroup, c.Now)
+	if !sky.holdsBack {
+		c.launch(order.NodeGroup, order.To-order.From)
+	}
+	return events.Applied
+}
+
+func (c *Cluster) launch(group string, count int) {
+	sky := c.clouds[group]
+	for range count {
+		m := c.newMachine(group, c.Now)
 		switch {
 		case sky.stock != 0:
 			sky.stock, sky.booting = max(sky.stock-1, -1), append(sky.booting, m)
@@ -64,12 +94,48 @@ func (c *Cluster) grow(order events.ScaleUp) events.Result {
 		}
 		c.apply(events.Changes{Machines: []events.Machine{m}})
 	}
+}
+
+// cancel carries out an order. As with Cluster API, a rollout's machines cannot be deleted.
+func (c *Cluster) cancel(order events.Cancel) events.Result {
+	switch {
+	case c.NodeGroups[order.NodeGroup].RollingOut:
+		return events.Refused
+	case order.Replica > 0:
+		c.resize(order.NodeGroup, -1)
+	default:
+		c.deleteMachine(order.Machine)
+	}
 	return events.Applied
+}
+
+// meddle does what other controllers do to a group.
+func (c *Cluster) meddle(group string) {
+	sky := c.clouds[group]
+	if sky.replacesAfter == 0 && sky.restoresEvery == 0 {
+		return
+	}
+	restores := sky.restoresEvery > 0 && c.Now.Sub(Start)%sky.restoresEvery == 0
+	for _, id := range slices.Backward(slices.Sorted(maps.Keys(c.Machines))) {
+		switch m := c.Machines[id]; {
+		case m.NodeGroup != group:
+		case restores && c.NodeGroups[group].Target > sky.declared:
+			c.deleteMachine(id)
+		case sky.replacesAfter > 0 && m.Node == "" && c.Now >= m.Created.Add(sky.replacesAfter):
+			c.remove(state.FieldMachines, id)
+			c.launch(group, 1)
+		}
+	}
+	if missing := sky.declared - c.NodeGroups[group].Target; restores && missing > 0 {
+		c.resize(group, missing)
+		c.launch(group, missing)
+	}
 }
 
 // boot registers the machines whose time has come.
 func (c *Cluster) boot() {
 	for _, group := range slices.Sorted(maps.Keys(c.clouds)) {
+		c.meddle(group)
 		sky := c.clouds[group]
 		for len(sky.booting) > 0 && c.Now >= sky.booting[0].Created.Add(sky.boot) {
 			if c.Machines[sky.booting[0].ID] != nil {

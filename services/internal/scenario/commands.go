@@ -104,13 +104,6 @@ func (c *Cluster) addGroup(l *line) {
 	}
 }
 
-// setCloud changes what the cloud does with a group's orders.
-func (c *Cluster) setCloud(l *line) {
-	sky := c.clouds[l.name()]
-	sky.stock, sky.silent, sky.refuses = l.number("stock", -1), l.flag("silent"), l.flag("refuses")
-	sky.givesUp = l.flag("gives-up")
-}
-
 // addMachine adds a machine that has no node.
 func (c *Cluster) addMachine(l *line) {
 	g := *c.NodeGroups[l.name()]

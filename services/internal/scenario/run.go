@@ -75,8 +75,7 @@ func (c *Cluster) Act(p *events.Plan) {
 		c.report(order.Order, c.grow(order))
 	}
 	for _, order := range p.Cancel {
-		c.deleteMachine(order.Machine)
-		c.report(order.Order, events.Applied)
+		c.report(order.Order, c.cancel(order))
 	}
 	for _, order := range p.Release {
 		if at := slices.IndexFunc(c.drains, func(d *drain) bool { return d.Order == order.Order }); at >= 0 {

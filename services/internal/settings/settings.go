@@ -64,6 +64,7 @@ type Down struct {
 	Threshold, GPUThreshold             int
 	UnneededTime, UnreadyTime           time.Duration
 	AfterAdd, AfterDelete, AfterFailure time.Duration
+	AfterOutage                         time.Duration
 	LocalDelays                         bool
 	Recheck                             time.Duration
 	IgnoreDaemonSets, IgnoreMirrorPods  bool

@@ -11,6 +11,9 @@ import (
 // Planner is the service whose checkpoint is a Memory.
 const Planner = "planner"
 
+// APIServer is the object of the problem that the watcher reports while it has no contact with the cluster.
+const APIServer = "APIServer"
+
 // OrderLifetime is how long after its plan the actuator may begin an order.
 const OrderLifetime = 20 * time.Second
 
@@ -27,6 +30,11 @@ type Memory struct {
 	Doubts map[string]Doubt `json:"doubts,omitempty"`
 	// Gaps are by group.
 	Gaps map[string]Gap `json:"gaps,omitempty"`
+	// Waits and Resizes are by group.
+	Waits   map[string]Waits  `json:"waits,omitempty"`
+	Resizes map[string]Resize `json:"resizes,omitempty"`
+	Undone  []Undone          `json:"undone,omitempty"`
+	Outage  Outage            `json:"outage,omitzero"`
 	// Nodeless is since when each machine without a usable age has lacked a node.
 	Nodeless Times `json:"nodeless,omitempty"`
 	// Unneeded is since when each node could have gone.
@@ -100,6 +108,8 @@ type Removal struct {
 	NodeGroup string `json:"nodeGroup"`
 	Machine   string `json:"machine"`
 	Stage     Stage  `json:"stage"`
+	// From is the group's target when a node's removal was ordered, unless the group has grown since.
+	From int `json:"from,omitempty"`
 	// Cordoned says that someone else had cordoned the node, so that it stays closed if it is released.
 	Cordoned bool `json:"cordoned,omitempty"`
 	// InRounds says that the drain evicts its largest pods first.
@@ -152,6 +162,44 @@ type Doubt struct {
 type Gap struct {
 	Target int         `json:"target"`
 	Since  events.Time `json:"since"`
+	// Ordered is how much of it evenkeel asked for, and TakenBack when it last ordered that cancelled.
+	Ordered   int         `json:"ordered,omitempty"`
+	TakenBack events.Time `json:"takenBack,omitempty"`
+}
+
+// Waits is since when a group has waited for each of its machines that have no node yet.
+type Waits struct {
+	Revision string `json:"revision,omitempty"`
+	Target   int    `json:"target"`
+	Machines Times  `json:"machines,omitempty"`
+	// Vacant are the waits of machines that someone else deleted, until their replacements appear.
+	Vacant []events.Time `json:"vacant,omitempty"`
+}
+
+// Resize is evenkeel's last change to a group's target.
+type Resize struct {
+	Up bool `json:"up,omitempty"`
+	// From is the target before it, and First the one before the whole run of changes in this direction.
+	From  int         `json:"from"`
+	First int         `json:"first"`
+	At    events.Time `json:"at"`
+	// Seen says that the watcher has shown another target than From.
+	Seen bool `json:"seen,omitempty"`
+}
+
+// Undone is a group whose target someone put back to Size. It is not resized in that direction for the Pause that ends at Until.
+type Undone struct {
+	NodeGroup string        `json:"nodeGroup"`
+	Up        bool          `json:"up,omitempty"`
+	Size      int           `json:"size"`
+	Pause     time.Duration `json:"pause,omitempty"`
+	Until     events.Time   `json:"until"`
+}
+
+// Outage is the last break in the watcher's contact with the API server.
+type Outage struct {
+	Lasts bool        `json:"lasts,omitempty"`
+	Ended events.Time `json:"ended,omitempty"`
 }
 
 // Swap counts against the hourly budget of evictions.

@@ -56,6 +56,7 @@ func New(config Config) (*Provider, error) {
 		return nil, err
 	}
 	p := &Provider{scope: scope, logger: cmp.Or(config.Logger, slog.Default())}
+	p.removals.Linger = 20 * time.Millisecond
 	bounded := rest.CopyConfig(config.Management)
 	bounded.Timeout = requestTimeout
 	if p.watching, err = dynamic.NewForConfig(config.Management); err != nil {

@@ -6,10 +6,14 @@ import (
 	"strconv"
 )
 
+const revisionKey = "machinedeployment.clusters.x-k8s.io/revision"
+
 // catalog is a set of objects, with the way from owners to what they own.
 type catalog struct {
 	objects  map[key]*object
 	children map[key][]*object
+	// complete holds the kinds, as keys without a name, of which it has every object in the namespace, or in all.
+	complete map[key]bool
 }
 
 func newCatalog(objects []*object) catalog {
@@ -26,6 +30,17 @@ func newCatalog(objects []*object) catalog {
 		}
 	}
 	return c
+}
+
+// existing says which of the objects exist. It leaves out those that the catalog cannot tell.
+func (c catalog) existing(keys []key) map[key]bool {
+	exists := map[key]bool{}
+	for _, k := range keys {
+		if c.objects[k] != nil || c.complete[key{k.apiGroup, k.kind, k.namespace, ""}] || c.complete[key{k.apiGroup, k.kind, "", ""}] {
+			exists[k] = c.objects[k] != nil
+		}
+	}
+	return exists
 }
 
 // family is a group with all that it owns.
@@ -48,7 +63,7 @@ func (c catalog) family(group *object) family {
 		}
 	}
 	revision := func(set *object) int {
-		n, _ := strconv.Atoi(set.Annotations["machinedeployment.clusters.x-k8s.io/revision"]) // a set without one is oldest
+		n, _ := strconv.Atoi(set.Annotations[revisionKey]) // a set without one is oldest
 		return n
 	}
 	// A paused MachineDeployment scales the set that has replicas, whatever its revision.
@@ -76,14 +91,24 @@ func (f family) currentSet() *object {
 
 func (f family) oldSets() []*object { return f.sets[:max(0, len(f.sets)-1)] }
 
+func (f family) oldSetsHaveReplicas() bool {
+	return slices.ContainsFunc(f.oldSets(), func(set *object) bool { return set.replicas() > 0 })
+}
+
+func (f family) replicasInSets() (replicas int) {
+	for _, set := range f.sets {
+		replicas += set.replicas()
+	}
+	return replicas
+}
+
+// rollingOut says that Cluster API is replacing Machines by itself.
 func (f family) rollingOut() bool {
-	return slices.ContainsFunc(f.oldSets(), func(set *object) bool { return set.replicas() > 0 || set.Status.Replicas > 0 })
+	return !f.group.onDelete() && slices.ContainsFunc(f.oldSets(), func(set *object) bool { return set.replicas() > 0 || set.Status.Replicas > 0 })
 }
 
 // pausedMidway says that a resize would be shared out among sets of different templates.
-func (f family) pausedMidway() bool {
-	return f.group.Spec.Paused && slices.ContainsFunc(f.oldSets(), func(set *object) bool { return set.replicas() > 0 })
-}
+func (f family) pausedMidway() bool { return f.group.Spec.Paused && f.oldSetsHaveReplicas() }
 
 // templateChanged says that the group has a template for which it has no set yet.
 func (f family) templateChanged() bool {
@@ -91,9 +116,11 @@ func (f family) templateChanged() bool {
 	return made.infrastructure.name != "" && made != f.group.hardwareSource()
 }
 
+func (f family) heldAtOldTemplate() bool { return f.group.Spec.Paused && f.templateChanged() }
+
 // effective returns the group with the template that its next Machine will really have.
 func (f family) effective() *object {
-	if !f.group.Spec.Paused || !f.templateChanged() {
+	if !f.heldAtOldTemplate() {
 		return f.group
 	}
 	g := *f.group

@@ -39,6 +39,15 @@ func (s scope) bounds(o *object) (least, most int, err error) {
 	return least, most, nil
 }
 
+// unguardedMinimum warns of a group that Cluster API would reset: it keeps an omitted count only if both bounds are annotated.
+func (s scope) unguardedMinimum(o *object) []string {
+	if _, annotated := o.Annotations[s.key(minSizeKey)]; annotated {
+		return nil
+	}
+	return []string{fmt.Sprintf("annotation %s is missing, so Cluster API would reset the group to 1 replica, and end busy nodes, "+
+		`if it were applied or replaced without spec.replicas; set it, to "0" if need be`, s.key(minSizeKey))}
+}
+
 // paused says why a group must be left alone, if it must. The cluster may be nil.
 func (s scope) paused(f family, cluster *object) string {
 	o := f.group

@@ -85,11 +85,17 @@ func uncertain(err error) bool {
 	return err != nil && !errors.Is(err, provider.ErrRefused) && !errors.Is(err, errNotInstalled)
 }
 
+// setReplicas writes a count, unless the object has changed since it was read.
+func (p *Provider) setReplicas(ctx context.Context, g liveGroup, to int, dryRun ...string) error {
+	patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q},"spec":{"replicas":%d}}`, g.ResourceVersion, to)
+	return p.scale(ctx, g, to, types.MergePatchType, patch, dryRun...)
+}
+
 // scale applies a patch to a group's /scale, or where only update is allowed, sets the count of that version.
-func (p *Provider) scale(ctx context.Context, g liveGroup, to int, kind types.PatchType, patch []byte) error {
+func (p *Provider) scale(ctx context.Context, g liveGroup, to int, kind types.PatchType, patch []byte, dryRun ...string) error {
 	var patchErr error
 	if !p.putScale.Load() {
-		_, patchErr = g.client.Patch(ctx, g.Name, kind, patch, metav1.PatchOptions{FieldManager: fieldManager}, "scale")
+		_, patchErr = g.client.Patch(ctx, g.Name, kind, patch, metav1.PatchOptions{FieldManager: fieldManager, DryRun: dryRun}, "scale")
 		if !apierrors.IsForbidden(patchErr) {
 			return patchErr
 		}
@@ -98,7 +104,7 @@ func (p *Provider) scale(ctx context.Context, g liveGroup, to int, kind types.Pa
 		"apiVersion": "autoscaling/v1", "kind": "Scale",
 		"metadata": map[string]any{"name": g.Name, "namespace": g.Namespace, "resourceVersion": g.ResourceVersion},
 		"spec":     map[string]any{"replicas": int64(to)},
-	}}, metav1.UpdateOptions{FieldManager: fieldManager}, "scale")
+	}}, metav1.UpdateOptions{FieldManager: fieldManager, DryRun: dryRun}, "scale")
 	p.putScale.Store(!apierrors.IsForbidden(err))
 	if apierrors.IsForbidden(err) && patchErr != nil {
 		return patchErr

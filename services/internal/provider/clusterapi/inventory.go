@@ -60,7 +60,9 @@ func (s scope) add(inventory *provider.Inventory, c catalog, o *object) {
 	g, faults := s.describe(f.effective(), template.hardware)
 	// Cluster API gives a group without replicas its minimum.
 	g.Min, g.Max, g.Target = least, most, *cmp.Or(o.Spec.Replicas, &least)
-	g.Paused, g.RollingOut = s.paused(f, c.objects[o.sibling(kindCluster, s.clusterOf(o))]), f.rollingOut()
+	g.Paused = cmp.Or(s.paused(f, c.objects[o.sibling(kindCluster, s.clusterOf(o))]), f.missingTemplate(c.existing(f.templates())))
+	g.RollingOut, g.HeldBack, g.Retractable = f.rollingOut(), f.heldBack(), f.retractable()
+	faults = append(faults, s.unguardedMinimum(o)...)
 	for _, part := range slices.Concat([]*object{template}, f.sets, f.machines) {
 		if part.fault != "" {
 			faults = append(faults, part.id()+" "+part.fault)

@@ -31,6 +31,9 @@ func ownedBy(kind, name string) string {
 }
 
 func deployment(annotations, spec string) string {
+	if !strings.Contains(annotations, "MIN") {
+		annotations = "MIN: '0', " + annotations
+	}
 	return doc(kindDeployment, "a", "annotations: {MAX: '5', "+annotations+"}", "spec: {"+spec+"}")
 }
 
@@ -108,7 +111,7 @@ func TestWhatAGroupDeclares(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			got, want := load(t, test.text), test.want
-			want.ID, want.Name, want.Max = "MachineDeployment/ns/a", "a", 5
+			want.ID, want.Name, want.Max, want.Retractable = "MachineDeployment/ns/a", "a", 5, true
 			want.DefaultLabels = map[string]string{"kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64"}
 			if diff := cmp.Diff([]events.NodeGroup{want}, got.NodeGroups, cmpopts.IgnoreFields(events.NodeGroup{}, "Revision")); diff != "" {
 				t.Error(diff)
@@ -209,7 +212,7 @@ func TestMachines(t *testing.T) {
 			want: []events.Machine{{ID: "ns/m", NodeGroup: a, Outdated: true}},
 		},
 		"a pool's members without Machines are fixed": {
-			text: doc(kindPool, "p", "annotations: {MAX: '3', "+vouchKey+": 'true'}", "spec: {providerIDList: ['p://A', 'p://b']}") + doc(kindMachine, "m", ownedBy(kindPool, "p"), "spec: {providerID: 'p://a'}"),
+			text: doc(kindPool, "p", "annotations: {MIN: '0', MAX: '3', "+vouchKey+": 'true'}", "spec: {providerIDList: ['p://A', 'p://b']}") + doc(kindMachine, "m", ownedBy(kindPool, "p"), "spec: {providerID: 'p://a'}"),
 			want: []events.Machine{{ID: "ns/m", NodeGroup: "MachinePool/ns/p", ProviderID: "p://a"}, {ID: "p://b", NodeGroup: "MachinePool/ns/p", ProviderID: "p://b", Fixed: true}},
 		},
 		"a dump without Machines falls back on nodes": {

@@ -37,6 +37,8 @@ type mark struct {
 	Replicas   int       `json:"replicas"`
 	Time       time.Time `json:"time"`
 	Node       string    `json:"node,omitempty"`
+	// Set names the MachineSet that is lowered in place of the group. Generation and Replicas are then its own.
+	Set string `json:"set,omitempty"`
 	// Kept says that the delete annotation was there before, and is to stay.
 	Kept bool `json:"kept,omitempty"`
 }
@@ -55,8 +57,10 @@ func markOn(annotations map[string]string) (m mark) {
 	return m
 }
 
-// annotate updates a Machine if edit, which is given the live one, returns true.
-func (p *Provider) annotate(ctx context.Context, machine *object, edit func(live *object, annotations map[string]string) (bool, error)) error {
+// annotationEdit is given the live Machine, and says whether to write the annotations.
+type annotationEdit func(live *object, annotations map[string]string) (write bool, err error)
+
+func (p *Provider) annotate(ctx context.Context, machine *object, edit annotationEdit, dryRun ...string) error {
 	client, err := p.resource(ctx, p.removing, kindMachine, machine.Namespace)
 	if err != nil {
 		return err
@@ -74,12 +78,12 @@ func (p *Provider) annotate(ctx context.Context, machine *object, edit func(live
 			return err
 		}
 		u.SetAnnotations(annotations)
-		_, err = client.Update(ctx, u, metav1.UpdateOptions{FieldManager: fieldManager})
+		_, err = client.Update(ctx, u, metav1.UpdateOptions{FieldManager: fieldManager, DryRun: dryRun})
 		return err
 	})
 }
 
-func (p *Provider) mark(ctx context.Context, machine *object, note mark) error {
+func (p *Provider) mark(ctx context.Context, machine *object, note mark, dryRun ...string) error {
 	err := p.annotate(ctx, machine, func(live *object, annotations map[string]string) (bool, error) {
 		if live.UID != machine.UID || live.deleting() || live.Status.NodeRef != machine.Status.NodeRef || ours(live) {
 			return false, errChanged
@@ -91,7 +95,7 @@ func (p *Provider) mark(ctx context.Context, machine *object, note mark) error {
 		encoded, err := json.Marshal(note)
 		annotations[markKey] = string(encoded)
 		return err == nil, err
-	})
+	}, dryRun...)
 	if apierrors.IsNotFound(err) {
 		return errChanged
 	} else if err != nil {
@@ -175,12 +179,12 @@ func wentInstead(before, after view) string {
 func (p *Provider) resume(ctx context.Context, v view, mayFinish bool) results {
 	marked := v.marked()
 	note := markOn(marked[0].Annotations)
-	if !note.current(v.group) {
+	counter, err := p.counter(ctx, v, note.Set)
+	if err != nil || !note.current(counter.object) {
 		return p.confirm(ctx, v, marked)
 	}
 	// A young mark's decrement may still be on its way, and only making it ourselves shuts
 	// that one out. Behind an old mark, the node may have been put to work again.
-	var err error
 	if !mayFinish || time.Since(note.Time) > inFlight {
 		err = provider.Refuse("the removal was interrupted at %s", note.Time.UTC().Format(time.RFC3339))
 	}
@@ -193,7 +197,7 @@ func (p *Provider) resume(ctx context.Context, v view, mayFinish bool) results {
 		}
 	}
 	if err == nil {
-		if err = p.decrement(ctx, v.live, note, len(marked)); err == nil || errors.Is(err, errChanged) {
+		if err = p.decrement(ctx, counter, note, len(marked)); err == nil || errors.Is(err, errChanged) {
 			return p.confirm(ctx, v, marked)
 		}
 	}

@@ -40,6 +40,10 @@ type object struct {
 		Selector       metav1.LabelSelector `json:"selector"`
 		Template       machineTemplate      `json:"template"`
 		Topology       topology             `json:"topology"`
+		Strategy       strategy             `json:"strategy"` // v1beta1
+		Rollout        struct {
+			Strategy strategy `json:"strategy"`
+		} `json:"rollout"`
 	} `json:"spec"`
 	Status struct {
 		Replicas int `json:"replicas"`
@@ -52,6 +56,8 @@ type object struct {
 	// health is a Machine's, and hardware an infrastructure template's.
 	health   health
 	hardware hardware
+	// blockage is a group's or a set's word on why it cannot scale up.
+	blockage string
 	// replicasByTopology says that a Cluster's topology manages the field spec.replicas.
 	replicasByTopology bool
 	// fault says why the object could be read only in part.
@@ -71,6 +77,10 @@ type machineTemplate struct {
 		} `json:"bootstrap"`
 		Taints []events.Taint `json:"taints"`
 	} `json:"spec"`
+}
+
+type strategy struct {
+	Type string `json:"type"`
 }
 
 type topology struct {
@@ -127,6 +137,10 @@ func (o *object) deleting() bool { return o.DeletionTimestamp != nil }
 
 func (o *object) replicas() int { return *cmp.Or(o.Spec.Replicas, new(int)) }
 
+func (o *object) onDelete() bool {
+	return cmp.Or(o.Spec.Rollout.Strategy.Type, o.Spec.Strategy.Type) == "OnDelete"
+}
+
 func (o *object) infrastructure() key {
 	return o.Spec.Template.Spec.InfrastructureRef.in(o.Namespace)
 }
@@ -164,7 +178,9 @@ func (s scope) decode(u *unstructured.Unstructured) *object {
 		err = cmp.Or(convert(u.Object, o), convert(u.Object["status"], &status))
 		o.health = status.health(o.Status.NodeRef.Name != "")
 	default:
-		err = convert(u.Object, o)
+		var status scalingStatus
+		err = cmp.Or(convert(u.Object, o), convert(u.Object["status"], &status))
+		o.blockage = status.blockage()
 	}
 	if err != nil {
 		o.fault = "cannot be read: " + err.Error()

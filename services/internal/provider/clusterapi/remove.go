@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 
 	"evenkeel.dev/evenkeel/services/internal/provider"
@@ -33,7 +33,7 @@ func (p *Provider) Remove(ctx context.Context, group, machine, node string) erro
 
 // Check implements provider.Resizer.
 func (p *Provider) Check(ctx context.Context, group, machine, node string) (leaving bool, err error) {
-	v, err := p.view(ctx, group)
+	v, err := p.viewToShrink(ctx, group)
 	if err != nil {
 		return false, err
 	}
@@ -44,7 +44,37 @@ func (p *Provider) Check(ctx context.Context, group, machine, node string) (leav
 	case m.deleting() || ours(m):
 		return true, nil
 	}
-	return false, v.objection(machine, node, v.marked())
+	if err := v.objection(machine, node, v.marked()); err != nil {
+		return false, err
+	}
+	return false, p.tryWrites(ctx, v, v.all[machine])
+}
+
+// tryWrites makes a removal's two writes as dry runs. The mark needs Cluster API's webhook, so it also shows that the manager is up.
+func (p *Provider) tryWrites(ctx context.Context, v view, machine *object) error {
+	counter, note, err := p.newMark(ctx, v, machine)
+	if err != nil {
+		return err
+	}
+	if err := p.mark(ctx, machine, note, metav1.DryRunAll); errors.Is(err, errChanged) {
+		return provider.Refuse("Machine %s has just changed", machineID(machine))
+	} else if err != nil {
+		return err
+	}
+	if err := p.setReplicas(ctx, counter, max(note.Replicas-1, 0), metav1.DryRunAll); err != nil && !apierrors.IsConflict(err) {
+		return fmt.Errorf("resize %s: %w", counter.id(), err)
+	}
+	return nil
+}
+
+// newMark returns the object whose count must fall for a Machine to go, and the mark that records it.
+func (p *Provider) newMark(ctx context.Context, v view, machine *object) (liveGroup, mark, error) {
+	set := v.setOf(machine)
+	counter, err := p.counter(ctx, v, set)
+	if err != nil {
+		return counter, mark{}, err
+	}
+	return counter, mark{Group: v.group.id(), Set: set, Generation: counter.Generation, Replicas: counter.replicas(), Time: time.Now()}, nil
 }
 
 // gone returns nil if a machine that is not in the group does not exist at all.
@@ -72,14 +102,14 @@ func (p *Provider) removeAll(ctx context.Context, group string, nodes map[string
 		return ctx.Err() == nil && (errors.Is(err, errChanged) || errors.Is(err, errShort) || uncertain(err))
 	}
 	err := retry.OnError(attempts, again, func() error {
-		v, err := p.view(ctx, group)
+		v, err := p.viewToShrink(ctx, group)
 		if err != nil {
 			return err
 		}
 		if marked := v.marked(); len(marked) > 0 {
 			unasked := slices.ContainsFunc(marked, func(m *object) bool { _, asked := nodes[machineID(m)]; return !asked })
 			maps.Copy(ended, p.resume(ctx, v, !unasked))
-			if v, err = p.view(ctx, group); err != nil {
+			if v, err = p.viewToShrink(ctx, group); err != nil {
 				return err
 			}
 		}
@@ -87,7 +117,11 @@ func (p *Provider) removeAll(ctx context.Context, group string, nodes map[string
 		if err != nil || len(chosen) == 0 {
 			return err
 		}
-		return p.shrink(ctx, v, chosen, ended)
+		together := slices.DeleteFunc(slices.Clone(chosen), func(m *object) bool { return v.setOf(m) != v.setOf(chosen[0]) })
+		if err := p.shrink(ctx, v, together, ended); err != nil || len(together) == len(chosen) {
+			return err
+		}
+		return errChanged // the other sets' Machines are next
 	})
 	for machine := range nodes {
 		if _, ok := ended[machine]; !ok {
@@ -126,7 +160,10 @@ func (p *Provider) choose(ctx context.Context, v view, nodes map[string]string, 
 
 // shrink marks the Machines, lowers the count once, and sees who goes.
 func (p *Provider) shrink(ctx context.Context, v view, chosen []*object, ended results) error {
-	note := mark{Group: v.group.id(), Generation: v.group.Generation, Replicas: v.group.replicas(), Time: time.Now()}
+	counter, note, err := p.newMark(ctx, v, chosen[0])
+	if err != nil {
+		return err
+	}
 	var marking errgroup.Group
 	marking.SetLimit(parallelWrites)
 	for _, m := range chosen {
@@ -139,10 +176,15 @@ func (p *Provider) shrink(ctx context.Context, v view, chosen []*object, ended r
 	if err := sleep(ctx, markDelay); err != nil {
 		return err
 	}
-	if err := p.decrement(ctx, v.live, note, len(chosen)); err != nil {
+	if err := p.decrement(ctx, counter, note, len(chosen)); err != nil {
 		return errors.Join(p.unmarkAll(ctx, chosen), err)
 	}
 	maps.Copy(ended, p.confirm(ctx, v, chosen))
+	if deleted := slices.DeleteFunc(chosen, func(m *object) bool { return ended[machineID(m)] != nil }); note.Set != "" && len(deleted) > 0 {
+		if err := p.followSets(ctx, v, deleted); err != nil {
+			p.logger.Warn("cannot lower the group after its MachineSet, so Cluster API will replace the Machine", "group", note.Group, "error", err)
+		}
+	}
 	return nil
 }
 
@@ -152,10 +194,13 @@ func (p *Provider) shrink(ctx context.Context, v view, chosen []*object, ended r
 // Every write names a resourceVersion, so a request that is still on its way
 // can do nothing once a later one has had a verdict.
 func (p *Provider) decrement(ctx context.Context, g liveGroup, note mark, by int) error {
-	doubt, delay := false, retryDelays()
+	doubt, delay, readAgain := false, retryDelays(), p.managed
+	if note.Set != "" {
+		readAgain = p.fetch
+	}
 	for {
 		to := note.Replicas - by
-		err := p.scale(ctx, g, to, types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q},"spec":{"replicas":%d}}`, g.ResourceVersion, to))
+		err := p.setReplicas(ctx, g, to)
 		switch {
 		case err == nil:
 			return nil
@@ -171,7 +216,7 @@ func (p *Provider) decrement(ctx context.Context, g liveGroup, note mark, by int
 		case !apierrors.IsConflict(err):
 			return fmt.Errorf("resize %s: %w", g.id(), err)
 		}
-		g, err = p.managed(ctx, p.removing, g.id())
+		g, err = readAgain(ctx, p.removing, g.id())
 		switch {
 		case doubt && (g.object == nil || !note.current(g.object)):
 			return nil

@@ -54,6 +54,19 @@ func (p *Provider) view(ctx context.Context, group string) (view, error) {
 	return v, nil
 }
 
+// viewToShrink also bars a group whose template is missing.
+func (p *Provider) viewToShrink(ctx context.Context, group string) (view, error) {
+	v, err := p.view(ctx, group)
+	if err != nil || v.barred != nil {
+		return v, err
+	}
+	exists, err := p.lookUpTemplates(ctx, v.family)
+	if why := v.missingTemplate(exists); why != "" {
+		v.barred = provider.Refuse("%s is left alone: %s", group, why)
+	}
+	return v, err
+}
+
 // list returns nothing for a kind that is not installed.
 func (p *Provider) list(ctx context.Context, kind, namespace, selector string) ([]*object, error) {
 	client, err := p.resource(ctx, p.removing, kind, namespace)
@@ -106,11 +119,7 @@ func (v view) marked() []*object {
 func (v view) owesDeletion() bool {
 	wanted := v.group.replicas()
 	if len(v.sets) > 0 {
-		inSets := 0
-		for _, set := range v.sets {
-			inSets += set.replicas()
-		}
-		wanted = min(wanted, inSets)
+		wanted = min(wanted, v.replicasInSets())
 	}
 	return len(v.active()) > wanted
 }
@@ -145,7 +154,7 @@ func (v view) objection(machine, node string, others []*object) error {
 		return provider.Refuse("%s is rolling out, so Cluster API might shrink another MachineSet", v.group.id())
 	case rival >= 0:
 		return provider.Refuse("Machine %s is annotated %s, so Cluster API might delete that one instead", machineID(active[rival]), v.key(deleteKey))
-	case len(active) < v.group.replicas():
+	case len(active) < v.group.replicas() || v.setIsShort(m):
 		return errShort
 	}
 	return nil

@@ -82,7 +82,7 @@ func (s *source) wake() {
 // read returns false while it cannot tell the whole truth.
 func (s *source) read(ctx context.Context) (provider.Inventory, bool) {
 	s.incomplete = false
-	r := reading{problems: map[string]events.Problem{}}
+	r := reading{problems: map[string]events.Problem{}, complete: map[key]bool{}}
 	for _, namespace := range s.namespaces() {
 		for _, kind := range ownKinds {
 			s.collect(ctx, &r, key{apiGroup: s.apiGroup, kind: kind, namespace: namespace})
@@ -110,7 +110,9 @@ func (s *source) read(ctx context.Context) (provider.Inventory, bool) {
 	}
 	var inventory provider.Inventory
 	if !r.blind {
-		inventory = s.inventory(newCatalog(r.objects))
+		all := newCatalog(r.objects)
+		all.complete = r.complete
+		inventory = s.inventory(all)
 	}
 	if len(s.feeds) == 0 {
 		r.problems[s.apiGroup] = events.Problem{Object: s.apiGroup, Message: errNotInstalled.Error()}
@@ -126,8 +128,9 @@ func (s *source) read(ctx context.Context) (provider.Inventory, bool) {
 type reading struct {
 	objects  []*object
 	problems map[string]events.Problem
-	waiting  bool // for a first list
-	blind    bool // to the Machines, without which every group would look empty
+	complete map[key]bool // the feeds that are current
+	waiting  bool         // for a first list
+	blind    bool         // to the Machines, without which every group would look empty
 }
 
 func (s *source) collect(ctx context.Context, r *reading, k key) {
@@ -145,6 +148,7 @@ func (s *source) collect(ctx context.Context, r *reading, k key) {
 	switch {
 	case synced:
 		r.objects = append(r.objects, f.objects()...)
+		r.complete[k] = err == nil
 	case f == nil && err == nil: // not installed
 	case essential && apierrors.IsForbidden(err):
 		r.blind = r.blind || k.kind == kindMachine || k.kind == kindSet

@@ -50,6 +50,8 @@ type Spec struct {
 	// Paused says why the group must be left alone for now.
 	Paused     string
 	RollingOut bool
+	// Reclaims says that the cloud lowers the size by itself when it takes a machine away.
+	Reclaims bool
 }
 
 // Members is a group's size and machines.

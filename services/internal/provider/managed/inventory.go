@@ -90,6 +90,7 @@ func (s *survey) add(inventory *provider.Inventory, g *surveyed) {
 func complete(g events.NodeGroup, spec Spec) (events.NodeGroup, []string) {
 	tags := &hint.Set{Noun: "tag", Values: spec.Tags}
 	g.ID, g.Name, g.Paused, g.RollingOut = spec.ID, spec.Name, spec.leftAlone(), spec.RollingOut
+	g.Reclaims = spec.Reclaims
 	g.PriceMicros = hint.Read(tags, priceTag, func(text string) (int64, error) { return hint.Micros(strings.Replace(text, "_", ".", 1)) })
 	g.LocationPolicy = *cmp.Or(hint.Read(tags, policyTag, hint.LocationPolicy), &g.LocationPolicy)
 	sum := sha256.Sum256(fmt.Appendln(nil, g.Revision, g.Zone, g.MachineType))
