@@ -16,21 +16,23 @@ demo: ## Scale a simulated cluster; needs only Go, and builds without the clouds
 	go build -tags nocloud -o bin/evenkeel ./services/evenkeel
 	bin/evenkeel demo
 
-test: ## Run the unit tests, then the suite on a real control plane
+test: ## Run the unit tests, then the suites on a real control plane and on Cluster API's controllers
 	go test ./...
 	cd test && go test -count=1 -timeout=20m ./...
+	cd test/capi && GOWORK=off go test -count=1 -timeout=15m ./...
 
 SEED ?= 1
 chaos: ## Inject 200 faults into a replicated installation; SEED=N varies them
 	mkdir -p bin/chaos
 	cd test && go test ./chaos -count=1 -timeout=40m -v -artifacts -outputdir=$(CURDIR)/bin/chaos -args -faults=200 -lull=4 -seed=$(SEED)
 
-lint: ## Vet and lint both modules; needs golangci-lint
+lint: ## Vet and lint all three modules; needs golangci-lint
 	go mod tidy -diff
 	cd test && go mod tidy -diff
 	go vet ./... ./test/...
 	go vet -tags nocloud ./services/evenkeel
 	env golangci-lint run ./... ./test/...
+	cd test/capi && export GOWORK=off && go mod tidy -diff && go vet ./... && golangci-lint run ./...
 
 generate: ## Write schemas/ and docs/flags.md from the code
 	go generate ./...
