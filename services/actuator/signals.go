@@ -14,9 +14,9 @@ import (
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/retry"
-	"sigs.k8s.io/yaml"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/report"
 	"evenkeel.dev/evenkeel/services/internal/service"
 	"evenkeel.dev/evenkeel/services/internal/state"
 )
@@ -127,7 +127,7 @@ func (t *term) keepStatus(ctx context.Context, s *signals) {
 }
 
 func (t *term) writeStatus(ctx context.Context, client typedcorev1.ConfigMapInterface, next *status) (uid types.UID, err error) {
-	text, err := yaml.Marshal(next)
+	text, err := report.YAML(next)
 	if err != nil {
 		return "", err
 	}

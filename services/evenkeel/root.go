@@ -8,6 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"k8s.io/klog/v2"
+
+	"evenkeel.dev/evenkeel/services/internal/report"
 )
 
 func newRoot() *cobra.Command {
@@ -58,7 +60,7 @@ func (l *logFlags) install(cmd *cobra.Command, _ []string) error {
 	case "text":
 		slog.SetDefault(slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), options)))
 	case "json":
-		slog.SetDefault(slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), options)))
+		slog.SetDefault(slog.New(slog.NewJSONHandler(report.PlainJSON{Writer: cmd.ErrOrStderr()}, options)))
 	default:
 		return fmt.Errorf("--logging-format: %q is neither text nor json", l.format)
 	}

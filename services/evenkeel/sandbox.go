@@ -24,6 +24,9 @@ and refuses a cluster that has the real ones. Annotations under sandbox.evenkeel
 say what the cloud delivers for each group; docs/sandbox.md lists them.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if config.Groups, err = manifest.Read(groups, cmd.InOrStdin()); err != nil {
+				return err
+			}
 			if config.Kube, err = kube.Config(kubeconfig); err != nil {
 				return err
 			}
@@ -31,9 +34,6 @@ say what the cloud delivers for each group; docs/sandbox.md lists them.`,
 				if config.Management, err = kube.Config(management); err != nil {
 					return fmt.Errorf("--cloud-config: %w", err)
 				}
-			}
-			if config.Groups, err = manifest.Read(groups, cmd.InOrStdin()); err != nil {
-				return err
 			}
 			return sandbox.Run(cmd.Context(), config)
 		},

@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"go.yaml.in/yaml/v2"
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/yaml"
 
 	"evenkeel.dev/evenkeel/pkg/events"
 )
@@ -64,9 +64,24 @@ func convertPriorities(c *corev1.ConfigMap) Converted {
 
 // priorityTiers returns the highest first.
 func priorityTiers(text string) ([]events.PriorityTier, error) {
-	var patterns map[int][]string
-	if err := yaml.Unmarshal([]byte(text), &patterns); err != nil {
-		return nil, fmt.Errorf("it must map integers to lists of regular expressions: %w", err)
+	const form = "it must map integers to lists of regular expressions: %w"
+	var lists map[string][]string
+	if err := yaml.Unmarshal([]byte(text), &lists); err != nil {
+		return nil, fmt.Errorf(form, err)
+	}
+	patterns, size := map[int][]string{}, 0
+	for key, list := range lists {
+		priority, err := strconv.Atoi(key)
+		if err != nil {
+			return nil, fmt.Errorf(form, errors.Unwrap(err))
+		}
+		patterns[priority] = list
+		for _, pattern := range list {
+			size += len(pattern)
+		}
+	}
+	if size > corev1.MaxSecretSize {
+		return nil, errors.New("aliases expand it past the 1 MiB that a ConfigMap may hold")
 	}
 	if len(patterns) == 0 {
 		return nil, errors.New("it is missing or empty")
