@@ -90,7 +90,14 @@ func (e *explainFlags) answer(cmd *cobra.Command, args []string, progress *repor
 	progress.Step("planning")
 	now := events.At(time.Now())
 	q.TimersPassed = true
-	return explain.Ask(state.Of(c.snapshot, now), now, q)
+	answer, err := explain.Ask(state.Of(c.snapshot, now), now, q)
+	switch {
+	case err != nil && c.read != nil:
+		return nil, fmt.Errorf("%w. %s", err, c.read)
+	case c.read != nil:
+		answer.FromFiles(c.read, c.gaps)
+	}
+	return answer, err
 }
 
 // question takes the forms that kubectl does: pod NAME, pods NAME and pod/NAME.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -28,7 +27,7 @@ func newPlan() *cobra.Command {
 that evenkeel would add and remove. It changes nothing. Scale-down timers and pod
 delays count as passed. It exits with 0 whenever it made a plan.`,
 		Example: `  evenkeel plan
-  evenkeel plan -f cluster.yaml -o json
+  evenkeel plan -f cluster.json -o json
   evenkeel plan -f dumps/ --autoscaling-profile optimize-utilization
   evenkeel plan --add app.yaml
   helm template ./chart | evenkeel plan --add -
@@ -59,6 +58,7 @@ type planFlags struct {
 type planned struct {
 	*events.Plan
 	WhatIf *whatif.Effect `json:"whatIf,omitempty"`
+	Read   *report.Read   `json:"read,omitempty"`
 	state  *state.State
 }
 
@@ -66,12 +66,9 @@ func (p *planFlags) plan(cmd *cobra.Command, progress *report.Progress) (result 
 	if slices.Contains(p.add, "-") && slices.Contains(p.source.files, "-") {
 		return result, errors.New("-f and --add cannot both read stdin")
 	}
-	added, err := manifest.Read(p.add, cmd.InOrStdin())
+	added, err := readSome(p.add, cmd.InOrStdin())
 	if err != nil {
-		return result, err
-	}
-	if len(p.add) > 0 && len(added) == 0 {
-		return result, fmt.Errorf("--add: no Kubernetes object in %s", strings.Join(p.add, ", "))
+		return result, fmt.Errorf("--add: %w", err)
 	}
 	c, err := p.source.load(cmd, progress)
 	if err != nil {
@@ -79,20 +76,18 @@ func (p *planFlags) plan(cmd *cobra.Command, progress *report.Progress) (result 
 	}
 	progress.Step("planning")
 	now := events.At(time.Now())
-	result.state = state.Of(c.snapshot, now)
-	result.Plan = plan.Preview(result.state, now)
-	if len(added) > 0 {
-		without := result.Plan
-		result.state = state.Of(c.snapshot, now)
-		workloads, err := whatif.Apply(result.state, *p.source.settings, c.objects, added)
+	if result.Read = c.read; len(p.add) > 0 {
+		answer, err := whatif.Ask(c.snapshot, now, c.objects, added)
 		if err != nil {
 			return result, err
 		}
+		result.state, result.Plan, result.WhatIf = answer.State, answer.Plan, answer.Effect
+	} else {
+		result.state = state.Of(c.snapshot, now)
 		result.Plan = plan.Preview(result.state, now)
-		result.WhatIf = whatif.Compare(without, result.Plan, workloads)
 	}
-	if c.live == nil {
-		c.objects = manifest.Distinct(append(c.objects, added...))
+	if c.live == nil && len(p.add) > 0 {
+		c.objects = manifest.Distinct(append(c.objects, added.Objects...))
 	}
 	planWorkloads(cmd.Context(), result.Plan, result.state, c.objects, c.live)
 	return result, nil
@@ -110,5 +105,8 @@ func planTable(page *report.Page, p planned) {
 	page.Plan(p.Plan, sizes)
 	if p.WhatIf != nil {
 		page.WhatIf(p.WhatIf)
+	}
+	if p.Read != nil {
+		page.Heading(report.Neutral, "%s", p.Read)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"runtime"
 	"slices"
@@ -36,8 +37,10 @@ type sourceFlags struct {
 // cluster is one look at a cluster.
 type cluster struct {
 	snapshot *events.Changes
-	// objects are set for files, and live for a running cluster.
+	// objects, read and gaps are set for files, and live for a running cluster.
 	objects []manifest.Object
+	read    *report.Read
+	gaps    []events.Problem
 	live    *rest.Config
 }
 
@@ -68,21 +71,31 @@ func (s *sourceFlags) load(cmd *cobra.Command, progress *report.Progress) (*clus
 		return nil, err
 	}
 	kube.AddAll(c.snapshot, kube.InventoryFacts(s.orPools(inventory, c.snapshot.Nodes)))
+	if c.live == nil {
+		c.snapshot.Problems, c.read = append(c.snapshot.Problems, c.gaps...), report.ReadOf(c.snapshot)
+	}
 	return &c, nil
 }
 
 func (s *sourceFlags) readFiles(cmd *cobra.Command, c *cluster) (inventory provider.Inventory, err error) {
-	if c.objects, err = manifest.Read(s.files, cmd.InOrStdin()); err != nil {
+	input, err := readSome(s.files, cmd.InOrStdin())
+	if err != nil {
 		return inventory, err
 	}
-	if len(c.objects) == 0 {
-		return inventory, fmt.Errorf("no Kubernetes object in %s", strings.Join(s.files, ", "))
-	}
+	c.objects = input.Objects
 	runtime.GC() // or the heap would grow as if it still held the files' text
-	if c.snapshot, err = kube.FromManifests(c.objects, *s.settings, provider.Inventory{}); err != nil || len(s.groupLabels) > 0 {
+	if c.snapshot, c.gaps, err = kube.FromDump(input, *s.settings); err != nil || len(s.groupLabels) > 0 {
 		return inventory, err
 	}
 	return s.providers.fromFiles(c.objects)
+}
+
+func readSome(paths []string, stdin io.Reader) (manifest.Input, error) {
+	input, err := manifest.ReadInput(paths, stdin)
+	if err == nil && len(input.Objects) == 0 && len(paths) > 0 {
+		err = fmt.Errorf("no Kubernetes object in %s: %s", strings.Join(paths, ", "), kube.WhyEmpty)
+	}
+	return input, err
 }
 
 func (s *sourceFlags) readLive(ctx context.Context, c *cluster, namespace string, progress *report.Progress) (inventory provider.Inventory, err error) {

@@ -86,7 +86,8 @@ func TestFilesThatExpandOrNestAreRefusedByEveryReader(t *testing.T) {
 
 func TestAliasesWithinThePriorityConfigMapAreOnlyItsProblem(t *testing.T) {
 	text, _ := json.Marshal(longAliases)
-	bad := file(t, "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: cluster-autoscaler-priority-expander}\ndata: {priorities: "+string(text)+"}\n")
+	bad := file(t, "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: cluster-autoscaler-priority-expander}\n"+
+		"data: {priorities: "+string(text)+"}\n")
 	if out, status := capped(t, "plan", "-f", bad); status != 0 || !strings.Contains(out, "aliases expand it") {
 		t.Errorf("status %d, and %.300s", status, out)
 	}
@@ -94,7 +95,8 @@ func TestAliasesWithinThePriorityConfigMapAreOnlyItsProblem(t *testing.T) {
 
 func TestControlCharactersInANameNeverReachTheTerminal(t *testing.T) {
 	const name = `"a\u009b2J\u202e\u001b]0;\u0085\u007f"`
-	owned := file(t, `{"apiVersion":"v1","kind":"Pod","metadata":{"name":"p","ownerReferences":[{"kind":"Job","controller":true,"name":`+name+`}]},
+	owned := file(t, `{"apiVersion":"v1","kind":"Pod",
+		"metadata":{"name":"p","ownerReferences":[{"kind":"Job","controller":true,"name":`+name+`}]},
 		"spec":{"containers":[{"name":"c"}],"nodeSelector":{"k":`+name+`}}}`)
 	broken := file(t, `{"apiVersion":"v1","kind":"Pod","metadata":{"name":`+name+`},"spec":1}`)
 	lines := map[string]int{"plan -f " + broken: 1, "sandbox --groups " + file(t, `{"kind":`+name+`}`): 1}

@@ -10,6 +10,7 @@ import (
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/plan"
+	"evenkeel.dev/evenkeel/services/internal/report"
 	"evenkeel.dev/evenkeel/services/internal/state"
 )
 
@@ -36,6 +37,8 @@ type Answer struct {
 	Zones    []Zone    `json:"zones,omitempty"`
 	Sections []Section `json:"sections,omitempty"`
 	Steps    []Step    `json:"whatToDo"`
+	// Read is set for an answer from files.
+	Read *report.Read `json:"read,omitempty"`
 }
 
 // Fact is one line of description.
@@ -87,6 +90,18 @@ func Ask(s *state.State, now events.Time, q Question) (*Answer, error) {
 		a.step("Nothing.")
 	}
 	return a, nil
+}
+
+// FromFiles adds what was read, and what the files lack.
+func (a *Answer) FromFiles(read *report.Read, gaps []events.Problem) {
+	var lacks []events.Reason
+	for _, gap := range gaps {
+		lacks = append(lacks, events.Reason{Message: gap.Object + ": " + gap.Message})
+	}
+	a.Read = read
+	if a.tell("The files are incomplete", lacks...); len(lacks) > 0 {
+		a.Steps = slices.Insert(a.Steps, 0, Step{Text: "Dump the cluster again: this answer rests on part of it."})
+	}
 }
 
 func (a *Answer) say(format string, args ...any) { a.Summary = fmt.Sprintf(format, args...) }

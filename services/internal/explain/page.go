@@ -41,6 +41,9 @@ func Lay(p *report.Page, a *Answer) {
 			bullet = " "
 		}
 	}
+	if a.Read != nil {
+		p.Heading(report.Neutral, "%s", a.Read)
+	}
 }
 
 // Subject names the object, to begin the summary's sentence.

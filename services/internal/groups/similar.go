@@ -90,7 +90,8 @@ func nearMisses(rules settings.Balancing, sets [][]subject) []events.NearMiss {
 	return misses
 }
 
-// sameUse says that two groups could serve the same pods. Otherwise their labels differ on purpose, and advice to ignore them would do harm.
+// sameUse says that two groups could serve the same pods. Otherwise their labels
+// differ on purpose, and advice to ignore them would do harm.
 func sameUse(a, b subject, c comparison) bool {
 	platform := slices.Contains(c.apart, corev1.LabelArchStable) || slices.Contains(c.apart, corev1.LabelOSStable)
 	return !platform && Spot(a.Labels) == Spot(b.Labels) && hasTaintsOf(a, b) && hasTaintsOf(b, a)

@@ -19,10 +19,10 @@ type outline struct {
 		Name         string             `json:"name"`
 		GenerateName string             `json:"generateName"`
 		Continue     string             `json:"continue"`
-		Rest         map[string]skipped `json:",embed"`
+		Rest         map[string]skipped `json:",embed"` //nolint:staticcheck // It knows only the tags of encoding/json.
 	} `json:"metadata"`
 	Items      []outline          `json:"items"`
-	Rest       map[string]skipped `json:",embed"`
+	Rest       map[string]skipped `json:",embed"` //nolint:staticcheck // Likewise.
 	start, end int64
 }
 
@@ -67,7 +67,7 @@ func (f *file) readJSON(text []byte) (end int64, err error) {
 		case malformed && !bytes.ContainsRune(text[end:syntax.ByteOffset], '"'):
 			return end, nil // YAML's flow style, whose keys have no quotes
 		case malformed:
-			return 0, fmt.Errorf("json: line %d: %s: %w", 1+countLines(text[:syntax.ByteOffset]), fieldOf(syntax.JSONPointer), syntax.Err)
+			return 0, fmt.Errorf("json: line %d, at .%s: %w", 1+countLines(text[:syntax.ByteOffset]), fieldOf(syntax.JSONPointer), syntax.Err)
 		case errors.Is(err, errTooDeep):
 			return 0, errTooDeep
 		case err != nil:

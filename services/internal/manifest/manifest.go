@@ -22,6 +22,8 @@ const (
 	MaxBytes = 8 << 30
 	// maxDepth is several times the nesting of the deepest CustomResourceDefinitions.
 	maxDepth = 200
+	// Aliases may expand the input to aliasFactor times its size, and by aliasAllowance more.
+	aliasFactor, aliasAllowance = 10, 4 << 20
 )
 
 var (

@@ -116,7 +116,7 @@ func TestErrorsSayWhere(t *testing.T) {
 		{"kind: List\nitems:\n" + item(podA) + "- a: ]\n", "stdin: yaml: line 9"},
 		{jsonA + "\n{\"kind\": }", "stdin: json: line 2"},
 		{jsonA + "\n---\na: ]\n", "stdin: yaml: line 3"},
-		{strings.Replace(jsonA, `"spec":{`, `"spec":{"nodeName":"x",`, 1), "json: line 1: spec.nodeName: duplicate"},
+		{strings.Replace(jsonA, `"spec":{`, `"spec":{"nodeName":"x",`, 1), "json: line 1, at .spec.nodeName: duplicate"},
 		{podA + "---\napiVersion: v1\nmetadata: {name: x}\n", "document at line 8: object x: kind is missing"},
 		{"kind: Pod\nmetadata: {name: x}\n", "Pod x: apiVersion is missing"},
 		{"kind: List\nitems:\n- metadata: {name: 7}\n", "items[0].metadata.name: cannot be 7: it must be text"},
@@ -185,8 +185,9 @@ func TestYAMLMeansWhatItDoesToKubectl(t *testing.T) {
 
 func TestObjectsDecodeAsTheAPIServerDecodesThem(t *testing.T) {
 	fill := fuzzer.FuzzerFor(metafuzzer.Funcs, rand.NewSource(1), scheme.Codecs).NilChance(0.3)
+	kinds := []runtime.Object{&corev1.Pod{}, &corev1.Node{}, &corev1.PersistentVolume{}, &appsv1.StatefulSet{}, &batchv1.CronJob{}}
 	for range 20 {
-		for _, kind := range []runtime.Object{&corev1.Pod{}, &corev1.Node{}, &corev1.PersistentVolume{}, &appsv1.StatefulSet{}, &batchv1.CronJob{}} {
+		for _, kind := range kinds {
 			filled, got, want := kind.DeepCopyObject(), kind.DeepCopyObject(), kind.DeepCopyObject()
 			fill.Fill(filled)
 			data, err := json.Marshal(filled)
@@ -207,7 +208,8 @@ func TestFilesAndFoldersWithoutADocumentAreNamed(t *testing.T) {
 	})
 	t.Chdir(dir)
 	input, err := manifest.ReadInput([]string{"some", "none", "lists", "comments.yaml", "-"}, strings.NewReader(""))
-	if diff := cmp.Diff([]string{filepath.Join("some", "failed.yaml"), "none", "comments.yaml", "stdin"}, input.Empty); diff != "" || err != nil {
+	want := []string{filepath.Join("some", "failed.yaml"), "none", "comments.yaml", "stdin"}
+	if diff := cmp.Diff(want, input.Empty); diff != "" || err != nil {
 		t.Error(diff, err)
 	}
 }

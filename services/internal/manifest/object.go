@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -96,7 +97,7 @@ func (o *outline) check() error {
 		return errors.New("the List is cut short: metadata.continue says that more pages follow")
 	case o.isList():
 		return nil
-	case o.Items != nil && strings.HasPrefix("List", o.Kind):
+	case o.Items != nil && slices.Contains([]string{"", "L", "Li", "Lis"}, o.Kind):
 		return errors.New("the List is cut short: kubectl prints `kind: List` after the items, and that is missing")
 	case o.Kind == "":
 		return errors.New("kind is missing")

@@ -14,9 +14,6 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
-// Aliases may expand the input to aliasFactor times its size, and by aliasAllowance more.
-const aliasFactor, aliasAllowance = 10, 4 << 20
-
 // booleans are YAML 1.1's further words for them, which kubectl reads as such.
 var booleans = map[string]string{
 	"y": "true", "Y": "true", "yes": "true", "Yes": "true", "YES": "true", "on": "true", "On": "true", "ON": "true",

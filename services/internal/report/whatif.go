@@ -9,22 +9,33 @@ import (
 // WhatIf lays out what added workloads change.
 func (p *Page) WhatIf(effect *whatif.Effect) {
 	p.section(Neutral, "What is added", []string{"WORKLOAD", "PODS"}, rows(effect.Workloads, func(w whatif.Workload) Row {
-		row := Row{Cells: []string{w.Workload, Change(w.From, w.To)}}
-		if w.Replaced {
-			row.Notes = []string{"its pods ask for more than they do now, so all are replaced"}
-		}
-		return row
+		return Row{Cells: []string{w.Workload, Change(w.From, w.To)}, Notes: w.Notes}
 	}))
-	verb := "adds"
-	if effect.Nodes < 0 {
+	if len(effect.Hooks) > 0 {
+		p.Line("Helm's hooks that an install does not run are left out: %s", p.Names(effect.Hooks))
+	}
+	difference(p, "Beyond what the cluster would do anyway", effect.Difference)
+	if effect.AtMaximum != nil {
+		difference(p, "With the autoscalers at their maximum", *effect.AtMaximum)
+	}
+	if len(effect.Incomplete) > 0 {
+		p.Heading(Bad, "This answer may be incomplete: see the problems of %s", p.Names(effect.Incomplete))
+	}
+}
+
+func difference(p *Page, when string, d whatif.Difference) {
+	verb, price := "adds", anHour(", for ", d.Price)
+	if d.Nodes < 0 {
 		verb = "frees"
 	}
-	p.Heading(Good, "Beyond what the cluster would do anyway, that %s %s%s",
-		verb, Count(max(effect.Nodes, -effect.Nodes), "node"), anHour(", for ", effect.Price))
-	p.Table([]string{"GROUP", "NODES", "PRICE"}, rows(effect.NodeGroups, func(g whatif.GroupDelta) Row {
+	if d.Price < 0 {
+		price = anHour(", saving ", -d.Price)
+	}
+	p.Heading(Good, "%s, that %s %s%s", when, verb, Count(max(d.Nodes, -d.Nodes), "node"), price)
+	p.Table([]string{"GROUP", "NODES", "PRICE"}, rows(d.NodeGroups, func(g whatif.GroupDelta) Row {
 		return Row{Cells: []string{g.NodeGroup, fmt.Sprintf("%+d", g.Nodes), Price(g.Price)}}
 	}))
-	if effect.Unplaced > 0 {
-		p.Heading(Bad, "It leaves %s without a node", Count(effect.Unplaced, "more pod"))
+	if d.Unplaced > 0 {
+		p.Heading(Bad, "It leaves %s without a node", Count(d.Unplaced, "more pod"))
 	}
 }

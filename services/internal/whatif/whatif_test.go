@@ -39,22 +39,30 @@ func workload(kind, name, spec, cpu string) string {
 		version, kind, name, cpu, spec)
 }
 
-func apply(t *testing.T, text string) (*state.State, error) {
+func ask(t *testing.T, cluster, added string) (*whatif.Answer, error) {
 	t.Helper()
-	read := func(text string) []manifest.Object {
-		objects, err := manifest.Read([]string{"-"}, strings.NewReader(text))
+	read := func(text string) manifest.Input {
+		input, err := manifest.ReadInput([]string{"-"}, strings.NewReader(text))
 		if err != nil {
 			t.Fatal(err)
 		}
-		return objects
+		return input
 	}
-	snapshot, err := kube.FromManifests(read(cluster), events.Settings{}, provider.Inventory{})
+	known := read(cluster).Objects
+	snapshot, err := kube.FromManifests(known, events.Settings{}, provider.Inventory{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := state.Of(snapshot, 1)
-	_, err = whatif.Apply(s, events.Settings{}, nil, read(text))
-	return s, err
+	return whatif.Ask(snapshot, 1, known, read(added))
+}
+
+func apply(t *testing.T, text string) (*state.State, error) {
+	t.Helper()
+	answer, err := ask(t, cluster, text)
+	if err != nil {
+		return nil, err
+	}
+	return answer.State, nil
 }
 
 func TestOnlyTheDifferenceIsAdded(t *testing.T) {
@@ -118,8 +126,10 @@ func TestBadWorkloadsAreRefused(t *testing.T) {
 func TestANodeThatNowStaysCountsAsAdded(t *testing.T) {
 	got := whatif.Compare(
 		&events.Plan{ScaleUp: []events.ScaleUp{{NodeGroup: "a", To: 1, Price: 0.1}}, ScaleDown: []events.ScaleDown{{NodeGroup: "b", Saving: 1}}},
-		&events.Plan{ScaleUp: []events.ScaleUp{{NodeGroup: "a", To: 3, Price: 0.3}}, Unplaced: []events.Unplaced{{Count: 4}}}, nil)
-	want := &whatif.Effect{Nodes: 3, Price: 1.2, Unplaced: 4, NodeGroups: []whatif.GroupDelta{{NodeGroup: "a", Nodes: 2, Price: 0.2}, {NodeGroup: "b", Nodes: 1, Price: 1}}}
+		&events.Plan{ScaleUp: []events.ScaleUp{{NodeGroup: "a", To: 3, Price: 0.3}}, Unplaced: []events.Unplaced{{Count: 4}}})
+	want := whatif.Difference{Nodes: 3, Price: 1.2, Unplaced: 4, NodeGroups: []whatif.GroupDelta{
+		{NodeGroup: "a", Nodes: 2, Price: 0.2}, {NodeGroup: "b", Nodes: 1, Price: 1},
+	}}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}

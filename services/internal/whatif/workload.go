@@ -1,7 +1,7 @@
 package whatif
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"strconv"
@@ -10,74 +10,89 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
 
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/kube"
 	"evenkeel.dev/evenkeel/services/internal/manifest"
 )
 
 // workload is what the kinds that make pods have in common.
 type workload struct {
+	source                manifest.Object
 	kind, namespace, name string
 	// replicas is nil where the manifest leaves the number as it is.
 	replicas     *int32
 	firstOrdinal int
+	selector     *metav1.LabelSelector
 	template     corev1.PodTemplateSpec
+	specPath     string
 	claims       []corev1.PersistentVolumeClaim
+	suspended    bool
+	// custom says that the kind's default for replicas is unknown.
+	custom bool
+	// partOf is the ID of its object, if that makes several workloads.
+	partOf string
 }
 
-// decode returns nil for a kind that makes no pods.
-func decode(o manifest.Object) (*workload, error) {
-	w := &workload{kind: o.Kind, namespace: cmp.Or(o.Namespace, metav1.NamespaceDefault), name: o.Name}
-	var err error
-	switch o.Group() + "/" + o.Kind {
-	case "apps/Deployment", "apps/ReplicaSet":
-		var d appsv1.Deployment // a ReplicaSet's fields are among a Deployment's
-		err = o.Decode(&d)
-		w.replicas, w.template = d.Spec.Replicas, d.Spec.Template
-	case "apps/StatefulSet":
-		var s appsv1.StatefulSet
-		err = o.Decode(&s)
-		w.replicas, w.template, w.claims = s.Spec.Replicas, s.Spec.Template, s.Spec.VolumeClaimTemplates
-		w.firstOrdinal = int(ptr.Deref(s.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start)
-	case "batch/Job":
-		var j batchv1.Job
-		err = o.Decode(&j)
-		w.replicas, w.template = new(podsAtOnce(j.Spec)), j.Spec.Template
-	case "/Pod":
-		var p corev1.Pod
-		err = o.Decode(&p)
-		w.template = corev1.PodTemplateSpec{ObjectMeta: p.ObjectMeta, Spec: p.Spec}
+func newWorkload(o manifest.Object) *workload {
+	return &workload{source: o, kind: o.Kind, namespace: namespaceOf(o), name: o.Name, specPath: "spec.template.spec"}
+}
+
+// builtIn returns nil for a kind that makes no pods, and for a DaemonSet.
+func builtIn(o manifest.Object, decoded runtime.Object) *workload {
+	w := newWorkload(o)
+	switch object := decoded.(type) {
+	case *appsv1.Deployment:
+		w.replicas, w.selector, w.template = object.Spec.Replicas, object.Spec.Selector, object.Spec.Template
+	case *appsv1.ReplicaSet:
+		w.replicas, w.template = object.Spec.Replicas, object.Spec.Template
+	case *corev1.ReplicationController:
+		w.replicas, w.template = object.Spec.Replicas, ptr.Deref(object.Spec.Template, corev1.PodTemplateSpec{})
+	case *appsv1.StatefulSet:
+		w.replicas, w.template, w.claims = object.Spec.Replicas, object.Spec.Template, object.Spec.VolumeClaimTemplates
+		w.firstOrdinal = int(ptr.Deref(object.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start)
+	case *batchv1.Job:
+		w.runJob(object.Spec)
+	case *batchv1.CronJob:
+		w.specPath, w.suspended = "spec.jobTemplate.spec.template.spec", ptr.Deref(object.Spec.Suspend, false)
+		w.runJob(object.Spec.JobTemplate.Spec)
+	case *corev1.Pod:
+		w.specPath, w.template = "spec", corev1.PodTemplateSpec{ObjectMeta: object.ObjectMeta, Spec: object.Spec}
 	default:
-		return nil, nil
+		return nil
 	}
-	switch {
-	case err != nil:
-		return nil, err
-	case w.name == "":
-		return nil, fmt.Errorf("%s: metadata.name is missing", o)
-	case ptr.Deref(w.replicas, 0) < 0:
-		return nil, fmt.Errorf("%s: spec asks for a negative number of pods", o)
-	case len(w.template.Spec.Containers) == 0:
-		return nil, fmt.Errorf("%s: %s.containers is missing", o, w.specPath())
-	}
-	return w, nil
+	return w
 }
 
-func podsAtOnce(job batchv1.JobSpec) int32 {
-	if ptr.Deref(job.Suspend, false) {
-		return 0
-	}
+// runJob asks for the pods that a Job runs at once.
+func (w *workload) runJob(job batchv1.JobSpec) {
 	parallelism := ptr.Deref(job.Parallelism, 1)
-	return min(parallelism, ptr.Deref(job.Completions, parallelism))
+	w.template, w.replicas = job.Template, new(min(parallelism, ptr.Deref(job.Completions, parallelism)))
+	if w.suspended = w.suspended || ptr.Deref(job.Suspend, false); w.suspended {
+		*w.replicas = 0
+	}
+}
+
+func (w *workload) admit(admission *kube.Admission) error {
+	switch {
+	case w.source.Name == "":
+		return errors.New("metadata.name is missing")
+	case ptr.Deref(w.replicas, 0) < 0:
+		return errors.New("spec asks for a negative number of pods")
+	case len(w.template.Spec.Containers) == 0:
+		return fmt.Errorf("%s.containers is missing", w.specPath)
+	}
+	return admission.AdmitSpec(&w.template.Spec, w.specPath)
 }
 
 func (w *workload) id() string { return w.kind + "/" + w.namespace + "/" + w.name }
 
-func (w *workload) specPath() string {
-	if w.kind == "Pod" {
-		return "spec"
-	}
-	return "spec.template.spec"
+func (w *workload) shape() events.Shape {
+	p, _ := w.pod(0, "")
+	_, shape, _ := kube.Pod(p)
+	return shape
 }
 
 // podName is the controller's own where that can be known, so that an existing pod is recognised.
@@ -105,7 +120,8 @@ func (w *workload) pod(index int, revision string) (*corev1.Pod, []corev1.Persis
 	case "StatefulSet":
 		p.Labels[appsv1.ControllerRevisionHashLabelKey] = revision
 		p.Labels[appsv1.StatefulSetPodNameLabel], p.Labels[appsv1.PodIndexLabel] = p.Name, strconv.Itoa(w.firstOrdinal+index)
-	case "Job":
+	case "Job", "CronJob":
+		owner.Kind = "Job"
 		p.Labels[batchv1.JobNameLabel], p.Labels["job-name"] = w.name, w.name
 	}
 	if w.kind != "Pod" {
