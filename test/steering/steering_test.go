@@ -168,18 +168,38 @@ func TestAnActuatorWithNeitherPlannerNorBusOpensNodes(t *testing.T) {
 }
 
 func TestADryRunLeavesPodsAndTaintsAlone(t *testing.T) {
-	// With steering on, the pod would be nominated at once. With it off, the actuator would open the node at once.
-	for _, steering := range []string{"--steer-pods=true", "--steer-pods=false"} {
-		t.Run(steering, func(t *testing.T) {
+	for name, test := range map[string]struct {
+		steering string
+		prepare  func(*harness.Cluster)
+		written  func(*harness.Cluster) bool
+	}{
+		"no pod is nominated": {
+			"--steer-pods=true",
+			func(c *harness.Cluster) { createPods(c, "api", 1, "1", neverPreempts) },
+			func(c *harness.Cluster) bool { return nominations(c, "api")[0] != "" },
+		},
+		// With steering off, the actuator opens a node at once.
+		"no node is opened": {
+			"--steer-pods=false",
+			func(c *harness.Cluster) { addClosedNode(c, "new") },
+			func(c *harness.Cluster) bool { return len(closedNodes(c)) == 0 },
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
 			c := harness.New(t)
-			addClosedNode(c, "new")
-			createPods(c, "api", 1, "1", neverPreempts)
-			pipeline := c.Services("--dry-run", steering) // the actuator hears of the dry run only from the log
+			starting := slow
+			starting.Replicas = 1
+			c.AddGroups(starting)
+			c.Eventually("its node has registered", func() error { return harness.Equal(len(c.Nodes("")), 1) })
+			test.prepare(c)
+			pipeline := c.Services("--dry-run", test.steering) // the actuator hears of the dry run only from the log
 			c.WaitPlan("is made", func(harness.Plan) bool { return true })
 			pipeline.Actuator.WaitFor("started")
-			c.Consistently(4*time.Second, "nothing is written", func() error {
-				return harness.Equal(slices.Concat(closedNodes(c), nominations(c, "api")), []string{"new", ""})
-			})
+			c.Consistently(4*time.Second, "nothing is written", func() error { return harness.Equal(test.written(c), false) })
+
+			pipeline.Watcher.Stop()
+			c.Service("watcher", test.steering)
+			c.Eventually("it is written once the dry run has ended", func() error { return harness.Equal(test.written(c), true) })
 		})
 	}
 }
