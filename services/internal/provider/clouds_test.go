@@ -134,6 +134,19 @@ func TestAPoolWithTheCloudsAutoscalerIsLeftAlone(t *testing.T) {
 	})
 }
 
+func TestAnAKSPoolWhoseNodesWouldStayClosedIsReportedAndNotGrown(t *testing.T) {
+	closed, other := web("a", 0), web("b", 0)
+	closed.Taint, other.Taint = "evenkeel.dev/placing=true:NoSchedule", "evenkeel.dev/placing-order=first:NoSchedule"
+	onClouds(t, []string{"aks"}, []group{closed, other}, func(s *stage, _ *played) {
+		v := s.watch()
+		s.refuses("growth", s.open().Grow(s.Context(), s.id("weba"), 0, 1))
+		s.succeeds(s.open().Grow(s.Context(), s.id("webb"), 0, 1))
+		if v.group("weba").Paused == "" || strings.Count(v.problems(), "--node-taints") != 1 {
+			s.Errorf("paused: %q, problems: %s", v.group("weba").Paused, v.problems())
+		}
+	})
+}
+
 func TestAQuotaIsNoStockOut(t *testing.T) {
 	onClouds(t, clouds, []group{web("a", 0)}, func(s *stage, cloud *played) {
 		v := s.watch()

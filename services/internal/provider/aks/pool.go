@@ -12,6 +12,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/containerservice/armcontainerservice/v9"
 
+	"evenkeel.dev/evenkeel/services/internal/groups"
 	"evenkeel.dev/evenkeel/services/internal/provider/managed"
 )
 
@@ -34,6 +35,12 @@ func newPool(c *cluster, nodeGroup string, agents *armcontainerservice.AgentPool
 		ProviderPrefix: fmt.Sprintf("azure:///subscriptions/%s/resourceGroups/%s/", c.id.SubscriptionID, nodeGroup),
 		Limits:         managed.Bounds{Max: maxNodes}, Unsupported: p.unsupported(), Paused: p.paused(), RollingOut: p.upgrading(),
 		Reclaims: p.spot(),
+	}
+	for _, text := range p.NodeTaints {
+		if key, _, _ := strings.Cut(strings.Replace(value(text), "=", ":", 1), ":"); strings.TrimSpace(key) == groups.PlacingTaint {
+			p.spec.Misconfigured = "it has the taint " + groups.PlacingTaint + ", which AKS lets nobody lift from a node, " +
+				"so new nodes would stay closed; leave it out of `az aks nodepool update --node-taints`"
+		}
 	}
 	if value(p.Mode) == armcontainerservice.AgentPoolModeSystem {
 		p.spec.Limits.Min = 1

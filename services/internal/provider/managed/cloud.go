@@ -47,6 +47,8 @@ type Spec struct {
 	Unsupported string
 	// SwitchOff is the command that stops the cloud's own autoscaler, if that is on.
 	SwitchOff string
+	// Misconfigured says what the user must change before the group can be scaled.
+	Misconfigured string
 	// Paused says why the group must be left alone for now.
 	Paused     string
 	RollingOut bool

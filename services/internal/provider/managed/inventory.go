@@ -70,7 +70,7 @@ func (s *survey) add(inventory *provider.Inventory, g *surveyed) {
 	if r.failed(members) {
 		group.Failure = &events.GrowthFailure{At: events.At(r.Growth.At), Message: members.Failure, OutOfStock: provider.IsShortage(members.Failure)}
 	}
-	if spec.SwitchOff != "" {
+	if spec.SwitchOff != "" || spec.Misconfigured != "" {
 		faults = append(faults, group.Paused)
 	}
 	if faults = append(faults, g.faults...); len(faults) > 0 {

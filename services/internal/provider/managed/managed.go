@@ -189,7 +189,7 @@ func (s Spec) leftAlone() string {
 	if s.SwitchOff != "" {
 		return "the cloud's own autoscaler is on; switch it off with: " + s.SwitchOff
 	}
-	return s.Paused
+	return cmp.Or(s.Misconfigured, s.Paused)
 }
 
 // inTurn runs one attempt to change a group while no other does, so that sizes add up in the ledger.

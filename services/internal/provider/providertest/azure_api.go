@@ -35,6 +35,9 @@ func agentPool(g *Group) *aks.AgentPool {
 		OrchestratorVersion: new("1.34"), CurrentOrchestratorVersion: new("1.34.3"), EnableAutoScaling: &g.Autoscaled,
 		NodeLabels: pointers(map[string]string{"pool": g.Pool}), Tags: pointers(g.Tags),
 	}
+	if g.Taint != "" {
+		p.NodeTaints = []*string{&g.Taint}
+	}
 	if g.Spot {
 		p.ScaleSetPriority = new(aks.ScaleSetPrioritySpot)
 	}

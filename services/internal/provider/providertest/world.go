@@ -22,6 +22,8 @@ type Group struct {
 	// Size is the number of machines at the start, and later the size that was last asked for.
 	Size             int
 	Spot, Autoscaled bool
+	// Taint is one of an AKS pool, as key=value:Effect.
+	Taint string
 	// Reservation is the one that the pool targets.
 	Reservation string
 	// Fault is the code with which new machines fail. With Vanish, AKS keeps none of them.
