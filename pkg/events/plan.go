@@ -1,5 +1,7 @@
 package events
 
+import "slices"
+
 // Plan is one decision about a whole cluster, with its reasons.
 type Plan struct {
 	ID    string `json:"id,omitempty"`
@@ -29,6 +31,8 @@ type Plan struct {
 	Staying  []Staying `json:"staying,omitempty"`
 	// StayingCount counts Staying before an event cut it.
 	StayingCount int `json:"stayingCount,omitempty"`
+	// StayingByCodes counts all that stay, if an event has cut Staying or a node's blockers.
+	StayingByCodes []StayingAlike `json:"stayingByCodes,omitempty"`
 
 	SimilarSets []SimilarSet     `json:"similarSets"`
 	NearMisses  []NearMiss       `json:"nearMisses,omitempty"`
@@ -140,6 +144,22 @@ type Staying struct {
 	Node      string   `json:"node"`
 	NodeGroup string   `json:"nodeGroup,omitempty"`
 	Blockers  []Reason `json:"blockers"`
+}
+
+// Codes are those of the blockers, in order and each once.
+func (s Staying) Codes() []string {
+	codes := make([]string, len(s.Blockers))
+	for i, blocker := range s.Blockers {
+		codes[i] = blocker.Code
+	}
+	slices.Sort(codes)
+	return slices.Compact(codes)
+}
+
+// StayingAlike counts the nodes whose blockers have the same codes.
+type StayingAlike struct {
+	Codes []string `json:"codes"`
+	Count int      `json:"count"`
 }
 
 // Backoff is a group that is passed over because it failed to grow.

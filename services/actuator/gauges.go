@@ -234,26 +234,23 @@ func (r *reading) staying(s *state.State, plan *events.Plan, now events.Time) {
 	if plan == nil {
 		return
 	}
-	counts, cooling, last := map[string]int{}, false, "0"
-	for _, node := range plan.Staying {
-		last = unremovableNumber(node.Blockers)
-		counts[last]++
-		cooling = cooling || slices.ContainsFunc(node.Blockers, func(b events.Reason) bool { return b.Code == reason.CoolDown && b.Until > now })
+	counts, cooling := map[string]int{}, false
+	for _, alike := range plan.StayingByCodes {
+		counts[unremovableNumber(alike.Codes)] += alike.Count
 	}
-	if cut := plan.StayingCount - len(plan.Staying); cut > 0 {
-		// A plan lists busy nodes last, so once it has come to them the rest are busy too.
-		if last != "11" {
-			last = "0"
+	for _, node := range plan.Staying {
+		if plan.StayingByCodes == nil { // nothing was cut
+			counts[unremovableNumber(node.Codes())]++
 		}
-		counts[last] += cut
+		cooling = cooling || slices.ContainsFunc(node.Blockers, func(b events.Reason) bool { return b.Code == reason.CoolDown && b.Until > now })
 	}
 	r.counts(unremovableGauge, counts)
 	r.flag(coolDownGauge, "", cooling)
 }
 
-func unremovableNumber(blockers []events.Reason) string {
+func unremovableNumber(codes []string) string {
 	for _, kind := range unremovable {
-		if slices.ContainsFunc(blockers, func(b events.Reason) bool { return slices.Contains(kind.codes, b.Code) }) {
+		if slices.ContainsFunc(codes, func(code string) bool { return slices.Contains(kind.codes, code) }) {
 			return kind.number
 		}
 	}

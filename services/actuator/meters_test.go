@@ -113,6 +113,46 @@ func TestGaugesDescribeTheClusterUntilTheActuatorStops(t *testing.T) {
 	}
 }
 
+func TestVirtualNodesDoNotDecideWhetherTheClusterIsSafe(t *testing.T) {
+	for script, safe := range map[string]string{
+		"group web nodes=2\nnode v1 virtual unready\nnode v2 virtual unready\nnode v3 virtual unready": "1",
+		"group web nodes=2\nnode web-1 unready\nnode v1 virtual\nnode v2 virtual\nnode v3 virtual":     "0",
+	} {
+		m := newMetered(t, "flags --ok-total-unready-count=0\n"+script)
+		m.enter(0, &events.Heartbeat{})
+		m.expect("cluster_autoscaler_cluster_safe_to_autoscale " + safe)
+		if stopped := strings.Contains(fmt.Sprint(m.State.Plan.Staying), reason.Unhealthy); stopped != (safe == "0") {
+			t.Errorf("the planner disagrees: %v", m.State.Plan.Staying)
+		}
+	}
+}
+
+func TestEveryNodeThatStaysCountsUnderItsOwnReason(t *testing.T) {
+	m := newMetered(t, `
+		group fixed nodes=230 min=230 max=300
+		group web nodes=20 max=30 full
+		node web-20 pinned=yes
+		node unmanaged`)
+	m.enter(0, &events.Heartbeat{})
+	m.expect(
+		`cluster_autoscaler_unremovable_nodes_count{reason="0"} 1`,
+		`cluster_autoscaler_unremovable_nodes_count{reason="1"} 1`,
+		`cluster_autoscaler_unremovable_nodes_count{reason="6"} 230`,
+		`cluster_autoscaler_unremovable_nodes_count{reason="11"} 19`,
+	)
+}
+
+func TestEachBackoffCountsOnce(t *testing.T) {
+	m := newMetered(t, "group web")
+	m.enter(0, &events.Heartbeat{})
+	m.expect(`evenkeel_backoffs_total{cluster="prod",node_group="web"} 0`)
+	for _, after := range []time.Duration{0, time.Second, time.Hour} {
+		now := m.Now.Add(after)
+		m.enter(after, &events.Plan{Time: now, Backoffs: []events.Backoff{{NodeGroup: "web", Until: now.Add(5 * time.Minute)}}})
+	}
+	m.expect(`evenkeel_backoffs_total{cluster="prod",node_group="web"} 2`)
+}
+
 func TestOrdersCountOnceTheyEnd(t *testing.T) {
 	m := newMetered(t, "group web")
 	plan := func(p events.Plan) {

@@ -57,6 +57,11 @@ func downGist(p *events.Plan) string {
 	for _, down := range p.ScaleDown {
 		fmt.Fprintln(&b, down.Node)
 	}
+	for _, alike := range p.StayingByCodes {
+		if !slices.Contains(alike.Codes, reason.Busy) {
+			fmt.Fprintln(&b, alike)
+		}
+	}
 	for _, s := range p.Staying {
 		if blockers := codes(s.Blockers); !slices.Contains(blockers, reason.Busy) {
 			fmt.Fprintln(&b, s.Node, blockers)

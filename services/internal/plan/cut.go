@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"strings"
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/reason"
@@ -15,6 +16,7 @@ const (
 	stayingNodes    = 200
 	blockersPerNode = 8
 	mostNotices     = 100
+	messageBytes    = 2000
 	// mostOwners is where a list of owners would outgrow an event; the rest are counted together.
 	mostOwners  = 1000
 	otherOwners = "(other owners)"
@@ -47,11 +49,55 @@ func cut(plan *events.Plan) {
 		return slices.ContainsFunc(s.Blockers, func(r events.Reason) bool { return r.Code == reason.Busy || r.Code == reason.Unmanaged })
 	}
 	slices.SortStableFunc(plan.Staying, func(a, b events.Staying) int { return before(busy(b), busy(a)) })
+	if len(plan.Staying) > stayingNodes || slices.ContainsFunc(plan.Staying, func(s events.Staying) bool { return len(s.Blockers) > blockersPerNode }) {
+		plan.StayingByCodes = countByCodes(plan.Staying)
+	}
 	plan.Staying = first(plan.Staying, stayingNodes)
 	for i := range plan.Staying {
 		plan.Staying[i].Blockers = first(plan.Staying[i].Blockers, blockersPerNode)
 	}
 	plan.Warnings, plan.Problems = first(plan.Warnings, mostNotices), first(plan.Problems, mostNotices)
+	cutMessages(plan)
+}
+
+func countByCodes(staying []events.Staying) []events.StayingAlike {
+	var counts []events.StayingAlike
+	for _, node := range staying {
+		codes := node.Codes()
+		at, known := slices.BinarySearchFunc(counts, codes, func(a events.StayingAlike, b []string) int { return slices.Compare(a.Codes, b) })
+		if !known {
+			counts = slices.Insert(counts, at, events.StayingAlike{Codes: codes})
+		}
+		counts[at].Count++
+	}
+	return counts
+}
+
+// cutMessages shortens what quotes a user's object, which can be of any length.
+func cutMessages(plan *events.Plan) {
+	shorten := func(message *string) {
+		if len(*message) > messageBytes {
+			*message = strings.ToValidUTF8((*message)[:messageBytes], "") + "…"
+		}
+	}
+	lists := [][]events.Reason{plan.Warnings}
+	for _, u := range plan.Unplaced {
+		lists = append(lists, u.Reasons)
+	}
+	for _, s := range plan.Staying {
+		lists = append(lists, s.Blockers)
+	}
+	for _, up := range plan.ScaleUp {
+		lists = append(lists, up.Reasons)
+	}
+	for _, reasons := range lists {
+		for i := range reasons {
+			shorten(&reasons[i].Message)
+		}
+	}
+	for i := range plan.Problems {
+		shorten(&plan.Problems[i].Message)
+	}
 }
 
 func cutOwners(owners []events.Demand, most int) []events.Demand {
