@@ -111,8 +111,10 @@ func (c *Cluster) kubeconfigSecret() *corev1.Secret {
 	text, err := clientcmd.Write(*config)
 	c.Must(err)
 	return &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Name: c.Name + "-kubeconfig", Namespace: c.Name, Labels: map[string]string{clusterv1.ClusterNameLabel: c.Name}},
-		Data:       map[string][]byte{"value": text},
+		ObjectMeta: metav1.ObjectMeta{
+			Name: c.Name + "-kubeconfig", Namespace: c.Name, Labels: map[string]string{clusterv1.ClusterNameLabel: c.Name},
+		},
+		Data: map[string][]byte{"value": text},
 	}
 }
 
@@ -121,7 +123,8 @@ func (c *Cluster) createCluster() {
 	c.Manage(`
 {apiVersion: infrastructure.cluster.x-k8s.io/v1beta2, kind: ToyCluster, metadata: {name: $NAME, namespace: $NAME}, spec: {}}
 ---
-{apiVersion: controlplane.cluster.x-k8s.io/v1beta2, kind: ToyControlPlane, metadata: {name: $NAME, namespace: $NAME}, spec: {version: $VERSION}}
+{apiVersion: controlplane.cluster.x-k8s.io/v1beta2, kind: ToyControlPlane, metadata: {name: $NAME, namespace: $NAME},
+ spec: {version: $VERSION}}
 ---
 apiVersion: cluster.x-k8s.io/v1beta2
 kind: Cluster

@@ -36,8 +36,8 @@ func (c *Cluster) AddTemplate(name string, hardware Hardware) {
 	c.T.Helper()
 	spec, err := json.Marshal(hardware)
 	c.Must(err)
-	c.Manage(fmt.Sprintf("{apiVersion: %s/v1beta2, kind: ToyMachineTemplate, metadata: {name: %s, namespace: $NAME}, spec: {template: {spec: %s}}}",
-		toyGroup, name, spec))
+	c.Manage(fmt.Sprintf(`{apiVersion: %s/v1beta2, kind: ToyMachineTemplate, metadata: {name: %s, namespace: $NAME},
+  spec: {template: {spec: %s}}}`, toyGroup, name, spec))
 }
 
 // AddGroups creates groups, and waits until they have their nodes.

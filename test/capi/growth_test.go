@@ -57,8 +57,8 @@ func TestAHealthCheckThatReplacesMachinesDoesNotRestartTheClock(t *testing.T) {
 		d.Annotations["cluster.x-k8s.io/autoscaling-options-maxnodeprovisiontime"] = "20s"
 	}
 	c.AddGroups(capi.Group{Name: "cheap", Hardware: capi.Hardware{Fault: capi.NeverBoots}, Edit: slow}, capi.Group{Name: "dear", Price: 2})
-	c.Manage(`{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachineHealthCheck, metadata: {name: cheap, namespace: $NAME}, spec: {clusterName: $NAME,
-  selector: {matchLabels: {cluster.x-k8s.io/deployment-name: cheap}}, checks: {nodeStartupTimeoutSeconds: 5}}}`)
+	c.Manage(`{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachineHealthCheck, metadata: {name: cheap, namespace: $NAME},
+  spec: {clusterName: $NAME, selector: {matchLabels: {cluster.x-k8s.io/deployment-name: cheap}}, checks: {nodeStartupTimeoutSeconds: 5}}}`)
 	c.Run()
 	c.Create(harness.Deployment("web", 1, "3"))
 	waitSaid(c, "counting the machines that it replaced")
@@ -72,7 +72,8 @@ func TestReplicasThatAPreflightCheckHoldsBackAreTakenBack(t *testing.T) {
 	c.AddGroups(capi.Group{Name: "a", Replicas: 1}, capi.Group{Name: "b", Price: 2})
 	first := c.WaitSize("a", 1)
 	occupy(c, first...)
-	const controlPlane = "{apiVersion: controlplane.cluster.x-k8s.io/v1beta2, kind: ToyControlPlane, metadata: {name: $NAME, namespace: $NAME}, "
+	const controlPlane = "{apiVersion: controlplane.cluster.x-k8s.io/v1beta2, kind: ToyControlPlane, " +
+		"metadata: {name: $NAME, namespace: $NAME}, "
 	c.Manage(controlPlane + "spec: {version: v1.34.1}}")
 	c.Create(harness.Deployment("web", 2, "3"))
 	c.WaitUnschedulable("web", 2)

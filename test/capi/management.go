@@ -62,7 +62,8 @@ func install(m *harness.Cluster) error {
 	if err != nil {
 		return err
 	}
-	if _, err := envtest.InstallCRDs(m.REST, envtest.CRDInstallOptions{CRDs: append(crds, toyCRDs()...), MaxTime: harness.Patience}); err != nil {
+	all := envtest.CRDInstallOptions{CRDs: append(crds, toyCRDs()...), MaxTime: harness.Patience}
+	if _, err := envtest.InstallCRDs(m.REST, all); err != nil {
 		return err
 	}
 	self, err := os.Executable()

@@ -13,7 +13,7 @@ import (
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
-	clusterv1beta1 "sigs.k8s.io/cluster-api/api/core/v1beta1"
+	clusterv1beta1 "sigs.k8s.io/cluster-api/api/core/v1beta1" //nolint:staticcheck // Cluster API still serves it.
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	runtimev1 "sigs.k8s.io/cluster-api/api/runtime/v1beta2"
 	"sigs.k8s.io/cluster-api/controllers/clustercache"
@@ -108,13 +108,14 @@ func splitAddress(address string) (host string, port int, err error) {
 
 func addControllers(ctx context.Context, mgr ctrl.Manager, workloads clustercache.ClusterCache) error {
 	cached, live := mgr.GetClient(), mgr.GetAPIReader()
+	checks := sets.New(clusterv1.MachineSetPreflightCheckAll)
 	var errs []error
 	for _, reconciler := range []interface {
 		SetupWithManager(context.Context, ctrl.Manager, controller.Options) error
 	}{
 		&cluster.Reconciler{Client: cached, APIReader: live, ClusterCache: workloads, RemoteConnectionGracePeriod: 50 * time.Second},
 		&machine.Reconciler{Client: cached, APIReader: live, ClusterCache: workloads, RemoteConditionsGracePeriod: 5 * time.Minute},
-		&machineset.Reconciler{Client: cached, APIReader: live, ClusterCache: workloads, PreflightChecks: sets.New(clusterv1.MachineSetPreflightCheckAll)},
+		&machineset.Reconciler{Client: cached, APIReader: live, ClusterCache: workloads, PreflightChecks: checks},
 		&machinedeployment.Reconciler{Client: cached, APIReader: live},
 		&machinehealthcheck.Reconciler{Client: cached, ClusterCache: workloads},
 		&clusterclass.Reconciler{Client: cached},

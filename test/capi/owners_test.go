@@ -22,7 +22,8 @@ const clusterClass = `
 {apiVersion: controlplane.cluster.x-k8s.io/v1beta2, kind: ToyControlPlaneTemplate, metadata: {name: class, namespace: $NAME},
  spec: {template: {spec: {}}}}
 ---
-{apiVersion: bootstrap.cluster.x-k8s.io/v1beta2, kind: ToyConfigTemplate, metadata: {name: class, namespace: $NAME}, spec: {template: {spec: {}}}}
+{apiVersion: bootstrap.cluster.x-k8s.io/v1beta2, kind: ToyConfigTemplate, metadata: {name: class, namespace: $NAME},
+ spec: {template: {spec: {}}}}
 ---
 apiVersion: cluster.x-k8s.io/v1beta2
 kind: ClusterClass

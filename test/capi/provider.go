@@ -76,7 +76,9 @@ func toyCRDs() (crds []*apiextensionsv1.CustomResourceDefinition) {
 	} {
 		resource := toyResource(kind)
 		crds = append(crds, &apiextensionsv1.CustomResourceDefinition{
-			ObjectMeta: metav1.ObjectMeta{Name: resource.GroupResource().String(), Labels: map[string]string{clusterv1.GroupVersion.String(): resource.Version}},
+			ObjectMeta: metav1.ObjectMeta{
+				Name: resource.GroupResource().String(), Labels: map[string]string{clusterv1.GroupVersion.String(): resource.Version},
+			},
 			Spec: apiextensionsv1.CustomResourceDefinitionSpec{
 				Group: resource.Group, Scope: apiextensionsv1.NamespaceScoped,
 				Names: apiextensionsv1.CustomResourceDefinitionNames{Kind: kind, Plural: resource.Resource},
@@ -158,7 +160,9 @@ func (provider) provision(context.Context, toy) (fields, error) {
 }
 
 func (provider) initialize(_ context.Context, o toy) (fields, error) {
-	return fields{"version": o.Spec.Version, "externalManagedControlPlane": true, "initialization": fields{"controlPlaneInitialized": true}}, nil
+	return fields{
+		"version": o.Spec.Version, "externalManagedControlPlane": true, "initialization": fields{"controlPlaneInitialized": true},
+	}, nil
 }
 
 func (provider) bootstrap(context.Context, toy) (fields, error) {

@@ -77,8 +77,9 @@ func TestAnOnDeleteGroupLosesItsEmptyNodesOfEitherTemplate(t *testing.T) {
 	c.Run()
 	hasHad(c, "a", 2, 4, 3, 2)
 	c.Edit("a", func(d *clusterv1.MachineDeployment) { d.Spec.Template.Annotations = nil })
+	unhook := client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"annotations":null}}`))
 	for _, m := range c.Machines("a") {
-		c.Must(client.IgnoreNotFound(c.Client.Patch(t.Context(), &m, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"annotations":null}}`)))))
+		c.Must(client.IgnoreNotFound(c.Client.Patch(t.Context(), &m, unhook)))
 	}
 	c.Must(harness.Equal(c.WaitSize("a", 2), slices.Sorted(slices.Values(busy))))
 	c.Must(harness.Equal(len(c.ScaleUps()), 0))

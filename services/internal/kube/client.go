@@ -51,7 +51,8 @@ func loadConfig(kubeconfig, context string) (*rest.Config, string, error) {
 	if file.Contexts[context] == nil {
 		context = file.CurrentContext
 	}
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: context}).ClientConfig()
+	overrides := &clientcmd.ConfigOverrides{CurrentContext: context}
+	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides).ClientConfig()
 	switch {
 	case clientcmd.IsEmptyConfig(err) && kubeconfig != "":
 		return nil, "", fmt.Errorf("kubeconfig %s names no cluster in its current context", kubeconfig)

@@ -35,7 +35,9 @@ type credentials struct {
 }
 
 func credentialsOf(c *rest.Config) credentials {
-	return credentials{c.TLSClientConfig, c.BearerToken, c.BearerTokenFile, c.Username, c.Password, c.ExecProvider, c.AuthProvider, c.Impersonate}
+	return credentials{
+		c.TLSClientConfig, c.BearerToken, c.BearerTokenFile, c.Username, c.Password, c.ExecProvider, c.AuthProvider, c.Impersonate,
+	}
 }
 
 func (t *renewingTransport) RoundTrip(request *http.Request) (*http.Response, error) {

@@ -14,7 +14,9 @@ import (
 )
 
 func TestRequestsFollowTheKubeconfigsCredentials(t *testing.T) {
-	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Header.Get("Authorization")) }))
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprint(w, r.Header.Get("Authorization"))
+	}))
 	defer server.Close()
 	kubeconfig := func(context, host, token string) string {
 		return fmt.Sprintf(`{current-context: %s, clusters: [{name: c, cluster: {server: %q, insecure-skip-tls-verify: true}}],

@@ -143,8 +143,8 @@ func (p *planner) callOff(n *node, why events.Reason) {
 func (p *planner) abandonSwapOn(g *group) {
 	unserved := func(bin state.Bin) bool { return p.byName[bin.Node] == nil || !p.byName[bin.Node].ready() }
 	for _, growth := range p.memory.Growths {
-		boughtForSwap := slices.ContainsFunc(p.memory.Removals, func(r state.Removal) bool { return r.Stage == state.Waiting && r.At == growth.At })
-		if growth.NodeGroup == g.ID && boughtForSwap && slices.ContainsFunc(growth.Bins, unserved) {
+		waitsForIt := func(r state.Removal) bool { return r.Stage == state.Waiting && r.At == growth.At }
+		if growth.NodeGroup == g.ID && slices.ContainsFunc(p.memory.Removals, waitsForIt) && slices.ContainsFunc(growth.Bins, unserved) {
 			p.abandonSwap()
 		}
 	}

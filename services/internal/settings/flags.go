@@ -99,7 +99,8 @@ func (d *Down) declare(f *pflag.FlagSet) {
 	f.Var(duration(&d.AfterAdd, 10*time.Minute), "scale-down-delay-after-add", "cool-down after a scale-up")
 	f.Var(duration(&d.AfterDelete, 0), "scale-down-delay-after-delete", "cool-down after a removal")
 	f.Var(duration(&d.AfterFailure, 3*time.Minute), "scale-down-delay-after-failure", "cool-down after a failed removal")
-	f.Var(duration(&d.AfterOutage, 2*time.Minute), "scale-down-delay-after-outage", "time for the scheduler to catch up after the API server was out of reach")
+	f.Var(duration(&d.AfterOutage, 2*time.Minute), "scale-down-delay-after-outage",
+		"time for the scheduler to catch up after the API server was out of reach")
 	f.BoolVar(&d.LocalDelays, "scale-down-delay-type-local", false, "apply cool-downs to each group on its own")
 	f.Var(duration(&d.Recheck, 5*time.Minute), "unremovable-node-recheck-timeout", "time that a node is left alone after its drain was undone")
 	f.BoolVar(&d.IgnoreDaemonSets, "ignore-daemonsets-utilization", false, "leave DaemonSet pods out of utilisation")

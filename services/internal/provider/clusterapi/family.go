@@ -104,7 +104,8 @@ func (f family) replicasInSets() (replicas int) {
 
 // rollingOut says that Cluster API is replacing Machines by itself.
 func (f family) rollingOut() bool {
-	return !f.group.onDelete() && slices.ContainsFunc(f.oldSets(), func(set *object) bool { return set.replicas() > 0 || set.Status.Replicas > 0 })
+	inUse := func(set *object) bool { return set.replicas() > 0 || set.Status.Replicas > 0 }
+	return !f.group.onDelete() && slices.ContainsFunc(f.oldSets(), inUse)
 }
 
 // pausedMidway says that a resize would be shared out among sets of different templates.

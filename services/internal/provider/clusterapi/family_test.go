@@ -92,12 +92,13 @@ func TestAGroupWhoseReplicasATopologySetsIsLeftAlone(t *testing.T) {
 }
 
 func TestWhatHoldsMachinesBackIsReadInBothVersions(t *testing.T) {
-	const blocked = `conditions: [{type: ScalingUp, status: 'True', message: "Scaling up from 0 to 1 replicas is blocked because:\n* one\n* two"}]`
+	const blocked = `conditions: [{type: ScalingUp, status: 'True', message: "Scaling up is blocked because:\n* one\n* two"}]`
+	const failed = "conditions: [{type: MachinesCreated, status: 'False', reason: PreflightCheckFailed, message: one}]"
 	for status, want := range map[string]string{
 		blocked:                      "MachineSet s is blocked because one; two",
 		"v1beta2: {" + blocked + "}": "MachineSet s is blocked because one; two",
-		"conditions: [{type: MachinesCreated, status: 'False', reason: PreflightCheckFailed, message: one}]": "MachineSet s is blocked because one",
-		"conditions: [{type: ScalingUp, status: 'True', message: Scaling up from 0 to 1 replicas}]":          "",
+		failed:                       "MachineSet s is blocked because one",
+		"conditions: [{type: ScalingUp, status: 'True', message: Scaling up from 0 to 1 replicas}]": "",
 		"replicas: 1, " + blocked: "",
 	} {
 		if got := load(t, deployment("", "")+set("s", "1", "spec: {replicas: 1}, status: {"+status+"}")).NodeGroups[0].HeldBack; got != want {
@@ -108,7 +109,9 @@ func TestWhatHoldsMachinesBackIsReadInBothVersions(t *testing.T) {
 
 func TestOnlyAGroupWithoutOldSetsCanTakeBackReplicas(t *testing.T) {
 	sets := set("old", "1", "spec: {replicas: 1}") + set("new", "2", "spec: {replicas: 1}")
-	for spec, rollingOut := range map[string]bool{"": true, "strategy: {type: OnDelete}": false, "rollout: {strategy: {type: OnDelete}}": false} {
+	for spec, rollingOut := range map[string]bool{
+		"": true, "strategy: {type: OnDelete}": false, "rollout: {strategy: {type: OnDelete}}": false,
+	} {
 		if g := load(t, deployment("", spec)+sets).NodeGroups[0]; g.RollingOut != rollingOut || g.Retractable {
 			t.Errorf("with %q, the group is %+v", spec, g)
 		}

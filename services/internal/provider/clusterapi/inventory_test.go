@@ -212,7 +212,8 @@ func TestMachines(t *testing.T) {
 			want: []events.Machine{{ID: "ns/m", NodeGroup: a, Outdated: true}},
 		},
 		"a pool's members without Machines are fixed": {
-			text: doc(kindPool, "p", "annotations: {MIN: '0', MAX: '3', "+vouchKey+": 'true'}", "spec: {providerIDList: ['p://A', 'p://b']}") + doc(kindMachine, "m", ownedBy(kindPool, "p"), "spec: {providerID: 'p://a'}"),
+			text: doc(kindPool, "p", "annotations: {MIN: '0', MAX: '3', "+vouchKey+": 'true'}", "spec: {providerIDList: ['p://A', 'p://b']}") +
+				doc(kindMachine, "m", ownedBy(kindPool, "p"), "spec: {providerID: 'p://a'}"),
 			want: []events.Machine{{ID: "ns/m", NodeGroup: "MachinePool/ns/p", ProviderID: "p://a"}, {ID: "p://b", NodeGroup: "MachinePool/ns/p", ProviderID: "p://b", Fixed: true}},
 		},
 		"a dump without Machines falls back on nodes": {
