@@ -2,9 +2,15 @@
 export PATH := $(PATH):$(CURDIR)/bin/lint/bin:$(CURDIR)/bin/helm/bin
 
 # The property tests draw from this seed; 0 picks a new one each time.
-export RAPID_SEED ?= 1
+export RAPID_soak: export RAPID_SEED = 0
+soak: ## Run the long checks on fresh seeds; each prints the seed that fails
+	go test ./services/internal/plan -count=1 -timeout=60m -rapid.checks=3000
+	go test ./services/internal/plan/optimum -count=1 -timeout=60m -first-seed=$$(date +%s)00000 -seeds=20000
+	cd test && go test ./pipeline -count=1 -timeout=60m -run AllBoundOnFewNodes -args -every-count
 
-.PHONY: help build demo test chaos lint generate recordings image dist check-dist
+SEED ?= 1
+
+.PHONY: help build demo test soak chaos lint generate recordings image dist check-dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -20,6 +26,12 @@ test: ## Run the unit tests, then the suites on a real control plane and on Clus
 	go test ./...
 	cd test && go test -count=1 -timeout=20m ./...
 	cd test/capi && GOWORK=off go test -count=1 -timeout=15m ./...
+
+soak: export RAPID_SEED = 0
+soak: ## Run the long checks on fresh seeds; each prints the seed that fails
+	go test ./services/internal/plan -count=1 -timeout=60m -rapid.checks=3000
+	go test ./services/internal/plan/optimum -count=1 -timeout=60m -first-seed=$$(date +%s)00000 -seeds=20000
+	cd test && go test ./pipeline -count=1 -timeout=60m -run AllBoundOnFewNodes -args -every-count
 
 SEED ?= 1
 chaos: ## Inject 200 faults into a replicated installation; SEED=N varies them

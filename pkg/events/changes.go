@@ -2,27 +2,29 @@ package events
 
 // Changes is a batch of objects that are new or changed, and of those that are gone.
 type Changes struct {
-	Settings       *Settings      `json:"settings,omitempty"`
-	Pause          *Pause         `json:"pause,omitempty"`
-	Priorities     *Priorities    `json:"priorities,omitempty"`
-	Shapes         []Shape        `json:"shapes,omitempty"` // no later than their first pod
-	Pods           []Pod          `json:"pods,omitempty"`
-	Nodes          []Node         `json:"nodes,omitempty"`
-	NodeGroups     []NodeGroup    `json:"nodeGroups,omitempty"`
-	Machines       []Machine      `json:"machines,omitempty"`
-	DaemonSets     []DaemonSet    `json:"daemonSets,omitempty"`
-	Controllers    []Controller   `json:"controllers,omitempty"`
-	Namespaces     []Namespace    `json:"namespaces,omitempty"`
-	Budgets        []Budget       `json:"budgets,omitempty"`
-	VolumeClaims   []VolumeClaim  `json:"volumeClaims,omitempty"`
-	Volumes        []Volume       `json:"volumes,omitempty"`
-	StorageClasses []StorageClass `json:"storageClasses,omitempty"`
-	AttachLimits   []AttachLimits `json:"attachLimits,omitempty"`
-	ComputeClasses []ComputeClass `json:"computeClasses,omitempty"`
-	Commitments    []Commitment   `json:"commitments,omitempty"`
-	Reservations   []Reservation  `json:"reservations,omitempty"`
-	Problems       []Problem      `json:"problems,omitempty"` // at most one for an object
-	Removed        []Ref          `json:"removed,omitempty"`
+	Settings       *Settings       `json:"settings,omitempty"`
+	Pause          *Pause          `json:"pause,omitempty"`
+	Priorities     *Priorities     `json:"priorities,omitempty"`
+	Shapes         []Shape         `json:"shapes,omitempty"` // no later than their first pod
+	Pods           []Pod           `json:"pods,omitempty"`
+	Nodes          []Node          `json:"nodes,omitempty"`
+	NodeGroups     []NodeGroup     `json:"nodeGroups,omitempty"`
+	Machines       []Machine       `json:"machines,omitempty"`
+	DaemonSets     []DaemonSet     `json:"daemonSets,omitempty"`
+	Controllers    []Controller    `json:"controllers,omitempty"`
+	Namespaces     []Namespace     `json:"namespaces,omitempty"`
+	LimitRanges    []LimitRange    `json:"limitRanges,omitempty"`
+	ResourceSlices []ResourceSlice `json:"resourceSlices,omitempty"`
+	Budgets        []Budget        `json:"budgets,omitempty"`
+	VolumeClaims   []VolumeClaim   `json:"volumeClaims,omitempty"`
+	Volumes        []Volume        `json:"volumes,omitempty"`
+	StorageClasses []StorageClass  `json:"storageClasses,omitempty"`
+	AttachLimits   []AttachLimits  `json:"attachLimits,omitempty"`
+	ComputeClasses []ComputeClass  `json:"computeClasses,omitempty"`
+	Commitments    []Commitment    `json:"commitments,omitempty"`
+	Reservations   []Reservation   `json:"reservations,omitempty"`
+	Problems       []Problem       `json:"problems,omitempty"` // at most one for an object
+	Removed        []Ref           `json:"removed,omitempty"`
 }
 
 // Ref names an object of Changes: the JSON name of the field that carries it,

@@ -25,6 +25,8 @@ type Node struct {
 	Cordoned  bool `json:"cordoned,omitempty"`
 	Deleting  bool `json:"deleting,omitempty"`
 	Virtual   bool `json:"virtual,omitempty"` // a virtual kubelet
+	// NotReadySince is when its Ready condition stopped being true, or when the kubelet first reported it.
+	NotReadySince Time `json:"notReadySince,omitempty"`
 	// Pinned is the annotation that forbids removing the node, if it has one.
 	Pinned string `json:"pinned,omitempty"`
 }

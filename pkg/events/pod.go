@@ -2,14 +2,18 @@ package events
 
 // Pod is a pod that has not finished. What the scheduler looks at is in its Shape.
 type Pod struct {
-	Name    string `json:"name"`
-	UID     string `json:"uid,omitempty"`
-	Shape   string `json:"shape"`
-	Owner   string `json:"owner,omitempty"` // its controller
-	Node    string `json:"node,omitempty"`
-	Created Time   `json:"created,omitempty"`
+	Name  string `json:"name"`
+	UID   string `json:"uid,omitempty"`
+	Shape string `json:"shape"`
+	Owner string `json:"owner,omitempty"` // its controller
+	// OwnerGroup is the API group of a controller that is not one of Kubernetes' own.
+	OwnerGroup string `json:"ownerGroup,omitempty"`
+	Node       string `json:"node,omitempty"`
+	Created    Time   `json:"created,omitempty"`
 	// Claims names its PersistentVolumeClaims, those of ephemeral volumes included.
 	Claims []string `json:"claims,omitempty"`
+	// EphemeralClaims are those of Claims that end with the pod.
+	EphemeralClaims []string `json:"ephemeralClaims,omitempty"`
 	// GoneBy is set once the pod is deleted: the end of its grace period.
 	GoneBy Time `json:"goneBy,omitempty"`
 
@@ -21,11 +25,21 @@ type Pod struct {
 	Steered       bool   `json:"steered,omitempty"`   // the nomination is evenkeel's
 	NotBefore     Time   `json:"notBefore,omitempty"` // the end of its own scale-up delay
 
+	// Unstarted says that a bound pod's phase is still Pending, and Unready that a running pod is not Ready.
+	Unstarted bool `json:"unstarted,omitempty"`
+	Unready   bool `json:"unready,omitempty"`
+	// SizedByAdmission says that its successor will have its requests, whatever its controller's template says.
+	SizedByAdmission bool `json:"sizedByAdmission,omitempty"`
+	// IndexFailures counts the earlier failures of its index in a Job.
+	IndexFailures int32 `json:"indexFailures,omitempty"`
+
 	Daemon bool `json:"daemon,omitempty"` // of a DaemonSet, or annotated as such
 	Mirror bool `json:"mirror,omitempty"`
 	// SafeToEvict is the annotation of that name: "true", "false" or "on-completion".
 	SafeToEvict  string `json:"safeToEvict,omitempty"`
 	DoNotDisrupt bool   `json:"doNotDisrupt,omitempty"`
+	// DoNotDisruptUntil is set if that protection ends.
+	DoNotDisruptUntil Time `json:"doNotDisruptUntil,omitempty"`
 	// LocalVolumes names the volumes that hold data on the node and are not marked safe to lose.
 	LocalVolumes []string `json:"localVolumes,omitempty"`
 }
@@ -117,31 +131,4 @@ type PodTerm struct {
 	// Namespaces holds the pod's own namespace if the term names and selects none.
 	Namespaces        []string  `json:"namespaces,omitempty"`
 	NamespaceSelector *Selector `json:"namespaceSelector,omitempty"`
-}
-
-// DaemonSet describes the pod that a DaemonSet puts on a node, with the
-// tolerations that its controller adds.
-type DaemonSet struct {
-	Name  string `json:"name"`
-	Shape Shape  `json:"shape"`
-}
-
-// Controller is a ReplicaSet, ReplicationController, StatefulSet or Job.
-type Controller struct {
-	ID       string `json:"id"` // as in Pod.Owner
-	Replicas int    `json:"replicas,omitempty"`
-}
-
-// Namespace carries the labels that namespace selectors test.
-type Namespace struct {
-	Name   string            `json:"name"`
-	Labels map[string]string `json:"labels,omitempty"`
-}
-
-// Budget is a PodDisruptionBudget.
-type Budget struct {
-	Name     string    `json:"name"`
-	Selector *Selector `json:"selector,omitempty"`
-	// Allowed is zero while the status is behind the spec.
-	Allowed int `json:"allowed"`
 }

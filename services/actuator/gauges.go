@@ -224,7 +224,7 @@ var unremovable = []struct {
 	{"1", []string{reason.Pinned}},
 	{"11", []string{reason.Busy}},
 	{"6", []string{reason.AtMinimum}},
-	{"15", []string{reason.NotSafe, reason.OnCompletion, reason.NoController, reason.FewReplicas, reason.SystemPod, reason.LocalStorage, reason.Budget}},
+	{"15", []string{reason.NotSafe, reason.OnCompletion, reason.NoController, reason.FewReplicas, reason.JobWouldFail, reason.SystemPod, reason.LocalStorage, reason.Budget}},
 	{"14", []string{reason.NoRoom}},
 	{"4", []string{reason.TooRecent}},
 }

@@ -92,8 +92,8 @@ func (t *term) inspect(ctx context.Context, d *drain, version freshness) (inspec
 
 func (found *inspection) addMoving(p pod) {
 	found.moving = append(found.moving, p)
-	for _, budget := range found.judge.Budgets(p.Spec) {
-		if budget.Allowed == 0 {
+	for _, budget := range found.judge.Allowances(&p.Pod) {
+		if budget.Evictions == 0 {
 			found.spentBudget = refuse("disruption budget %s allows no eviction of pod %s now", budget.Name, p.Name)
 		}
 	}

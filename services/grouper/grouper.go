@@ -90,7 +90,7 @@ func regroup(ctx context.Context, log *service.Log) ([]service.Entry, error) {
 // declares says whether an event can change what a group is, and not only which nodes it has.
 func declares(body events.Body) bool {
 	b, changes := body.(*events.Changes)
-	return body.Kind() == events.KindSnapshotEnd || changes && (b.Settings != nil || len(b.NodeGroups)+len(b.DaemonSets) > 0)
+	return body.Kind() == events.KindSnapshotEnd || changes && (b.Settings != nil || len(b.NodeGroups)+len(b.DaemonSets)+len(b.LimitRanges) > 0)
 }
 
 // matters says whether an event can change a template. Most are about other pods, and cannot.
@@ -99,8 +99,11 @@ func matters(s *state.State, body events.Body) bool {
 	case *events.SnapshotEnd:
 		return true
 	case *events.Changes:
-		fields := []string{state.FieldNodes, state.FieldNodeGroups, state.FieldMachines, state.FieldDaemonSets, state.FieldAttachLimits}
-		return b.Settings != nil || len(b.Nodes)+len(b.NodeGroups)+len(b.Machines)+len(b.DaemonSets)+len(b.AttachLimits) > 0 ||
+		fields := []string{
+			state.FieldNodes, state.FieldNodeGroups, state.FieldMachines, state.FieldDaemonSets, state.FieldAttachLimits,
+			state.FieldLimitRanges, state.FieldResourceSlices,
+		}
+		return declares(b) || len(b.Nodes)+len(b.Machines)+len(b.AttachLimits)+len(b.ResourceSlices) > 0 ||
 			slices.ContainsFunc(b.Removed, func(r events.Ref) bool { return slices.Contains(fields, r.Field) }) ||
 			slices.ContainsFunc(b.Pods, func(p events.Pod) bool { return (p.Daemon || p.Mirror) && s.Nodes[p.Node] != nil })
 	}

@@ -19,15 +19,20 @@ const stuckAfter = 30 * time.Second
 
 // Judge applies a cluster's eviction rules at one moment.
 type Judge struct {
-	cluster  *state.Cluster
-	now      events.Time
-	budgets  map[string][]*events.Budget // by namespace
-	covering map[string][]*events.Budget // by shape
+	cluster    *state.Cluster
+	now        events.Time
+	budgets    map[string][]*events.Budget // by namespace
+	covering   map[string][]*events.Budget // by shape
+	allowances map[string]*Allowance       // by name
+	// successors and enlargedShapes keep one copy of each, since a plan tells pods and shapes apart by address.
+	successors     map[*state.Pod]*state.Pod
+	enlargedShapes map[string]*events.Shape
 }
 
 // NewJudge reads the cluster's settings, budgets, controllers and DaemonSets.
 func NewJudge(c *state.Cluster, now events.Time) *Judge {
 	j := &Judge{cluster: c, now: now, budgets: map[string][]*events.Budget{}, covering: map[string][]*events.Budget{}}
+	j.allowances, j.successors, j.enlargedShapes = map[string]*Allowance{}, map[*state.Pod]*state.Pod{}, map[string]*events.Shape{}
 	for _, name := range slices.Sorted(maps.Keys(c.Budgets)) {
 		namespace, _, _ := strings.Cut(name, "/")
 		j.budgets[namespace] = append(j.budgets[namespace], c.Budgets[name])
@@ -70,23 +75,13 @@ func (j *Judge) Budgets(shape *events.Shape) []*events.Budget {
 }
 
 // Blockers returns every reason for which a pod keeps its node. It does not
-// count disruptions against budgets, because those add up over many pods.
+// count evictions against allowances, because those add up over many pods.
 func (j *Judge) Blockers(p *state.Pod) []events.Reason {
-	var all []events.Reason
-	block := func(code, why string) { all = append(all, reason.Because(code, "pod %s %s", p.Name, why)) }
 	if p.Mirror || j.Stuck(p) {
 		return nil
 	}
-	// An owner's own word holds for every pod: expendable, terminating and DaemonSet pods too.
-	if p.SafeToEvict == "false" {
-		block(reason.NotSafe, "is annotated cluster-autoscaler.kubernetes.io/safe-to-evict=false")
-	}
-	if p.DoNotDisrupt {
-		block(reason.NotSafe, "is annotated karpenter.sh/do-not-disrupt")
-	}
-	if p.SafeToEvict == "on-completion" {
-		block(reason.OnCompletion, "is annotated safe-to-evict=on-completion and has not finished")
-	}
+	all := j.annotationBlockers(p)
+	block := func(code, why string) { all = append(all, reason.Because(code, "pod %s %s", p.Name, why)) }
 	if !j.Moves(p) {
 		return all
 	}
@@ -94,11 +89,14 @@ func (j *Judge) Blockers(p *state.Pod) []events.Reason {
 		block(code, why)
 	}
 	budgets := j.Budgets(p.Spec)
-	if len(budgets) > 1 {
+	if len(budgets) > 1 && !p.Unstarted {
 		block(reason.Budget, "is covered by both "+budgets[0].Name+" and "+budgets[1].Name+", and Kubernetes evicts no pod with two budgets")
 	}
 	if p.SafeToEvict == "true" {
 		return all
+	}
+	if why := j.jobFault(p); why != "" {
+		block(reason.JobWouldFail, "would fail "+p.Owner+" if it were evicted: "+why)
 	}
 	rules := j.cluster.Settings.Eviction
 	if rules.SkipLocalStorage && len(p.LocalVolumes) > 0 {
@@ -112,12 +110,47 @@ func (j *Judge) Blockers(p *state.Pod) []events.Reason {
 	return all
 }
 
+// annotationBlockers hold for expendable and terminating pods too. Each annotation means what it does to
+// the autoscaler that defines it: Karpenter's holds on a DaemonSet's pod, and Cluster Autoscaler's does not.
+func (j *Judge) annotationBlockers(p *state.Pod) []events.Reason {
+	var all []events.Reason
+	if p.SafeToEvict == "false" && !p.Daemon {
+		all = append(all, reason.Because(reason.NotSafe, "pod %s is annotated cluster-autoscaler.kubernetes.io/safe-to-evict=false", p.Name))
+	}
+	if p.DoNotDisrupt && (p.DoNotDisruptUntil == 0 || j.now < p.DoNotDisruptUntil) {
+		why := reason.Because(reason.NotSafe, "pod %s is annotated karpenter.sh/do-not-disrupt", p.Name)
+		why.Until = p.DoNotDisruptUntil
+		all = append(all, why)
+	}
+	if p.SafeToEvict == "on-completion" && !p.Daemon {
+		all = append(all, reason.Because(reason.OnCompletion, "pod %s is annotated safe-to-evict=on-completion and has not finished", p.Name))
+	}
+	return all
+}
+
+// jobFault says why a pod's Job would not survive its eviction.
+func (j *Judge) jobFault(p *state.Pod) string {
+	controller := j.cluster.ControllerOf(p)
+	if controller == nil || controller.Retries == nil {
+		return ""
+	}
+	switch retries := controller.Retries; {
+	case retries.FailsByPolicy:
+		return "a rule of its podFailurePolicy says so"
+	case retries.PerIndex != nil && p.IndexFailures >= *retries.PerIndex:
+		return "its backoffLimitPerIndex leaves this index no retry"
+	case retries.Left == 0:
+		return "its backoffLimit leaves no retry"
+	}
+	return ""
+}
+
 // controllerFault says why an evicted pod might not come back.
 func (j *Judge) controllerFault(p *state.Pod) (code, why string) {
 	rules := j.cluster.Settings.Eviction
 	kind, _, _ := strings.Cut(p.Owner, "/")
 	replicated := kind == "ReplicaSet" || kind == "ReplicationController"
-	builtIn := replicated || kind == "StatefulSet" || kind == "Job"
+	builtIn := p.OwnerGroup == "" && (replicated || kind == "StatefulSet" || kind == "Job")
 	if builtIn && rules.SkipCustomControllers {
 		switch controller := j.cluster.Controllers[p.Owner]; {
 		case controller == nil:

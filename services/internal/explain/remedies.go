@@ -111,6 +111,8 @@ var table = []topic{
 		{reason.OnCompletion, "A pod must be left to finish.", "Wait for the pod to finish."},
 		{reason.NoController, "Nothing is known to bring a pod back once it is evicted.",
 			"Annotate the pod `cluster-autoscaler.kubernetes.io/safe-to-evict=true`, or for a custom controller set `--skip-nodes-with-custom-controller-pods=false`."},
+		{reason.JobWouldFail, "Evicting its pods would fail a Job for good.",
+			"Wait for the Job, raise its `backoffLimit`, or give it a `podFailurePolicy` that ignores `DisruptionTarget`."},
 		{reason.FewReplicas, "A pod's controller has fewer replicas than `--min-replica-count`.", "Add replicas, or lower `--min-replica-count`."},
 		{reason.SystemPod, "A young pod of kube-system has no disruption budget.", "Wait, give the pod a PodDisruptionBudget, or set `--skip-nodes-with-system-pods=false`."},
 		{reason.LocalStorage, "A pod keeps data on the node.",

@@ -77,6 +77,8 @@ func labelSource(g census.Group, sample events.Sample, key string) string {
 		return declared
 	case holds(g.DefaultLabels):
 		return "the provider's default"
+	case key == "beta.kubernetes.io/os", key == "beta.kubernetes.io/arch":
+		return "every kubelet"
 	case value == g.NodeGroup.Zone:
 		return "its failure domain"
 	case value == g.MachineType:

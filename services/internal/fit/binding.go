@@ -68,7 +68,7 @@ func (w *World) enoughVolumes(p *state.Pod) (rule place, key string) {
 	}
 	var bidders []bidder
 	for _, name := range p.Claims {
-		if b := w.bidder(w.cluster.VolumeClaims[name]); len(b.offers) > 0 {
+		if b := w.bidder(w.claimFor(p, name)); len(b.offers) > 0 {
 			bidders = append(bidders, b)
 		}
 	}

@@ -31,6 +31,8 @@ type model struct {
 	Key string
 
 	requests []request
+	// own are the requests that every further pod on a node takes: all but the volumes that the pods share.
+	own []request
 	// cpu and memory are two of the requests.
 	cpu, memory int64
 	// plainRoom says that its requests alone decide whether a node has room.
@@ -121,6 +123,10 @@ func (w *World) example(shape *events.Shape, volumes volumeNeeds) *Class {
 		plainRoom: len(volumes.shared) == 0 && !shape.NeverPreempts, picky: len(shape.NodeSelector)+len(shape.NodeAffinity)+len(volumes.places) > 0,
 		selects: selector.Nodes(shape.NodeSelector, shape.NodeAffinity), volumes: volumes, joins: w.affinityCounters(shape),
 	}}
+	for _, claim := range volumes.shared {
+		requests[attachPrefix+claim.driver]--
+	}
+	c.own = w.requestsOf(requests)
 	c.avoids = w.antiAffinityCounters(shape)
 	for _, s := range shape.Spread {
 		c.spread = append(c.spread, w.spreadRule(c, s))
@@ -156,6 +162,11 @@ func (c *Class) Picky() bool { return c.picky }
 // Solitary says that where its pods fit does not depend on where other pods are,
 // except through the room that they take. A node that refuses one refuses all later ones.
 func (c *Class) Solitary() bool { return len(c.spread) == 0 && len(c.joins) == 0 }
+
+// Interacts says that where its pods fit depends on other pods through more than their requests.
+func (c *Class) Interacts() bool {
+	return !c.Solitary() || len(c.avoids)+len(c.Shape.HostPorts)+len(c.volumes.shared) > 0
+}
 
 // wideCounters are those of the class's own rules that look beyond one node.
 func (c *Class) wideCounters() []*counter {

@@ -101,3 +101,13 @@ func (t *tally) least() int {
 	}
 	return int(least)
 }
+
+func (t *tally) total() (total int) {
+	for _, count := range t.first {
+		total += int(count)
+	}
+	for _, count := range t.rest {
+		total += int(count)
+	}
+	return total
+}

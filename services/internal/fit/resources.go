@@ -140,8 +140,11 @@ func (w *World) HasRoom(c *Class, n *Node) bool {
 
 // Holds returns how many pods of a class the node's room would take.
 func (w *World) Holds(c *Class, n *Node) int {
+	if !c.plainRoom && !w.HasRoom(c, n) {
+		return 0
+	}
 	most := int64(unlimited)
-	for _, r := range c.requests {
+	for _, r := range c.own {
 		most = min(most, max(n.free[r.dim], 0)/r.amount)
 	}
 	return int(most)
@@ -154,10 +157,10 @@ func (w *World) Score(c *Class, n *Node) int64 {
 	return (cpu+memory)/2 + 1000 - max(cpu-memory, memory-cpu)/2
 }
 
-// Size returns a class's requests, in the order of Room.
+// Size returns what each pod of a class takes, in the order of Room. It leaves out the volumes that they share.
 func (w *World) Size(c *Class) []int64 {
 	size := make([]int64, len(w.dims))
-	for _, r := range c.requests {
+	for _, r := range c.own {
 		size[r.dim] = r.amount
 	}
 	return size

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"evenkeel.dev/evenkeel/pkg/events"
@@ -60,7 +61,11 @@ func (w *World) scope(c *Class, s events.Spread) *scope {
 		return w.scopes[at]
 	}
 	anyLabels := s.IgnoreAffinity || len(shape.NodeSelector)+len(shape.NodeAffinity) == 0
+	overHosts := s.TopologyKey == corev1.LabelHostname
 	in := &scope{axis: w.axis(s.TopologyKey), name: name, includes: func(n *Node) bool {
+		if n.deleted && overHosts {
+			return false
+		}
 		for _, a := range axes {
 			if a.domainOf(n) == unlabeled {
 				return false
@@ -78,4 +83,35 @@ func (w *World) scope(c *Class, s events.Spread) *scope {
 	}
 	w.scopes = append(w.scopes, in)
 	return in
+}
+
+// SpreadsOverHosts says whether the class has a hard spread over nodes.
+func (c *Class) SpreadsOverHosts() bool {
+	return slices.ContainsFunc(c.spread, func(s spreadRule) bool { return host.covers(s.counter) })
+}
+
+// SpreadsWidely says whether it has one over zones, or other domains of several nodes.
+func (c *Class) SpreadsWidely() bool {
+	return slices.ContainsFunc(c.spread, func(s spreadRule) bool { return wide.covers(s.counter) })
+}
+
+// FillsHostsEvenly says that the class spreads over nodes, and that every node which counts has one of its pods or can take one.
+// How many a new node may then hold depends on the other new nodes, and PerNode is only a guess.
+func (w *World) FillsHostsEvenly(c *Class) bool {
+	return slices.ContainsFunc(c.spread, func(s spreadRule) bool {
+		staysEmpty := func(n *Node) bool {
+			return s.counts.of(s.domainOf(n)) == 0 && s.scope.includes(n) && (n.closed || !w.HasRoom(c, n) || !w.accepts(c, n))
+		}
+		return host.covers(s.counter) && s.self == 1 && !slices.ContainsFunc(w.nodes, staysEmpty)
+	})
+}
+
+// OnHosts counts the pods that the class's spread over nodes looks at.
+func (c *Class) OnHosts() (count int) {
+	for _, s := range c.spread {
+		if host.covers(s.counter) {
+			count += s.counts.total()
+		}
+	}
+	return count
 }

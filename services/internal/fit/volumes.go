@@ -42,7 +42,7 @@ func (w *World) volumeNeeds(p *state.Pod) volumeNeeds {
 		claims = slices.Compact(slices.Sorted(slices.Values(claims)))
 	}
 	for _, name := range claims {
-		claim := w.cluster.VolumeClaims[name]
+		claim := w.claimFor(p, name)
 		terms, fault := w.whereServed(p, claim)
 		if fault != "" {
 			unusable := "volume claim " + name + " " + fault
@@ -67,6 +67,21 @@ func (w *World) volumeNeeds(p *state.Pod) volumeNeeds {
 	return v
 }
 
+// claimFor returns the claim that a pod needs on its next node. An ephemeral volume ends with a running pod,
+// and its successor's is made where the scheduler puts that, if the storage class waits for it.
+func (w *World) claimFor(p *state.Pod, name string) *events.VolumeClaim {
+	claim := w.cluster.VolumeClaims[name]
+	if claim == nil || p.Node == "" || !slices.Contains(p.EphemeralClaims, name) {
+		return claim
+	}
+	if class := w.cluster.StorageClasses[claim.Class]; class == nil || !class.WaitsForPod || class.Driver == "" {
+		return claim
+	}
+	fresh := *claim
+	fresh.Volume, fresh.SelectedNode = "", ""
+	return &fresh
+}
+
 // whereServed returns the nodes that can serve a claim (no terms: all), or why none can.
 func (w *World) whereServed(p *state.Pod, claim *events.VolumeClaim) (terms []events.NodeTerm, fault string) {
 	switch {
@@ -76,7 +91,8 @@ func (w *World) whereServed(p *state.Pod, claim *events.VolumeClaim) (terms []ev
 		return nil, "is being deleted"
 	}
 	if slices.Contains(claim.AccessModes, string(corev1.ReadWriteOncePod)) {
-		if users := w.cluster.ClaimUsers[claim.Name]; len(users) > 0 && !slices.Contains(users, p) {
+		isThePod := func(user *state.Pod) bool { return user.Name == p.Name }
+		if users := w.cluster.ClaimUsers[claim.Name]; len(users) > 0 && !slices.ContainsFunc(users, isThePod) {
 			return nil, "is ReadWriteOncePod, and another pod uses it"
 		}
 	}

@@ -1,6 +1,7 @@
 package fit
 
 import (
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -101,4 +102,34 @@ func has(n *Node, unmet []events.Requirement) string {
 		return "this one has " + key + "=" + value
 	}
 	return "this one has no " + key
+}
+
+// Nearest returns the node that comes closest to taking a pod of the class: one that it may use and that has room,
+// or else one that it may use, or else the one that misses fewest of its labels. It is nil if all are closed.
+func (w *World) Nearest(c *Class, nodes iter.Seq[*Node]) *Node {
+	var roomiest *Node
+	var refused []*Node
+	for n := range nodes {
+		switch {
+		case n.closed:
+		case !w.accepts(c, n):
+			refused = append(refused, n)
+		case w.HasRoom(c, n):
+			return n
+		case roomiest == nil || w.Score(c, n) > w.Score(c, roomiest):
+			roomiest = n
+		}
+	}
+	if roomiest != nil || len(refused) == 0 {
+		return roomiest
+	}
+	const mostCompared = 50
+	misses := func(n *Node) int {
+		count := 2 * len(c.Unmet(n))
+		if _, tainted := selector.Untolerated(n.Taints, c.Shape.Tolerations); tainted {
+			count++
+		}
+		return count
+	}
+	return slices.MinFunc(refused[:min(len(refused), mostCompared)], func(a, b *Node) int { return misses(a) - misses(b) })
 }

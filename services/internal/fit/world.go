@@ -39,6 +39,8 @@ type Node struct {
 	// domains caches those of the first axes.
 	domains [4]domain
 	closed  bool
+	// deleted says that a closed node no longer counts as a host that pods spread over.
+	deleted bool
 	// Imagined nodes share their Labels, so their Name stands for their hostname.
 	Imagined bool
 	// cpu and memory are its allocatable amounts, and at least 1.
@@ -168,6 +170,12 @@ func (w *World) Add(n *Node) *Node {
 	return n
 }
 
+// AddDomains makes the zone and the other wide domains of an imagined node count for spread. The node itself takes no pod.
+func (w *World) AddDomains(n *Node) {
+	n.closed, n.deleted = true, true
+	w.Add(n)
+}
+
 // Place puts a pod on a node without asking whether it fits.
 func (w *World) Place(g Guest, n *Node) {
 	taken := w.needs(g.Class, n)
@@ -199,6 +207,19 @@ func (w *World) Close(n *Node) {
 	}
 	become(true, withTaint(taints, DrainTaint))
 	w.OnRollback(func() { become(false, taints) })
+}
+
+// Delete takes a closed node out of the hosts that pods spread over. Its zone still counts:
+// the scheduler would let a workload leave that zone altogether, which is not what its owner meant.
+func (w *World) Delete(n *Node) {
+	become := func(deleted bool) {
+		w.register(n, -1)
+		n.deleted = deleted
+		w.register(n, 1)
+	}
+	was := n.deleted
+	become(true)
+	w.OnRollback(func() { become(was) })
 }
 
 // Linger counts a pod of a closed node for spread and affinity again, or with -1 stops that.

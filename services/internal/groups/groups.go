@@ -16,6 +16,7 @@ import (
 func Compute(s *state.State, now events.Time) *events.Grouping {
 	members := Members(s.Cluster, now)
 	around := surveyOf(s.Cluster, members)
+	daemons := daemonsOf(s.Cluster, members)
 	byGroup := map[string][]Member{}
 	for _, m := range members {
 		if m.Group != nil && m.Allocatable["cpu"] > 0 {
@@ -31,11 +32,11 @@ func Compute(s *state.State, now events.Time) *events.Grouping {
 				"with Cluster API, annotate it with capacity.cluster-autoscaler.kubernetes.io/cpu and capacity.cluster-autoscaler.kubernetes.io/memory"})
 			continue
 		}
-		var residents map[string]events.Resources
 		if learnt != nil {
-			result.Samples, residents = append(result.Samples, *learnt), learnt.Residents
+			result.Samples = append(result.Samples, *learnt)
 		}
-		finish(s.Cluster, g, &t, residents)
+		finish(s.Cluster, g, &t)
+		daemons.addTo(&t, learnt)
 		result.Templates = append(result.Templates, t)
 		result.Problems = append(result.Problems, unprovenTaints(g, &t, byGroup[id])...)
 	}
@@ -48,7 +49,7 @@ func Compute(s *state.State, now events.Time) *events.Grouping {
 // template tries the sources of a template, strongest first.
 func template(s *state.State, g *events.NodeGroup, nodes []Member, around *survey) (events.Template, *events.Sample) {
 	fromNodes := func(nodes []Member) (events.Template, *events.Sample) {
-		learnt, omitted := sample(s.Cluster, g, nodes)
+		learnt, omitted := sample(s, g, nodes)
 		t := sampled(g, &learnt, FromNodes)
 		t.Omitted = omitted
 		return t, &learnt
@@ -56,18 +57,26 @@ func template(s *state.State, g *events.NodeGroup, nodes []Member, around *surve
 	if ready := slices.DeleteFunc(slices.Clone(nodes), func(m Member) bool { return m.Phase != Ready || m.Machine.Outdated }); len(ready) > 0 {
 		return fromNodes(ready)
 	}
-	if s.Grouping != nil {
-		for _, learnt := range s.Grouping.Samples {
-			if learnt.NodeGroup == g.ID && learnt.Revision == g.Revision {
-				return sampled(g, &learnt, FromMemory), &learnt
-			}
-		}
+	if learnt := remembered(s, g); learnt != nil {
+		return sampled(g, learnt, FromMemory), learnt
 	}
 	t := declared(g, around)
 	if len(nodes) > 0 && (t.Allocatable["cpu"] == 0 || t.Allocatable["memory"] == 0) {
 		return fromNodes(nodes) // an unready or outdated node is better than no size at all
 	}
 	return t, nil
+}
+
+// remembered returns the last sample of a group's present revision, if there is one.
+func remembered(s *state.State, g *events.NodeGroup) *events.Sample {
+	if s.Grouping != nil {
+		for i, learnt := range s.Grouping.Samples {
+			if learnt.NodeGroup == g.ID && learnt.Revision == g.Revision {
+				return &s.Grouping.Samples[i]
+			}
+		}
+	}
+	return nil
 }
 
 // unprovenTaints says so when managedFields would have decided what a new node inherits.

@@ -5,8 +5,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-
-	"evenkeel.dev/evenkeel/pkg/events"
 )
 
 // placeLabels say where a node is, or which pool it is in, on some cloud.
@@ -33,8 +31,10 @@ var (
 	gpuLabels  = []string{"cluster-api/accelerator", "cloud.google.com/gke-accelerator", "k8s.amazonaws.com/accelerator", "kubernetes.azure.com/accelerator"}
 
 	familyLabels = []string{"cloud.google.com/machine-family", "karpenter.k8s.aws/instance-family", "karpenter.azure.com/sku-family", "kubernetes.azure.com/sku-family"}
-	gpuResources = []string{"nvidia.com/gpu", "amd.com/gpu", "gpu.intel.com/xe", "gpu.intel.com/i915", "habana.ai/gaudi", "microsoft.com/directx"}
 )
+
+// kubeletLabels maps a label to its older name, which every kubelet sets beside it.
+var kubeletLabels = map[string]string{corev1.LabelOSStable: "beta.kubernetes.io/os", corev1.LabelArchStable: "beta.kubernetes.io/arch"}
 
 // spotLabels maps a label to the values, in lower case, that mean spot capacity.
 var spotLabels = map[string][]string{
@@ -99,19 +99,4 @@ func Spot(labels map[string]string) bool {
 		}
 	}
 	return false
-}
-
-// IsDevice says whether a resource is an extended one, such as a GPU.
-func IsDevice(resource string) bool {
-	return strings.Contains(resource, "/") && !strings.Contains(resource, "kubernetes.io/")
-}
-
-// GPUs returns a node's GPU resource and how many it has.
-func GPUs(resources events.Resources) (name string, count int64) {
-	for _, name := range gpuResources {
-		if resources[name] > 0 {
-			return name, resources[name]
-		}
-	}
-	return "", 0
 }

@@ -9,6 +9,7 @@ import (
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/fit"
+	"evenkeel.dev/evenkeel/services/internal/selector"
 	"evenkeel.dev/evenkeel/services/internal/settings"
 	"evenkeel.dev/evenkeel/services/internal/state"
 )
@@ -39,7 +40,13 @@ var (
 		fit.DrainTaint, "DeletionCandidateOfClusterAutoscaler",
 		corev1.TaintNodeUnschedulable, corev1.TaintNodeMemoryPressure, corev1.TaintNodePIDPressure, corev1.TaintNodeOutOfService,
 		"node.cloudprovider.kubernetes.io/shutdown", "cloud.google.com/impending-node-termination", "NodeWithImpairedVolumes",
-		"node.cluster.x-k8s.io/outdated-revision",
+		"node.cluster.x-k8s.io/outdated-revision", "karpenter.sh/disrupted", "karpenter.sh/disruption",
+		"cloud.google.com/impending-node-maintenance", "cloud.google.com/active-node-maintenance", "cloud.google.com/maintenance-window-started",
+	}
+	// passingPrefixes are those of the programs that taint a node which is interrupted, rebooted or repaired.
+	passingPrefixes = []string{
+		"status-taint." + autoscalerDomain, "aws-node-termination-handler/", "remediator.kubernetes.azure.com/", "weave.works/kured",
+		"medik8s.io/", "node.deckhouse.io/disruption", "autoscaling.cast.ai/draining", "node.kubernetes.io/being-",
 	}
 )
 
@@ -57,7 +64,6 @@ type Member struct {
 // Members returns every node, in the order of the state's Hosts.
 func Members(c *state.Cluster, now events.Time) []Member {
 	members := make([]Member, len(c.Hosts))
-	devices := map[*events.NodeGroup][]string{} // of the groups with a young node
 	for i, host := range c.Hosts {
 		m := &members[i]
 		if m.Node = host.Node; host.Machine != nil && !m.Virtual {
@@ -65,18 +71,11 @@ func Members(c *state.Cluster, now events.Time) []Member {
 				m.Machine = host.Machine
 			}
 		}
-		if m.StartedBy = m.Created.Add(m.startupTime(c.Settings.Nodes)); now < m.StartedBy && m.Group != nil {
-			devices[m.Group] = withDevices(nil, m.Group.Capacity)
-		}
+		m.StartedBy = m.Created.Add(m.startupTime(c.Settings.Nodes))
 	}
-	for _, m := range members {
-		if known, young := devices[m.Group]; young && !m.Machine.Outdated {
-			devices[m.Group] = withDevices(known, m.Allocatable)
-		}
-	}
-	accelerated := slices.ContainsFunc(gpuLabels, func(key string) bool { return c.NodeLabels[key] > 0 })
+	devices := expectedDevices(c, members, now)
 	for i, m := range members {
-		members[i].Phase = m.phase(c.Settings.Nodes, now, accelerated && m.lacksGPU() || now < m.StartedBy && m.lacksAny(devices[m.Group]))
+		members[i].Phase = m.phase(c, now, devices.missing(m, now))
 	}
 	return members
 }
@@ -88,52 +87,65 @@ func (m Member) startupTime(s settings.Nodes) time.Duration {
 	return s.StartupTime
 }
 
-func (m Member) phase(s settings.Nodes, now events.Time, lacksDevice bool) Phase {
-	held := slices.ContainsFunc(m.Taints, func(t events.Taint) bool { return slices.Contains(sickTaints, t.Key) || startsUp(s, t) })
+func (m Member) phase(c *state.Cluster, now events.Time, lacksDevice bool) Phase {
+	sick := !m.Ready || m.Impaired || slices.ContainsFunc(m.Taints, func(t events.Taint) bool { return slices.Contains(sickTaints, t.Key) })
 	young := now < m.StartedBy
+	unfinished := lacksDevice || slices.ContainsFunc(m.Taints, func(t events.Taint) bool { return startsUp(c.Settings.Nodes, t) }) ||
+		young && m.cordonedForDriver(c, lacksDevice)
 	switch {
 	case m.Deleting || m.Machine != nil && m.Machine.Deleting:
 		return Leaving
 	case m.Suspended:
 		return Suspended
-	case m.Ready && !m.Impaired && !held && !lacksDevice:
+	case !sick && !unfinished:
 		return Ready
-	case young && !m.lost():
-		return Starting
-	default:
+	case !young || sick && m.died(c, unfinished):
 		return Unready
+	default:
+		return Starting
 	}
 }
 
-// lost tells a young node that has died from one that has not started yet.
-func (m Member) lost() bool {
-	return slices.ContainsFunc(m.Taints, func(t events.Taint) bool { return t.Key == corev1.TaintNodeUnreachable })
+// firstReportSlack covers the difference between the kubelet's clock and the API server's.
+const firstReportSlack = 30 * time.Second
+
+// died tells a young node that has been Ready from one that has not started yet. A kubelet first reports as it registers.
+// Pods alone prove nothing, since they can be seen before the node's update that let them on.
+// The installer of a driver may restart the runtime, so until that is done time alone proves nothing either.
+func (m Member) died(c *state.Cluster, unfinished bool) bool {
+	tainted := func(key string) bool { return slices.ContainsFunc(m.Taints, func(t events.Taint) bool { return t.Key == key }) }
+	fellSick := m.NotReadySince > m.Created || tainted(corev1.TaintNodeDiskPressure)
+	return tainted(corev1.TaintNodeUnreachable) || fellSick && m.hasRunPods(c) || !unfinished && m.NotReadySince > m.Created.Add(firstReportSlack)
 }
 
-func (m Member) lacksGPU() bool {
-	if GPUType(m.Labels) == "" {
+// hasRunPods says that the node has a pod which the scheduler binds only to a Ready node.
+func (m Member) hasRunPods(c *state.Cluster) bool {
+	notReady := []events.Taint{{Key: corev1.TaintNodeNotReady, Effect: string(corev1.TaintEffectNoSchedule)}}
+	return slices.ContainsFunc(c.PodsOn(m.Name), func(p *state.Pod) bool {
+		_, waitsForReady := selector.Untolerated(notReady, p.Spec.Tolerations)
+		// A pod that a DaemonSet's pod made, to check a driver, has named its node itself.
+		return waitsForReady && !p.Unstarted && !p.Daemon && !p.Mirror && c.ControllerOf(p) != nil
+	})
+}
+
+// cordonedForDriver says that a node with accelerators is cordoned before its first pod, and not because it is going.
+func (m Member) cordonedForDriver(c *state.Cluster, lacksDevice bool) bool {
+	if !m.Cordoned || !lacksDevice && !hasAccelerator(m.Allocatable) || m.hasRunPods(c) {
 		return false
 	}
-	for name := range m.Allocatable {
-		if IsDevice(name) {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(m.Taints, func(t events.Taint) bool {
+		return t.Key != corev1.TaintNodeUnschedulable && passing(c.Settings.Nodes, t)
+	})
 }
 
-func (m Member) lacksAny(devices []string) bool {
-	return len(devices) > 0 && !m.Machine.Outdated && slices.ContainsFunc(devices, func(name string) bool { return m.Allocatable[name] == 0 })
-}
-
-// withDevices adds the devices among some resources to a list of names.
-func withDevices(names []string, resources events.Resources) []string {
-	for name := range resources {
-		if IsDevice(name) && !slices.Contains(names, name) {
-			names = append(names, name)
-		}
+// StartedTaints returns those that a Starting node will keep, of the taints that the scheduler sees now.
+func (m Member) StartedTaints(c *state.Cluster, taints []events.Taint) []events.Taint {
+	taints = started(c.Settings.Nodes, taints)
+	awaitsDriver := GPUType(m.Labels) != "" || m.Group != nil && hasAccelerator(m.Group.Capacity)
+	if m.cordonedForDriver(c, awaitsDriver) {
+		taints = slices.DeleteFunc(taints, func(t events.Taint) bool { return t.Key == corev1.TaintNodeUnschedulable })
 	}
-	return names
+	return taints
 }
 
 func startsUp(s settings.Nodes, t events.Taint) bool {
@@ -142,14 +154,16 @@ func startsUp(s settings.Nodes, t events.Taint) bool {
 		begins("startup-taint."+autoscalerDomain) || begins("ignore-taint."+autoscalerDomain)
 }
 
-// Started returns the taints that a Starting node will keep.
-func Started(s settings.Nodes, taints []events.Taint) []events.Taint {
+func started(s settings.Nodes, taints []events.Taint) []events.Taint {
 	return slices.DeleteFunc(slices.Clone(taints), func(t events.Taint) bool { return slices.Contains(sickTaints, t.Key) || startsUp(s, t) })
 }
 
 // Lasting returns the taints that say something about new nodes.
 func Lasting(s settings.Nodes, taints []events.Taint) []events.Taint {
-	return slices.DeleteFunc(Started(s, taints), func(t events.Taint) bool {
-		return slices.Contains(passingTaints, t.Key) || slices.Contains(s.StatusTaints, t.Key) || strings.HasPrefix(t.Key, "status-taint."+autoscalerDomain)
-	})
+	return slices.DeleteFunc(started(s, taints), func(t events.Taint) bool { return passing(s, t) })
+}
+
+func passing(s settings.Nodes, t events.Taint) bool {
+	begins := func(prefix string) bool { return strings.HasPrefix(t.Key, prefix) }
+	return slices.Contains(passingTaints, t.Key) || slices.Contains(s.StatusTaints, t.Key) || slices.ContainsFunc(passingPrefixes, begins)
 }

@@ -16,9 +16,9 @@ import (
 const residentsFrom = 3
 
 // sample returns what a group's nodes have in common, and the labels that it leaves out.
-func sample(c *state.Cluster, g *events.NodeGroup, nodes []Member) (events.Sample, []events.LabelNote) {
+func sample(c *state.State, g *events.NodeGroup, nodes []Member) (events.Sample, []events.LabelNote) {
 	s := events.Sample{
-		NodeGroup: g.ID, Revision: g.Revision, Taints: sharedTaints(c, nodes),
+		NodeGroup: g.ID, Revision: g.Revision, Taints: sharedTaints(c, g, nodes),
 		Capacity: maps.Clone(nodes[0].Capacity), Allocatable: maps.Clone(nodes[0].Allocatable),
 	}
 	for _, n := range nodes {
@@ -37,7 +37,7 @@ func sample(c *state.Cluster, g *events.NodeGroup, nodes []Member) (events.Sampl
 		}
 	}
 	for _, n := range nodes[:min(len(nodes), residentsFrom)] {
-		for owner, requests := range residents(c, n.Name) {
+		for owner, requests := range residents(c.Cluster, n.Name) {
 			if s.Residents == nil {
 				s.Residents = map[string]events.Resources{}
 			}
@@ -57,8 +57,17 @@ func guessZone(labels map[string]string, nodes []Member) {
 	for _, n := range nodes {
 		counts[n.Labels[corev1.LabelTopologyZone]]++
 	}
-	if len(counts) > 1 && counts[""] == 0 {
-		labels[corev1.LabelTopologyZone] = slices.MinFunc(slices.Sorted(maps.Keys(counts)), func(a, b string) int { return counts[a] - counts[b] })
+	if len(counts) < 2 || counts[""] > 0 {
+		return
+	}
+	zone := slices.MinFunc(slices.Sorted(maps.Keys(counts)), func(a, b string) int { return counts[a] - counts[b] })
+	inZone, _ := sharedLabels(slices.DeleteFunc(slices.Clone(nodes), func(n Member) bool { return n.Labels[corev1.LabelTopologyZone] != zone }))
+	for key, value := range inZone {
+		// Storage drivers and clouds repeat the zone in labels of their own, some under another name for it.
+		aboutZone := value == zone || strings.Contains(strings.ToLower(key), "zone")
+		if aboutZone && !slices.ContainsFunc(nodes, func(n Member) bool { return !has(n.Labels, key) }) {
+			labels[key] = value
+		}
 	}
 }
 
@@ -98,15 +107,15 @@ func residents(c *state.Cluster, node string) map[string]events.Resources {
 		if p.GoneBy != 0 || !p.Mirror && !p.Daemon {
 			continue
 		}
-		owner := p.Owner
-		if p.Mirror {
-			owner = ""
+		requests := higher(p.Spec.Requests, onePod)
+		if owner := daemonOwner(p); owner != "" {
+			all[owner] = higher(all[owner], requests) // a DaemonSet that surges has two pods here for a while
+			continue
 		}
-		if all[owner] == nil {
-			all[owner] = events.Resources{}
+		if all[""] == nil {
+			all[""] = events.Resources{}
 		}
-		state.Add(all[owner], p.Spec.Requests, 1)
-		all[owner]["pods"]++
+		state.Add(all[""], requests, 1)
 	}
 	return all
 }
@@ -155,7 +164,15 @@ func sharedLabels(nodes []Member) (map[string]string, []events.LabelNote) {
 
 // sharedTaints trusts managedFields only for a lone node: the whole list has
 // one owner, so among several nodes agreement is the better evidence.
-func sharedTaints(c *state.Cluster, nodes []Member) []events.Taint {
+// Whoever cordons a node often taints it too, so such a node is no evidence.
+func sharedTaints(c *state.State, g *events.NodeGroup, nodes []Member) []events.Taint {
+	nodes = slices.DeleteFunc(slices.Clone(nodes), func(n Member) bool { return n.Cordoned })
+	if len(nodes) == 0 {
+		if earlier := remembered(c, g); earlier != nil {
+			return earlier.Taints
+		}
+		return nil
+	}
 	if len(nodes) == 1 && nodes[0].HandTaints {
 		return nil
 	}

@@ -17,6 +17,8 @@ type survey struct {
 	zoneOf map[string]string
 	// echoZone and echoDomain are the labels that repeat those two on every node.
 	echoZone, echoDomain []string
+	// typeKeys are the labels in which nodes give their machine type.
+	typeKeys []string
 	// region holds the region labels on which all nodes agree.
 	region map[string]string
 	// sizes is the least CPU and memory that each machine type shows.
@@ -49,6 +51,7 @@ func surveyOf(c *state.Cluster, members []Member) survey {
 	}
 	s.echoZone = echoes(ready, func(m Member) string { return Zone(m.Labels) })
 	s.echoDomain = echoes(ready, domainOf)
+	s.typeKeys = echoes(ready, func(m Member) string { return MachineType(m.Labels) })
 	for _, m := range ready {
 		if zone := Zone(m.Labels); zone != "" && domainOf(m) != "" {
 			s.zoneOf[domainOf(m)] = zone
@@ -121,5 +124,8 @@ func (s *survey) labelsFor(g *events.NodeGroup) map[string]string {
 	set(zone, s.echoZone...)
 	set(zone, corev1.LabelTopologyZone)
 	set(g.MachineType, corev1.LabelInstanceTypeStable)
+	if slices.Contains(s.typeKeys, corev1.LabelInstanceType) {
+		set(cmp.Or(MachineType(g.Labels), g.MachineType), corev1.LabelInstanceType)
+	}
 	return labels
 }

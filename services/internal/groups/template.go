@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"evenkeel.dev/evenkeel/pkg/events"
-	"evenkeel.dev/evenkeel/services/internal/selector"
 	"evenkeel.dev/evenkeel/services/internal/state"
 )
 
@@ -35,6 +33,11 @@ func declared(g *events.NodeGroup, around *survey) events.Template {
 	maps.Copy(t.Labels, g.DefaultLabels)
 	maps.Copy(t.Labels, around.labelsFor(g))
 	maps.Copy(t.Labels, g.Labels)
+	for stable, beta := range kubeletLabels {
+		if value := g.Labels[beta]; value != "" && g.Labels[stable] == "" {
+			t.Labels[stable] = value
+		}
+	}
 	maps.Copy(t.Capacity, g.Capacity)
 	t.Allocatable = maps.Clone(t.Capacity)
 	for name, reserved := range g.Reserved {
@@ -66,10 +69,14 @@ func sampled(g *events.NodeGroup, s *events.Sample, source string) events.Templa
 	return t
 }
 
-// finish adds what holds for every template: declarations that nodes did not
-// overrule, and the pods that come with a node.
-func finish(c *state.Cluster, g *events.NodeGroup, t *events.Template, residents map[string]events.Resources) {
+// finish adds what holds for every template: declarations that nodes did not overrule.
+func finish(c *state.Cluster, g *events.NodeGroup, t *events.Template) {
 	t.Labels[corev1.LabelHostname] = newHostname
+	for stable, beta := range kubeletLabels {
+		if value := t.Labels[stable]; value != "" {
+			t.Labels[beta] = value
+		}
+	}
 	for _, taint := range Lasting(c.Settings.Nodes, g.Taints) {
 		if !slices.ContainsFunc(t.Taints, func(o events.Taint) bool { return o.Key == taint.Key && o.Effect == taint.Effect }) {
 			t.Taints = append(t.Taints, taint)
@@ -83,26 +90,6 @@ func finish(c *state.Cluster, g *events.NodeGroup, t *events.Template, residents
 		}
 	}
 	t.Omitted = slices.DeleteFunc(t.Omitted, func(n events.LabelNote) bool { _, has := t.Labels[n.Label]; return has })
-
-	t.Overhead = events.Resources{}
-	for _, name := range slices.Sorted(maps.Keys(c.DaemonSets)) {
-		shape := &c.DaemonSets[name].Shape
-		_, tainted := selector.Untolerated(t.Taints, shape.Tolerations)
-		fits := shape.Requests["cpu"] <= t.Allocatable["cpu"] && shape.Requests["memory"] <= t.Allocatable["memory"]
-		if fits && !tainted && !c.Expendable(shape) && selector.Nodes(shape.NodeSelector, shape.NodeAffinity)(newHostname, t.Labels) {
-			t.DaemonSets = append(t.DaemonSets, name)
-			// Admission can add to a pod what its DaemonSet does not ask for.
-			requests := higher(shape.Requests, residents["DaemonSet/"+name])
-			requests["pods"] = 1
-			state.Add(t.Overhead, requests, 1)
-		}
-	}
-	for owner, requests := range residents {
-		// With no DaemonSet in sight they are unreadable, and their pods are all there is to go by.
-		if !strings.HasPrefix(owner, "DaemonSet/") || len(c.DaemonSets) == 0 {
-			state.Add(t.Overhead, requests, 1)
-		}
-	}
 }
 
 func seen(t *events.Template) bool { return t.Source == FromNodes || t.Source == FromMemory }

@@ -92,6 +92,10 @@ var (
 		func(c *changes) *[]events.Controller { return &c.Controllers })
 	namespaceField = list(state.FieldNamespaces, func(v *events.Namespace) string { return v.Name },
 		func(c *changes) *[]events.Namespace { return &c.Namespaces })
+	limitRangeField = list(state.FieldLimitRanges, func(v *events.LimitRange) string { return v.Name },
+		func(c *changes) *[]events.LimitRange { return &c.LimitRanges })
+	resourceSliceField = list(state.FieldResourceSlices, func(v *events.ResourceSlice) string { return v.Name },
+		func(c *changes) *[]events.ResourceSlice { return &c.ResourceSlices })
 	budgetField = list(state.FieldBudgets, func(v *events.Budget) string { return v.Name },
 		func(c *changes) *[]events.Budget { return &c.Budgets })
 	claimField = list(state.FieldVolumeClaims, func(v *events.VolumeClaim) string { return v.Name },

@@ -5,6 +5,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -21,6 +22,8 @@ const (
 	Protective
 	// Helpful kinds make plans better.
 	Helpful
+	// Recent kinds make plans better, and older versions of Kubernetes lack them.
+	Recent
 	// Optional kinds are custom resources, which a cluster need not have.
 	Optional
 )
@@ -66,6 +69,8 @@ var Kinds = []Kind{
 	kind(core, "PersistentVolume", "persistentvolumes", Protective, into(volumeField, Volume)),
 	kind(storage, "CSINode", "csinodes", Protective, into(attachLimitsField, AttachLimits)),
 	kind(storage, "StorageClass", "storageclasses", Helpful, into(storageClassField, StorageClass)),
+	kind(core, "LimitRange", "limitranges", Helpful, into(limitRangeField, LimitRange)),
+	kind(resourcev1.SchemeGroupVersion, "ResourceSlice", "resourceslices", Recent, convertResourceSlice),
 	kind(core, "ConfigMap", "configmaps", Protective, convertPause).only(PauseConfigMap),
 	kind(core, "ConfigMap", "configmaps", Helpful, convertPriorities).only(PriorityConfigMap),
 	kind(own, "ComputeClass", "computeclasses", Optional, custom(computeClassField, computeClass)),

@@ -42,6 +42,11 @@ func Node(n *corev1.Node) events.Node {
 		Deleting:  n.DeletionTimestamp != nil,
 		Virtual:   n.Labels["type"] == "virtual-kubelet" || tainted("virtual-kubelet.io/provider"),
 	}
+	for _, c := range n.Status.Conditions {
+		if c.Type == corev1.NodeReady && c.Status != corev1.ConditionTrue {
+			node.NotReadySince = events.At(c.LastTransitionTime.Time)
+		}
+	}
 	node.HandLabels, node.HandTaints = setByHand(n)
 	switch {
 	case strings.EqualFold(n.Annotations[scaleDownDisabled], "true"):

@@ -2,9 +2,11 @@ package kube
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -15,7 +17,9 @@ const (
 	autoscalerPrefix = "cluster-autoscaler.kubernetes.io/"
 	podDelay         = autoscalerPrefix + "pod-scale-up-delay"
 	doNotDisrupt     = "karpenter.sh/do-not-disrupt"
-	maxRefusalBytes  = 1024
+	// vpaUpdates marks a pod whose requests the Vertical Pod Autoscaler has set at its admission.
+	vpaUpdates      = "vpaUpdates"
+	maxRefusalBytes = 1024
 )
 
 // Pod converts a pod as the API server returns it; ok is false once it has finished.
@@ -32,15 +36,20 @@ func Pod(p *corev1.Pod) (pod events.Pod, shape events.Shape, ok bool) {
 	}
 	if owner := metav1.GetControllerOfNoCopy(p); owner != nil {
 		pod.Owner = owner.Kind + "/" + namespaceOf(p) + "/" + owner.Name
-		pod.Daemon = pod.Daemon || owner.Kind == "DaemonSet"
+		pod.OwnerGroup = foreignGroup(owner.APIVersion)
+		pod.Daemon = pod.Daemon || strings.HasSuffix(owner.Kind, "DaemonSet") || owner.Kind == "ExtendedDaemonSetReplicaSet"
+		// A ReplicaSet's template stays as it is, so only admission can have changed a pod that was never updated.
+		pod.SizedByAdmission = metav1.HasAnnotation(p.ObjectMeta, vpaUpdates) || owner.Kind == "ReplicaSet" && p.Generation == 1
 	}
 	if p.DeletionTimestamp != nil {
 		pod.GoneBy = events.At(p.DeletionTimestamp.Time)
 	}
 	if pod.Node == "" {
 		describeWait(p, &pod)
+	} else {
+		describeRun(p, &pod)
 	}
-	pod.Claims, pod.LocalVolumes = volumesOf(p)
+	describeVolumes(p, &pod)
 	shape = shapeOf(p)
 	if pod.Daemon {
 		shape.NodeAffinity = withoutNodeName(shape.NodeAffinity)
@@ -77,7 +86,7 @@ func safeToEvict(value string) string {
 	return ""
 }
 
-// forbidsDisruption holds for a duration too: the pod is then protected for as long as it runs.
+// forbidsDisruption holds for any value but "false", so that a slip protects.
 func forbidsDisruption(annotations map[string]string) bool {
 	value, given := annotations[doNotDisrupt]
 	return given && value != "false"
@@ -98,20 +107,47 @@ func describeWait(p *corev1.Pod, pod *events.Pod) {
 	}
 }
 
-func volumesOf(p *corev1.Pod) (claims, local []string) {
+func describeRun(p *corev1.Pod, pod *events.Pod) {
+	if !pod.Daemon && !pod.Mirror { // no budget is charged for these, so their health is no news
+		pod.Unstarted = p.Status.Phase == corev1.PodPending
+		pod.Unready = p.Status.Phase == corev1.PodRunning && slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool {
+			return c.Type == corev1.PodReady && c.Status != corev1.ConditionTrue
+		})
+	}
+	if pod.DoNotDisrupt && p.Status.StartTime != nil {
+		if length, err := time.ParseDuration(p.Annotations[doNotDisrupt]); err == nil && length > 0 {
+			pod.DoNotDisruptUntil = events.At(p.Status.StartTime.Add(length))
+		}
+	}
+	if count, given := p.Annotations[batchv1.JobIndexFailureCountAnnotation]; given {
+		failures, _ := strconv.ParseInt(count, 10, 32) // the Job controller, too, takes a bad count for 0
+		pod.IndexFailures = int32(failures)
+	}
+}
+
+// foreignGroup returns an API group, unless Kubernetes' own workloads are in it.
+func foreignGroup(apiVersion string) string {
+	group, _, grouped := strings.Cut(apiVersion, "/")
+	if !grouped || group == "apps" || group == "batch" || group == "extensions" {
+		return ""
+	}
+	return group
+}
+
+func describeVolumes(p *corev1.Pod, pod *events.Pod) {
 	disposable := convertAll(strings.Split(p.Annotations[autoscalerPrefix+"safe-to-evict-local-volumes"], ","), strings.TrimSpace)
 	for _, v := range p.Spec.Volumes {
 		onNode := v.HostPath != nil || v.EmptyDir != nil && v.EmptyDir.Medium != corev1.StorageMediumMemory
 		switch {
 		case v.PersistentVolumeClaim != nil:
-			claims = append(claims, namespaceOf(p)+"/"+v.PersistentVolumeClaim.ClaimName)
+			pod.Claims = append(pod.Claims, namespaceOf(p)+"/"+v.PersistentVolumeClaim.ClaimName)
 		case v.Ephemeral != nil:
-			claims = append(claims, nameOf(p)+"-"+v.Name)
+			pod.EphemeralClaims = append(pod.EphemeralClaims, nameOf(p)+"-"+v.Name)
 		case onNode && !slices.Contains(disposable, v.Name):
-			local = append(local, v.Name)
+			pod.LocalVolumes = append(pod.LocalVolumes, v.Name)
 		}
 	}
-	return sorted(claims), local
+	pod.Claims = sorted(append(pod.Claims, pod.EphemeralClaims...))
 }
 
 // withoutNodeName drops what ties each of a DaemonSet's pods to its own node.

@@ -80,7 +80,7 @@ func TestPods(t *testing.T) {
 	equal(t, got, []events.Pod{
 		{Name: "default/bare", Refused: true}, {Name: "default/unjudged"}, {Name: "default/gated", Gated: true},
 		{Name: "default/delayed", Created: 1000, NotBefore: 3000, Refused: true, Refusal: "full"},
-		{Name: "default/bound", Node: "one", SafeToEvict: "false", LocalVolumes: []string{"c"}, Claims: []string{"default/bound-e", "default/data"}},
+		{Name: "default/bound", Node: "one", SafeToEvict: "false", EphemeralClaims: []string{"default/bound-e"}, LocalVolumes: []string{"c"}, Claims: []string{"default/bound-e", "default/data"}},
 	})
 }
 
@@ -108,4 +108,17 @@ func TestAShapesIDFollowsMeaningAndNotOrder(t *testing.T) {
 			t.Fatalf("%+v and %+v", a, b)
 		}
 	})
+}
+
+func TestABudgetLetsUnreadyPodsGoAsTheEvictionAPIDoes(t *testing.T) {
+	for rest, want := range map[string]bool{
+		"spec: {unhealthyPodEvictionPolicy: AlwaysAllow}, status: {currentHealthy: 0, desiredHealthy: 1}": true,
+		"status: {currentHealthy: 2, desiredHealthy: 2}":                                                  true,
+		"status: {currentHealthy: 1, desiredHealthy: 2}":                                                  false,
+		"status: {currentHealthy: 0, desiredHealthy: 0}":                                                  false,
+	} {
+		if got := convert(t, object("policy/v1", "PodDisruptionBudget", "name: b", rest)).Budgets[0].AllowsUnready; got != want {
+			t.Errorf("%s: got %t", rest, got)
+		}
+	}
 }

@@ -111,10 +111,10 @@ func (r *Reader) Watch(ctx context.Context, k Kind, options metav1.ListOptions) 
 	return r.request(k, options).Watch(ctx)
 }
 
-// Absent says that a custom resource is not installed. It asks discovery, because
+// Absent says that the cluster does not serve a kind. It asks discovery, because
 // listing is forbidden alike for kinds that exist and kinds that do not.
 func (r *Reader) Absent(ctx context.Context, k Kind) bool {
-	if k.Need != Optional {
+	if k.Need != Optional && k.Need != Recent {
 		return false
 	}
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)

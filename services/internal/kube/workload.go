@@ -4,10 +4,10 @@ import (
 	"maps"
 
 	appsv1 "k8s.io/api/apps/v1"
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	podresource "k8s.io/component-helpers/resource"
 	"k8s.io/utils/ptr"
 
 	"evenkeel.dev/evenkeel/pkg/events"
@@ -31,29 +31,37 @@ func DaemonSet(d *appsv1.DaemonSet) events.DaemonSet {
 	}
 	shape := shapeOf(pod)
 	identify(&shape)
-	return events.DaemonSet{Name: nameOf(d), Shape: shape}
+	converted := events.DaemonSet{Name: nameOf(d), Shape: shape}
+	converted.Unstated, converted.UnstatedAtInit = unstatedRequests(&pod.Spec)
+	return converted
 }
 
 // ReplicaSet converts a ReplicaSet.
 func ReplicaSet(r *appsv1.ReplicaSet) events.Controller {
-	return controller("ReplicaSet", r, r.Spec.Replicas)
+	return controller("ReplicaSet", r, r.Spec.Replicas, &r.Spec.Template)
 }
 
 // ReplicationController converts a ReplicationController.
 func ReplicationController(r *corev1.ReplicationController) events.Controller {
-	return controller("ReplicationController", r, r.Spec.Replicas)
+	return controller("ReplicationController", r, r.Spec.Replicas, r.Spec.Template)
 }
 
 // StatefulSet converts a StatefulSet.
 func StatefulSet(s *appsv1.StatefulSet) events.Controller {
-	return controller("StatefulSet", s, s.Spec.Replicas)
+	converted := controller("StatefulSet", s, s.Spec.Replicas, &s.Spec.Template)
+	converted.ReplacesAfterEnd = s.DeletionTimestamp == nil
+	converted.FirstOrdinal = int(ptr.Deref(s.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start)
+	return converted
 }
 
-// Job converts a Job.
-func Job(j *batchv1.Job) events.Controller { return controller("Job", j, j.Spec.Parallelism) }
-
-func controller(kind string, o metav1.Object, replicas *int32) events.Controller {
-	return events.Controller{ID: kind + "/" + nameOf(o), Replicas: int(ptr.Deref(replicas, 1))}
+func controller(kind string, o metav1.Object, replicas *int32, template *corev1.PodTemplateSpec) events.Controller {
+	converted := events.Controller{ID: kind + "/" + nameOf(o), Replicas: int(ptr.Deref(replicas, 1))}
+	if template != nil && converted.Replicas > 0 {
+		pod := &corev1.Pod{Spec: *template.Spec.DeepCopy()}
+		defaultRequests(&pod.Spec)
+		converted.Requests = amounts(podresource.PodRequests(pod, podresource.PodResourcesOptions{}), maxRequest)
+	}
+	return converted
 }
 
 // Namespace converts a namespace.
@@ -69,5 +77,7 @@ func Budget(b *policyv1.PodDisruptionBudget) events.Budget {
 	if b.Status.ObservedGeneration >= b.Generation {
 		budget.Allowed = max(int(b.Status.DisruptionsAllowed), 0)
 	}
+	alwaysAllows := ptr.Deref(b.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow
+	budget.AllowsUnready = alwaysAllows || b.Status.DesiredHealthy > 0 && b.Status.CurrentHealthy >= b.Status.DesiredHealthy
 	return budget
 }

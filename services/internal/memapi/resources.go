@@ -35,6 +35,7 @@ var (
 	builtIns = []resource{
 		pods, nodes, kubeEvents, deployments, replicaSets, crds,
 		builtIn("", "Namespace", "namespaces", false),
+		builtIn("", "LimitRange", "limitranges", true),
 		builtIn("", "ConfigMap", "configmaps", true),
 		builtIn("", "ReplicationController", "replicationcontrollers", true),
 		builtIn("", "PersistentVolume", "persistentvolumes", false),

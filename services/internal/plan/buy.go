@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"evenkeel.dev/evenkeel/services/internal/fit"
 	"evenkeel.dev/evenkeel/services/internal/pack"
 )
 
@@ -66,21 +67,34 @@ func (s *shopping) round(demands []*demand) bool {
 	if len(m.items) == 0 {
 		return false
 	}
-	before := waitingIn(demands)
-	s.settle(demands, m.deal(pack.Solve(s.expand(m))))
+	before, patterns := waitingIn(demands), pack.Solve(s.expand(m))
+	m.countZonesToCome()
+	s.settle(demands, m.deal(patterns))
 	return waitingIn(demands) < before
 }
 
+// countZonesToCome keeps pods that spread over zones from crowding into the first zones that get a node.
+func (r *round) countZonesToCome() {
+	counted := map[string]bool{}
+	for _, it := range r.items {
+		for _, l := range keep(it.lots, func(l *lot) bool { return l.class.SpreadsWidely() }) {
+			if g := l.choices[0].group; len(g.nodes) == 0 && !counted[g.ID] {
+				counted[g.ID] = true
+				r.world.AddDomains(r.newNodeOf(g))
+			}
+		}
+	}
+}
+
 // choices returns the groups whose next node could take a pod of the demand, zones aside.
-func (s *shopping) choices(d *demand, probes map[*group]*node) []choice {
+func (s *shopping) choices(d *demand, probes map[*group]*node, fits func(*fit.Class, *fit.Node) bool) []choice {
 	var all []choice
-	class := s.classOf(d.class.Shape)
 	for _, g := range s.groups {
 		probe := probes[g]
-		if probe == nil || g == d.shuns || !s.world.FitsHost(d.class, probe.Node) {
+		if probe == nil || g == d.shuns || !fits(d.class, probe.Node) {
 			continue
 		}
-		if r, allowed := s.rank(class, g); allowed {
+		if r, allowed := s.rankFor(d.class.Shape, g); allowed {
 			all = append(all, choice{g, r, d.class.Preference(probe.Node), s.world.Holds(d.class, probe.Node)})
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/groups"
 	"evenkeel.dev/evenkeel/services/internal/reason"
+	"evenkeel.dev/evenkeel/services/internal/selector"
 )
 
 const (
@@ -41,10 +42,12 @@ type standing struct {
 type rank struct {
 	short          bool
 	tier, priority int
+	// avoided says that the group has a PreferNoSchedule taint which the pod does not tolerate.
+	avoided bool
 }
 
 func (a rank) compare(b rank) int {
-	return cmp.Or(before(b.short, a.short), a.tier-b.tier, a.priority-b.priority)
+	return cmp.Or(before(b.short, a.short), a.tier-b.tier, a.priority-b.priority, before(b.avoided, a.avoided))
 }
 
 // matchClasses gives each group its class and the rules that it meets.
@@ -172,6 +175,13 @@ func (p *planner) rank(class *events.ComputeClass, g *group) (r rank, allowed bo
 	}
 	r.tier = g.standing().tier
 	return r, r.tier != noTier || class.ScaleUpAnyway || len(class.Rules) == 0
+}
+
+// rankFor is rank for one pod.
+func (p *planner) rankFor(shape *events.Shape, g *group) (r rank, allowed bool) {
+	r, allowed = p.rank(p.classOf(shape), g)
+	r.avoided = g.template != nil && selector.Avoided(g.template.Taints, shape.Tolerations)
+	return r, allowed
 }
 
 func (p *planner) reportClasses() {

@@ -39,7 +39,7 @@ func (s *shopping) hostFor(party party) *group {
 	}
 	var trials []trial
 	for _, g := range keep(s.groups, s.open) {
-		r, allowed := s.rank(s.classOf(party.leader.class.Shape), g)
+		r, allowed := s.rankFor(party.leader.class.Shape, g)
 		mark := s.world.Mark()
 		n := s.imagine(g)
 		if beside := s.host(party, n); allowed && beside > 0 && g != party.leader.shuns {

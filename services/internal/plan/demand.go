@@ -63,6 +63,7 @@ func (p *planner) gatherDemands() {
 	}
 	p.demands = p.demandsOf(pending, false)
 	p.doubt()
+	p.awaitBindings()
 	for _, d := range p.demands {
 		if shape := d.class.Shape; shape.Scheduler != "" && !bypassed(p.Cluster, shape) {
 			p.warn(reason.Because(reason.Unmodelled, "%s uses scheduler %s, whose rules are unknown: it is planned by kube-scheduler's", ownerOf(d.pods[0].Pod), shape.Scheduler))
@@ -101,11 +102,19 @@ func (p *planner) counts(pod *state.Pod) bool {
 	return false
 }
 
-// chargeNominee puts a pod on the node that preemption is clearing for it, if there is one.
+// chargeNominee puts a pod on the node that preemption is clearing for it, or on which its volume is being made.
 // Our own nomination proves nothing: that pod stays a demand.
 func (p *planner) chargeNominee(pod *state.Pod) bool {
 	n := p.byName[pod.NominatedNode]
-	if n == nil || pod.Steered || !usable(n) || p.Expendable(pod.Spec) {
+	if pod.Steered {
+		n = nil
+	}
+	for _, name := range pod.Claims {
+		if claim := p.VolumeClaims[name]; claim != nil && claim.Volume == "" && !pod.Refused {
+			n = cmp.Or(p.byName[claim.SelectedNode], n)
+		}
+	}
+	if n == nil || !usable(n) || p.Expendable(pod.Spec) {
 		return false
 	}
 	p.world.Place(fit.Guest{Pod: pod, Class: p.world.Class(pod)}, n.Node)
@@ -144,6 +153,9 @@ func (p *planner) evacuate(nodes ...*node) []*demand {
 			pods = append(pods, g.Pod)
 		}
 		p.world.Close(n.Node)
+		if p.podsAwaitDeletion(n) {
+			p.world.Delete(n.Node)
+		}
 	}
 	return p.demandsOf(pods, true)
 }
@@ -151,7 +163,12 @@ func (p *planner) evacuate(nodes ...*node) []*demand {
 // movers returns the pods that need a new home if the node goes.
 func (p *planner) movers(n *node) []*state.Pod {
 	p.giveWay() // every step of the search comes by here
-	pods := slices.DeleteFunc(slices.Clone(p.PodsOn(n.Name)), func(pod *state.Pod) bool { return !p.judge.Moves(pod) })
+	pods := make([]*state.Pod, 0, len(p.PodsOn(n.Name)))
+	for _, pod := range p.PodsOn(n.Name) {
+		if successor := p.judge.Successor(pod); successor != nil {
+			pods = append(pods, successor)
+		}
+	}
 	slices.SortFunc(pods, podOrder)
 	return pods
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/fit"
 	"evenkeel.dev/evenkeel/services/internal/reason"
 	"evenkeel.dev/evenkeel/services/internal/state"
 )
@@ -106,8 +107,20 @@ func (s *shrinking) findUnneeded() []*candidate {
 	since := state.Times{}
 	for _, risky := range []bool{false, true} {
 		for c := range s.inTurn(keep(s.all, func(c *candidate) bool { return c.eligible() && slices.Contains(s.Memory.Risky, c.Name) == risky })) {
-			if !s.barren(c) && s.vacate(c) {
-				unneeded = append(unneeded, c)
+			if c.Closed() || s.barren(c) {
+				continue
+			}
+			together := []*candidate{c}
+			vacated := s.vacate(together)
+			if !vacated {
+				together = s.withEmptiestOfOtherZones(c, s.all)
+				vacated = len(together) > 1 && s.vacate(together)
+			}
+			if !vacated {
+				continue
+			}
+			for _, c := range together {
+				unneeded, c.waits = append(unneeded, c), nil
 				since[c.Name] = cmp.Or(s.memory.Unneeded[c.Name], s.now)
 			}
 		}
@@ -122,28 +135,43 @@ func (s *shrinking) barren(c *candidate) bool {
 	return len(s.going) == 0 && len(disruptions{}.blockers(c.disruptions)) > 0
 }
 
-// vacate moves a node's pods elsewhere and counts it as gone, or says why it cannot.
-func (s *shrinking) vacate(c *candidate) bool {
-	if floors := s.floorBlockers(c.node); len(floors) > 0 {
-		c.waits = floors
+// vacate moves the pods of some nodes elsewhere and counts those as gone, or says why the first cannot go.
+func (s *shrinking) vacate(together []*candidate) bool {
+	mark, explain := s.world.Mark(), len(together) == 1
+	for _, c := range together {
+		if floors := s.floorBlockers(c.node); len(floors) > 0 {
+			c.waits = floors
+			s.world.Rollback(mark)
+			return false
+		}
+		s.retire(c.node)
+	}
+	demands := s.evacuate(nodesOf(together)...)
+	for _, c := range keep(together, (*candidate).mayAwaitDeletion) {
+		s.world.Delete(c.Node)
+	}
+	if stuck := s.rehome(demands); stuck != nil {
+		if explain {
+			together[0].waits = []events.Reason{s.whyStuck(together[0], stuck)}
+		}
+		s.world.Rollback(mark)
 		return false
 	}
-	mark := s.world.Mark()
-	demands := s.evacuate(c.node)
-	stuck := s.rehome(demands)
-	if stuck == nil && len(demands) > 0 {
+	if len(demands) > 0 {
 		typical := demands[len(demands)/2].class
 		for s.filled < len(s.destinations) && (s.destinations[s.filled].Closed() || !s.world.HasRoom(typical, s.destinations[s.filled].Node)) {
 			s.filled++
 		}
 	}
-	if stuck != nil {
-		c.waits = []events.Reason{s.whyStuck(c, stuck)}
-		s.world.Rollback(mark)
-		return false
-	}
-	s.retire(c.node)
 	return true
+}
+
+func nodesOf(candidates []*candidate) []*node {
+	nodes := make([]*node, len(candidates))
+	for i, c := range candidates {
+		nodes[i] = c.node
+	}
+	return nodes
 }
 
 // rehome places pods on the fullest nodes, or failing that on the emptiest, and returns a demand that is left over.
@@ -171,20 +199,25 @@ func (s *shrinking) rehome(demands []*demand) *demand {
 	return demands[at]
 }
 
-// whyStuck explains a pod that fits nowhere else, by a node that has room for it if there is one.
+// whyStuck explains a pod that fits nowhere else, by the node that comes nearest to taking it.
 func (s *shrinking) whyStuck(c *candidate, d *demand) events.Reason {
 	pod := d.pods[d.placed].Pod
 	what := "pod " + pod.Name
 	if pod.Node != c.Name {
 		what += ", which " + pod.Node + " would send here,"
 	}
-	for _, n := range s.destinations {
-		if !n.Closed() && s.world.HasRoom(d.class, n.Node) {
-			why, _ := s.world.Why(d.class, n.Node)
-			return reason.Because(reason.NoRoom, "%s fits on no other node; on %s, for example: %s", what, n.Name, why.Message)
+	nearest := s.world.Nearest(d.class, func(yield func(*fit.Node) bool) {
+		for _, n := range s.destinations {
+			if !yield(n.Node) {
+				return
+			}
 		}
+	})
+	if nearest == nil {
+		return reason.Because(reason.NoRoom, "no other node has room for %s", what)
 	}
-	return reason.Because(reason.NoRoom, "no other node has room for %s", what)
+	why, _ := s.world.Why(d.class, nearest)
+	return reason.Because(reason.NoRoom, "%s fits on no other node; on %s, which comes nearest: %s", what, nearest.Name, why.Message)
 }
 
 // removeDue orders the removals whose timers have ended.
@@ -193,32 +226,55 @@ func (s *shrinking) removeDue(unneeded []*candidate) {
 	for _, g := range s.groups {
 		coolDowns[g] = s.coolDowns(g)
 	}
+	for _, c := range unneeded {
+		c.waits = slices.Concat(s.unneededTimer(c), coolDowns[c.group])
+	}
+	due := keep(unneeded, func(c *candidate) bool { return len(c.waits) == 0 })
 	rehearsed := 0
 	s.memory.Risky = keep(s.memory.Risky, func(name string) bool { return s.byName[name] != nil })
 	for _, c := range unneeded {
-		c.waits = slices.Concat(s.unneededTimer(c), coolDowns[c.group])
+		if c.gone {
+			continue
+		}
 		// A preview also shows what later plans will remove, without rehearsing that.
 		later := s.slots <= 0 || rehearsed >= mostRehearsed
 		if len(c.waits) == 0 && later && !s.preview {
-			c.waits = []events.Reason{reason.Because(reason.Parallelism, "it waits its turn: --max-scale-down-parallelism allows %s at once", plural(s.Settings.Down.Parallelism, "removal"))}
+			c.waits = []events.Reason{reason.Because(reason.Parallelism,
+				"it waits its turn: --max-scale-down-parallelism allows %s at once", plural(s.Settings.Down.Parallelism, "removal"))}
 		}
 		if len(c.waits) > 0 || len(s.spent.blockers(c.disruptions)) > 0 {
 			s.plan.Unneeded = append(s.plan.Unneeded, c.Name)
 			continue
 		}
-		if rehearsed++; !later && !s.survives(drill{nodes: []*node{c.node}}) {
-			if !slices.Contains(s.memory.Risky, c.Name) {
-				s.memory.Risky = append(s.memory.Risky, c.Name)
-				s.wakeAt(s.now.Add(time.Second))
+		rehearsed++
+		together := []*candidate{c}
+		if !later && !s.survives(drill{nodes: []*node{c.node}}) {
+			if c.waits = s.tooManyWouldWait(c); len(c.waits) > 0 {
+				s.plan.Unneeded = append(s.plan.Unneeded, c.Name)
+				continue
 			}
-			c.waits = []events.Reason{reason.Because(reason.NoRoom, "the other nodes would be so full that the scheduler could strand a pod, and a node be bought back")}
-			continue
+			together = s.survivingOnceDeleted(c, due)
 		}
-		s.retire(c.node)
-		s.going = append(s.going, c.node)
-		s.remove(c, c.whyGo(), nil)
+		if len(together) == 0 {
+			s.noteRisky(c)
+		}
+		for _, c := range together {
+			s.retire(c.node)
+			s.going = append(s.going, c.node)
+			s.remove(c, c.whyGo(), nil)
+		}
 	}
+	s.plan.Unneeded = keep(s.plan.Unneeded, func(name string) bool { return !slices.Contains(s.going, s.byName[name]) })
 	slices.Sort(s.plan.Unneeded)
+}
+
+func (s *shrinking) noteRisky(c *candidate) {
+	if !slices.Contains(s.memory.Risky, c.Name) {
+		s.memory.Risky = append(s.memory.Risky, c.Name)
+		s.wakeAt(s.now.Add(time.Second))
+	}
+	c.waits = []events.Reason{reason.Because(reason.NoRoom,
+		"the other nodes would be so full that the scheduler could strand a pod, and a node be bought back")}
 }
 
 func (s *shrinking) unneededTimer(c *candidate) []events.Reason {
@@ -239,7 +295,11 @@ func (c *candidate) whyGo() events.Reason {
 	case len(c.pods) == 0:
 		return reason.Because(reason.Empty, "the node runs no pod that needs a home")
 	}
-	return reason.Because(reason.Underused, "%s, and other nodes have room for its %s", c.usage, plural(len(c.pods), "pod"))
+	why := reason.Because(reason.Underused, "%s, and other nodes have room for its %s", c.usage, plural(len(c.pods), "pod"))
+	if c.awaitsDeletion {
+		why.Message += "; those that spread over nodes start once it is deleted"
+	}
+	return why
 }
 
 // remove orders a node drained. It is counted as leaving already.
@@ -253,7 +313,10 @@ func (s *shrinking) remove(c *candidate, why events.Reason, inRounds rounds) {
 		order.Evictions = append(order.Evictions, pod.Name)
 	}
 	s.plan.ScaleDown = append(s.plan.ScaleDown, order)
-	s.remember(state.Removal{Order: order.Order, Node: c.Name, NodeGroup: c.group.ID, Machine: order.Machine, Stage: state.Ordered, InRounds: len(inRounds) > 0})
+	s.remember(state.Removal{
+		Order: order.Order, Node: c.Name, NodeGroup: c.group.ID, Machine: order.Machine, Stage: state.Ordered, InRounds: len(inRounds) > 0,
+		AwaitsDeletion: c.awaitsDeletion,
+	})
 	s.spent.add(c.disruptions)
 	s.saved, s.slots, c.gone = s.saved+price, s.slots-1, true
 	if !s.Settings.DryRun {

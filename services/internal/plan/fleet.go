@@ -52,6 +52,8 @@ type node struct {
 	group   *group         // nil if no group owns it
 	removal *state.Removal
 	draws   []draw // of a node on trial
+	// awaitsDeletion says that some of its pods can move only once it is deleted.
+	awaitsDeletion bool
 }
 
 func (n *node) ready() bool { return n.member != nil && n.member.Phase == groups.Ready }
@@ -148,7 +150,7 @@ func (p *planner) addRegistered() {
 
 // asStarted gives a starting node what its template promises and it lacks so far.
 func (p *planner) asStarted(n *node) {
-	n.Taints = groups.Started(p.Settings.Nodes, n.Taints)
+	n.Taints = n.member.StartedTaints(p.Cluster, n.Taints)
 	g := n.group
 	if g == nil || g.template == nil || n.member.Machine.Outdated {
 		return
@@ -166,12 +168,16 @@ func (p *planner) asStarted(n *node) {
 
 // imagine adds a node of a group that has a template.
 func (p *planner) imagine(g *group) *node {
+	return &node{group: g, Node: p.world.Add(p.newNodeOf(g))}
+}
+
+func (p *planner) newNodeOf(g *group) *fit.Node {
 	p.serial++
 	t := g.template
-	return &node{group: g, Node: p.world.Add(&fit.Node{
+	return &fit.Node{
 		Name: fmt.Sprintf("new node %d", p.serial), Imagined: true, Labels: t.Labels, Taints: t.Taints,
 		Allocatable: t.Allocatable, AttachLimits: t.AttachLimits, Overhead: t.Overhead, Daemons: g.daemons,
-	})}
+	}
 }
 
 // mostlyUnready applies the two limits on unready nodes to some nodes.

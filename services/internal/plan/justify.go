@@ -72,9 +72,8 @@ func (p *planner) whyLevel(g *group) events.Reason {
 // whyNotOthers explains, for one pod, the groups that do not grow: the better tiers first.
 func (p *planner) whyNotOthers(chosen *group, pod fit.Guest) []events.Reason {
 	defer p.world.Rollback(p.world.Mark())
-	class := p.classOf(pod.Class.Shape)
 	rankOf := func(g *group) rank {
-		r, _ := p.rank(class, g)
+		r, _ := p.rankFor(pod.Class.Shape, g)
 		r.short = false
 		return r
 	}
@@ -94,6 +93,8 @@ func (p *planner) whyNotOthers(chosen *group, pod fit.Guest) []events.Reason {
 		case found:
 		case g.short && !chosen.short:
 			why = reason.Because(reason.BackedOff, "another group has just run out of %s (%s)", g.stock(), outOfResources)
+		case rankOf(g).avoided && !rankOf(chosen).avoided:
+			why = reason.Because(reason.Taint, "it has a PreferNoSchedule taint that the pods do not tolerate")
 		case rankOf(g).compare(rankOf(chosen)) > 0:
 			why = reason.Because(reason.LowerTier, "it is in a less preferred tier")
 		case pod.Class.Preference(probes[g].Node) < pod.Class.Preference(probes[chosen].Node):

@@ -54,7 +54,7 @@ const (
 func bulk(r events.Resources, device int64) int64 {
 	total := r["cpu"] + r["memory"]/bytesPerMillicore
 	for name, amount := range r {
-		if groups.IsDevice(name) {
+		if groups.IsAccelerator(name) {
 			total += min(amount, 16) * device
 		}
 	}

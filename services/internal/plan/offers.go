@@ -41,7 +41,7 @@ func (s *shopping) survey(demands []*demand) *round {
 	probes := s.probe(s.open)
 	choices := make([][]choice, len(demands))
 	for i, d := range demands {
-		choices[i] = s.choices(d, probes)
+		choices[i] = s.choices(d, probes, s.world.FitsHost)
 	}
 	r := &round{shopping: s, offers: s.offers(demands, probes)}
 	s.world.Rollback(mark)

@@ -35,9 +35,14 @@ func randomCluster(t *rapid.T) *scenario.Cluster {
 	for kind := range rapid.IntRange(1, 3).Draw(t, "kinds") {
 		options := oneOf(t, "cpu=4 price=0.2", "cpu=8 memory=16Gi price=0.35", "cpu=16 memory=64Gi price=0.8") + oneOf(t, "", "", " taint=own", " label=disk:ssd")
 		for _, zone := range []string{"a", "b", "c"}[:rapid.IntRange(1, 3).Draw(t, "zones")] {
-			do("group g%d-%s zone=%s %s nodes=%d max=%s", kind, zone, zone, options, rapid.IntRange(0, 2).Draw(t, "nodes"), oneOf(t, "2", "4", "30"))
+			do("group g%d-%s zone=%s type=m%[1]d %[4]s nodes=%d max=%s", kind, zone, zone, options,
+				rapid.IntRange(0, 2).Draw(t, "nodes"), oneOf(t, "2", "4", "30"))
+			do("cloud g%d-%s %s", kind, zone, oneOf(t, "", "", "", "", "stock=0", "stock=1", "refuses"))
 		}
 	}
+	do("%s", oneOf(t, "", "", "reservation held type=m0 zone=a count=2"))
+	do("%s", oneOf(t, "", "", "rule default family=m1 migrate\nrule default family=m0 anyway",
+		"rule default family=m0 affinity=AnyThenFail\nrule default family=m0\nrule default cores=8"))
 	workloads := rapid.IntRange(1, 5).Draw(t, "workloads")
 	for i := range workloads {
 		other := fmt.Sprint("w", rapid.IntRange(0, workloads-1).Draw(t, "other"))
@@ -45,7 +50,8 @@ func randomCluster(t *rapid.T) *scenario.Cluster {
 			oneOf(t, "300m", "1", "1700m", "3", "6"), oneOf(t, "1Gi", "5Gi"), oneOf(t, "0", "0", "9"),
 			oneOf(t, "", "", "tolerate=own", "select=disk:ssd", "select=zone:a", "disk=zone:b", "port=80"),
 			oneOf(t, "", "", "spread=zone", "spread=zone skew=2", "spread=host skew=2", "apart=host", "apart=zone", "near=zone",
-				"apart=host:"+other, "apart=zone:"+other, "near=zone:"+other, "near=host:"+other))
+				"apart=host:"+other, "apart=zone:"+other, "near=zone:"+other, "near=host:"+other, "spread=zone spread=host", "spread=host:1:3"))
+		do("%s", oneOf(t, "", "", fmt.Sprintf("budget w%d allows=0", i), fmt.Sprintf("budget w%d allows=1", i)))
 	}
 	c.Schedule()
 	c.Apply(groups.Compute(c.State, c.Now), c.Now)
@@ -102,7 +108,11 @@ func brokenRule(at int, all []seated, nodes []*fit.Node) string {
 				counts[domain]++
 			}
 		}
-		if domain, _ := pod.node.Domain(spread.TopologyKey); counts[domain]-slices.Min(slices.Collect(maps.Values(counts))) > spread.MaxSkew {
+		least := slices.Min(slices.Collect(maps.Values(counts)))
+		if len(counts) < spread.MinDomains {
+			least = 0
+		}
+		if domain, _ := pod.node.Domain(spread.TopologyKey); counts[domain]-least > spread.MaxSkew {
 			return "spread"
 		}
 	}
@@ -187,6 +197,7 @@ func TestTheOrderOfTheInputDoesNotMatter(t *testing.T) {
 			Priorities: &c.Priorities, Shapes: shuffled(r, c.Shapes, same), Pods: shuffled(r, c.Pods, func(p *state.Pod) events.Pod { return p.Pod }),
 			Nodes: shuffled(r, c.Nodes, same), NodeGroups: shuffled(r, c.NodeGroups, same), Machines: shuffled(r, c.Machines, same),
 			DaemonSets: shuffled(r, c.DaemonSets, same), Controllers: shuffled(r, c.Controllers, same),
+			Budgets: shuffled(r, c.Budgets, same), ComputeClasses: shuffled(r, c.ComputeClasses, same), Reservations: shuffled(r, c.Reservations, same),
 			VolumeClaims: shuffled(r, c.VolumeClaims, same), Volumes: shuffled(r, c.Volumes, same),
 		}, c.Now)
 		c.Settings.Replace.Enabled = true
@@ -205,7 +216,7 @@ func TestPlanningAgainOrdersNothing(t *testing.T) {
 			t.Fatalf("with the orders open, the plan adds %+v", unseen.ScaleUp)
 		}
 		c.Act(first)
-		if seen := c.Plan(); len(seen.ScaleUp) > 0 {
+		if seen := c.Plan(); len(seen.ScaleUp) > 0 && len(seen.Backoffs) == 0 {
 			t.Fatalf("with the orders applied, the plan adds %+v", seen.ScaleUp)
 		}
 	})
@@ -216,7 +227,9 @@ func TestEveryClusterComesToRest(t *testing.T) {
 		c := randomCluster(t)
 		c.Do(t, "flags --autoscaling-profile="+oneOf(t, "balanced", "optimize-utilization"))
 		c.Run(3 * time.Hour)
-		if later := c.Do(t, "run 2h why"); strings.Contains(later, "s grow ") || strings.Contains(later, "s remove ") {
+		nodes := slices.Sorted(maps.Keys(c.Nodes))
+		// A group that is out of stock is tried again after each back-off, and delivers nothing.
+		if later := c.Do(t, "run 2h why"); !slices.Equal(nodes, slices.Sorted(maps.Keys(c.Nodes))) || strings.Contains(later, "s remove ") {
 			t.Fatalf("after three hours:\n%.2000s", later)
 		}
 	})

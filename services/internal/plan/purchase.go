@@ -57,3 +57,19 @@ func (p *planner) order(all []purchase, why events.Reason) {
 		bought.group.ordered = append(bought.group.ordered, bought)
 	}
 }
+
+// withdrawOrder takes back the latest purchases.
+func (p *planner) withdrawOrder(all []purchase) {
+	for _, bought := range all {
+		spend(bought.draws, -1)
+		bought.group.ordered = bought.group.ordered[:len(bought.group.ordered)-1]
+	}
+}
+
+// cost is what the node adds to the bill.
+func (b purchase) cost() int64 {
+	if prepaid := len(b.draws) > len(b.group.limits); prepaid {
+		return b.group.cost / prepaidShare
+	}
+	return b.group.cost
+}

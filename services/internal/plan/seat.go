@@ -147,10 +147,19 @@ func (p *planner) seatAround(blocked []booking, demands []*demand, nodes []*node
 // seatAll places pods on the nodes that are there or coming: first as they
 // were packed when those nodes were ordered, then wherever they fit.
 func (p *planner) seatAll(demands []*demand) []*node {
+	nodes, bookings := p.seatNominees(demands)
+	if len(demands) > 0 && !p.seatAsRehearsed(demands, nodes) {
+		p.seatAsBooked(demands, nodes, bookings)
+	}
+	return nodes
+}
+
+// seatNominees returns the nodes that are there or coming with only our nominees on them, and what else is booked there.
+func (p *planner) seatNominees(demands []*demand) ([]*node, []booking) {
 	nodes := keep(p.nodes, usable)
 	slices.SortStableFunc(nodes, func(a, b *node) int { return before(a.ready(), b.ready()) })
 	if len(demands) == 0 {
-		return nodes
+		return nodes, nil
 	}
 	books := bookkeeper{demands: byKey(demands), booked: map[*demand]int{}}
 	p.bookNominees(&books, demands)
@@ -173,10 +182,7 @@ func (p *planner) seatAll(demands []*demand) []*node {
 	}
 	p.vacant = p.world.Mark()
 	p.honour(books.bookings[:nominees])
-	if !p.seatAsRehearsed(demands, nodes) {
-		p.seatAsBooked(demands, nodes, books.bookings[nominees:])
-	}
-	return nodes
+	return nodes, books.bookings[nominees:]
 }
 
 func (p *planner) seatAsBooked(demands []*demand, nodes []*node, bookings []booking) {

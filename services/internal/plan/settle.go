@@ -52,3 +52,31 @@ func (p *planner) deferLeftovers(demands []*demand, nodes []*node) {
 		d.deferred = d.deferred || !d.displaced && !slices.ContainsFunc(d.pods, func(g fit.Guest) bool { return g.Pod.Created >= wave.First.Add(-time.Second) })
 	}
 }
+
+// bindingLull is the pause after which the scheduler is taken to have bound all that it can of a workload.
+const bindingLull = 5 * time.Second
+
+// awaitBindings defers the pods that spread over nodes while the scheduler is binding their like, if nodes have room for them.
+// Bindings land out of order, and a node that only looks emptier than the rest would call for a new node for each pod.
+func (p *planner) awaitBindings() {
+	p.memory.Binding = map[string]state.Progress{}
+	for _, d := range keep(p.demands, func(d *demand) bool { return d.class.SpreadsOverHosts() }) {
+		progress, known := p.Memory.Binding[d.key()]
+		if known && d.class.OnHosts() > progress.Bound {
+			progress.Rose = p.now
+		}
+		progress.Bound = d.class.OnHosts()
+		p.memory.Binding[d.key()] = progress
+		if p.now >= progress.Rose.Add(bindingLull) {
+			continue
+		}
+		room := 0
+		for _, n := range keep(p.nodes, func(n *node) bool { return usable(n) && d.class.Accepts(n.Node) }) {
+			room += p.world.Holds(d.class, n.Node)
+		}
+		if room >= len(d.pods) {
+			d.deferred = true
+			p.wakeAt(progress.Rose.Add(bindingLull))
+		}
+	}
+}

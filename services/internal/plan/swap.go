@@ -130,10 +130,18 @@ func (s *shrinking) trySwap(old []*candidate, destinations []*node, only accept)
 	demands := s.evacuate(nodes...)
 	s.seat(demands, destinations)
 	w.bought = s.purchases(s.buy(demands, destinations, only))
-	if waitingIn(demands) > 0 {
+	if waitingIn(demands) > 0 || s.risksOtherNodes(w.bought) {
 		return nil
 	}
 	return w
+}
+
+// risksOtherNodes says that a group which has failed lately would be tried together with others, whose nodes its next failure would waste.
+func (s *shrinking) risksOtherNodes(bought []purchase) bool {
+	failedLately := func(b purchase) bool {
+		return slices.ContainsFunc(s.memory.Backoffs, func(backoff state.Backoff) bool { return backoff.NodeGroup == b.group.ID })
+	}
+	return slices.ContainsFunc(bought, failedLately) && slices.ContainsFunc(bought, func(b purchase) bool { return !failedLately(b) })
 }
 
 // secure adds spare nodes until the swap survives its rehearsal. It fails once the swap is no longer wanted.

@@ -14,37 +14,25 @@ const mostRethinks = 6
 // scaleUp leaves the world with every pending and displaced pod that can have a place in it.
 func (p *planner) scaleUp() {
 	asDeclared := p.expectReserves()
-	p.releaseNeeded()
-	p.raiseToMinimum()
-	pending := keep(p.demands, func(d *demand) bool { return d.held == nil })
 	// Whoever removes the other nodes sees to their replacement; their pods only keep room from being removed too.
 	bystanders := p.evacuate(keep(p.nodes, (*node).departing)...)
 	for _, d := range bystanders {
 		d.deferred = true
 	}
+	p.releaseNeeded()
+	p.raiseToMinimum()
+	pending := keep(p.demands, func(d *demand) bool { return d.held == nil })
 	pending, p.demands = append(pending, bystanders...), append(p.demands, bystanders...)
 	p.untouched = p.world.Mark()
 	p.demands = append(p.evacuate(p.doomed()...), p.demands...)
 	p.dropServedBins()
 	wanted := append(keep(p.demands, func(d *demand) bool { return d.displaced && !d.deferred }), pending...)
 
-	// A new node can be a new topology domain, which changes where other pods may
-	// go. So the plan seats all pods again as the next plan will, until nothing is missing.
-	for rethinks := 0; ; rethinks++ {
-		mark := p.world.Mark()
-		p.seating = p.seatAll(wanted)
-		if rethinks == mostRethinks || p.upStop != nil {
-			break
-		}
-		if rethinks == 0 {
-			p.deferLeftovers(wanted, p.seating)
-		}
-		bought := p.purchases(p.buyFairly(wanted, p.seating))
-		if len(bought) == 0 {
-			break
-		}
-		p.world.Rollback(mark)
-		p.order(bought, events.Reason{})
+	start := p.world.Mark()
+	p.seating = p.seatBest(wanted)
+	if p.upStop == nil {
+		p.deferLeftovers(wanted, p.seating)
+		p.reconsiderPurchase(wanted, p.buyMissing(wanted, start), start)
 	}
 	for _, g := range p.groups {
 		if len(g.ordered) > 0 && !p.Settings.DryRun {
@@ -55,6 +43,32 @@ func (p *planner) scaleUp() {
 	asDeclared() // a refusal is explained by what is known
 	p.reportAwaiting(p.seating)
 	p.reportUnplaced()
+}
+
+// buyMissing orders nodes for the pods that p.seating leaves over. A new node can be a new topology domain, which changes
+// where other pods may go. So it seats all pods again from the mark, as the next plan will, until nothing is missing,
+// and then takes back the last purchases if they have cost as many pods their place as they gave one.
+func (p *planner) buyMissing(wanted []*demand, mark int) (all []purchase) {
+	demands := mostUrgentFirst(wanted)
+	useful, most := 0, countPlaced(demands)
+	for range mostRethinks {
+		bought := p.purchases(p.buyFairly(wanted, p.seating))
+		if len(bought) == 0 {
+			break
+		}
+		p.world.Rollback(mark)
+		p.order(bought, events.Reason{})
+		p.seating, all = p.seatBest(wanted), append(all, bought...)
+		if placed := countPlaced(demands); placed.compare(most) > 0 {
+			useful, most = len(all), placed
+		}
+	}
+	if useful < len(all) {
+		p.world.Rollback(mark)
+		p.withdrawOrder(all[useful:])
+		p.seating = p.seatBest(wanted)
+	}
+	return all[:useful]
 }
 
 // whyNoGrowth returns why no group may grow now, if that is so.

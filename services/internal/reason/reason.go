@@ -88,6 +88,7 @@ const (
 	NotSafe      = "NotSafeToEvict"
 	OnCompletion = "WaitsForCompletion"
 	NoController = "NoController"
+	JobWouldFail = "JobWouldFail"
 	FewReplicas  = "TooFewReplicas"
 	SystemPod    = "SystemPod"
 	LocalStorage = "LocalStorage"

@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strconv"
@@ -18,6 +19,7 @@ var commands = map[string]func(*Cluster, *line){
 	"pods": (*Cluster).addPods, "daemon": (*Cluster).addDaemon, "delete": (*Cluster).deletePods, "budget": (*Cluster).addBudget,
 	"storage": (*Cluster).addStorageClass, "priority": (*Cluster).addPriority, "rule": (*Cluster).addRule,
 	"commitment": (*Cluster).addCommitment, "reservation": (*Cluster).addReservation, "pause": (*Cluster).pause, "blind": (*Cluster).blind,
+	"limits":  (*Cluster).addLimitRange,
 	"preview": (*Cluster).preview, "groups": (*Cluster).printGroups, "run": (*Cluster).runFor, "sizes": (*Cluster).printSizes,
 }
 
@@ -46,7 +48,8 @@ func (l *line) resourceList(key, cpu, memory string) corev1.ResourceList {
 func (l *line) taints(key string) []events.Taint {
 	var taints []events.Taint
 	for _, name := range l.all(key) {
-		taints = append(taints, events.Taint{Key: name, Effect: "NoSchedule"})
+		name, effect, _ := strings.Cut(name, ":")
+		taints = append(taints, events.Taint{Key: name, Effect: cmp.Or(effect, "NoSchedule")})
 	}
 	return taints
 }
@@ -93,6 +96,9 @@ func (c *Cluster) addGroup(l *line) {
 	if l.flag("undeclared") {
 		g.Capacity = nil
 	}
+	if l.flag("declares-attach") {
+		g.AttachLimits = map[string]int{driver: sky.attach}
+	}
 	c.clouds[g.ID] = sky
 	c.apply(events.Changes{NodeGroups: []events.NodeGroup{g}})
 	full := l.flag("full")
@@ -132,7 +138,13 @@ func (c *Cluster) editNode(l *line) {
 	n.Taints = slices.Concat(n.Taints, l.taints("taint"), l.taints("hand-taint"))
 	n.Ready, n.Cordoned, n.Virtual, n.Pinned, n.Tracked = !l.flag("unready"), l.flag("cordoned"), l.flag("virtual"), l.text("pinned", ""), !l.flag("untracked")
 	if l.flag("young") {
-		n.Created = c.Now
+		n.Created = c.Now.Add(-l.duration("age", "0s"))
+	}
+	if n.NotReadySince = 0; !n.Ready {
+		n.NotReadySince = c.Now
+	}
+	if l.flag("publishes-devices") {
+		c.apply(events.Changes{ResourceSlices: []events.ResourceSlice{{Name: n.Name, Node: n.Name}}})
 	}
 	n.Capacity, n.Allocatable = maps.Clone(n.Capacity), maps.Clone(n.Allocatable)
 	for _, name := range l.all("lacks") {
@@ -144,7 +156,8 @@ func (c *Cluster) editNode(l *line) {
 
 func (c *Cluster) addBudget(l *line) {
 	selector := &events.Selector{Requirements: []events.Requirement{{Key: "app", Operator: "In", Values: []string{l.name()}}}}
-	c.apply(events.Changes{Budgets: []events.Budget{{Name: "default/" + l.name(), Selector: selector, Allowed: l.number("allows", 0)}}})
+	budget := events.Budget{Name: "default/" + l.name(), Selector: selector, Allowed: l.number("allows", 0), AllowsUnready: l.flag("allows-unready")}
+	c.apply(events.Changes{Budgets: []events.Budget{budget}})
 }
 
 func inZone(key, zone string) []events.NodeTerm {

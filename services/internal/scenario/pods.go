@@ -1,12 +1,14 @@
 package scenario
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -22,6 +24,7 @@ func podOf(l *line) *corev1.Pod {
 	app := l.text("app", l.name())
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: l.text("namespace", "default"), Labels: l.pairs("label"), Annotations: map[string]string{}}}
 	pod.Labels["app"] = app
+	maps.Copy(pod.Annotations, l.pairs("annotate"))
 	spec := &pod.Spec
 	spec.Containers = []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: l.resourceList("wants", "100m", "128Mi")}}}
 	for _, kind := range []string{"sidecar", "init"} {
@@ -37,6 +40,15 @@ func podOf(l *line) *corev1.Pod {
 	for _, key := range l.all("tolerate") {
 		spec.Tolerations = append(spec.Tolerations, corev1.Toleration{Key: strings.TrimSuffix(key, "*"), Operator: corev1.TolerationOpExists})
 	}
+	if cpu := l.text("pod-cpu", ""); cpu != "" {
+		spec.Resources = &corev1.ResourceRequirements{Requests: corev1.ResourceList{"cpu": l.quantity(cpu)}}
+	}
+	if cpu := l.text("pod-limit", ""); cpu != "" {
+		spec.Resources = &corev1.ResourceRequirements{Limits: corev1.ResourceList{"cpu": l.quantity(cpu)}}
+	}
+	if l.flag("no-requests") {
+		spec.Containers[0].Resources.Requests = nil
+	}
 	if l.flag("never-preempts") {
 		spec.PreemptionPolicy = new(corev1.PreemptNever)
 	}
@@ -50,14 +62,31 @@ func podOf(l *line) *corev1.Pod {
 	return pod
 }
 
-// addTopology reads spread=KEY, near=KEY[:APP], apart=KEY[:APP] and prefer=KEY:VALUE.
+// describeLife reads what has become of a pod: started=AGO, deleted=GRACE, unstarted and unready.
+func (c *Cluster) describeLife(l *line, pod *corev1.Pod) {
+	pod.Status.Phase, pod.Status.StartTime = corev1.PodRunning, &metav1.Time{Time: c.Now.Add(-l.duration("started", "24h")).Std()}
+	if l.flag("unstarted") {
+		pod.Status.Phase, pod.Status.StartTime = corev1.PodPending, nil
+	}
+	if l.flag("unready") {
+		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionFalse}}
+	}
+	if grace := l.duration("deleted", "0s"); grace > 0 {
+		pod.DeletionTimestamp = &metav1.Time{Time: c.Now.Add(grace).Std()}
+	}
+}
+
+// addTopology reads spread=KEY[:SKEW[:DOMAINS]], near=KEY[:APP], apart=KEY[:APP] and prefer=KEY:VALUE.
 func addTopology(l *line, spec *corev1.PodSpec, app string) {
 	selecting := func(app string) *metav1.LabelSelector {
 		return &metav1.LabelSelector{MatchLabels: map[string]string{"app": app}}
 	}
-	for _, key := range l.all("spread") {
+	for _, value := range l.all("spread") {
+		key, skew, _ := strings.Cut(value, ":")
+		skew, domains, _ := strings.Cut(skew, ":")
+		skew, domains = cmp.Or(skew, l.text("skew", "1")), cmp.Or(domains, l.text("domains", "1"))
 		spread := corev1.TopologySpreadConstraint{
-			TopologyKey: longKey(key), MaxSkew: int32(l.number("skew", 1)), MinDomains: new(int32(l.number("domains", 1))),
+			TopologyKey: longKey(key), MaxSkew: int32(parsed(l, skew, strconv.Atoi)), MinDomains: new(int32(parsed(l, domains, strconv.Atoi))),
 			WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: selecting(app), MatchLabelKeys: l.all("match-key"),
 		}
 		if l.flag("honor-taints") {
@@ -88,14 +117,19 @@ func addTopology(l *line, spec *corev1.PodSpec, app string) {
 
 // addPods adds pods that the scheduler has refused, or count of them on each node that on= lists.
 func (c *Cluster) addPods(l *line) {
-	pod, shape, _ := kube.Pod(podOf(l))
-	changes := events.Changes{Shapes: []events.Shape{shape}}
+	var changes events.Changes
+	spec := podOf(l)
 	if kind := l.text("owner", "ReplicaSet"); kind != "none" {
-		pod.Owner = kind + "/" + shape.Namespace + "/" + l.name()
-		changes.Controllers = []events.Controller{{ID: pod.Owner, Replicas: l.number("count", 1)}}
+		spec.OwnerReferences = []metav1.OwnerReference{{APIVersion: l.text("api", "apps/v1"), Kind: kind, Name: l.name(), Controller: new(true)}}
+		changes.Controllers = controllersOf(l, spec)
 	}
+	if spec.Spec.NodeName = l.text("on", ""); spec.Spec.NodeName != "" {
+		c.describeLife(l, spec)
+	}
+	pod, shape, _ := kube.Pod(spec)
+	changes.Shapes = []events.Shape{shape}
 	c.shunned[pod.Owner] = l.flag("shunned")
-	pod.SafeToEvict, pod.DoNotDisrupt, pod.LocalVolumes = l.text("safe", ""), l.flag("do-not-disrupt"), l.all("local")
+	pod.SafeToEvict, pod.DoNotDisrupt, pod.LocalVolumes = l.text("safe", ""), pod.DoNotDisrupt || l.flag("do-not-disrupt"), l.all("local")
 	pod.Gated, pod.Mirror, pod.NominatedNode, pod.Created = l.flag("gated"), l.flag("mirror"), l.text("nominated", ""), c.Now.Add(-l.duration("age", "24h"))
 	pod.Steered = l.flag("steered")
 	for _, pod.Node = range strings.Split(l.text("on", ""), ",") {
@@ -103,14 +137,17 @@ func (c *Cluster) addPods(l *line) {
 		for range l.number("count", 1) {
 			c.serial++
 			pod.Name = fmt.Sprint(shape.Namespace, "/", l.name(), "-", c.serial)
-			pod.Claims = claimsOf(l, pod.Name, &changes)
+			if pod.Claims = claimsOf(l, pod.Name, &changes); l.flag("ephemeral") {
+				pod.EphemeralClaims = pod.Claims
+			}
 			changes.Pods = append(changes.Pods, pod)
 		}
 	}
 	c.apply(changes)
 }
 
-// claimsOf gives a pod a volume of its own for disk=KEY:VALUE, and an unbound claim for claim=CLASS.
+// claimsOf gives a pod a volume of its own for disk=KEY:VALUE, an unbound claim for claim=CLASS,
+// and for shares=NAME a volume that all pods with that option mount.
 func claimsOf(l *line, pod string, changes *events.Changes) []string {
 	var names []string
 	add := func(claim events.VolumeClaim) {
@@ -119,17 +156,24 @@ func claimsOf(l *line, pod string, changes *events.Changes) []string {
 	}
 	for key, value := range l.pairs("disk") {
 		changes.Volumes = append(changes.Volumes, events.Volume{Name: pod, Driver: driver, NodeAffinity: inZone(key, value), Claim: pod + "-0"})
-		add(events.VolumeClaim{Volume: pod})
+		add(events.VolumeClaim{Volume: pod, Class: l.text("storage", "")})
 	}
 	for _, class := range l.all("claim") {
-		add(events.VolumeClaim{Class: class})
+		add(events.VolumeClaim{Class: class, SelectedNode: l.text("selected", "")})
+	}
+	for _, name := range l.all("shares") {
+		changes.Volumes = append(changes.Volumes, events.Volume{Name: name, Driver: driver, Claim: "default/" + name})
+		changes.VolumeClaims = append(changes.VolumeClaims, events.VolumeClaim{Name: "default/" + name, Volume: name})
+		names = append(names, "default/"+name)
 	}
 	return names
 }
 
 func (c *Cluster) addDaemon(l *line) {
-	_, shape, _ := kube.Pod(podOf(l))
-	c.apply(events.Changes{DaemonSets: []events.DaemonSet{{Name: shape.Namespace + "/" + l.name(), Shape: shape}}})
+	pod := podOf(l)
+	set := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: l.name()}}
+	set.Spec.Template = corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}
+	c.apply(events.Changes{DaemonSets: []events.DaemonSet{kube.DaemonSet(set)}})
 	for _, name := range slices.Sorted(maps.Keys(c.Nodes)) {
 		c.startDaemons(c.Nodes[name])
 	}

@@ -185,6 +185,7 @@ func longKey(key string) string {
 	if long := map[string]string{
 		"zone": "topology.kubernetes.io/zone", "host": "kubernetes.io/hostname", "arch": "kubernetes.io/arch",
 		"class": "cloud.google.com/compute-class", "gpu": "nvidia.com/gpu", "spot": "cloud.google.com/gke-spot",
+		"os": "kubernetes.io/os", "accelerator": "cluster-api/accelerator",
 	}[key]; long != "" {
 		return long
 	}

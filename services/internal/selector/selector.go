@@ -74,16 +74,28 @@ func nodeRequirements(all []events.Requirement) []corev1.NodeSelectorRequirement
 // Untolerated returns the first taint that keeps a pod off a node.
 func Untolerated(taints []events.Taint, tolerations []events.Toleration) (events.Taint, bool) {
 	for _, t := range taints {
-		taint := corev1.Taint{Key: t.Key, Value: t.Value, Effect: corev1.TaintEffect(t.Effect)}
-		tolerates := func(o events.Toleration) bool {
-			toleration := corev1.Toleration{Key: o.Key, Operator: corev1.TolerationOperator(o.Operator), Value: o.Value, Effect: corev1.TaintEffect(o.Effect)}
-			return toleration.ToleratesTaint(logr.Discard(), &taint, true)
-		}
-		if taint.Effect != corev1.TaintEffectPreferNoSchedule && !slices.ContainsFunc(tolerations, tolerates) {
+		if t.Effect != string(corev1.TaintEffectPreferNoSchedule) && !tolerated(t, tolerations) {
 			return t, true
 		}
 	}
 	return events.Taint{}, false
+}
+
+// Avoided says whether some taint asks a pod to go elsewhere if it can.
+func Avoided(taints []events.Taint, tolerations []events.Toleration) bool {
+	return slices.ContainsFunc(taints, func(t events.Taint) bool {
+		return t.Effect == string(corev1.TaintEffectPreferNoSchedule) && !tolerated(t, tolerations)
+	})
+}
+
+func tolerated(t events.Taint, tolerations []events.Toleration) bool {
+	taint := corev1.Taint{Key: t.Key, Value: t.Value, Effect: corev1.TaintEffect(t.Effect)}
+	return slices.ContainsFunc(tolerations, func(o events.Toleration) bool {
+		toleration := corev1.Toleration{
+			Key: o.Key, Operator: corev1.TolerationOperator(o.Operator), Value: o.Value, Effect: corev1.TaintEffect(o.Effect),
+		}
+		return toleration.ToleratesTaint(logr.Discard(), &taint, true)
+	})
 }
 
 // Describe writes requirements as kubectl would.

@@ -17,6 +17,8 @@ type Cluster struct {
 	DaemonSets     table[events.DaemonSet]
 	Controllers    table[events.Controller]
 	Namespaces     table[events.Namespace]
+	LimitRanges    table[events.LimitRange]
+	ResourceSlices table[events.ResourceSlice]
 	Budgets        table[events.Budget]
 	VolumeClaims   table[events.VolumeClaim]
 	Volumes        table[events.Volume]
@@ -40,6 +42,7 @@ func newCluster() *Cluster {
 		Budgets: table[events.Budget]{}, StorageClasses: table[events.StorageClass]{}, AttachLimits: table[events.AttachLimits]{},
 		ComputeClasses: table[events.ComputeClass]{}, Commitments: table[events.Commitment]{},
 		Reservations: table[events.Reservation]{}, Problems: table[events.Problem]{},
+		LimitRanges: table[events.LimitRange]{}, ResourceSlices: table[events.ResourceSlice]{},
 		hosts: newHosts(), copies: newCopies(),
 	}
 	c.makeRoom(&intake{})
@@ -66,7 +69,12 @@ func (c *Cluster) put(b *events.Changes, in *intake) {
 	}
 	c.NodeGroups.putAll(b.NodeGroups, func(o *events.NodeGroup) string { return o.ID })
 	c.DaemonSets.putAll(b.DaemonSets, func(o *events.DaemonSet) string { return o.Name })
-	c.Controllers.putAll(b.Controllers, func(o *events.Controller) string { return o.ID })
+	for _, controller := range b.Controllers {
+		controller.Requests = c.amounts(controller.Requests)
+		c.Controllers[controller.ID] = &controller
+	}
+	c.LimitRanges.putAll(b.LimitRanges, func(o *events.LimitRange) string { return o.Name })
+	c.ResourceSlices.putAll(b.ResourceSlices, func(o *events.ResourceSlice) string { return o.Name })
 	c.Namespaces.putAll(b.Namespaces, func(o *events.Namespace) string { return o.Name })
 	c.Budgets.putAll(b.Budgets, func(o *events.Budget) string { return o.Name })
 	c.StorageClasses.putAll(b.StorageClasses, func(o *events.StorageClass) string { return o.Name })
@@ -112,6 +120,10 @@ func (c *Cluster) remove(ref events.Ref) {
 		delete(c.Controllers, ref.Key)
 	case FieldNamespaces:
 		delete(c.Namespaces, ref.Key)
+	case FieldLimitRanges:
+		delete(c.LimitRanges, ref.Key)
+	case FieldResourceSlices:
+		delete(c.ResourceSlices, ref.Key)
 	case FieldBudgets:
 		delete(c.Budgets, ref.Key)
 	case FieldVolumeClaims:
@@ -136,4 +148,12 @@ func (c *Cluster) remove(ref events.Ref) {
 // Expendable says whether pods of a shape are too unimportant to add or keep a node.
 func (c *Cluster) Expendable(s *events.Shape) bool {
 	return s.Priority != nil && *s.Priority < c.Settings.Up.PriorityCutoff
+}
+
+// ControllerOf returns a pod's controller, if that is one of Kubernetes' own and is known.
+func (c *Cluster) ControllerOf(p *Pod) *events.Controller {
+	if p.OwnerGroup != "" {
+		return nil
+	}
+	return c.Controllers[p.Owner]
 }

@@ -28,6 +28,8 @@ type Memory struct {
 	Backoffs []Backoff `json:"backoffs,omitempty"`
 	// Doubts are by the key of a class of pods.
 	Doubts map[string]Doubt `json:"doubts,omitempty"`
+	// Binding is by the key of a class of pending pods that spread over nodes.
+	Binding map[string]Progress `json:"binding,omitempty"`
 	// Gaps are by group.
 	Gaps map[string]Gap `json:"gaps,omitempty"`
 	// Waits and Resizes are by group.
@@ -114,6 +116,8 @@ type Removal struct {
 	Cordoned bool `json:"cordoned,omitempty"`
 	// InRounds says that the drain evicts its largest pods first.
 	InRounds bool `json:"inRounds,omitempty"`
+	// AwaitsDeletion says that some of the pods spread over nodes, and can move only once this one is deleted.
+	AwaitsDeletion bool `json:"awaitsDeletion,omitempty"`
 	// At is when the stage began.
 	At events.Time `json:"at"`
 	// Why is kept while a swap waits for its new nodes, and Patience is how long they may take.
@@ -156,6 +160,12 @@ type Doubt struct {
 	// NodeGroup is set if the fault is that group's alone.
 	NodeGroup string `json:"nodeGroup,omitempty"`
 	Message   string `json:"message,omitempty"`
+}
+
+// Progress is how many of a workload's pods are bound, and when that number last rose.
+type Progress struct {
+	Bound int         `json:"bound"`
+	Rose  events.Time `json:"rose,omitempty"`
 }
 
 // Gap is a part of a group's target for which the provider shows no machines.

@@ -19,6 +19,8 @@ const (
 	FieldDaemonSets     = "daemonSets"
 	FieldControllers    = "controllers"
 	FieldNamespaces     = "namespaces"
+	FieldLimitRanges    = "limitRanges"
+	FieldResourceSlices = "resourceSlices"
 	FieldBudgets        = "budgets"
 	FieldVolumeClaims   = "volumeClaims"
 	FieldVolumes        = "volumes"

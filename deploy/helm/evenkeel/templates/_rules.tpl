@@ -28,11 +28,12 @@ management:
 
 {{- if eq $name "watcher" }}
 workload:
-  - {apiGroups: [""], resources: [namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods, replicationcontrollers], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [limitranges, namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods, replicationcontrollers], verbs: [list, watch]}
   - {apiGroups: [apps], resources: [daemonsets, replicasets, statefulsets], verbs: [list, watch]}
   - {apiGroups: [batch], resources: [jobs], verbs: [list, watch]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   - {apiGroups: [storage.k8s.io], resources: [csinodes, storageclasses], verbs: [list, watch]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceslices], verbs: [list, watch]}
   - {apiGroups: [evenkeel.dev], resources: [commitments, computeclasses, reservations], verbs: [list, watch]}
   - {apiGroups: [cloud.google.com], resources: [computeclasses], verbs: [list, watch]}
 local:

@@ -1,0 +1,15 @@
+package kube
+
+import (
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/utils/ptr"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+)
+
+func convertResourceSlice(s *resourcev1.ResourceSlice) Converted {
+	if len(s.Spec.Devices) == 0 {
+		return Converted{}
+	}
+	return Converted{Facts: resourceSliceField.of(events.ResourceSlice{Name: s.Name, Driver: s.Spec.Driver, Node: ptr.Deref(s.Spec.NodeName, "")})}
+}
