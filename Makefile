@@ -2,13 +2,7 @@
 export PATH := $(PATH):$(CURDIR)/bin/lint/bin:$(CURDIR)/bin/helm/bin
 
 # The property tests draw from this seed; 0 picks a new one each time.
-export RAPID_soak: export RAPID_SEED = 0
-soak: ## Run the long checks on fresh seeds; each prints the seed that fails
-	go test ./services/internal/plan -count=1 -timeout=60m -rapid.checks=3000
-	go test ./services/internal/plan/optimum -count=1 -timeout=60m -first-seed=$$(date +%s)00000 -seeds=20000
-	cd test && go test ./pipeline -count=1 -timeout=60m -run AllBoundOnFewNodes -args -every-count
-
-SEED ?= 1
+export RAPID_SEED ?= 1
 
 .PHONY: help build demo test soak chaos lint generate recordings image dist check-dist
 

@@ -113,7 +113,9 @@ const firstReportSlack = 30 * time.Second
 // Pods alone prove nothing, since they can be seen before the node's update that let them on.
 // The installer of a driver may restart the runtime, so until that is done time alone proves nothing either.
 func (m Member) died(c *state.Cluster, unfinished bool) bool {
-	tainted := func(key string) bool { return slices.ContainsFunc(m.Taints, func(t events.Taint) bool { return t.Key == key }) }
+	tainted := func(key string) bool {
+		return slices.ContainsFunc(m.Taints, func(t events.Taint) bool { return t.Key == key })
+	}
 	fellSick := m.NotReadySince > m.Created || tainted(corev1.TaintNodeDiskPressure)
 	return tainted(corev1.TaintNodeUnreachable) || fellSick && m.hasRunPods(c) || !unfinished && m.NotReadySince > m.Created.Add(firstReportSlack)
 }

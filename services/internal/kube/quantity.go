@@ -68,3 +68,16 @@ func orNil(m map[string]string) map[string]string {
 	}
 	return m
 }
+
+// ResourceList is the reverse of Resources.
+func ResourceList(resources events.Resources) corev1.ResourceList {
+	list := corev1.ResourceList{}
+	for name, amount := range resources {
+		quantity := resource.NewQuantity(amount, resource.BinarySI)
+		if name == string(corev1.ResourceCPU) {
+			quantity = resource.NewMilliQuantity(amount, resource.DecimalSI)
+		}
+		list[corev1.ResourceName(name)] = *quantity
+	}
+	return list
+}

@@ -18,7 +18,7 @@ func TestAPlanFitsInAnEventWhateverItsMessagesQuote(t *testing.T) {
 		for quoted.Len() < events.MaxBytes/4 {
 			quoted.WriteString(rand.Text())
 		}
-		c.State.Apply(&events.Changes{Problems: []events.Problem{{Object: fmt.Sprint(i), Message: quoted.String()}}}, c.Now)
+		c.Apply(&events.Changes{Problems: []events.Problem{{Object: fmt.Sprint(i), Message: quoted.String()}}}, c.Now)
 	}
 	if _, err := events.Encode(c.Plan(), "0", "/", c.Now.Std()); err != nil {
 		t.Error(err)

@@ -91,7 +91,7 @@ func (p *planner) reconsiderPurchase(wanted []*demand, packed []purchase, mark i
 	if !a.improved {
 		return
 	}
-	all := append(a.best.bought, p.buyMissing(wanted, mark)...)
+	all := slices.Concat(a.best.bought, p.buyMissing(wanted, mark))
 	if reached := (outcome{all, costOf(all), countPlaced(demands)}); !a.beats(reached, first) {
 		p.withdrawOrder(all)
 		adopt(packed)

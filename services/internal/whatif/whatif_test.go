@@ -134,3 +134,17 @@ func TestANodeThatNowStaysCountsAsAdded(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestALimitRangeFillsInRequests(t *testing.T) {
+	const limits = "{apiVersion: v1, kind: LimitRange, metadata: {name: l}, spec: {limits: [{type: Container, default: {cpu: 2}}]}}"
+	const api = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: api}, spec: {template: {spec: {containers: [{name: c}]}}}}"
+	for known, added := range map[string]string{cluster + "---\n" + limits: api, cluster: limits + "\n---\n" + api} {
+		answer, err := ask(t, known, added)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := answer.State.Pods["default/api-new-0"].Spec.Requests["cpu"]; got != 2000 {
+			t.Errorf("the pod asks for %d millicores", got)
+		}
+	}
+}
