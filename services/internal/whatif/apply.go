@@ -118,6 +118,7 @@ func (a *applier) apply(w workload) error {
 			revision = cmp.Or(labels[appsv1.DefaultDeploymentUniqueLabelKey], labels[appsv1.ControllerRevisionHashLabelKey], revision)
 		}
 	}
+	a.admit(&w, stated.Requests, running)
 	if w.suspended {
 		result.note("it is suspended")
 	} else if len(w.shape().Requests) == 0 {
@@ -132,12 +133,22 @@ func (a *applier) apply(w workload) error {
 	}
 	if len(fresh.Pods) > 0 && fresh.Pods[0].Owner != "" {
 		controller := ptr.Deref(a.state.Controllers[fresh.Pods[0].Owner], events.Controller{ID: fresh.Pods[0].Owner})
-		controller.Replicas = result.To
+		controller.Replicas, controller.Requests = result.To, stated.Requests
 		fresh.Controllers = []events.Controller{controller}
 	}
 	a.state.Apply(&fresh, a.state.Heard)
 	a.workloads = append(a.workloads, result)
 	return nil
+}
+
+func (a *applier) admit(w *workload, stated events.Resources, running []*state.Pod) {
+	if len(running) > 0 {
+		if newest := running[len(running)-1]; a.state.Controllers[newest.Owner] != nil {
+			admitLike(&w.template.Spec, stated, newest, a.state.Controllers[newest.Owner])
+			return
+		}
+	}
+	admitDefaults(&w.template.Spec, a.state, w.namespace)
 }
 
 // applyAutoscaler resizes a workload that only the cluster has, with copies of its newest pod.
