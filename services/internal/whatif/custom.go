@@ -16,28 +16,37 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/united"
 )
 
+// maxTemplates is far more than one object has roles.
+const maxTemplates = 100
+
 // containers is a place where an object lists containers.
 type containers struct {
-	path string
-	// maps are those on the way to it, the object first.
-	maps []map[string]any
+	// steps lead to it from the object, as ".key" and "[index]". Maps are those on the way, the object first.
+	steps []string
+	maps  []map[string]any
 }
 
+func pathOf(steps []string) string { return strings.TrimPrefix(strings.Join(steps, ""), ".") }
+
+// findContainers stops once it has found more than maxTemplates.
 func findContainers(o manifest.Object) (found []containers) {
 	var visit func(value any, at containers)
 	visit = func(value any, at containers) {
+		if len(found) > maxTemplates {
+			return
+		}
 		switch v := value.(type) {
 		case map[string]any:
 			for _, key := range slices.Sorted(maps.Keys(v)) {
-				visit(v[key], containers{strings.TrimPrefix(at.path+"."+key, "."), append(at.maps, v)})
+				visit(v[key], containers{append(at.steps, fmt.Sprintf(".%.63s", key)), append(at.maps, v)})
 			}
 		case []any:
-			if strings.HasSuffix(at.path, ".containers") {
-				found = append(found, containers{at.path, slices.Clone(at.maps)})
+			if at.steps[len(at.steps)-1] == ".containers" {
+				found = append(found, containers{slices.Clone(at.steps), slices.Clone(at.maps)})
 				return
 			}
 			for i, item := range v {
-				visit(item, containers{fmt.Sprintf("%s[%d]", at.path, i), at.maps})
+				visit(item, containers{append(at.steps, fmt.Sprintf("[%d]", i)), at.maps})
 			}
 		}
 	}
@@ -47,20 +56,33 @@ func findContainers(o manifest.Object) (found []containers) {
 	return found
 }
 
+// holder returns the map whose template has the containers. It is nil if there is none, or if outer replicas multiply it.
+func (c containers) holder() (path string, holder map[string]any) {
+	inner := []string{".template", ".spec", ".containers"}
+	steps, outer := len(c.steps)-len(inner), len(c.maps)-len(inner)
+	if steps < 1 || !slices.Equal(c.steps[steps:], inner) ||
+		slices.ContainsFunc(c.maps[:outer], func(m map[string]any) bool { return m["replicas"] != nil }) {
+		return "", nil
+	}
+	return pathOf(c.steps[:steps]), c.maps[outer]
+}
+
 // takeCustom counts each pod template that has replicas beside it, as in an Argo Rollout or the roles of a PyTorchJob.
 func (a *additions) takeCustom(o manifest.Object, unchanged bool) error {
 	found := findContainers(o)
+	if len(found) > maxTemplates {
+		return fmt.Errorf("%s: it has more than the limit of %d pod templates", o, maxTemplates)
+	}
 	if len(found) == 0 && !unchanged {
 		a.problems.add(idOf(o), "%s: it has no pod template, so any pods that it makes are not counted", o)
 	}
 	for _, at := range found {
-		path, inTemplate := strings.CutSuffix(at.path, ".template.spec.containers")
-		holder := len(at.maps) - 3 // then come the template and its spec
-		if !inTemplate || slices.ContainsFunc(at.maps[:holder], func(outer map[string]any) bool { return outer["replicas"] != nil }) {
-			a.problems.add(idOf(o), "%s: the pods of %s are not counted, since their number is unknown", o, at.path)
+		path, holder := at.holder()
+		if holder == nil {
+			a.problems.add(idOf(o), "%s: the pods of %s are not counted, since their number is unknown", o, pathOf(at.steps))
 			continue
 		}
-		if err := a.takeTemplate(o, path, at.maps[holder]); err != nil {
+		if err := a.takeTemplate(o, path, holder); err != nil {
 			return fmt.Errorf("%s: %s.%w", o, path, err)
 		}
 	}
