@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -57,7 +56,7 @@ func namespaceOf(o manifest.Object) string { return cmp.Or(o.Namespace, metav1.N
 func idOf(o manifest.Object) string { return o.Kind + "/" + namespaceOf(o) + "/" + o.Name }
 
 // readAdditions refuses a workload that kubectl would refuse. Whatever else it cannot count is a problem.
-func readAdditions(known []manifest.Object, limits []events.LimitRange, added manifest.Input) (*additions, error) {
+func readAdditions(known []manifest.Object, added manifest.Input) (*additions, error) {
 	a := &additions{autoscalers: map[string]autoscaler{}}
 	for _, path := range added.Empty {
 		a.problems.add(path, "it holds no Kubernetes object, so nothing is added from it")
@@ -79,17 +78,10 @@ func readAdditions(known []manifest.Object, limits []events.LimitRange, added ma
 	if err != nil {
 		return nil, err
 	}
-	for _, o := range a.others {
-		var more corev1.LimitRange
-		if o.Kind == "LimitRange" && o.Decode(&more) == nil { // it was checked when it was taken
-			limits = append([]events.LimitRange{kube.LimitRange(&more)}, limits...)
-		}
-	}
 	for _, w := range a.workloads {
 		if err := w.admit(admission); err != nil {
 			return nil, fmt.Errorf("%s: %w", w.source, err)
 		}
-		kube.DefaultRequests(&w.template.Spec, w.namespace, limits)
 	}
 	return a, nil
 }

@@ -3,12 +3,11 @@ package whatif
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/kube"
 	"evenkeel.dev/evenkeel/services/internal/selector"
 	"evenkeel.dev/evenkeel/services/internal/state"
 )
@@ -48,37 +47,21 @@ func wantsOtherNodes(wanted events.Shape, now *events.Shape) bool {
 
 // admitLike gives a pod what admission has added to a running one, such as a sidecar's requests.
 func admitLike(spec *corev1.PodSpec, wanted events.Resources, running *state.Pod, controller *events.Controller) {
-	spec.Overhead = corev1.ResourceList{}
+	added := events.Resources{}
 	for name, amount := range running.Spec.Requests {
 		// What only the new template states takes the place of a default.
 		if asked := controller.Requests[name]; amount > asked && (asked > 0 || wanted[name] == 0) {
-			spec.Overhead[corev1.ResourceName(name)] = quantity(name, amount-asked)
+			added[name] = amount - asked
 		}
 	}
+	spec.Overhead = kube.ResourceList(added)
 }
 
 // admitDefaults gives containers the default requests of their namespace's LimitRanges.
 func admitDefaults(spec *corev1.PodSpec, s *state.State, namespace string) {
-	for _, id := range slices.Sorted(maps.Keys(s.LimitRanges)) {
-		if !strings.HasPrefix(id, namespace+"/") {
-			continue
-		}
-		for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
-			for i := range containers {
-				requests := corev1.ResourceList{}
-				for name, amount := range s.LimitRanges[id].DefaultRequests {
-					requests[corev1.ResourceName(name)] = quantity(name, amount)
-				}
-				maps.Copy(requests, containers[i].Resources.Requests)
-				containers[i].Resources.Requests = requests
-			}
-		}
+	var ranges []events.LimitRange
+	for _, name := range slices.Sorted(maps.Keys(s.LimitRanges)) {
+		ranges = append(ranges, *s.LimitRanges[name])
 	}
-}
-
-func quantity(name string, amount int64) resource.Quantity {
-	if name == string(corev1.ResourceCPU) {
-		return *resource.NewMilliQuantity(amount, resource.DecimalSI)
-	}
-	return *resource.NewQuantity(amount, resource.BinarySI)
+	kube.DefaultRequests(spec, namespace, ranges)
 }

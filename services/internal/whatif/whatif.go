@@ -19,7 +19,7 @@ type Answer struct {
 
 // Ask plans a cluster with and without the added objects. Known are the manifests that the snapshot was made from, if any.
 func Ask(snapshot *events.Changes, now events.Time, known []manifest.Object, input manifest.Input) (*Answer, error) {
-	added, err := readAdditions(known, snapshot.LimitRanges, input)
+	added, err := readAdditions(known, input)
 	if err != nil {
 		return nil, err
 	}
