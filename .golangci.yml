@@ -37,7 +37,7 @@ linters:
         pure:
           list-mode: lax
           files:
-            - "**/services/internal/{state,groups,fit,plan,evict,replicas}/**"
+            - "**/services/internal/decide/**"
             - "!$test"
           deny:
             - {pkg: context, desc: decisions do no I/O}
@@ -52,6 +52,8 @@ linters:
             - {pkg: evenkeel.dev/evenkeel/services/internal/kube, desc: decisions do no I/O}
             - {pkg: evenkeel.dev/evenkeel/services/internal/provider, desc: decisions do no I/O}
             - {pkg: evenkeel.dev/evenkeel/services/internal/service, desc: decisions do no I/O}
+            - {pkg: evenkeel.dev/evenkeel/services/internal/present, desc: decisions do no I/O}
+            - {pkg: evenkeel.dev/evenkeel/services/internal/simulate, desc: decisions do no I/O}
     errcheck:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
     forbidigo:
@@ -68,7 +70,7 @@ linters:
     presets: [std-error-handling]
     rules:
       - linters: [forbidigo]
-        path-except: services/internal/(state|groups|fit|plan|evict|replicas)/
+        path-except: services/internal/decide/
       - linters: [forbidigo]
         path: _test\.go$
 

@@ -23,8 +23,8 @@ test: ## Run the unit tests, then the suites on a real control plane and on Clus
 
 soak: export RAPID_SEED = 0
 soak: ## Run the long checks on fresh seeds; each prints the seed that fails
-	go test ./services/internal/plan -count=1 -timeout=60m -rapid.checks=3000
-	go test ./services/internal/plan/optimum -count=1 -timeout=60m -first-seed=$$(date +%s)00000 -seeds=20000
+	go test ./services/internal/decide/plan -count=1 -timeout=60m -rapid.checks=3000
+	go test ./services/internal/decide/plan/optimum -count=1 -timeout=60m -first-seed=$$(date +%s)00000 -seeds=20000
 	cd test && go test ./pipeline -count=1 -timeout=60m -run AllBoundOnFewNodes -args -every-count
 
 SEED ?= 1
@@ -44,8 +44,8 @@ generate: ## Write schemas/ and docs/flags.md from the code
 	go generate ./...
 
 recordings: build ## Make the recordings that the tests replay again, after a change to decisions
-	bin/evenkeel demo --record services/internal/replay/testdata/demo.evk >/dev/null
-	go test ./services/internal/replay -run Live -update
+	bin/evenkeel demo --record services/evenkeel/internal/replay/testdata/demo.evk >/dev/null
+	go test ./services/evenkeel/internal/replay -run Live -update
 
 CHART := deploy/helm/evenkeel
 VERSION := $(shell sed -n 's/^appVersion: //p' $(CHART)/Chart.yaml)

@@ -17,7 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"evenkeel.dev/evenkeel/services/internal/settings"
+	"evenkeel.dev/evenkeel/services/internal/decide/settings"
 )
 
 const (

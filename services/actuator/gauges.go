@@ -11,10 +11,10 @@ import (
 	"go.opentelemetry.io/otel/metric"
 
 	"evenkeel.dev/evenkeel/pkg/events"
-	"evenkeel.dev/evenkeel/services/internal/census"
-	"evenkeel.dev/evenkeel/services/internal/groups"
-	"evenkeel.dev/evenkeel/services/internal/reason"
-	"evenkeel.dev/evenkeel/services/internal/state"
+	"evenkeel.dev/evenkeel/services/internal/decide/census"
+	"evenkeel.dev/evenkeel/services/internal/decide/groups"
+	"evenkeel.dev/evenkeel/services/internal/decide/reason"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
 )
 
 // theirs begins Cluster Autoscaler's names, and ours our own.

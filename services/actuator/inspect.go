@@ -13,10 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"evenkeel.dev/evenkeel/pkg/events"
-	"evenkeel.dev/evenkeel/services/internal/evict"
-	"evenkeel.dev/evenkeel/services/internal/fit"
+	"evenkeel.dev/evenkeel/services/internal/decide/evict"
+	"evenkeel.dev/evenkeel/services/internal/decide/fit"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/kube"
-	"evenkeel.dev/evenkeel/services/internal/state"
 )
 
 // freshness is the resourceVersion with which pods are listed.

@@ -11,8 +11,8 @@ import (
 	"go.opentelemetry.io/otel/metric"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/service"
-	"evenkeel.dev/evenkeel/services/internal/state"
 )
 
 // gaugePeriod spaces out readings, each of which visits every node.

@@ -15,9 +15,9 @@ import (
 	"go.opentelemetry.io/otel/sdk/metric"
 
 	"evenkeel.dev/evenkeel/pkg/events"
-	"evenkeel.dev/evenkeel/services/internal/reason"
-	"evenkeel.dev/evenkeel/services/internal/scenario"
+	"evenkeel.dev/evenkeel/services/internal/decide/reason"
 	"evenkeel.dev/evenkeel/services/internal/service"
+	"evenkeel.dev/evenkeel/services/internal/simulate/scenario"
 )
 
 // metered is a scenario whose metrics can be scraped.

@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 
-	"evenkeel.dev/evenkeel/services/internal/fit"
+	"evenkeel.dev/evenkeel/services/internal/decide/fit"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"k8s.io/client-go/tools/record"
 
 	"evenkeel.dev/evenkeel/pkg/events"
-	"evenkeel.dev/evenkeel/services/internal/state"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
 )
 
 func TestScaledUpGroupNamesTheGroupOfEachReason(t *testing.T) {

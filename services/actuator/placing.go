@@ -15,8 +15,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 
-	"evenkeel.dev/evenkeel/services/internal/groups"
-	"evenkeel.dev/evenkeel/services/internal/state"
+	"evenkeel.dev/evenkeel/services/internal/decide/groups"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
 )
 
 // settingsPatience is how long a starting actuator waits to hear whether the cluster is in dry-run.

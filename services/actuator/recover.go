@@ -13,9 +13,9 @@ import (
 	"k8s.io/client-go/tools/pager"
 
 	"evenkeel.dev/evenkeel/pkg/events"
-	"evenkeel.dev/evenkeel/services/internal/fit"
+	"evenkeel.dev/evenkeel/services/internal/decide/fit"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/provider"
-	"evenkeel.dev/evenkeel/services/internal/state"
 )
 
 // providerPatience is how long one group that the provider cannot settle holds up the others.

@@ -16,9 +16,9 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"evenkeel.dev/evenkeel/pkg/events"
-	"evenkeel.dev/evenkeel/services/internal/report"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
+	"evenkeel.dev/evenkeel/services/internal/present/report"
 	"evenkeel.dev/evenkeel/services/internal/service"
-	"evenkeel.dev/evenkeel/services/internal/state"
 )
 
 const (

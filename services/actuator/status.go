@@ -11,11 +11,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"evenkeel.dev/evenkeel/pkg/events"
-	"evenkeel.dev/evenkeel/services/internal/fit"
-	"evenkeel.dev/evenkeel/services/internal/groups"
-	"evenkeel.dev/evenkeel/services/internal/reason"
-	"evenkeel.dev/evenkeel/services/internal/settings"
-	"evenkeel.dev/evenkeel/services/internal/state"
+	"evenkeel.dev/evenkeel/services/internal/decide/fit"
+	"evenkeel.dev/evenkeel/services/internal/decide/groups"
+	"evenkeel.dev/evenkeel/services/internal/decide/reason"
+	"evenkeel.dev/evenkeel/services/internal/decide/settings"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"evenkeel.dev/evenkeel/services/actuator"
+	"evenkeel.dev/evenkeel/services/internal/decide/settings"
 	"evenkeel.dev/evenkeel/services/internal/service"
-	"evenkeel.dev/evenkeel/services/internal/settings"
 )
 
 // actuatorFlags are the actuator's own; the rest of its settings are the cluster's.

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"evenkeel.dev/evenkeel/pkg/bus"
-	"evenkeel.dev/evenkeel/services/internal/audit"
+	"evenkeel.dev/evenkeel/services/internal/present/audit"
 	"evenkeel.dev/evenkeel/services/internal/service"
 )
 

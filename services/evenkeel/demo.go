@@ -12,11 +12,11 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
-	"evenkeel.dev/evenkeel/services/internal/demo"
-	"evenkeel.dev/evenkeel/services/internal/memapi"
+	"evenkeel.dev/evenkeel/services/evenkeel/internal/demo"
+	"evenkeel.dev/evenkeel/services/internal/present/report"
 	"evenkeel.dev/evenkeel/services/internal/provider/clusterapi"
-	"evenkeel.dev/evenkeel/services/internal/report"
 	"evenkeel.dev/evenkeel/services/internal/service"
+	"evenkeel.dev/evenkeel/services/internal/simulate/memapi"
 	"evenkeel.dev/evenkeel/services/sandbox"
 	"evenkeel.dev/evenkeel/services/status"
 )

@@ -10,7 +10,7 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 
-	"evenkeel.dev/evenkeel/services/internal/explain"
+	"evenkeel.dev/evenkeel/services/internal/present/explain"
 	"evenkeel.dev/evenkeel/services/internal/service"
 	"evenkeel.dev/evenkeel/services/internal/service/servicetest"
 )

@@ -16,9 +16,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"evenkeel.dev/evenkeel/pkg/bus"
-	"evenkeel.dev/evenkeel/services/internal/embedded"
-	"evenkeel.dev/evenkeel/services/internal/readers"
 	"evenkeel.dev/evenkeel/services/internal/service"
+	"evenkeel.dev/evenkeel/services/internal/service/embedded"
+	"evenkeel.dev/evenkeel/services/internal/service/readers"
 )
 
 const defaultCluster = "default"

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"evenkeel.dev/evenkeel/services/internal/dropin"
+	"evenkeel.dev/evenkeel/services/evenkeel/internal/dropin"
 )
 
 // declareDropIn adds the flags of Cluster Autoscaler that evenkeel does not honour.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"evenkeel.dev/evenkeel/services/internal/report"
+	"evenkeel.dev/evenkeel/services/internal/present/report"
 )
 
 // declareOutput adds the flags of every reporting command.

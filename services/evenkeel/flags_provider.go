@@ -9,7 +9,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"evenkeel.dev/evenkeel/services/internal/kube"
-	"evenkeel.dev/evenkeel/services/internal/manifest"
+	"evenkeel.dev/evenkeel/services/internal/kube/manifest"
 	"evenkeel.dev/evenkeel/services/internal/provider"
 	"evenkeel.dev/evenkeel/services/internal/provider/clusterapi"
 	"evenkeel.dev/evenkeel/services/internal/provider/managed"

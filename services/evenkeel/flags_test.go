@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"evenkeel.dev/evenkeel/services/internal/dropin"
+	"evenkeel.dev/evenkeel/services/evenkeel/internal/dropin"
 )
 
 var update = flag.Bool("update", false, "write docs/flags.md")
@@ -77,7 +77,7 @@ func TestTheFlagsPageIsCurrent(t *testing.T) {
 
 const flagsIntroduction = `# Flags
 
-<!-- Written by "make generate" from the commands and services/internal/dropin/table.go. -->
+<!-- Written by "make generate" from the commands and services/evenkeel/internal/dropin/table.go. -->
 
 'run' and 'plan' take the command line of Cluster Autoscaler 1.36 as it is. Each of its flags is [honoured](#honoured),
 logged once as having [no effect](#no-effect), or [refused](#refused). '_' in a name is the same as '-'.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"syscall"
 
-	"evenkeel.dev/evenkeel/services/internal/report"
+	"evenkeel.dev/evenkeel/services/internal/present/report"
 )
 
 func main() {

@@ -10,12 +10,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"evenkeel.dev/evenkeel/pkg/events"
-	"evenkeel.dev/evenkeel/services/internal/groups"
-	"evenkeel.dev/evenkeel/services/internal/manifest"
-	"evenkeel.dev/evenkeel/services/internal/plan"
-	"evenkeel.dev/evenkeel/services/internal/report"
-	"evenkeel.dev/evenkeel/services/internal/state"
-	"evenkeel.dev/evenkeel/services/internal/whatif"
+	"evenkeel.dev/evenkeel/services/evenkeel/internal/whatif"
+	"evenkeel.dev/evenkeel/services/internal/decide/groups"
+	"evenkeel.dev/evenkeel/services/internal/decide/plan"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
+	"evenkeel.dev/evenkeel/services/internal/kube/manifest"
+	"evenkeel.dev/evenkeel/services/internal/present/report"
 )
 
 func newPlan() *cobra.Command {
@@ -104,7 +104,7 @@ func planTable(page *report.Page, p planned) {
 	}
 	page.Plan(p.Plan, sizes)
 	if p.WhatIf != nil {
-		page.WhatIf(p.WhatIf)
+		p.WhatIf.Write(page)
 	}
 	if p.Read != nil {
 		page.Heading(report.Neutral, "%s", p.Read)

@@ -15,9 +15,9 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"evenkeel.dev/evenkeel/services/internal/replicas"
+	"evenkeel.dev/evenkeel/services/internal/decide/replicas"
 	"evenkeel.dev/evenkeel/services/internal/service"
-	"evenkeel.dev/evenkeel/services/internal/telemetry"
+	"evenkeel.dev/evenkeel/services/internal/service/telemetry"
 	"evenkeel.dev/evenkeel/services/proportional"
 )
 

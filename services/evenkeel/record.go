@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"evenkeel.dev/evenkeel/pkg/bus"
-	"evenkeel.dev/evenkeel/services/internal/report"
+	"evenkeel.dev/evenkeel/services/internal/present/report"
 )
 
 func newRecord() *cobra.Command {

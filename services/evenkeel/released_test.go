@@ -18,10 +18,10 @@ import (
 
 	"evenkeel.dev/evenkeel/pkg/bus"
 	"evenkeel.dev/evenkeel/pkg/events"
-	"evenkeel.dev/evenkeel/services/internal/replay"
+	"evenkeel.dev/evenkeel/services/evenkeel/internal/replay"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/service"
 	"evenkeel.dev/evenkeel/services/internal/service/servicetest"
-	"evenkeel.dev/evenkeel/services/internal/state"
 )
 
 // Version 0.1.0 wrote these in one `run` on the sandbox, with a stock-out, a removal, a scaled workload and a subscriber.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"evenkeel.dev/evenkeel/services/internal/store"
+	"evenkeel.dev/evenkeel/services/internal/service/store"
 )
 
 func newRepair() *cobra.Command {

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"evenkeel.dev/evenkeel/services/internal/replay"
-	"evenkeel.dev/evenkeel/services/internal/report"
-	"evenkeel.dev/evenkeel/services/internal/settings"
+	"evenkeel.dev/evenkeel/services/evenkeel/internal/replay"
+	"evenkeel.dev/evenkeel/services/internal/decide/settings"
+	"evenkeel.dev/evenkeel/services/internal/present/report"
 )
 
 func newReplay() *cobra.Command {

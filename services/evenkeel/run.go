@@ -8,8 +8,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/settings"
 	"evenkeel.dev/evenkeel/services/internal/service"
-	"evenkeel.dev/evenkeel/services/internal/settings"
 	"evenkeel.dev/evenkeel/services/watcher"
 )
 

@@ -3,8 +3,8 @@ package main
 import (
 	"context"
 
+	"evenkeel.dev/evenkeel/services/internal/decide/settings"
 	"evenkeel.dev/evenkeel/services/internal/service"
-	"evenkeel.dev/evenkeel/services/internal/settings"
 	"evenkeel.dev/evenkeel/services/proportional"
 	"evenkeel.dev/evenkeel/services/subsets"
 )

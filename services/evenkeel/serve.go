@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"evenkeel.dev/evenkeel/services/internal/service"
-	"evenkeel.dev/evenkeel/services/internal/telemetry"
+	"evenkeel.dev/evenkeel/services/internal/service/telemetry"
 )
 
 // daemon is what the commands that run until they are stopped have in common:

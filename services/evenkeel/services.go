@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"evenkeel.dev/evenkeel/services/grouper"
+	"evenkeel.dev/evenkeel/services/internal/decide/settings"
 	"evenkeel.dev/evenkeel/services/internal/service"
-	"evenkeel.dev/evenkeel/services/internal/settings"
 	"evenkeel.dev/evenkeel/services/planner"
 )
 

@@ -15,12 +15,12 @@ import (
 	"k8s.io/client-go/rest"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/settings"
 	"evenkeel.dev/evenkeel/services/internal/kube"
-	"evenkeel.dev/evenkeel/services/internal/manifest"
+	"evenkeel.dev/evenkeel/services/internal/kube/manifest"
+	"evenkeel.dev/evenkeel/services/internal/present/report"
 	"evenkeel.dev/evenkeel/services/internal/provider"
 	"evenkeel.dev/evenkeel/services/internal/provider/pools"
-	"evenkeel.dev/evenkeel/services/internal/report"
-	"evenkeel.dev/evenkeel/services/internal/settings"
 )
 
 // inventoryTimeout bounds the wait for a provider, which by itself retries for ever.

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"evenkeel.dev/evenkeel/pkg/events"
-	"evenkeel.dev/evenkeel/services/internal/report"
+	"evenkeel.dev/evenkeel/services/internal/present/report"
 )
 
 // shopWithout leaves out the objects that have any of these words.

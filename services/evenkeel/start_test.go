@@ -15,8 +15,8 @@ import (
 
 	"evenkeel.dev/evenkeel/pkg/bus"
 	"evenkeel.dev/evenkeel/pkg/events"
-	"evenkeel.dev/evenkeel/services/internal/scenario"
 	"evenkeel.dev/evenkeel/services/internal/service/servicetest"
+	"evenkeel.dev/evenkeel/services/internal/simulate/scenario"
 )
 
 // BenchmarkPlannerStart starts a planner process, with one core, on a log that holds a

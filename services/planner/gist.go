@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"evenkeel.dev/evenkeel/pkg/events"
-	"evenkeel.dev/evenkeel/services/internal/reason"
+	"evenkeel.dev/evenkeel/services/internal/decide/reason"
 )
 
 // gist is what the published plans have said, without the figures that change

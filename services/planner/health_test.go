@@ -10,9 +10,9 @@ import (
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/grouper"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/service"
 	"evenkeel.dev/evenkeel/services/internal/service/servicetest"
-	"evenkeel.dev/evenkeel/services/internal/state"
 	"evenkeel.dev/evenkeel/services/planner"
 )
 

@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"evenkeel.dev/evenkeel/pkg/events"
-	"evenkeel.dev/evenkeel/services/internal/plan"
-	"evenkeel.dev/evenkeel/services/internal/scenario"
+	"evenkeel.dev/evenkeel/services/internal/decide/plan"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/service"
-	"evenkeel.dev/evenkeel/services/internal/state"
+	"evenkeel.dev/evenkeel/services/internal/simulate/scenario"
 )
 
 // churn runs an agenda on virtual time, while pods are replaced at 200 changes a second.

@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/metadata"
 
 	"evenkeel.dev/evenkeel/pkg/events"
-	"evenkeel.dev/evenkeel/services/internal/controller"
+	"evenkeel.dev/evenkeel/services/internal/service/controller"
 )
 
 // memory keeps the time of each workload's last change across restarts.

@@ -12,10 +12,10 @@ import (
 	"k8s.io/utils/ptr"
 
 	"evenkeel.dev/evenkeel/pkg/events"
-	"evenkeel.dev/evenkeel/services/internal/controller"
-	"evenkeel.dev/evenkeel/services/internal/manifest"
-	"evenkeel.dev/evenkeel/services/internal/replicas"
-	"evenkeel.dev/evenkeel/services/internal/state"
+	"evenkeel.dev/evenkeel/services/internal/decide/replicas"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
+	"evenkeel.dev/evenkeel/services/internal/kube/manifest"
+	"evenkeel.dev/evenkeel/services/internal/service/controller"
 )
 
 // Preview adds to a plan the next step of each annotated workload among the objects, with timers counted as passed.

@@ -17,9 +17,9 @@ import (
 	"k8s.io/client-go/metadata"
 
 	"evenkeel.dev/evenkeel/pkg/events"
-	"evenkeel.dev/evenkeel/services/internal/controller"
+	"evenkeel.dev/evenkeel/services/internal/decide/replicas"
 	"evenkeel.dev/evenkeel/services/internal/kube"
-	"evenkeel.dev/evenkeel/services/internal/replicas"
+	"evenkeel.dev/evenkeel/services/internal/service/controller"
 )
 
 // scaler moves workloads towards the counts that their rules call for.

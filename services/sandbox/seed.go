@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"evenkeel.dev/evenkeel/services/internal/manifest"
+	"evenkeel.dev/evenkeel/services/internal/kube/manifest"
 )
 
 // seed creates one of Config.Groups. One that exists keeps its size and its edits.

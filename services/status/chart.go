@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"evenkeel.dev/evenkeel/pkg/events"
-	"evenkeel.dev/evenkeel/services/internal/census"
-	"evenkeel.dev/evenkeel/services/internal/state"
+	"evenkeel.dev/evenkeel/services/internal/decide/census"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
 )
 
 // The charts' coordinates, as in their viewBox.

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"evenkeel.dev/evenkeel/pkg/events"
-	"evenkeel.dev/evenkeel/services/internal/explain"
-	"evenkeel.dev/evenkeel/services/internal/report"
+	"evenkeel.dev/evenkeel/services/internal/present/explain"
+	"evenkeel.dev/evenkeel/services/internal/present/report"
 )
 
 var functions = template.FuncMap{

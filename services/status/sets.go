@@ -7,11 +7,11 @@ import (
 	"strings"
 
 	"evenkeel.dev/evenkeel/pkg/events"
-	"evenkeel.dev/evenkeel/services/internal/census"
-	"evenkeel.dev/evenkeel/services/internal/fit"
-	"evenkeel.dev/evenkeel/services/internal/groups"
-	"evenkeel.dev/evenkeel/services/internal/report"
-	"evenkeel.dev/evenkeel/services/internal/state"
+	"evenkeel.dev/evenkeel/services/internal/decide/census"
+	"evenkeel.dev/evenkeel/services/internal/decide/fit"
+	"evenkeel.dev/evenkeel/services/internal/decide/groups"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
+	"evenkeel.dev/evenkeel/services/internal/present/report"
 )
 
 // shownSets is how many cards show before the rest are folded away.

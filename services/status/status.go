@@ -19,9 +19,9 @@ import (
 	"time"
 
 	"evenkeel.dev/evenkeel/pkg/events"
-	"evenkeel.dev/evenkeel/services/internal/explain"
+	"evenkeel.dev/evenkeel/services/internal/present/explain"
 	"evenkeel.dev/evenkeel/services/internal/service"
-	"evenkeel.dev/evenkeel/services/internal/telemetry"
+	"evenkeel.dev/evenkeel/services/internal/service/telemetry"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"evenkeel.dev/evenkeel/services/internal/controller"
-	"evenkeel.dev/evenkeel/services/internal/united"
+	"evenkeel.dev/evenkeel/services/internal/kube/united"
+	"evenkeel.dev/evenkeel/services/internal/service/controller"
 )
 
 // apply carries out a decision, as far as the first failure: a subset does not shrink if another could not grow.

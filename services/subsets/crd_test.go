@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"evenkeel.dev/evenkeel/services/internal/united"
+	"evenkeel.dev/evenkeel/services/internal/kube/united"
 )
 
 //go:generate go test -run TestKruiseCRDIsCurrent . -update

@@ -13,10 +13,10 @@ import (
 	"k8s.io/client-go/rest"
 
 	"evenkeel.dev/evenkeel/pkg/events"
-	"evenkeel.dev/evenkeel/services/internal/controller"
-	"evenkeel.dev/evenkeel/services/internal/manifest"
-	"evenkeel.dev/evenkeel/services/internal/state"
-	"evenkeel.dev/evenkeel/services/internal/united"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
+	"evenkeel.dev/evenkeel/services/internal/kube/manifest"
+	"evenkeel.dev/evenkeel/services/internal/kube/united"
+	"evenkeel.dev/evenkeel/services/internal/service/controller"
 )
 
 // Preview adds to a plan what Run would do about the UnitedDeployments among the objects.

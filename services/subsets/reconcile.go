@@ -15,9 +15,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"evenkeel.dev/evenkeel/pkg/events"
-	"evenkeel.dev/evenkeel/services/internal/controller"
-	"evenkeel.dev/evenkeel/services/internal/reason"
-	"evenkeel.dev/evenkeel/services/internal/united"
+	"evenkeel.dev/evenkeel/services/internal/decide/reason"
+	"evenkeel.dev/evenkeel/services/internal/kube/united"
+	"evenkeel.dev/evenkeel/services/internal/service/controller"
 )
 
 type reconciler struct {

@@ -20,11 +20,11 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"evenkeel.dev/evenkeel/pkg/events"
-	"evenkeel.dev/evenkeel/services/internal/controller"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/kube"
+	"evenkeel.dev/evenkeel/services/internal/kube/united"
 	"evenkeel.dev/evenkeel/services/internal/service"
-	"evenkeel.dev/evenkeel/services/internal/state"
-	"evenkeel.dev/evenkeel/services/internal/united"
+	"evenkeel.dev/evenkeel/services/internal/service/controller"
 )
 
 const name = "subsets"

@@ -15,8 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 
-	"evenkeel.dev/evenkeel/services/internal/controller"
-	"evenkeel.dev/evenkeel/services/internal/united"
+	"evenkeel.dev/evenkeel/services/internal/kube/united"
+	"evenkeel.dev/evenkeel/services/internal/service/controller"
 )
 
 // lull merges the events of a rollout into fewer visits.

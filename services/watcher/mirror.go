@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/kube"
-	"evenkeel.dev/evenkeel/services/internal/state"
 )
 
 // mirror is the watcher's only cache: the converted cluster, and how that differs from the log.

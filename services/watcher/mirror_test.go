@@ -13,8 +13,8 @@ import (
 	"pgregory.net/rapid"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/kube"
-	"evenkeel.dev/evenkeel/services/internal/state"
 )
 
 func converted(name, app, node string) kube.Converted {

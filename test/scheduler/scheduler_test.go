@@ -37,7 +37,7 @@ func TestFitAgreesWithTheScheduler(t *testing.T) {
 	if _, err := fmt.Sscanf(cmp.Or(os.Getenv("EVENKEEL_SCHEDULER_SEEDS"), "1-3"), "%d-%d", &first, &last); err != nil {
 		t.Fatalf("EVENKEEL_SCHEDULER_SEEDS is not FIRST-LAST: %v", err)
 	}
-	program := harness.Bare(t).Build("verdicts", "./services/internal/verdicts")
+	program := harness.Bare(t).Build("verdicts", "./services/internal/simulate/verdicts")
 	tallies := map[string]tally{}
 	for seed := first; seed <= last; seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	strictjson "sigs.k8s.io/json"
 
 	"evenkeel.dev/evenkeel/pkg/events"
-	"evenkeel.dev/evenkeel/services/internal/manifest"
+	"evenkeel.dev/evenkeel/services/internal/kube/manifest"
 )
 
 // maxCount is low enough that cores times thousands and GiB in bytes add up safely.

@@ -14,7 +14,7 @@ import (
 	podresource "k8s.io/component-helpers/resource"
 	"k8s.io/component-helpers/storage/volume"
 
-	"evenkeel.dev/evenkeel/services/internal/manifest"
+	"evenkeel.dev/evenkeel/services/internal/kube/manifest"
 )
 
 // Admission does for hand-written objects what a control plane does on their

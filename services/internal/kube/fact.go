@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/provider"
-	"evenkeel.dev/evenkeel/services/internal/state"
 )
 
 // Fact is one object of an events.Changes. It never changes once it is made.

@@ -9,9 +9,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"evenkeel.dev/evenkeel/pkg/events"
-	"evenkeel.dev/evenkeel/services/internal/manifest"
+	"evenkeel.dev/evenkeel/services/internal/decide/settings"
+	"evenkeel.dev/evenkeel/services/internal/kube/manifest"
 	"evenkeel.dev/evenkeel/services/internal/provider"
-	"evenkeel.dev/evenkeel/services/internal/settings"
 )
 
 // FromManifests returns the snapshot that the watcher would publish of a cluster

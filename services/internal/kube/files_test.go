@@ -8,10 +8,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/selector"
 	"evenkeel.dev/evenkeel/services/internal/kube"
-	"evenkeel.dev/evenkeel/services/internal/manifest"
+	"evenkeel.dev/evenkeel/services/internal/kube/manifest"
 	"evenkeel.dev/evenkeel/services/internal/provider"
-	"evenkeel.dev/evenkeel/services/internal/selector"
 )
 
 func object(apiVersion, kind, metadata, rest string) string {

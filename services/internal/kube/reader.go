@@ -21,7 +21,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"evenkeel.dev/evenkeel/pkg/events"
-	"evenkeel.dev/evenkeel/services/internal/state"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
 )
 
 const (

@@ -29,13 +29,13 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"evenkeel.dev/evenkeel/pkg/events"
-	"evenkeel.dev/evenkeel/services/internal/memapi"
 	"evenkeel.dev/evenkeel/services/internal/provider"
 	"evenkeel.dev/evenkeel/services/internal/provider/aks"
 	"evenkeel.dev/evenkeel/services/internal/provider/clusterapi"
 	"evenkeel.dev/evenkeel/services/internal/provider/gke"
 	"evenkeel.dev/evenkeel/services/internal/provider/managed"
 	"evenkeel.dev/evenkeel/services/internal/provider/providertest"
+	"evenkeel.dev/evenkeel/services/internal/simulate/memapi"
 	"evenkeel.dev/evenkeel/services/sandbox"
 )
 

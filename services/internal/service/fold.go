@@ -12,7 +12,7 @@ import (
 
 	"evenkeel.dev/evenkeel/pkg/bus"
 	"evenkeel.dev/evenkeel/pkg/events"
-	"evenkeel.dev/evenkeel/services/internal/state"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
 )
 
 // Entry is one folded event. Its Body belongs to the state, and maybe to other services: do not write to it.

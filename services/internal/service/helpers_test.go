@@ -11,9 +11,9 @@ import (
 
 	"evenkeel.dev/evenkeel/pkg/bus"
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/service"
 	"evenkeel.dev/evenkeel/services/internal/service/servicetest"
-	"evenkeel.dev/evenkeel/services/internal/state"
 )
 
 func must[T any](value T, err error) T {

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"evenkeel.dev/evenkeel/pkg/events"
-	"evenkeel.dev/evenkeel/services/internal/state"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
 )
 
 // Pods says which pods a service's state holds: they are most of a cluster's weight.

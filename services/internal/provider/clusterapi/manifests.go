@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"evenkeel.dev/evenkeel/pkg/events"
-	"evenkeel.dev/evenkeel/services/internal/manifest"
+	"evenkeel.dev/evenkeel/services/internal/kube/manifest"
 	"evenkeel.dev/evenkeel/services/internal/provider"
 )
 

@@ -5,8 +5,8 @@ import (
 	"log/slog"
 	"testing"
 
-	"evenkeel.dev/evenkeel/services/internal/embedded"
 	"evenkeel.dev/evenkeel/services/internal/service"
+	"evenkeel.dev/evenkeel/services/internal/service/embedded"
 )
 
 // Link starts an embedded server with an empty log, and stops it when the test ends.

@@ -1,0 +1,153 @@
+package fit
+
+import (
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/selector"
+)
+
+// scansBeforeProfiles is how many times over the nodes are asked one by one, before sorting them starts to pay.
+const scansBeforeProfiles = 4
+
+// profiles sorts the registered nodes by their taints and by the labels that
+// classes look at, so that picky pods do not cost pods × nodes label matches.
+// It changes no answer.
+type profiles struct {
+	lookedAt map[string]bool
+	// sorting is nil until it pays, and again once it is outdated. asked counts the nodes asked meanwhile.
+	sorting *sorting
+	asked   int
+}
+
+type sorting struct{ profiles []profile }
+
+// profile is nodes that no class tells apart, but for their room.
+type profile struct {
+	example *Node
+	// most is, by dimension, the most that any of them has free without guests.
+	most []int64
+}
+
+// verdicts are a class's answers from Accepts, by profile.
+type verdicts struct {
+	of       *sorting
+	accepted []bool
+}
+
+func (p *profiles) outdate() { p.sorting, p.asked = nil, 0 }
+
+// lookAt notes the labels that a class selects by, and returns false if it looks at single nodes.
+func (p *profiles) lookAt(c *Class) bool {
+	keys, terms := slices.Collect(maps.Keys(c.Shape.NodeSelector)), slices.Clone(c.Shape.NodeAffinity)
+	for _, place := range c.volumes.places {
+		if place.terms == nil {
+			return false
+		}
+		terms = append(terms, place.terms...)
+	}
+	for _, t := range terms {
+		for _, r := range t.Labels {
+			keys = append(keys, r.Key)
+		}
+	}
+	if slices.Contains(keys, corev1.LabelHostname) || slices.ContainsFunc(terms, func(t events.NodeTerm) bool { return len(t.Fields) > 0 }) {
+		return false
+	}
+	for _, key := range keys {
+		if !p.lookedAt[key] {
+			p.lookedAt[key] = true
+			p.outdate()
+		}
+	}
+	return true
+}
+
+// accepts is Class.Accepts for a node that is not closed.
+func (w *World) accepts(c *Class, n *Node) bool {
+	if !c.picky && len(n.Taints) == 0 {
+		return c.volumes.unusable == ""
+	}
+	if n.Imagined || !w.sortedFor(c, 1) {
+		return c.Accepts(n)
+	}
+	return c.verdicts.accepted[n.profile]
+}
+
+// Hopeless says that no registered node can take a pod of the class, whatever the plan
+// does. It may miss that, and is meant to be asked before they are all tried.
+func (w *World) Hopeless(c *Class) bool {
+	if !w.sortedFor(c, len(w.nodes)/2) {
+		return false
+	}
+	for i, p := range w.sorting.profiles {
+		short := func(r request) bool { return r.amount > p.most[r.dim] }
+		if c.verdicts.accepted[i] && (len(c.volumes.shared) > 0 || !slices.ContainsFunc(c.requests, short)) {
+			return false
+		}
+	}
+	return true
+}
+
+// sortedFor says whether the class has its verdicts. If not, so many nodes will be asked instead.
+func (w *World) sortedFor(c *Class, nodes int) bool {
+	if c.verdicts == nil {
+		return false
+	}
+	if w.sorting == nil {
+		if w.asked += nodes; w.asked < scansBeforeProfiles*len(w.nodes) {
+			return false
+		}
+		w.sortNodes()
+	}
+	if v := c.verdicts; v.of != w.sorting {
+		v.of, v.accepted = w.sorting, make([]bool, len(w.sorting.profiles))
+		for i, p := range w.sorting.profiles {
+			v.accepted[i] = c.Accepts(p.example)
+		}
+	}
+	return true
+}
+
+func (w *World) sortNodes() {
+	w.sorting = &sorting{}
+	ids := map[string]int{}
+	var name []byte
+	var keys []string
+	for _, n := range w.nodes {
+		if n.Imagined {
+			continue
+		}
+		taints := n.Taints
+		if n.closed {
+			taints = taints[:len(taints)-1] // it may be opened again
+		}
+		keys, name = keys[:0], name[:0]
+		for key := range n.Labels {
+			if w.lookedAt[key] {
+				keys = append(keys, key)
+			}
+		}
+		slices.Sort(keys)
+		for _, key := range keys {
+			name = selector.AppendTexts(name, key, n.Labels[key])
+		}
+		for _, t := range taints {
+			name = selector.AppendTexts(append(name, '!'), t.Key, t.Value, t.Effect)
+		}
+		id, known := ids[string(name)]
+		if !known {
+			id = len(ids)
+			ids[string(name)] = id
+			w.sorting.profiles = append(w.sorting.profiles, profile{&Node{Name: n.Name, Labels: n.Labels, Taints: taints}, make([]int64, len(w.dims))})
+		}
+		n.profile = id
+		most := w.sorting.profiles[id].most
+		for d, resource := range w.dims {
+			most[d] = max(most[d], w.room(n, resource))
+		}
+	}
+}

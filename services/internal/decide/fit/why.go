@@ -1,0 +1,135 @@
+package fit
+
+import (
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/reason"
+	"evenkeel.dev/evenkeel/services/internal/decide/selector"
+)
+
+// Why returns the first rule that keeps a class off a node, the most lasting
+// kind of rule first, or false if the class fits.
+func (w *World) Why(c *Class, n *Node) (events.Reason, bool) {
+	if c.volumes.unusable != "" {
+		return reason.Because(reason.VolumeUnusable, "%s", c.volumes.unusable), true
+	}
+	if unmet := c.Unmet(n); len(unmet) > 0 || !c.selects(n.Name, n.Labels) {
+		return reason.Because(reason.NodeSelector, "the pod needs a node with %s; %s", selector.Describe(unmet), has(n, unmet)), true
+	}
+	if t, tainted := selector.Untolerated(n.Taints, c.Shape.Tolerations); tainted {
+		return reason.Because(reason.Taint, "the pod does not tolerate taint %s:%s", strings.TrimSuffix(t.Key+"="+t.Value, "="), t.Effect), true
+	}
+	if p := c.misplaced(n); p != nil {
+		if p.fault != "" {
+			return reason.Because(reason.VolumeTopology, "%s", p.fault), true
+		}
+		unmet := nearest(p.terms, n)
+		return reason.Because(reason.VolumeTopology, "a volume needs a node with %s; %s", selector.Describe(unmet), has(n, unmet)), true
+	}
+	if r, short := w.shortOf(c, n); short {
+		name, code := w.dims[r.dim], reason.Resources
+		if strings.HasPrefix(name, attachPrefix) {
+			code = reason.VolumeLimit
+		}
+		return reason.Because(code, "the pod needs %s %s; the node has room for %s", Amount(name, r.amount), name, Amount(name, max(n.free[r.dim], 0))), true
+	}
+	if port, taken := w.portTaken(c, n); taken {
+		return reason.Because(reason.HostPort, "host port %d/%s is taken by another pod on the node", port.Port, port.Protocol), true
+	}
+	return c.whyNotHere(n)
+}
+
+func (c *Class) whyNotHere(n *Node) (events.Reason, bool) {
+	if s := c.skewed(n, host|wide); s != nil {
+		domain, ok := n.Domain(s.key)
+		if !ok {
+			return reason.Because(reason.Spread, "the pod spreads over %s, a label that the node lacks", s.key), true
+		}
+		return reason.Because(reason.Spread, "%s=%s would have %d %s, more than %d above the emptiest of %d domains, which counts as %d",
+			s.key, domain, s.counts.of(s.domainOf(n))+s.self, s.about(), s.maxSkew, s.scope.nodes.domains, s.floor(s.minDomains)), true
+	}
+	if k := c.lonely(n, host|wide); k != nil {
+		return reason.Because(reason.PodAffinity, "the pod must share its %s with %s, and none would be there", k.key, k.about()), true
+	}
+	if k := c.repelled(n, host|wide); k != nil {
+		domain, _ := n.Domain(k.key)
+		return reason.Because(reason.PodAntiAffinity, "anti-affinity: %s=%s has %s", k.key, domain, k.about()), true
+	}
+	return events.Reason{}, false
+}
+
+// Unmet returns the parts of the pod's node selector, and of its nearest
+// node affinity term, that the node does not meet.
+func (c *Class) Unmet(n *Node) []events.Requirement {
+	var unmet []events.Requirement
+	for _, key := range slices.Sorted(maps.Keys(c.Shape.NodeSelector)) {
+		want := c.Shape.NodeSelector[key]
+		if got, ok := n.Labels[key]; !ok || got != want {
+			unmet = append(unmet, events.Requirement{Key: key, Operator: "In", Values: []string{want}})
+		}
+	}
+	return append(unmet, nearest(c.Shape.NodeAffinity, n)...)
+}
+
+// nearest returns what the node lacks of the term that it misses by least.
+func nearest(terms []events.NodeTerm, n *Node) []events.Requirement {
+	meets := func(t events.NodeTerm) bool { return selector.Nodes(nil, []events.NodeTerm{t})(n.Name, n.Labels) }
+	var best []events.Requirement
+	for _, t := range terms {
+		if meets(t) {
+			return nil
+		}
+		unmet := slices.Concat(
+			slices.DeleteFunc(slices.Clone(t.Labels), func(r events.Requirement) bool { return meets(events.NodeTerm{Labels: []events.Requirement{r}}) }),
+			slices.DeleteFunc(slices.Clone(t.Fields), func(r events.Requirement) bool { return meets(events.NodeTerm{Fields: []events.Requirement{r}}) }))
+		if len(best) == 0 || len(unmet) > 0 && len(unmet) < len(best) {
+			best = unmet
+		}
+	}
+	return best
+}
+
+func has(n *Node, unmet []events.Requirement) string {
+	if len(unmet) == 0 {
+		return "an empty term matches no node"
+	}
+	key := unmet[0].Key
+	if value, ok := n.Labels[key]; ok {
+		return "this one has " + key + "=" + value
+	}
+	return "this one has no " + key
+}
+
+// Nearest returns the node that comes closest to taking a pod of the class: one that it may use and that has room,
+// or else one that it may use, or else the one that misses fewest of its labels. It is nil if all are closed.
+func (w *World) Nearest(c *Class, nodes iter.Seq[*Node]) *Node {
+	var roomiest *Node
+	var refused []*Node
+	for n := range nodes {
+		switch {
+		case n.closed:
+		case !w.accepts(c, n):
+			refused = append(refused, n)
+		case w.HasRoom(c, n):
+			return n
+		case roomiest == nil || w.Score(c, n) > w.Score(c, roomiest):
+			roomiest = n
+		}
+	}
+	if roomiest != nil || len(refused) == 0 {
+		return roomiest
+	}
+	const mostCompared = 50
+	misses := func(n *Node) int {
+		count := 2 * len(c.Unmet(n))
+		if _, tainted := selector.Untolerated(n.Taints, c.Shape.Tolerations); tainted {
+			count++
+		}
+		return count
+	}
+	return slices.MinFunc(refused[:min(len(refused), mostCompared)], func(a, b *Node) int { return misses(a) - misses(b) })
+}

@@ -1,0 +1,67 @@
+package plan_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"evenkeel.dev/evenkeel/services/internal/decide/plan"
+	"evenkeel.dev/evenkeel/services/internal/simulate/scenario"
+)
+
+// Each plan sees a few more pods, and no node has booted yet.
+func TestASlowBurstKeepsZonesLevel(t *testing.T) {
+	for seed := range uint64(8) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			c, random := pricedCluster(t, seed, "balanced"), rand.New(rand.NewPCG(seed, 3))
+			load := randomWorkloads(random, 12, 60, "", "spread=zone", "", "spread=zone", "apart=host")
+			const steps = 20
+			for step := range steps {
+				for _, w := range load {
+					w.scale(t, c, max(len(c.PodsOf(w.name)), w.peak*(step+random.IntN(2))/steps))
+				}
+				c.Run(0)
+			}
+			for size := range sizes {
+				var counts []int
+				for _, zone := range zones {
+					counts = append(counts, c.NodeGroups[size+"-"+zone].Target)
+				}
+				t.Log(size, counts, c.Price())
+				if slices.Max(counts)-slices.Min(counts) > 2 {
+					t.Errorf("%s is at %v", size, counts)
+				}
+			}
+		})
+	}
+}
+
+// addManyPods adds pending workloads of 50 large pods. A stateful pod has a shape and a volume of its own.
+func addManyPods(t testing.TB, c *scenario.Cluster, workloads int, stateful bool) {
+	c.Do(t, "flags --cores-total=0:1000000")
+	for i := range workloads {
+		rule := scenario.Rules[i%len(scenario.Rules)]
+		pods := fmt.Sprintf("pods new%d cpu=%dm memory=%dGi %s", i, 6000+i*977%20000, 4+i*7%60, rule)
+		if !stateful {
+			c.Do(t, pods+" count=50")
+			continue
+		}
+		for replica := range 50 {
+			zone := zones[(i+replica)%3]
+			if rule == "near=zone" {
+				zone = zones[i%3]
+			}
+			c.Do(t, fmt.Sprintf("%s owner=StatefulSet label=index:%d disk=zone:%s", pods, replica, zone))
+		}
+	}
+}
+
+// Volumes tie each pod to a zone, so a workload that spreads is three demands that wait for each other.
+func TestStatefulSetsThatSpreadAllGetAPlace(t *testing.T) {
+	c := scenario.Generate(t, 5000, 3000)
+	addManyPods(t, c, 200, true)
+	if made, _ := plan.Make(c.State, c.Now, plan.Options{ScaleUpOnly: true}); len(made.Unplaced) > 0 {
+		t.Errorf("unplaced: %.300s", fmt.Sprint(made.Unplaced))
+	}
+}

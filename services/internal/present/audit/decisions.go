@@ -1,0 +1,173 @@
+package audit
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"evenkeel.dev/evenkeel/pkg/bus"
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/present/report"
+)
+
+// Filter selects what matches all the fields that are set. A name may be whole,
+// as "Kind/namespace/name", or leave out its first parts.
+type Filter struct {
+	Since, Until          time.Time
+	Group, Node, Workload string
+}
+
+func (f Filter) matches(group, node string, workloads ...string) bool {
+	return named(f.Group, group) && named(f.Node, node) && named(f.Workload, workloads...)
+}
+
+func named(name string, ids ...string) bool {
+	return name == "" || slices.ContainsFunc(ids, func(id string) bool { return id == name || strings.HasSuffix(id, "/"+name) })
+}
+
+// order is one thing that a plan says. Only those that the actuator answers have an ID.
+type order struct {
+	id, verb, object, detail string
+	reasons                  []events.Reason
+	// price is what it adds an hour, or saves if negative.
+	price float64
+}
+
+func (o order) String() string { return strings.TrimSpace(o.verb + " " + o.object + " " + o.detail) }
+
+func (f Filter) orders(plan *events.Plan) (orders []order) {
+	for _, up := range plan.ScaleUp {
+		var owners []string
+		for _, demand := range up.For {
+			owners = append(owners, demand.Owner)
+		}
+		if f.matches(up.NodeGroup, "", withParents(owners...)...) {
+			orders = append(orders, order{up.Order, "grow", up.NodeGroup, report.Change(up.From, up.To), up.Reasons, up.Price})
+		}
+	}
+	for _, down := range plan.ScaleDown {
+		if f.matches(down.NodeGroup, down.Node, podsAndWorkloads(down.Evictions)...) {
+			orders = append(orders, order{down.Order, "remove", down.Node, "of " + down.NodeGroup, down.Reasons, -down.Saving})
+		}
+	}
+	for _, cancel := range plan.Cancel {
+		if f.matches(cancel.NodeGroup, cancel.Machine) {
+			orders = append(orders, order{cancel.Order, "cancel", cancel.Machine, "of " + cancel.NodeGroup, []events.Reason{cancel.Reason}, 0})
+		}
+	}
+	return orders
+}
+
+// conditions returns what a plan says that is no order: pods without a node, and why the chosen node stays.
+func (f Filter) conditions(plan *events.Plan) (conditions []order) {
+	for _, u := range plan.Unplaced {
+		if f.matches(f.Group, "", withParents(u.Owner)...) &&
+			(f.Group == "" || slices.ContainsFunc(u.Reasons, func(r events.Reason) bool { return named(f.Group, r.NodeGroup) })) {
+			conditions = append(conditions, order{"", "no node for", u.Owner, report.Count(u.Count, "pod"), u.Reasons, 0})
+		}
+	}
+	for _, s := range plan.Staying {
+		if f.Node != "" && f.matches(s.NodeGroup, s.Node) {
+			conditions = append(conditions, order{"", "keep", s.Node, "", s.Blockers, 0})
+		}
+	}
+	return conditions
+}
+
+// plan lists a plan if it has an order that matches, or a condition that is news.
+func (a *auditor) plan(m bus.Message, plan *events.Plan) error {
+	orders := a.Filter.orders(plan)
+	for _, o := range orders {
+		a.orders[o.id] = o
+	}
+	for _, release := range plan.Release {
+		if _, listed := a.orders[release.Order]; listed || a.Filter.matches("", release.Node) {
+			orders = append(orders, order{"", "release", release.Node, "", []events.Reason{release.Reason}, 0})
+		}
+	}
+	for _, p := range plan.Placements {
+		// A burst has hundreds, so they are listed only when asked for.
+		asked := a.Options.All || a.Filter.Node != "" || a.Filter.Workload != ""
+		if asked && a.Filter.matches("", p.Node, podsAndWorkloads(slices.Concat(p.Pods, p.Withdrawn))...) {
+			orders = append(orders, order{"", "steer to", p.Node, report.Placement(p), nil, 0})
+		}
+	}
+	var standing []string
+	for _, c := range a.Filter.conditions(plan) {
+		key := c.String()
+		for _, reason := range c.reasons {
+			key += " " + reason.Code
+		}
+		if standing = append(standing, key); a.Options.All || !slices.Contains(a.standing, key) {
+			orders = append(orders, c)
+		}
+	}
+	if !plan.ScaleUpOnly || a.Filter.Node == "" {
+		a.standing = standing
+	}
+	if len(orders) == 0 && (!a.Options.All || !a.Filter.matches("", "")) {
+		return nil
+	}
+	return a.write(m, plan, entry{report.Neutral, "plan " + plan.ID + prices(orders), func(p *report.Page) (rows []report.Row) {
+		for _, o := range orders {
+			rows = append(rows, report.Row{Cells: []string{o.verb, o.object, o.detail}, Notes: p.Reasons(o.reasons)})
+		}
+		return rows
+	}})
+}
+
+func prices(orders []order) (text string) {
+	var added, saved float64
+	for _, o := range orders {
+		added, saved = added+max(o.price, 0), saved-min(o.price, 0)
+	}
+	if added > 0 {
+		text += ", adding " + report.Price(added) + " an hour"
+	}
+	if saved > 0 {
+		text += ", saving " + report.Price(saved) + " an hour"
+	}
+	return text
+}
+
+func (a *auditor) outcome(m bus.Message, outcome *events.Outcome) error {
+	o, listed := a.orders[outcome.Order]
+	if outcome.Result != events.Evicting {
+		delete(a.orders, outcome.Order)
+	}
+	if !listed && !a.Filter.matches(outcome.NodeGroup, outcome.Node) {
+		return nil
+	}
+	tone := report.Caution
+	switch outcome.Result {
+	case events.Applied:
+		tone = report.Good
+	case events.Failed, events.OutOfStock:
+		tone = report.Bad
+	}
+	title := fmt.Sprintf("%s: %s (plan %s)", outcome.Result, cmp.Or(o.String(), outcome.Node, outcome.NodeGroup), outcome.Plan)
+	if outcome.Message != "" {
+		title += ": " + outcome.Message
+	}
+	return a.write(m, outcome, entry{tone: tone, title: title})
+}
+
+func (a *auditor) workload(m bus.Message, change *events.WorkloadChange) error {
+	if !a.Filter.matches("", "", change.Workload) {
+		return nil
+	}
+	title := "workload change"
+	if change.DryRun {
+		title += ", not applied"
+	}
+	return a.write(m, change, entry{report.Neutral, title, func(p *report.Page) []report.Row {
+		row := report.Row{Cells: []string{"scale", change.Workload, report.Change(change.From, change.To)}}
+		for _, subset := range change.Subsets {
+			row.Notes = append(row.Notes, subset.Name+": "+report.Change(subset.From, subset.To))
+		}
+		row.Notes = append(row.Notes, p.Reasons(change.Reasons)...)
+		return []report.Row{row}
+	}})
+}

@@ -1,0 +1,88 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
+)
+
+const (
+	suggestions = 5
+	// longestName is above any name that Kubernetes allows, with its kind and namespace.
+	longestName = 400
+)
+
+// resolve takes a whole name, or its last parts if only one object has those.
+func resolve(s *state.State, q Question) (string, error) {
+	if q.Name == "" || len(q.Name) > longestName {
+		return "", fmt.Errorf("a name has between 1 and %d characters", longestName)
+	}
+	var names []string
+	switch q.Kind {
+	case "pod":
+		names = keys(s.Pods)
+	case "node":
+		names = keys(s.Nodes)
+	case "group":
+		names = keys(s.NodeGroups)
+	default:
+		return "", fmt.Errorf("%q is not pod, node or group", q.Kind)
+	}
+	var matches []string
+	for _, name := range names {
+		if name == q.Name {
+			return name, nil
+		}
+		if strings.HasSuffix(name, "/"+q.Name) || q.Kind == "group" && (s.NodeGroups[name].Name == q.Name || s.NodeGroups[name].Alias == q.Name) {
+			matches = append(matches, name)
+		}
+	}
+	slices.Sort(matches)
+	// A cloud's pool is a group in each of its zones, and the answer for one shows them all.
+	// Its groups are inferred from nodes, or are a managed cluster's, whose IDs have no slash.
+	otherPool := func(id string) bool {
+		return !strings.HasPrefix(id, "NodePool/"+q.Name+"/") && (q.Kind != "group" || strings.Contains(id, "/"))
+	}
+	switch {
+	case len(matches) == 1 || len(matches) > 1 && !slices.ContainsFunc(matches, otherPool):
+		return matches[0], nil
+	case len(matches) > 1:
+		return "", fmt.Errorf("%d %ss are called %q; give the whole name, such as %s", len(matches), q.Kind, q.Name, firstFew(matches))
+	case len(names) == 0:
+		return "", fmt.Errorf("the cluster has no %s", q.Kind)
+	}
+	pending := func(name string) bool { return q.Kind == "pod" && s.Pods[name].Node == "" }
+	return "", fmt.Errorf("no %s is called %q; the closest: %s", q.Kind, q.Name, firstFew(closest(names, q.Name, pending)))
+}
+
+func keys[T any](objects map[string]T) []string {
+	names := make([]string, 0, len(objects))
+	for name := range objects {
+		names = append(names, name)
+	}
+	return names
+}
+
+func firstFew(names []string) string { return strings.Join(names[:min(len(names), suggestions)], ", ") }
+
+// closest puts first the names that hold the wanted one, as a pod's holds its workload's, and among equals the likely ones.
+func closest(names []string, wanted string, likely func(string) bool) []string {
+	wanted = strings.ToLower(wanted)
+	parts := strings.Count(wanted, "/") + 1
+	ranks := make(map[string]int, len(names))
+	for _, name := range names {
+		if all := strings.Split(strings.ToLower(name), "/"); !strings.Contains(strings.ToLower(name), wanted) {
+			ranks[name] = 2 * levenshtein.ComputeDistance(wanted, strings.Join(all[max(len(all)-parts, 0):], "/"))
+		}
+		if !likely(name) {
+			ranks[name]++
+		}
+	}
+	slices.SortFunc(names, func(a, b string) int { return cmp.Or(ranks[a]-ranks[b], strings.Compare(a, b)) })
+	return names
+}
