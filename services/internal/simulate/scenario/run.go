@@ -21,8 +21,10 @@ const (
 
 // Step is a plan that was made, or the eviction of a pod.
 type Step struct {
-	At      events.Time
-	Plan    *events.Plan
+	At   events.Time
+	Plan *events.Plan
+	// Memory is the checkpoint that came with the plan.
+	Memory  []byte
 	Evicted *state.Pod
 }
 
@@ -57,7 +59,7 @@ func (c *Cluster) Plan() *events.Plan {
 	made, memory := plan.Make(c.State, c.Now, plan.Options{ID: fmt.Sprint(len(c.History))})
 	checkpoint, _ := memory.Checkpoint() // plain data always encodes
 	c.Apply(checkpoint, c.Now)
-	c.changed, c.due, c.History = false, made.NextAt, append(c.History, Step{At: c.Now, Plan: made})
+	c.changed, c.due, c.History = false, made.NextAt, append(c.History, Step{At: c.Now, Plan: made, Memory: checkpoint.Memory})
 	return made
 }
 
