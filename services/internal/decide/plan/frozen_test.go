@@ -38,7 +38,11 @@ func (d *digests) add(name string, c *scenario.Cluster) {
 		out = json.NewEncoder(io.MultiWriter(hash, file))
 	}
 	for _, step := range c.History {
-		if err := errors.Join(out.Encode(step.Plan), out.Encode(string(step.Memory))); err != nil {
+		var memory map[string]json.RawMessage // so that the order of its fields does not count
+		if step.Plan != nil && json.Unmarshal(step.Memory, &memory) != nil {
+			d.t.Fatalf("a bad checkpoint: %s", step.Memory)
+		}
+		if err := errors.Join(out.Encode(step.Plan), out.Encode(memory)); err != nil {
 			d.t.Fatal(err)
 		}
 	}
