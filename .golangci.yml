@@ -31,7 +31,9 @@ linters:
         services:
           list-mode: lax
           files: ["**/services/**", "!**/services/evenkeel/**", "!$test"]
-          allow: [evenkeel.dev/evenkeel/services/internal]
+          allow:
+            - evenkeel.dev/evenkeel/services/internal
+            - evenkeel.dev/evenkeel/services/actuator/internal
           deny:
             - {pkg: evenkeel.dev/evenkeel/services, desc: services meet only in the log; share code in services/internal}
         pure:
