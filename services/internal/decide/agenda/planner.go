@@ -1,16 +1,15 @@
-package planner
+// Package agenda decides when the grouper and the planner work, and what they publish.
+// The services follow it on the clock, and the simulator on virtual time.
+package agenda
 
 import (
 	"maps"
 	"slices"
 	"time"
 
-	"go.opentelemetry.io/otel/trace"
-
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/plan"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
-	"evenkeel.dev/evenkeel/services/internal/service"
 )
 
 const (
@@ -29,8 +28,8 @@ const (
 	restFactor = 20
 )
 
-// agenda decides when the next plan is due, and of what kind. Zero times are unset.
-type agenda struct {
+// Planner decides when the next plan is due, and of what kind. Zero times are unset.
+type Planner struct {
 	// known are the pending pods that a plan has been scheduled for.
 	known map[string]bool
 	// burst counts the newly pending pods since the last pause of longestWait.
@@ -44,12 +43,12 @@ type agenda struct {
 	insists bool
 	// stale says that the last whole plan found the watcher silent.
 	stale bool
-	// cause is the span of the change that the next plan answers.
-	cause trace.SpanContext
+	told  gist
 }
 
-func newAgenda(now time.Time) *agenda {
-	return &agenda{known: map[string]bool{}, whole: now, notBefore: now.Add(grouperDelay)}
+// NewPlanner returns the agenda of a planner that starts now.
+func NewPlanner(now time.Time) *Planner {
+	return &Planner{known: map[string]bool{}, whole: now, notBefore: now.Add(grouperDelay)}
 }
 
 func earlier(a, b time.Time) time.Time {
@@ -66,8 +65,8 @@ func later(a, b time.Time) time.Time {
 	return b
 }
 
-// next returns when to plan, and whether to look at scale-down too. Pending pods come first.
-func (a *agenda) next() (due time.Time, whole bool) {
+// Next returns when to plan, and whether to look at scale-down too. Pending pods come first.
+func (a *Planner) Next() (due time.Time, whole bool) {
 	if a.insists {
 		return later(a.whole, a.notBefore), true
 	}
@@ -80,9 +79,9 @@ func (a *agenda) next() (due time.Time, whole bool) {
 	return later(due, a.notBefore), due.Equal(search)
 }
 
-// note takes in an event that has been folded.
-func (a *agenda) note(s *state.State, e service.Entry, now time.Time) {
-	switch b := e.Body.(type) {
+// Note takes in an event that has been folded, and says whether it is the one that the next plan answers.
+func (a *Planner) Note(s *state.State, body events.Body, now time.Time) (cause bool) {
+	switch b := body.(type) {
 	case *events.SnapshotEnd:
 		a.whole, a.notBefore = earlier(a.whole, now), now.Add(grouperDelay)
 	case *events.Heartbeat:
@@ -90,23 +89,23 @@ func (a *agenda) note(s *state.State, e service.Entry, now time.Time) {
 			a.whole = earlier(a.whole, now)
 		}
 	case *events.Grouping:
-		if a.firstNew.IsZero() {
-			a.cause = e.Span
-		}
+		cause = a.firstNew.IsZero()
 		a.changed(s, now, shortestLull)
 	case *events.Outcome:
 		if b.Result != events.NotApplied {
 			a.changed(s, now, shortestLull)
 		}
 	case *events.Changes:
-		a.noteChanges(s, b, e.Span, now)
+		cause = a.noteChanges(s, b, now)
 	}
+	return cause
 }
 
-func (a *agenda) noteChanges(s *state.State, c *events.Changes, span trace.SpanContext, now time.Time) {
+func (a *Planner) noteChanges(s *state.State, c *events.Changes, now time.Time) (cause bool) {
 	delay := upDelay
 	if slices.ContainsFunc(c.Machines, failed) {
-		delay, a.up, a.upRested, a.cause = shortestLull, earlier(a.up, now.Add(shortestLull)), now, span
+		delay, cause = shortestLull, true
+		a.up, a.upRested = earlier(a.up, now.Add(shortestLull)), now
 	}
 	if slices.ContainsFunc(c.NodeGroups, func(g events.NodeGroup) bool { return !grouped(s, g.ID) }) {
 		a.notBefore = now.Add(grouperDelay)
@@ -120,19 +119,23 @@ func (a *agenda) noteChanges(s *state.State, c *events.Changes, span trace.SpanC
 			a.burst = 0
 		}
 		if a.firstNew.IsZero() {
-			a.firstNew, a.cause = now, span
+			a.firstNew, cause = now, true
 		}
 		a.burst, a.lastNew = a.burst+1, now
 	}
+	return cause
 }
 
 func grouped(s *state.State, id string) bool {
-	return s.Grouping != nil && (slices.ContainsFunc(s.Grouping.Templates, func(t events.Template) bool { return t.NodeGroup == id }) ||
-		slices.ContainsFunc(s.Grouping.Problems, func(p events.Problem) bool { return p.Object == id }))
+	if s.Grouping == nil {
+		return false
+	}
+	return slices.ContainsFunc(s.Grouping.Templates, func(t events.Template) bool { return t.NodeGroup == id }) ||
+		slices.ContainsFunc(s.Grouping.Problems, func(p events.Problem) bool { return p.Object == id })
 }
 
 // changed schedules the plans that any change calls for.
-func (a *agenda) changed(s *state.State, now time.Time, delay time.Duration) {
+func (a *Planner) changed(s *state.State, now time.Time, delay time.Duration) {
 	if len(a.known)+len(s.Memory.Growths)+len(s.Memory.Removals) > 0 {
 		a.up = earlier(a.up, later(now.Add(delay), a.upRested))
 	}
@@ -140,9 +143,9 @@ func (a *agenda) changed(s *state.State, now time.Time, delay time.Duration) {
 }
 
 // planned clears what a plan has answered, and sets its timer.
-func (a *agenda) planned(s *state.State, p *events.Plan, began, ended time.Time) {
+func (a *Planner) planned(s *state.State, p *events.Plan, began, ended time.Time) {
 	rested := ended.Add(restFactor * ended.Sub(began))
-	a.firstNew, a.up, a.cause = time.Time{}, time.Time{}, trace.SpanContext{}
+	a.firstNew, a.up = time.Time{}, time.Time{}
 	if p.ScaleUpOnly {
 		a.up, a.upRested = p.NextAt.Std(), earlier(rested, ended.Add(longestWait))
 	} else {

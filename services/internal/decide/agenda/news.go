@@ -1,13 +1,37 @@
-package planner
+package agenda
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/reason"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
 )
+
+// News returns the events to publish for a plan: its checkpoint if that has changed, and itself if it acts or says something new.
+// The checkpoint goes first: an order that nobody remembers could be placed twice, while one that was never published only lapses.
+func (a *Planner) News(s *state.State, made *events.Plan, memory state.Memory) ([]events.Body, error) {
+	checkpoint, err := memory.Checkpoint()
+	if err != nil {
+		return nil, err
+	}
+	var news []events.Body
+	if !bytes.Equal(checkpoint.Memory, s.Checkpoints[state.Planner]) {
+		news = append(news, checkpoint)
+	}
+	differs := a.told.update(made)
+	if differs || acts(made) && !s.Settings.DryRun {
+		news = append(news, made)
+	}
+	return news, nil
+}
+
+func acts(p *events.Plan) bool {
+	return len(p.ScaleUp)+len(p.ScaleDown)+len(p.Cancel)+len(p.Release)+len(p.Placements) > 0
+}
 
 // gist is what the published plans have said, without the figures that change
 // all the time. A plan that adds nothing to it is not worth keeping for a month.
@@ -27,7 +51,7 @@ func (g *gist) update(p *events.Plan) bool {
 func upGist(p *events.Plan) string {
 	var b strings.Builder
 	for _, up := range p.ScaleUp {
-		if !isSwap(up.Reasons[0]) {
+		if !isReplacement(up.Reasons[0]) {
 			fmt.Fprintln(&b, up.NodeGroup, up.From, up.To)
 		}
 	}
@@ -46,8 +70,8 @@ func upGist(p *events.Plan) string {
 	return b.String()
 }
 
-// isSwap says that only a plan that looks at scale-down can give this reason.
-func isSwap(why events.Reason) bool {
+// isReplacement says that only a plan that looks at scale-down can give this reason.
+func isReplacement(why events.Reason) bool {
 	return why.Code == reason.Replacement || why.Code == reason.Migration
 }
 

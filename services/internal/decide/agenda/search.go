@@ -1,4 +1,4 @@
-package planner
+package agenda
 
 import (
 	"slices"
@@ -14,29 +14,41 @@ import (
 // from a cluster in which pods keep turning pending.
 const searchPatience = time.Minute
 
-// outside is what happens while a plan is being made.
-type outside struct {
-	clock func() time.Time
-	peek  func() []events.Body
+// Meanwhile is what happens while a plan is being made.
+type Meanwhile struct {
+	Clock func() time.Time
+	// Arrived returns the events that have come since it was last asked.
+	Arrived func() []events.Body
 }
 
-// attempt makes the plan that is due. It returns none if an event or a timer must not wait for the search.
-func (a *agenda) attempt(s *state.State, began time.Time, o plan.Options, meanwhile outside) (*events.Plan, state.Memory) {
+// Plan makes the plan that is due. It returns none if an event or a timer must not wait for the search.
+func (a *Planner) Plan(s *state.State, began time.Time, id string, meanwhile Meanwhile) (*events.Plan, state.Memory) {
+	_, whole := a.Next()
+	made, memory := a.attempt(s, began, plan.Options{ID: id, ScaleUpOnly: !whole}, meanwhile)
+	if made == nil {
+		a.gaveWay(began, meanwhile.Clock())
+	} else {
+		a.planned(s, made, began, meanwhile.Clock())
+	}
+	return made, memory
+}
+
+func (a *Planner) attempt(s *state.State, began time.Time, o plan.Options, meanwhile Meanwhile) (*events.Plan, state.Memory) {
 	if a.overdue(began) {
 		return plan.Make(s, events.At(began), o)
 	}
 	return plan.Attempt(s, events.At(began), o, func(timer events.Time) bool {
-		return timer != 0 && events.At(meanwhile.clock()) >= timer ||
-			slices.ContainsFunc(meanwhile.peek(), func(body events.Body) bool { return a.urgent(s, body) })
+		return timer != 0 && events.At(meanwhile.Clock()) >= timer ||
+			slices.ContainsFunc(meanwhile.Arrived(), func(body events.Body) bool { return a.urgent(s, body) })
 	})
 }
 
-func (a *agenda) overdue(now time.Time) bool {
+func (a *Planner) overdue(now time.Time) bool {
 	return !a.whole.IsZero() && now.Sub(a.whole) >= searchPatience
 }
 
 // urgent says whether an event that is not folded yet may call for a scale-up, or move one on.
-func (a *agenda) urgent(s *state.State, body events.Body) bool {
+func (a *Planner) urgent(s *state.State, body events.Body) bool {
 	switch b := body.(type) {
 	case *events.SnapshotEnd:
 		return true
@@ -56,7 +68,7 @@ func (a *agenda) urgent(s *state.State, body events.Body) bool {
 func failed(m events.Machine) bool { return m.Failure != "" && !m.Deleting }
 
 // gaveWay asks for a scale-up's plan, and puts the search off with a rest for the work that was lost.
-func (a *agenda) gaveWay(began, ended time.Time) {
+func (a *Planner) gaveWay(began, ended time.Time) {
 	a.up = earlier(a.up, ended.Add(shortestLull))
 	a.retry = earlier(ended.Add(restFactor*ended.Sub(began)), a.whole.Add(searchPatience))
 }

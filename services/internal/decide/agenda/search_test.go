@@ -1,4 +1,4 @@
-package planner
+package agenda_test
 
 import (
 	"fmt"
@@ -6,15 +6,14 @@ import (
 	"time"
 
 	"evenkeel.dev/evenkeel/pkg/events"
-	"evenkeel.dev/evenkeel/services/internal/decide/plan"
+	"evenkeel.dev/evenkeel/services/internal/decide/agenda"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
-	"evenkeel.dev/evenkeel/services/internal/service"
 	"evenkeel.dev/evenkeel/services/internal/simulate/scenario"
 )
 
 // churn runs an agenda on virtual time, while pods are replaced at 200 changes a second.
 type churn struct {
-	*agenda
+	agenda *agenda.Planner
 	*state.State
 	now, nextBatch time.Time
 	pods           []events.Pod
@@ -39,7 +38,7 @@ const (
 
 func newChurn(c *scenario.Cluster, refuseEvery int, stopwatch func() func() time.Duration) *churn {
 	now := c.Now.Std()
-	run := &churn{agenda: newAgenda(now), State: c.State, now: now, nextBatch: now, refuseEvery: refuseEvery, stopwatch: stopwatch}
+	run := &churn{agenda: agenda.NewPlanner(now), State: c.State, now: now, nextBatch: now, refuseEvery: refuseEvery, stopwatch: stopwatch}
 	for _, pod := range c.Pods {
 		if !pod.Daemon {
 			run.pods = append(run.pods, pod.Pod)
@@ -58,7 +57,7 @@ func (c *churn) arrive(by time.Time) []events.Body {
 			unbound := pod(c.batches, i)
 			unbound.Node, unbound.Refused = "", i == 0 && c.refuseEvery > 0 && c.batches%c.refuseEvery == 0
 			if unbound.Refused {
-				c.waitingSince = earlier(c.waitingSince, c.nextBatch)
+				c.waitingSince = agenda.Earlier(c.waitingSince, c.nextBatch)
 			}
 			gone.Removed, come.Pods = append(gone.Removed, events.Ref{Field: state.FieldPods, Key: unbound.Name}), append(come.Pods, unbound)
 			if c.batches >= bindsAfter {
@@ -75,28 +74,30 @@ func (c *churn) run(length time.Duration) {
 		c.arrive(c.now)
 		for _, body := range c.arrived {
 			c.Apply(body, events.At(c.now))
-			c.note(c.State, service.Entry{Body: body}, c.now)
+			c.agenda.Note(c.State, body, c.now)
 		}
 		c.arrived = nil
-		if due, whole := c.next(); due.IsZero() || due.After(c.now) {
-			c.now = earlier(due, c.nextBatch)
+		if due, _ := c.agenda.Next(); due.IsZero() || due.After(c.now) {
+			c.now = agenda.Earlier(due, c.nextBatch)
 		} else {
-			c.plan(whole)
+			c.plan()
 		}
 	}
 }
 
-func (c *churn) plan(whole bool) {
+func (c *churn) plan() {
 	began, since, taken := c.now, c.waitingSince, c.stopwatch()
 	c.waitingSince = time.Time{}
-	clock := func() time.Time { return began.Add(taken()) }
-	made, memory := c.attempt(c.State, began, plan.Options{ScaleUpOnly: !whole}, outside{clock, func() []events.Body { return c.arrive(clock()) }})
-	if c.now = clock(); made == nil {
-		c.gaveWay(began, c.now)
-		c.gaveUp, c.waitingSince = c.gaveUp+1, earlier(since, c.waitingSince)
+	clock := func() time.Time {
+		c.now = began.Add(taken())
+		return c.now
+	}
+	arrived := func() []events.Body { return c.arrive(clock()) }
+	made, memory := c.agenda.Plan(c.State, began, "", agenda.Meanwhile{Clock: clock, Arrived: arrived})
+	if made == nil {
+		c.gaveUp, c.waitingSince = c.gaveUp+1, agenda.Earlier(since, c.waitingSince)
 		return
 	}
-	c.planned(c.State, made, began, c.now)
 	if c.Remember(memory); !made.ScaleUpOnly {
 		c.searches++
 	}
@@ -128,8 +129,8 @@ func TestTheSearchGivesWayButDoesNotStarve(t *testing.T) {
 		var taken time.Duration
 		return func() time.Duration { taken += step; return taken }
 	})
-	c.run(searchPatience - time.Second)
-	if slow := c.longerThan(grouperDelay + 2*step); c.searches > 0 || c.gaveUp == 0 || len(c.waits) < 40 || slow > 0 {
+	c.run(agenda.SearchPatience - time.Second)
+	if slow := c.longerThan(agenda.GrouperDelay + 2*step); c.searches > 0 || c.gaveUp == 0 || len(c.waits) < 40 || slow > 0 {
 		t.Errorf("%d searches ended and %d gave way; %d of %d pods waited", c.searches, c.gaveUp, slow, len(c.waits))
 	}
 	c.run(3 * time.Second)
@@ -143,22 +144,11 @@ func TestTheSearchGivesWayWhenAPodsDelayEnds(t *testing.T) {
 	c.Do(t, "flags --new-pod-scale-up-delay=10s\ngroup a cpu=4 nodes=1\npods young cpu=3 count=2 age=9s")
 	c.Plan()
 	for taken, ends := range map[time.Duration]bool{time.Second - time.Millisecond: true, time.Second: false} {
-		meanwhile := outside{func() time.Time { return c.Now.Add(taken).Std() }, func() []events.Body { return nil }}
-		if made, _ := newAgenda(c.Now.Std()).attempt(c.State, c.Now.Std(), plan.Options{}, meanwhile); (made != nil) != ends {
+		meanwhile := agenda.Meanwhile{Clock: c.Now.Add(taken).Std, Arrived: func() []events.Body { return nil }}
+		if made, _ := agenda.NewPlanner(c.Now.Std()).Plan(c.State, c.Now.Std(), "", meanwhile); (made != nil) != ends {
 			t.Errorf("after %s the plan is %v", taken, made)
 		}
 	}
-}
-
-func TestAnOverdueSearchGoesBeforeTheNextPod(t *testing.T) {
-	d := newDesk()
-	d.see(0, &events.Changes{Nodes: []events.Node{{Name: "n"}}})
-	late := downDelay + searchPatience
-	d.refuse(late, "first")
-	d.expect(t, late+shortestLull, false)
-	d.planned(d.state, &events.Plan{ScaleUpOnly: true}, d.start.Add(late), d.start.Add(late))
-	d.refuse(late, "second")
-	d.expect(t, downDelay, true)
 }
 
 // One operation is a minute of churn, with the folding and all the plans that it causes.

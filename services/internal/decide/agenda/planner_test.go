@@ -1,4 +1,4 @@
-package planner
+package agenda
 
 import (
 	"fmt"
@@ -8,26 +8,25 @@ import (
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/reason"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
-	"evenkeel.dev/evenkeel/services/internal/service"
 )
 
 // desk is an agenda that has just seen a whole plan, on virtual time.
 type desk struct {
-	*agenda
+	*Planner
 	state *state.State
 	start time.Time
 }
 
 func newDesk() desk {
 	start := time.Unix(1e9, 0)
-	d := desk{newAgenda(start.Add(-time.Hour)), state.Of(&events.Changes{Shapes: []events.Shape{{ID: "s"}}}, events.At(start)), start}
+	d := desk{NewPlanner(start.Add(-time.Hour)), state.Of(&events.Changes{Shapes: []events.Shape{{ID: "s"}}}, events.At(start)), start}
 	d.planned(d.state, &events.Plan{Time: events.At(start)}, start, start)
 	return d
 }
 
 func (d desk) see(after time.Duration, body events.Body) {
 	d.state.Apply(body, events.At(d.start.Add(after)))
-	d.note(d.state, service.Entry{Body: body}, d.start.Add(after))
+	d.Note(d.state, body, d.start.Add(after))
 }
 
 func (d desk) refuse(after time.Duration, pod string) {
@@ -36,7 +35,7 @@ func (d desk) refuse(after time.Duration, pod string) {
 
 func (d desk) expect(t *testing.T, after time.Duration, wantWhole bool) {
 	t.Helper()
-	if due, whole := d.next(); due.Sub(d.start) != after || whole != wantWhole {
+	if due, whole := d.Next(); due.Sub(d.start) != after || whole != wantWhole {
 		t.Errorf("due after %s, whole %v; want %s, %v", due.Sub(d.start), whole, after, wantWhole)
 	}
 }
@@ -45,7 +44,7 @@ func TestAQuietClusterIsNotPlannedFor(t *testing.T) {
 	d := newDesk()
 	d.see(time.Second, &events.Heartbeat{})
 	d.see(time.Second, &events.Outcome{Result: events.NotApplied})
-	if due, _ := d.next(); !due.IsZero() {
+	if due, _ := d.Next(); !due.IsZero() {
 		t.Errorf("a plan is due at %s", due)
 	}
 }
@@ -82,6 +81,17 @@ func TestOtherChangesAndTimersGetAWholePlan(t *testing.T) {
 	d.expect(t, downDelay, true)
 	d.planned(d.state, &events.Plan{NextAt: events.At(d.start.Add(time.Minute))}, d.start, d.start)
 	d.expect(t, time.Minute, true)
+}
+
+func TestAnOverdueSearchGoesBeforeTheNextPod(t *testing.T) {
+	d := newDesk()
+	d.see(0, &events.Changes{Nodes: []events.Node{{Name: "n"}}})
+	late := downDelay + searchPatience
+	d.refuse(late, "first")
+	d.expect(t, late+shortestLull, false)
+	d.planned(d.state, &events.Plan{ScaleUpOnly: true}, d.start.Add(late), d.start.Add(late))
+	d.refuse(late, "second")
+	d.expect(t, downDelay, true)
 }
 
 func TestOnlyAPlanWithNewsIsPublished(t *testing.T) {

@@ -1,0 +1,8 @@
+package agenda
+
+const (
+	SearchPatience = searchPatience
+	GrouperDelay   = grouperDelay
+)
+
+var Earlier = earlier
