@@ -55,10 +55,11 @@ func work(ctx context.Context, log *service.Log) error {
 			return err
 		}
 		for _, e := range entries {
-			if matters(log.State(), e.Body) {
+			when := regroupAfter(log.State(), e.Body)
+			if when != state.NoRegroup {
 				outdated, cause = true, e.Span
 			}
-			if declares(e.Body) {
+			if when == state.RegroupNow {
 				patient = time.Time{}
 			}
 		}
@@ -87,25 +88,16 @@ func regroup(ctx context.Context, log *service.Log) ([]service.Entry, error) {
 	return log.Sync(ctx)
 }
 
-// declares says whether an event can change what a group is, and not only which nodes it has.
-func declares(body events.Body) bool {
-	b, changes := body.(*events.Changes)
-	return body.Kind() == events.KindSnapshotEnd || changes && (b.Settings != nil || len(b.NodeGroups)+len(b.DaemonSets)+len(b.LimitRanges) > 0)
-}
-
-// matters says whether an event can change a template. Most are about other pods, and cannot.
-func matters(s *state.State, body events.Body) bool {
+// regroupAfter says when an event calls for a new grouping. Of the pods, only those that come with a node do.
+func regroupAfter(s *state.State, body events.Body) state.Regroup {
 	switch b := body.(type) {
 	case *events.SnapshotEnd:
-		return true
+		return state.RegroupNow
 	case *events.Changes:
-		fields := []string{
-			state.FieldNodes, state.FieldNodeGroups, state.FieldMachines, state.FieldDaemonSets, state.FieldAttachLimits,
-			state.FieldLimitRanges, state.FieldResourceSlices,
+		if slices.ContainsFunc(b.Pods, func(p events.Pod) bool { return (p.Daemon || p.Mirror) && s.Nodes[p.Node] != nil }) {
+			return max(state.RegroupAfter(b), state.RegroupSoon)
 		}
-		return declares(b) || len(b.Nodes)+len(b.Machines)+len(b.AttachLimits)+len(b.ResourceSlices) > 0 ||
-			slices.ContainsFunc(b.Removed, func(r events.Ref) bool { return slices.Contains(fields, r.Field) }) ||
-			slices.ContainsFunc(b.Pods, func(p events.Pod) bool { return (p.Daemon || p.Mirror) && s.Nodes[p.Node] != nil })
+		return state.RegroupAfter(b)
 	}
-	return false
+	return state.NoRegroup
 }

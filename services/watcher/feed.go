@@ -57,11 +57,12 @@ func (f *feed) run(ctx context.Context) error {
 	reflector := cache.NewReflectorWithOptions(source, nil, f, cache.ReflectorOptions{Name: f.name, Logger: &quiet, Backoff: &retries})
 	for delay := retries.DelayFunc(); ; {
 		pause := installPoll
-		if f.reader.Absent(ctx, f.kind) {
+		if kind, served := f.reader.Served(ctx, f.kind); !served {
 			f.shelf.replace(nil)
 			f.troubles.clear(f.name)
 			f.settled.open()
 		} else {
+			f.kind.Resource = kind.Resource
 			began := time.Now()
 			f.fail(ctx, reflector.ListAndWatchWithContext(ctx))
 			if time.Since(began) > time.Minute {

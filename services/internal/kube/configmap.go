@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
 )
 
 // The ConfigMaps that evenkeel reads, in --namespace.
@@ -46,7 +47,7 @@ func Pause(c *corev1.ConfigMap) (events.Pause, error) {
 
 func convertPause(c *corev1.ConfigMap) Converted {
 	pause, err := Pause(c)
-	facts := pauseField.of(pause)
+	facts := factsOf(state.Pause, pause)
 	if err != nil {
 		facts = append(facts, ProblemFact(events.Problem{Object: "ConfigMap/" + nameOf(c), Message: err.Error(), StopsScaleDown: true}))
 	}
@@ -57,9 +58,9 @@ func convertPriorities(c *corev1.ConfigMap) Converted {
 	tiers, err := priorityTiers(c.Data["priorities"])
 	if err != nil {
 		message := fmt.Sprintf("data.priorities is ignored, so all groups rank alike: %v", err)
-		return Converted{Facts: problemField.of(events.Problem{Object: "ConfigMap/" + nameOf(c), Message: message})}
+		return Converted{Facts: factsOf(state.Problems, events.Problem{Object: "ConfigMap/" + nameOf(c), Message: message})}
 	}
-	return Converted{Facts: prioritiesField.of(events.Priorities{Tiers: tiers})}
+	return Converted{Facts: factsOf(state.Priorities, events.Priorities{Tiers: tiers})}
 }
 
 // priorityTiers returns the highest first.

@@ -9,6 +9,7 @@ import (
 	strictjson "sigs.k8s.io/json"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/kube/manifest"
 )
 
@@ -33,14 +34,14 @@ func (r *review) between(path string, value, least, most int64) {
 
 // custom converts a custom resource. An invalid one is left out, and a field
 // that Spec lacks is reported.
-func custom[Spec, Data any](to *field[Data], convert func(object, name string, spec *Spec, r *review) Data) func(*unstructured.Unstructured) Converted {
+func custom[Spec, Data any](to *state.Field[Data], convert func(object, name string, spec *Spec, r *review) Data) func(*unstructured.Unstructured) Converted {
 	return func(u *unstructured.Unstructured) Converted {
 		object := u.GroupVersionKind().GroupKind().String() + "/" + u.GetName()
 		var r review
 		var facts []Fact
 		var messages []string
 		if spec, ok := decodeSpec[Spec](u, &r); ok {
-			facts = to.of(convert(object, u.GetName(), spec, &r))
+			facts = factsOf(to, convert(object, u.GetName(), spec, &r))
 		}
 		if len(r.faults) > 0 {
 			facts, messages = nil, []string{"it is invalid and left out: " + strings.Join(r.faults, "; ")}

@@ -1,15 +1,49 @@
 package kube
 
+//go:generate go test -run TestTheChartLetsTheWatcherReadEveryKind -update
+
 import (
-	appsv1 "k8s.io/api/apps/v1"
-	batchv1 "k8s.io/api/batch/v1"
-	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
-	resourcev1 "k8s.io/api/resource/v1"
-	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
+)
+
+// Kinds lists what is read, from files and from a live cluster alike. `make generate` writes the watcher's RBAC rules from it.
+var Kinds = []Kind{
+	kind(core, "Pod", "pods", Required, convertPod),
+	kind(core, "Node", "nodes", Required, into(state.Nodes, Node)),
+	kind(apps, "DaemonSet", "daemonsets", Protective, into(state.DaemonSets, DaemonSet)),
+	kind(apps, "ReplicaSet", "replicasets", Protective, into(state.Controllers, ReplicaSet)),
+	kind(apps, "StatefulSet", "statefulsets", Protective, into(state.Controllers, StatefulSet)),
+	kind(core, "ReplicationController", "replicationcontrollers", Protective, into(state.Controllers, ReplicationController)),
+	kind(batch, "Job", "jobs", Protective, into(state.Controllers, Job)),
+	kind(policy, "PodDisruptionBudget", "poddisruptionbudgets", Protective, into(state.Budgets, Budget)),
+	kind(core, "Namespace", "namespaces", Protective, into(state.Namespaces, Namespace)),
+	kind(core, "PersistentVolumeClaim", "persistentvolumeclaims", Protective, into(state.VolumeClaims, VolumeClaim)),
+	kind(core, "PersistentVolume", "persistentvolumes", Protective, into(state.Volumes, Volume)),
+	kind(storage, "CSINode", "csinodes", Protective, into(state.AttachLimits, AttachLimits)),
+	kind(storage, "StorageClass", "storageclasses", Helpful, into(state.StorageClasses, StorageClass)),
+	kind(core, "LimitRange", "limitranges", Helpful, into(state.LimitRanges, LimitRange)),
+	kind(devices, "ResourceSlice", "resourceslices", Recent, convertResourceSlice),
+	kind(core, "ConfigMap", "configmaps", Protective, convertPause).only(PauseConfigMap),
+	kind(core, "ConfigMap", "configmaps", Helpful, convertPriorities).only(PriorityConfigMap),
+	kind(own, "ComputeClass", "computeclasses", Optional, custom(state.ComputeClasses, computeClass)),
+	kind(gke, "ComputeClass", "computeclasses", Optional, custom(state.ComputeClasses, computeClass)),
+	kind(own, "Commitment", "commitments", Optional, custom(state.Commitments, commitment)),
+	kind(own, "Reservation", "reservations", Optional, custom(state.Reservations, reservation)),
+}
+
+var (
+	core    = api("", "v1")
+	apps    = api("apps", "v1")
+	batch   = api("batch", "v1")
+	policy  = api("policy", "v1")
+	storage = api("storage.k8s.io", "v1")
+	devices = api("resource.k8s.io", "v1")
+	own     = api("evenkeel.dev", "v1alpha1")
+	gke     = api("cloud.google.com", "v1")
 )
 
 // Need says what follows when a kind cannot be read.
@@ -36,7 +70,9 @@ type Object interface {
 
 // Kind is a kind of Kubernetes object that decisions depend on.
 type Kind struct {
+	// Resource has the preferred version, until Reader.Served has chosen among the versions.
 	Resource schema.GroupVersionResource
+	versions []string
 	Name     string
 	Need     Need
 	// Only names the one object that counts, in the namespace of --namespace.
@@ -46,48 +82,19 @@ type Kind struct {
 	Convert func(Object) Converted
 }
 
-var (
-	core    = corev1.SchemeGroupVersion
-	apps    = appsv1.SchemeGroupVersion
-	storage = storagev1.SchemeGroupVersion
-	own     = schema.GroupVersion{Group: "evenkeel.dev", Version: "v1alpha1"}
-	gke     = schema.GroupVersion{Group: "cloud.google.com", Version: "v1"}
-)
-
-// Kinds lists what is read, from files and from a live cluster alike.
-var Kinds = []Kind{
-	kind(core, "Pod", "pods", Required, convertPod),
-	kind(core, "Node", "nodes", Required, into(nodeField, Node)),
-	kind(apps, "DaemonSet", "daemonsets", Protective, into(daemonSetField, DaemonSet)),
-	kind(apps, "ReplicaSet", "replicasets", Protective, into(controllerField, ReplicaSet)),
-	kind(apps, "StatefulSet", "statefulsets", Protective, into(controllerField, StatefulSet)),
-	kind(core, "ReplicationController", "replicationcontrollers", Protective, into(controllerField, ReplicationController)),
-	kind(batchv1.SchemeGroupVersion, "Job", "jobs", Protective, into(controllerField, Job)),
-	kind(policyv1.SchemeGroupVersion, "PodDisruptionBudget", "poddisruptionbudgets", Protective, into(budgetField, Budget)),
-	kind(core, "Namespace", "namespaces", Protective, into(namespaceField, Namespace)),
-	kind(core, "PersistentVolumeClaim", "persistentvolumeclaims", Protective, into(claimField, VolumeClaim)),
-	kind(core, "PersistentVolume", "persistentvolumes", Protective, into(volumeField, Volume)),
-	kind(storage, "CSINode", "csinodes", Protective, into(attachLimitsField, AttachLimits)),
-	kind(storage, "StorageClass", "storageclasses", Helpful, into(storageClassField, StorageClass)),
-	kind(core, "LimitRange", "limitranges", Helpful, into(limitRangeField, LimitRange)),
-	kind(resourcev1.SchemeGroupVersion, "ResourceSlice", "resourceslices", Recent, convertResourceSlice),
-	kind(core, "ConfigMap", "configmaps", Protective, convertPause).only(PauseConfigMap),
-	kind(core, "ConfigMap", "configmaps", Helpful, convertPriorities).only(PriorityConfigMap),
-	kind(own, "ComputeClass", "computeclasses", Optional, custom(computeClassField, computeClass)),
-	kind(gke, "ComputeClass", "computeclasses", Optional, custom(computeClassField, computeClass)),
-	kind(own, "Commitment", "commitments", Optional, custom(commitmentField, commitment)),
-	kind(own, "Reservation", "reservations", Optional, custom(reservationField, reservation)),
+// api begins the kinds of an API group. That of a custom resource may have several versions, the preferred one first.
+func api(group string, versions ...string) Kind {
+	return Kind{Resource: schema.GroupVersionResource{Group: group, Version: versions[0]}, versions: versions}
 }
 
 func kind[T any, Pointer interface {
 	*T
 	Object
-}](version schema.GroupVersion, name, resource string, need Need, convert func(Pointer) Converted) Kind {
-	return Kind{
-		Resource: version.WithResource(resource), Name: name, Need: need,
-		New:     func() Object { return Pointer(new(T)) },
-		Convert: func(o Object) Converted { return convert(o.(Pointer)) },
-	}
+}](k Kind, name, resource string, need Need, convert func(Pointer) Converted) Kind {
+	k.Name, k.Resource.Resource, k.Need = name, resource, need
+	k.New = func() Object { return Pointer(new(T)) }
+	k.Convert = func(o Object) Converted { return convert(o.(Pointer)) }
+	return k
 }
 
 func (k Kind) only(name string) Kind {
@@ -95,6 +102,6 @@ func (k Kind) only(name string) Kind {
 	return k
 }
 
-func into[From, To any](to *field[To], convert func(From) To) func(From) Converted {
-	return func(o From) Converted { return Converted{Facts: to.of(convert(o))} }
+func into[From, To any](to *state.Field[To], convert func(From) To) func(From) Converted {
+	return func(o From) Converted { return Converted{Facts: factsOf(to, convert(o))} }
 }

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
 )
 
 const (
@@ -68,7 +69,7 @@ func convertPod(p *corev1.Pod) Converted {
 	if !ok {
 		return Converted{}
 	}
-	converted := Converted{Shape: &shape, Facts: podField.of(pod), Urgent: pod.Refused}
+	converted := Converted{Shape: &shape, Facts: factsOf(state.Pods, pod), Urgent: pod.Refused}
 	if delay, given := p.Annotations[podDelay]; given && pod.Node == "" {
 		if _, err := time.ParseDuration(delay); err != nil {
 			problem := events.Problem{Object: "Pod/" + pod.Name, Message: "annotation " + podDelay + " is ignored: " + err.Error()}

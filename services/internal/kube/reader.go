@@ -58,7 +58,7 @@ func NewReader(config *rest.Config, namespace string) (*Reader, error) {
 
 func builtInClient(config *rest.Config, shared *http.Client, version schema.GroupVersion) (*rest.RESTClient, error) {
 	config.GroupVersion, config.APIPath, config.NegotiatedSerializer = &version, "/apis", scheme.Codecs.WithoutConversion()
-	if version == core {
+	if version.Group == "" {
 		config.APIPath = "/api"
 	}
 	return rest.RESTClientForConfigAndClient(config, shared)
@@ -111,20 +111,28 @@ func (r *Reader) Watch(ctx context.Context, k Kind, options metav1.ListOptions) 
 	return r.request(k, options).Watch(ctx)
 }
 
-// Absent says that the cluster does not serve a kind. It asks discovery, because
-// listing is forbidden alike for kinds that exist and kinds that do not.
-func (r *Reader) Absent(ctx context.Context, k Kind) bool {
-	if k.Need != Optional && k.Need != Recent {
-		return false
+// Served returns a kind in the first of its versions that the cluster serves, if there is one.
+func (r *Reader) Served(ctx context.Context, k Kind) (Kind, bool) {
+	for _, version := range k.versions {
+		k.Resource.Version = version
+		if k.Need != Optional && k.Need != Recent || !r.lacks(ctx, k.Resource) {
+			return k, true
+		}
 	}
+	return k, false
+}
+
+// lacks asks discovery, because listing is forbidden alike for kinds that exist and kinds that do not.
+func (r *Reader) lacks(ctx context.Context, resource schema.GroupVersionResource) bool {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	body, err := r.builtIn[core].Get().AbsPath("/apis", k.Resource.Group, k.Resource.Version).SetHeader("Accept", runtime.ContentTypeJSON).Do(ctx).Raw()
+	request := r.builtIn[core.Resource.GroupVersion()].Get().AbsPath("/apis", resource.Group, resource.Version)
+	body, err := request.SetHeader("Accept", runtime.ContentTypeJSON).Do(ctx).Raw()
 	var served metav1.APIResourceList
 	if err != nil || json.Unmarshal(body, &served) != nil {
 		return apierrors.IsNotFound(err)
 	}
-	return !slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == k.Resource.Resource })
+	return !slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == resource.Resource })
 }
 
 // Probe checks that the API server can really list the required kinds.

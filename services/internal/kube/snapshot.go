@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
 )
 
 // Snapshot lists every kind once, calling progress from any goroutine for each
@@ -19,7 +20,8 @@ func (r *Reader) Snapshot(ctx context.Context, progress func()) (*events.Changes
 	lists, listing := errgroup.WithContext(ctx)
 	for i, k := range Kinds {
 		lists.Go(func() error {
-			if r.Absent(listing, k) {
+			k, served := r.Served(listing, k)
+			if !served {
 				return nil
 			}
 			shapes := shapeSet{}
@@ -30,7 +32,7 @@ func (r *Reader) Snapshot(ctx context.Context, progress func()) (*events.Changes
 			if err != nil && k.Need == Required {
 				return errors.New(r.Problem(k, err).Message)
 			} else if err != nil {
-				facts[i] = problemField.of(r.Problem(k, err))
+				facts[i] = factsOf(state.Problems, r.Problem(k, err))
 			}
 			return nil
 		})

@@ -27,17 +27,7 @@ management:
 {{- end }}
 
 {{- if eq $name "watcher" }}
-workload:
-  - {apiGroups: [""], resources: [limitranges, namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods, replicationcontrollers], verbs: [list, watch]}
-  - {apiGroups: [apps], resources: [daemonsets, replicasets, statefulsets], verbs: [list, watch]}
-  - {apiGroups: [batch], resources: [jobs], verbs: [list, watch]}
-  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
-  - {apiGroups: [storage.k8s.io], resources: [csinodes, storageclasses], verbs: [list, watch]}
-  - {apiGroups: [resource.k8s.io], resources: [resourceslices], verbs: [list, watch]}
-  - {apiGroups: [evenkeel.dev], resources: [commitments, computeclasses, reservations], verbs: [list, watch]}
-  - {apiGroups: [cloud.google.com], resources: [computeclasses], verbs: [list, watch]}
-local:
-  - {apiGroups: [""], resources: [configmaps], resourceNames: [evenkeel, cluster-autoscaler-priority-expander], verbs: [list, watch]}
+{{ $root.Files.Get "files/watcher-rules.yaml" }}
 
 {{- else if eq $name "actuator" }}
 workload:

@@ -134,6 +134,8 @@ func (c *Cluster) admit(in *intake) {
 		c.Volumes[v.Name] = v
 	}
 	for _, ref := range in.removed {
-		c.remove(ref)
+		if f := foldingOf(ref); f != nil {
+			f.remove(c, ref.Key)
+		}
 	}
 }

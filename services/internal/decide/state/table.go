@@ -6,40 +6,8 @@ import (
 	"evenkeel.dev/evenkeel/pkg/events"
 )
 
-// The values of events.Ref.Field.
-const (
-	FieldSettings       = "settings"
-	FieldPause          = "pause"
-	FieldPriorities     = "priorities"
-	FieldShapes         = "shapes"
-	FieldPods           = "pods"
-	FieldNodes          = "nodes"
-	FieldNodeGroups     = "nodeGroups"
-	FieldMachines       = "machines"
-	FieldDaemonSets     = "daemonSets"
-	FieldControllers    = "controllers"
-	FieldNamespaces     = "namespaces"
-	FieldLimitRanges    = "limitRanges"
-	FieldResourceSlices = "resourceSlices"
-	FieldBudgets        = "budgets"
-	FieldVolumeClaims   = "volumeClaims"
-	FieldVolumes        = "volumes"
-	FieldStorageClasses = "storageClasses"
-	FieldAttachLimits   = "attachLimits"
-	FieldComputeClasses = "computeClasses"
-	FieldCommitments    = "commitments"
-	FieldReservations   = "reservations"
-	FieldProblems       = "problems"
-)
-
 // table holds the objects of one kind, by key.
 type table[T any] map[string]*T
-
-func (t table[T]) putAll(objects []T, key func(*T) string) {
-	for _, o := range objects {
-		t[key(&o)] = &o
-	}
-}
 
 // lists holds objects under keys, in no fixed order and without empty lists.
 // Removal searches a list, which costs less than a map for each key would.
