@@ -69,6 +69,8 @@ type NodeGroup struct {
 	Labels       map[string]string `json:"labels,omitempty"`
 	Taints       []Taint           `json:"taints,omitempty"`
 	AttachLimits map[string]int    `json:"attachLimits,omitempty"`
+	// StaticPods is what a node's static pods request, their number included. It holds until a node shows them.
+	StaticPods Resources `json:"staticPods,omitempty"`
 	// DefaultLabels hold where neither Labels nor a node says otherwise.
 	DefaultLabels map[string]string `json:"defaultLabels,omitempty"`
 

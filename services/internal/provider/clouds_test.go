@@ -147,6 +147,14 @@ func TestAnAKSPoolWhoseNodesWouldStayClosedIsReportedAndNotGrown(t *testing.T) {
 	})
 }
 
+func TestAnEmptyGKEGroupKnowsItsClustersAddOns(t *testing.T) {
+	onClouds(t, []string{"gke"}, []group{web("a", 0)}, func(s *stage, _ *played) {
+		if g := s.watch().group("weba"); g.DefaultLabels["addon.gke.io/node-local-dns-ds-ready"] != "true" || g.StaticPods["pods"] != 1 {
+			s.Errorf("its nodes have %v and %v", g.DefaultLabels, g.StaticPods)
+		}
+	})
+}
+
 func TestAQuotaIsNoStockOut(t *testing.T) {
 	onClouds(t, clouds, []group{web("a", 0)}, func(s *stage, cloud *played) {
 		v := s.watch()

@@ -37,6 +37,9 @@ func Compute(s *state.State, now events.Time) *events.Grouping {
 		}
 		finish(s.Cluster, g, &t)
 		daemons.addTo(&t, learnt)
+		if learnt == nil {
+			state.Add(t.Overhead, g.StaticPods, 1)
+		}
 		result.Templates = append(result.Templates, t)
 		result.Problems = append(result.Problems, unprovenTaints(g, &t, byGroup[id])...)
 	}

@@ -47,6 +47,8 @@ func declared(g *events.NodeGroup, around *survey) events.Template {
 		t.Source, t.AttachLimits = FromMachineType, maps.Clone(known.attachLimits)
 		maps.Copy(t.Capacity, known.capacity)
 		maps.Copy(t.Allocatable, known.allocatable)
+		// Groups of one machine type can reserve more or less. A declared CPU reserve is exact, unlike that of memory.
+		t.Allocatable["cpu"] = max(min(t.Allocatable["cpu"], t.Capacity["cpu"]-g.Reserved["cpu"]), 0)
 		// A disk is chosen apart from the machine type, but a guess beats having none.
 		if t.Capacity[disk] == 0 && known.disk > 0 {
 			t.Capacity[disk], t.Allocatable[disk] = known.disk, known.disk

@@ -33,6 +33,7 @@ type cluster struct {
 	container    *container.Service
 	compute      *compute.Service
 	machineTypes sync.Map // by zone and name
+	knownAddOns  addOnsCache
 }
 
 // Open returns a provider that uses Application Default Credentials.
@@ -67,10 +68,13 @@ func New(config managed.Config, options ...option.ClientOption) (*managed.Provid
 	return managed.New(config, c, rules...)
 }
 
+func (c *cluster) path() string {
+	return fmt.Sprintf("projects/%s/locations/%s/clusters/%s", c.project, c.location, c.name)
+}
+
 // Groups implements managed.Cloud. The list of node pools has no pages.
 func (c *cluster) Groups(ctx context.Context) ([]managed.Group, error) {
-	parent := fmt.Sprintf("projects/%s/locations/%s/clusters/%s", c.project, c.location, c.name)
-	listed, err := c.container.Projects.Locations.Clusters.NodePools.List(parent).Context(ctx).Do()
+	listed, err := c.container.Projects.Locations.Clusters.NodePools.List(c.path()).Context(ctx).Do()
 	if err != nil {
 		return nil, classify(err)
 	}

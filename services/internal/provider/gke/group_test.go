@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"google.golang.org/api/compute/v1"
@@ -26,6 +27,7 @@ func groupOf(t *testing.T, name, pool string) *group {
 		t.Fatal(err)
 	}
 	c := &cluster{region: "europe-west1"}
+	c.knownAddOns.asked = time.Now().Add(time.Hour)
 	c.machineTypes.Store("europe-west1-b/c4a-standard-8", &compute.MachineType{GuestCpus: 8, MemoryMb: 32768, Architecture: "ARM64"})
 	c.machineTypes.Store("europe-west1-b/n1-4", &compute.MachineType{GuestCpus: 4, MemoryMb: 16384})
 	c.machineTypes.Store("europe-west1-b/bundled", &compute.MachineType{

@@ -20,6 +20,7 @@ import (
 const (
 	labelPrefix        = "cloud.google.com/"
 	sandboxKey         = "sandbox.gke.io/runtime"
+	defaultMaxPods     = 110
 	mebibyte, gibibyte = 1 << 20, 1 << 30
 )
 
@@ -30,7 +31,7 @@ func (g *group) Describe(ctx context.Context) (events.NodeGroup, []string) {
 	d := events.NodeGroup{
 		Alias: fmt.Sprintf("https://www.googleapis.com/compute/v1/projects/%s/zones/%s/instanceGroups/%s", g.project, g.zone, g.name),
 		Zone:  g.zone, MachineType: g.config.MachineType, Labels: g.labels(), LocationPolicy: g.locationPolicy(),
-		Capacity: events.Resources{"pods": cmp.Or(value(g.pool.MaxPodsConstraint).MaxPodsPerNode, 110)}, Reserved: events.Resources{},
+		Capacity: events.Resources{"pods": cmp.Or(value(g.pool.MaxPodsConstraint).MaxPodsPerNode, defaultMaxPods)}, Reserved: events.Resources{},
 		DefaultLabels: map[string]string{corev1.LabelArchStable: "amd64", labelPrefix + "gke-provisioning": "standard"},
 	}
 	if g.windows() {
@@ -48,15 +49,22 @@ func (g *group) Describe(ctx context.Context) (events.NodeGroup, []string) {
 		addGPUs(&d, gpu.AcceleratorType, gpu.AcceleratorCount*divide(d.Labels, gpu))
 	}
 	g.addHugePages(&d)
+	var faults []string
+	if !g.windows() {
+		with, err := g.addOns(ctx)
+		if with.addTo(&d); err != nil {
+			faults = append(faults, err.Error())
+		}
+	}
 	g.addDisk(&d, 0)
 	// Before the machine type is looked up, so that a failure of that is no new revision.
 	d.Revision = fmt.Sprint(d.Labels, d.Taints, d.Capacity, g.config.ImageType, g.pool.Version, g.reportedReserve())
 	machine, err := g.machineType(ctx)
 	if err != nil {
-		return d, []string{fmt.Sprintf("machine type %s is unknown until the group has a node: %v", d.MachineType, err)}
+		return d, append(faults, fmt.Sprintf("machine type %s is unknown until the group has a node: %v", d.MachineType, err))
 	}
 	g.addMachine(&d, machine)
-	return d, nil
+	return d, faults
 }
 
 func (g *group) spot() bool { return g.config.Spot || g.config.Preemptible }
@@ -222,6 +230,9 @@ func (g *group) reservedCPU(cores int64, shared bool) int64 {
 	tiered := 60 + 10*tier(cores, 1, 2) + 5*tier(cores, 2, 4) + 5*tier(cores, 4, cores)/2
 	if shared && strings.HasPrefix(g.config.MachineType, "e2-") {
 		tiered = 1060
+	}
+	if value(g.pool.MaxPodsConstraint).MaxPodsPerNode > defaultMaxPods {
+		tiered += 400
 	}
 	return cmp.Or(g.reportedReserve().millicores, tiered)
 }

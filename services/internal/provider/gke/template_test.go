@@ -1,9 +1,13 @@
 package gke
 
 import (
+	"encoding/json"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"google.golang.org/api/container/v1"
 
 	"evenkeel.dev/evenkeel/pkg/events"
 )
@@ -38,6 +42,48 @@ func TestAPoolsSettingsChangeWhatIsReserved(t *testing.T) {
 		g := describe(t, `"machineType":"n1-4",`+config)
 		if got := [2]int64{g.Reserved["cpu"], g.Reserved["memory"]/mebibyte - kernelAndEviction}; got != want {
 			t.Errorf("%s reserves %v, want %v", config, got, want)
+		}
+	}
+}
+
+func TestMoreThan110PodsReserve400Millicores(t *testing.T) {
+	for pods, want := range map[string]int64{"110": 80, "111": 480} {
+		g, _ := groupOf(t, "a-grp", `{"maxPodsConstraint":{"maxPodsPerNode":"`+pods+`"},"config":{"machineType":"n1-4"}}`).Describe(t.Context())
+		if g.Reserved["cpu"] != want {
+			t.Errorf("%s pods reserve %dm", pods, g.Reserved["cpu"])
+		}
+	}
+}
+
+func TestTheClustersSettingsDecideWhichSystemPodsANodeGets(t *testing.T) {
+	const v2, policy = `"networkConfig":{"datapathProvider":"ADVANCED_DATAPATH"}`, `"networkPolicy":{"enabled":true}`
+	for settings, want := range map[string]string{
+		`"clusterIpv4Cidr":"10.4.0.0/14"`:   "kube-proxy",
+		`"clusterIpv4Cidr":"100.64.0.0/14"`: "kube-proxy masq-agent-ds-ready",
+		v2:                                  "gke-netd-ready",
+		policy:                              "ds-ready kube-proxy masq-agent-ds-ready",
+		policy + `,"networkConfig":{"defaultSnatStatus":{"disabled":true}}`: "ds-ready kube-proxy",
+		`"workloadIdentityConfig":{"workloadPool":"shop.svc.id.goog"}`:      "gke-netd-ready kube-proxy",
+		v2 + `,"addonsConfig":{"dnsCacheConfig":{"enabled":true}}`:          "gke-netd-ready node-local-dns-ds-ready",
+	} {
+		var cluster container.Cluster
+		if err := json.Unmarshal([]byte("{"+settings+"}"), &cluster); err != nil {
+			t.Fatal(err)
+		}
+		pool := groupOf(t, "a-grp", `{"config":{"machineType":"n1-4"}}`)
+		pool.knownAddOns.last = new(addOnsOf(&cluster))
+		g, _ := pool.Describe(t.Context())
+		var got []string
+		for label, value := range g.DefaultLabels {
+			if value == "true" {
+				got = append(got, last(label))
+			}
+		}
+		if g.StaticPods["cpu"] == 100 {
+			got = append(got, "kube-proxy")
+		}
+		if slices.Sort(got); strings.Join(got, " ") != want {
+			t.Errorf("%s gives %q, want %q", settings, got, want)
 		}
 	}
 }

@@ -94,8 +94,11 @@ func (c *Google) Handler() http.Handler {
 	const manager = project + "/zones/{zone}/instanceGroupManagers/{manager}"
 	mux := http.NewServeMux()
 	for pattern, serve := range map[string]func(*http.Request) (int, object){
-		"GET /v1/" + GKECluster + "/nodePools":                   c.listPools,
-		"GET " + manager:                                         c.getManager,
+		"GET /v1/" + GKECluster + "/nodePools": c.listPools,
+		"GET /v1/" + GKECluster: func(*http.Request) (int, object) {
+			return http.StatusOK, object{"clusterIpv4Cidr": "10.4.0.0/14", "addonsConfig": object{"dnsCacheConfig": object{"enabled": true}}}
+		},
+		"GET " + manager: c.getManager,
 		"POST " + manager + "/listManagedInstances":              c.listInstances,
 		"POST " + manager + "/createInstances":                   c.createInstances,
 		"POST " + manager + "/deleteInstances":                   c.deleteInstances,
