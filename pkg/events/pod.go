@@ -42,6 +42,8 @@ type Pod struct {
 	DoNotDisruptUntil Time `json:"doNotDisruptUntil,omitempty"`
 	// LocalVolumes names the volumes that hold data on the node and are not marked safe to lose.
 	LocalVolumes []string `json:"localVolumes,omitempty"`
+	// TooLarge says that the log has only part of the pod and of its shape.
+	TooLarge bool `json:"tooLarge,omitempty"`
 }
 
 // Shape is what pods that the scheduler cannot tell apart have in common.

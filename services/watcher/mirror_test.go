@@ -2,7 +2,6 @@ package watcher
 
 import (
 	"fmt"
-	"maps"
 	"runtime"
 	"slices"
 	"testing"
@@ -74,27 +73,21 @@ func TestFoldingTheChangesGivesTheClusterWhereverTheyAreCut(t *testing.T) {
 	})
 }
 
-func TestOnlyAnObjectThatFitsNoEventIsLeftOut(t *testing.T) {
+func TestABatchIsHalvedUntilItFits(t *testing.T) {
 	var facts []kube.Fact
-	for _, name := range []string{"a", "b", "huge", "c", "d"} {
+	for _, name := range []string{"a", "b", "large", "c", "d"} {
 		facts = append(facts, converted(name, "app", "").Facts...)
 	}
-	got := map[string]bool{}
+	var sizes []int
 	err := inEvents(facts, 4, func(batch *events.Changes) error {
-		if slices.ContainsFunc(batch.Pods, func(p events.Pod) bool { return p.Name == "default/huge" }) {
+		if len(batch.Pods) > 1 && slices.ContainsFunc(batch.Pods, func(p events.Pod) bool { return p.Name == "default/large" }) {
 			return events.ErrTooLarge
 		}
-		for _, p := range batch.Pods {
-			got[p.Name] = true
-		}
-		for _, p := range batch.Problems {
-			got["problem "+p.Object] = p.StopsScaleDown
-		}
+		sizes = append(sizes, len(batch.Pods))
 		return nil
 	})
-	want := map[string]bool{"default/a": true, "default/b": true, "default/c": true, "default/d": true, "problem pods/default/huge": true}
-	if err != nil || !maps.Equal(got, want) {
-		t.Errorf("got %v, %v", got, err)
+	if err != nil || !slices.Equal(sizes, []int{2, 1, 1, 1}) {
+		t.Errorf("got %v, %v", sizes, err)
 	}
 }
 

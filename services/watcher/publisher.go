@@ -109,22 +109,14 @@ func (p *publisher) snapshot(ctx context.Context) error {
 	})
 }
 
-// inEvents publishes facts in order, halving a batch until it fits. An object
-// that fits no event gives way to a problem.
+// inEvents publishes facts in order, halving a batch until it fits.
 func inEvents(facts []kube.Fact, size int, publish func(*events.Changes) error) error {
 	for part := range slices.Chunk(facts, size) {
 		var batch events.Changes
 		kube.AddAll(&batch, part)
 		err := publish(&batch)
-		switch {
-		case !errors.Is(err, events.ErrTooLarge):
-		case len(part) > 1:
+		if errors.Is(err, events.ErrTooLarge) && len(part) > 1 {
 			err = inEvents(part, (len(part)+1)/2, publish)
-		default:
-			ref := part[0].Ref()
-			err = publish(&events.Changes{Problems: []events.Problem{
-				{Object: ref.Field + "/" + ref.Key, Message: "it is too large for the log, and is left out", StopsScaleDown: true},
-			}})
 		}
 		if err != nil {
 			return err

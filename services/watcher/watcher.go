@@ -70,7 +70,7 @@ func (w *watcher) run(ctx context.Context, source provider.Source, log *service.
 	tasks, ctx := errgroup.WithContext(ctx)
 	var feeds []*feed
 	for _, kind := range kube.Kinds {
-		f := newFeed(w, kind)
+		f := newFeed(w, withinLimit(kind))
 		feeds = append(feeds, f)
 		tasks.Go(func() error { return f.run(ctx) })
 	}
@@ -97,7 +97,7 @@ func (w *watcher) followProvider(ctx context.Context, source provider.Source, in
 				failed[events.Ref{Field: state.FieldMachines, Key: m.ID}] = true
 			}
 		}
-		shelf.replaceFacts(kube.InventoryFacts(inventory), failed)
+		shelf.replaceFacts(kube.InventoryFacts(fitInventory(inventory)), failed)
 		inventoried.open()
 	})
 	if err != nil {

@@ -77,6 +77,9 @@ func (j *Judge) Budgets(shape *events.Shape) []*events.Budget {
 // Blockers returns every reason for which a pod keeps its node. It does not
 // count evictions against allowances, because those add up over many pods.
 func (j *Judge) Blockers(p *state.Pod) []events.Reason {
+	if p.TooLarge && !j.Stuck(p) {
+		return []events.Reason{reason.Because(reason.Unmodelled, "pod %s is too large for the log, so its rules are unknown", p.Name)}
+	}
 	if p.Mirror || j.Stuck(p) {
 		return nil
 	}

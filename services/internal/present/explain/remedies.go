@@ -53,7 +53,7 @@ var table = []topic{
 			"Add a priority that matches the group, or set `whenUnsatisfiable: ScaleUpAnyway`."},
 		{reason.NoReservation, "The group may grow only within a reservation, which is used up or missing.", "Raise the Reservation's count, or add a group or priority that needs none."},
 		{reason.Paused, "Scaling is paused.", "Set `pauseScaleUp` or `pauseScaleDown` to `false` in the ConfigMap `evenkeel`."},
-		{reason.Unmodelled, "The pod has a device claim or another scheduler, whose rules evenkeel does not know.",
+		{reason.Unmodelled, "The pod has a device claim or another scheduler, or is too large, so its rules are unknown.",
 			"Size the groups for such pods by hand, or ask for devices as extended resources."},
 		{reason.Disagreement, "The scheduler refuses a pod that fits by every rule that evenkeel knows, or a new node differs from its group's declaration.",
 			"Read the scheduler's message, and correct what the group declares. Buying resumes by itself."},
