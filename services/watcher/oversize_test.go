@@ -32,6 +32,7 @@ func TestAnObjectThatIsTooLargeHasAStandInAndAProblemWhileItLasts(t *testing.T) 
 	named, labelled := metav1.ObjectMeta{Name: "x", Namespace: "ns"}, metav1.ObjectMeta{Name: "x", Labels: labels}
 	app := metav1.LabelSelectorRequirement{Key: "app", Operator: "In", Values: []string{"db"}}
 	others := metav1.LabelSelectorRequirement{Key: "id", Operator: "NotIn", Values: strings.Fields(fmt.Sprint(labels))}
+	selector := &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{app, others}}
 	for _, c := range []struct {
 		kind    string
 		object  kube.Object
@@ -47,7 +48,7 @@ func TestAnObjectThatIsTooLargeHasAStandInAndAProblemWhileItLasts(t *testing.T) 
 		{"Node", &corev1.Node{ObjectMeta: labelled}, "Node/x", func(s *state.State) bool { return s.Nodes["x"].Suspended }},
 		{"PodDisruptionBudget", &policyv1.PodDisruptionBudget{
 			ObjectMeta: named, Status: policyv1.PodDisruptionBudgetStatus{DisruptionsAllowed: 1},
-			Spec: policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{app, others}}},
+			Spec: policyv1.PodDisruptionBudgetSpec{Selector: selector},
 		}, "PodDisruptionBudget/ns/x", func(s *state.State) bool {
 			return s.Budgets["ns/x"].Allowed == 0 && fmt.Sprint(s.Budgets["ns/x"].Selector.Requirements) == "[{app In [db]}]"
 		}},

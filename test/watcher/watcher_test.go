@@ -34,7 +34,7 @@ func TestOnlySchedulingFieldsMakeEvents(t *testing.T) {
 				c.Must(err)
 			}
 			patch(`{"metadata":{"annotations":{"note":"a"}}}`)
-			patch(`{"status":{"phase":"Running","podIP":"10.0.0.1"}}`, "status")
+			patch(`{"status":{"podIP":"10.0.0.1"}}`, "status")
 			// Changes arrive in order, so once this later pod is in the log, the patches have been seen.
 			c.Create(harness.Pod("big", "100"))
 			_, refused := l.await("a refused pod", func(c events.Changes) bool { return len(c.Pods) > 0 && c.Pods[0].Refused })
