@@ -72,7 +72,7 @@ type ScaleUp struct {
 	Reasons []Reason `json:"reasons"`
 }
 
-// Demand counts one owner's pods. A pod without a controller is its own owner.
+// Demand is one owner's count of pods. A pod without a controller is its own owner.
 type Demand struct {
 	Owner string `json:"owner"`
 	Count int    `json:"count"`
@@ -94,7 +94,7 @@ type ScaleDown struct {
 	Reasons []Reason `json:"reasons"`
 }
 
-// Round is the pods of one node that are evicted together.
+// Round is a round of evictions: the pods of one node that go together.
 type Round struct {
 	Pods []string `json:"pods,omitempty"`
 }
@@ -118,7 +118,7 @@ type Release struct {
 	Reason Reason `json:"reason"`
 }
 
-// Placement steers pending pods to a node by nominating them for it. That is a
+// Placement is a nomination: it steers pending pods to a node. That is a
 // hint to the scheduler, so it is not an order and has no outcome.
 type Placement struct {
 	Node string `json:"node"`
@@ -186,6 +186,8 @@ type Outcome struct {
 	Node      string `json:"node,omitempty"`
 	Result    Result `json:"result"`
 	Message   string `json:"message,omitempty"`
+	// Pod is set if a drain failed because this pod could not be evicted, or did not end.
+	Pod string `json:"pod,omitempty"`
 }
 
 // Result is how an order ended, or for Evicting how far it has come.

@@ -1,20 +1,23 @@
 // Package actuator carries out plans: it resizes groups and drains nodes, after
 // checking each order against the live objects, and publishes how each one ended.
+//
+// This package elects the leader, which hands each plan to the parts under internal:
+// order, drain, nominate and observe.
 package actuator
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"evenkeel.dev/evenkeel/services/actuator/internal/apiserver"
+	"evenkeel.dev/evenkeel/services/actuator/internal/nominate"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/kube"
 	"evenkeel.dev/evenkeel/services/internal/provider"
@@ -24,8 +27,6 @@ import (
 const (
 	name           = "actuator"
 	requestTimeout = 15 * time.Second
-	// farewell is how long a stopping actuator spends on putting things back.
-	farewell = 3 * time.Second
 )
 
 // Config is what the actuator needs besides the cluster's settings, which come from the log.
@@ -44,21 +45,18 @@ type Config struct {
 	RecordDuplicatedEvents bool
 }
 
+// actuator is what lasts as long as the process, whether or not it leads.
 type actuator struct {
 	Config
 	logger *slog.Logger
 	// stopping closes when Run's context ends.
 	stopping <-chan struct{}
 	// Each client has its own rate limit, so that neither a drain nor Events can cost us the Lease.
-	kube, leases, background kubernetes.Interface
-	custom                   dynamic.Interface
+	kube, leases, background, watches kubernetes.Interface
+	custom                            dynamic.Interface
 
-	outages outages
-	// forbiddenAt is when a nomination was last forbidden, if one ever was.
-	forbiddenAt atomic.Pointer[time.Time]
-	// writesNothing and steersNothing are the log's last word on --dry-run and --steer-pods.
-	writesNothing, steersNothing atomic.Bool
-	heardSettings                func()
+	outages apiserver.Outages
+	opener  *nominate.Opener
 }
 
 // mode is the settings that decide how the actuator is elected.
@@ -69,30 +67,17 @@ type mode struct {
 
 // Run acts on the cluster's plans until ctx ends.
 func Run(ctx context.Context, config Config) (err error) {
-	a := &actuator{Config: config, stopping: ctx.Done(), logger: cmp.Or(config.Link.Logger, slog.Default()).With("service", name, "cluster", config.Link.Cluster)}
-	config.Kube = rest.CopyConfig(config.Kube)
-	config.Kube.Wrap(a.outages.observe)
-	bounded := rest.CopyConfig(config.Kube)
-	bounded.Timeout = requestTimeout
-	for _, client := range []*kubernetes.Interface{&a.kube, &a.leases, &a.background} {
-		if *client, err = kubernetes.NewForConfig(kube.Protobuf(bounded)); err != nil {
-			return fmt.Errorf("workload cluster: %w", err)
-		}
-	}
-	if a.custom, err = dynamic.NewForConfig(bounded); err != nil {
+	a := &actuator{Config: config, stopping: ctx.Done(), logger: config.Link.LoggerOf(name)}
+	if err := a.connect(); err != nil {
 		return fmt.Errorf("workload cluster: %w", err)
 	}
-	watches, err := kubernetes.NewForConfig(kube.Protobuf(config.Kube))
-	if err != nil {
-		return fmt.Errorf("workload cluster: %w", err)
-	}
-	var opener sync.WaitGroup
-	defer opener.Wait()
+	var opening sync.WaitGroup
+	defer opening.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	settings := make(chan struct{})
-	if a.heardSettings = sync.OnceFunc(func() { close(settings) }); !a.DryRun {
-		opener.Go(func() { a.openOverdue(ctx, watches, settings) })
+	a.opener = nominate.NewOpener(a.kube, a.logger)
+	if !a.DryRun {
+		opening.Go(func() { a.opener.OpenOverdue(ctx, a.watches) })
 	}
 	for ctx.Err() == nil && err == nil {
 		var m mode
@@ -103,13 +88,29 @@ func Run(ctx context.Context, config Config) (err error) {
 	return err
 }
 
+func (a *actuator) connect() (err error) {
+	config := rest.CopyConfig(a.Kube)
+	config.Wrap(a.outages.Observe)
+	if a.watches, err = kubernetes.NewForConfig(kube.Protobuf(config)); err != nil {
+		return err
+	}
+	config.Timeout = requestTimeout
+	for _, client := range []*kubernetes.Interface{&a.kube, &a.leases, &a.background} {
+		if *client, err = kubernetes.NewForConfig(kube.Protobuf(config)); err != nil {
+			return err
+		}
+	}
+	a.custom, err = dynamic.NewForConfig(config)
+	return err
+}
+
 // serve returns when the mode changes or the Lease is lost.
 func (a *actuator) serve(ctx context.Context, m mode) error {
-	work := func(ctx context.Context, log *service.Log) error { return a.work(ctx, log, m) }
-	claim := func(ctx context.Context) error { return service.Claim(ctx, a.Link, name, work) }
+	lead := func(ctx context.Context, log *service.Log) error { return a.lead(ctx, log, m) }
+	claim := func(ctx context.Context) error { return service.Claim(ctx, a.Link, name, lead) }
 	switch {
 	case m.dryRun: // Cluster Autoscaler keeps its Lease, and replicas take turns on the bus instead
-		return service.Lead(ctx, a.Link, name, work)
+		return service.Lead(ctx, a.Link, name, lead)
 	case a.LeaderElect:
 		return a.whileElected(ctx, m, claim)
 	default:
@@ -125,7 +126,7 @@ func (a *actuator) modeOf(s *state.State) mode {
 func (a *actuator) awaitMode(ctx context.Context, wanted func(mode) bool) (m mode, err error) {
 	err = service.Follow(ctx, a.Link.Holding(service.NoPods), func(ctx context.Context, log *service.Log) error {
 		for {
-			a.noteSettings(log.State())
+			a.opener.See(log.State())
 			if m = a.modeOf(log.State()); log.State().Synced && wanted(m) {
 				return nil
 			}

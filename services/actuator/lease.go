@@ -3,9 +3,7 @@ package actuator
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"fmt"
-	"os"
 	"sync"
 	"time"
 
@@ -14,6 +12,9 @@ import (
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	"k8s.io/client-go/util/retry"
+
+	"evenkeel.dev/evenkeel/services/internal/service"
+	"evenkeel.dev/evenkeel/services/internal/service/async"
 )
 
 // Lease is the Kubernetes Lease that elects the actuator. Its zero fields take
@@ -35,7 +36,7 @@ type pacedLock struct {
 }
 
 func (l *pacedLock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	if err := sleep(ctx, time.Until(l.written.Add(l.period))); err != nil {
+	if err := async.Sleep(ctx, time.Until(l.written.Add(l.period))); err != nil {
 		return err
 	}
 	record.RenewTime = metav1.Now()
@@ -48,7 +49,7 @@ func (l *pacedLock) Update(ctx context.Context, record resourcelock.LeaderElecti
 
 // release lets a standby take over at once. If it fails, the Lease expires.
 func (l *pacedLock) release(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewell)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), async.StopGrace)
 	defer cancel()
 	_ = retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		record, _, err := l.Get(ctx)
@@ -60,17 +61,12 @@ func (l *pacedLock) release(ctx context.Context) {
 	})
 }
 
-// leaseHolder is the same for the life of the process, which after a partition can so renew a Lease that is still its own.
-var leaseHolder = sync.OnceValue(func() string {
-	host, _ := os.Hostname() // only a help to people: the random part tells replicas apart
-	return "evenkeel-" + host + "-" + rand.Text()[:6]
-})
-
 func (a *actuator) newLock(namespace string) *pacedLock {
 	return &pacedLock{period: cmp.Or(a.Lease.RetryPeriod, 2*time.Second), LeaseLock: &resourcelock.LeaseLock{
-		LeaseMeta:  metav1.ObjectMeta{Namespace: namespace, Name: cmp.Or(a.Lease.Name, "cluster-autoscaler")},
-		Client:     a.leases.CoordinationV1(),
-		LockConfig: resourcelock.ResourceLockConfig{Identity: leaseHolder()},
+		LeaseMeta: metav1.ObjectMeta{Namespace: namespace, Name: cmp.Or(a.Lease.Name, "cluster-autoscaler")},
+		Client:    a.leases.CoordinationV1(),
+		// The same for the life of the process, which after a partition can so renew a Lease that is still its own.
+		LockConfig: resourcelock.ResourceLockConfig{Identity: "evenkeel-" + service.ProcessName()},
 	}}
 }
 

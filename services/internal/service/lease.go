@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"evenkeel.dev/evenkeel/services/internal/service/async"
 )
 
 // A lease only says when to take over; the claim keeps two writers apart. It
@@ -96,7 +98,7 @@ func (l *lease) take(ctx context.Context) (err error) {
 
 // renew keeps the lease until ctx ends, or says that it is lost.
 func (l *lease) renew(ctx context.Context) error {
-	for renewed, pause := time.Now(), leaseRenew; sleep(ctx, pause); {
+	for renewed, pause := time.Now(), leaseRenew; async.Sleep(ctx, pause) == nil; {
 		began := time.Now()
 		switch err := l.extend(ctx); {
 		case err == nil:

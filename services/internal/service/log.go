@@ -96,9 +96,27 @@ func (l *Log) take(ctx context.Context, a arrival, entries []Entry) []Entry {
 	if entry.Body == nil {
 		return entries
 	}
-	carrier := propagation.MapCarrier(a.message.Attributes)
-	entry.Span = trace.SpanContextFromContext(propagation.TraceContext{}.Extract(trace.ContextWithSpanContext(ctx, trace.SpanContext{}), carrier))
+	entry.Span = spanOf(a.message)
 	return append(entries, entry)
+}
+
+func spanOf(m bus.Message) trace.SpanContext {
+	traced := propagation.TraceContext{}.Extract(context.Background(), propagation.MapCarrier(m.Attributes))
+	return trace.SpanContextFromContext(traced)
+}
+
+// Read returns past events, folded or not, and leaves State as it is. It passes over those that cannot be decoded.
+func (l *Log) Read(ctx context.Context, q bus.Query) ([]Entry, error) {
+	var entries []Entry
+	for m, err := range l.stream.Read(ctx, q) {
+		if err != nil {
+			return nil, err
+		}
+		if body, err := m.Body(); err == nil { // the fold reports the error
+			entries = append(entries, Entry{Sequence: m.Sequence, Time: events.At(m.Time()), Body: body, Span: spanOf(m)})
+		}
+	}
+	return entries, nil
 }
 
 func (l *Log) add(ctx context.Context, fold *Fold, m bus.Message) Entry {

@@ -15,9 +15,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/cenkalti/backoff/v7"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"evenkeel.dev/evenkeel/pkg/bus"
+	"evenkeel.dev/evenkeel/services/internal/service/async"
 )
 
 // Link is a service's way to one cluster's log. Only Bus and Cluster are required.
@@ -41,6 +42,11 @@ type Link struct {
 func (l Link) Holding(pods Pods) Link {
 	l.Pods = pods
 	return l
+}
+
+// LoggerOf returns the logger of one of the cluster's services.
+func (l Link) LoggerOf(service string) *slog.Logger {
+	return cmp.Or(l.Logger, slog.Default()).With("service", service, "cluster", l.Cluster)
 }
 
 // Work is what a service does while it is active. It must return once ctx ends.
@@ -76,14 +82,15 @@ type role struct {
 	atWork                       *atomic.Bool
 }
 
-var processName = sync.OnceValue(func() string {
+// ProcessName tells this process from every other.
+var ProcessName = sync.OnceValue(func() string {
 	host, _ := os.Hostname() // only a help to people: the random part tells replicas apart
 	return host + "-" + rand.Text()[:6]
 })
 
 func (l Link) withDefaults() Link {
 	l.Logger = cmp.Or(l.Logger, slog.Default())
-	l.Replica = cmp.Or(l.Replica, processName())
+	l.Replica = cmp.Or(l.Replica, ProcessName())
 	l.Health = cmp.Or(l.Health, new(Health))
 	l.Retention = cmp.Or(l.Retention, DefaultRetention)
 	return l
@@ -119,7 +126,7 @@ func (r role) run(ctx context.Context, work Work) error {
 		return err
 	}
 	r.Link = r.withDefaults()
-	r.Logger = r.Logger.With("service", r.name, "cluster", r.Cluster)
+	r.Logger = r.LoggerOf(r.name)
 	r.atWork = new(atomic.Bool)
 	if r.writes { // a follower comes and goes, and leads nothing
 		defer r.showActivity()()
@@ -133,7 +140,8 @@ func (r role) run(ctx context.Context, work Work) error {
 func (r role) retry(ctx context.Context, attempt func() error) {
 	r.report(errors.New("starting"))
 	defer r.report(nil)
-	pause := backoff.ExponentialBackOff{InitialInterval: 100 * time.Millisecond, Multiplier: 2, RandomizationFactor: 0.2, MaxInterval: 5 * time.Second}
+	pauses := wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.2, Steps: 10, Cap: 5 * time.Second}
+	pause := pauses.DelayFunc()
 	for said := ""; ; {
 		began := time.Now()
 		err := attempt()
@@ -141,8 +149,7 @@ func (r role) retry(ctx context.Context, attempt func() error) {
 			return
 		}
 		if time.Since(began) > steady {
-			pause.Reset()
-			said = ""
+			pause, said = pauses.DelayFunc(), ""
 		}
 		r.report(err)
 		r.count(ctx, restarts)
@@ -150,7 +157,7 @@ func (r role) retry(ctx context.Context, attempt func() error) {
 			said = err.Error()
 			r.Logger.Warn("retrying", "error", err)
 		}
-		if !sleep(ctx, pause.NextBackOff()) {
+		if async.Sleep(ctx, pause()) != nil {
 			return
 		}
 	}
@@ -210,7 +217,7 @@ func (r role) open(ctx context.Context) (log *Log, err error) {
 
 // await waits for the watcher to create the log.
 func (r role) await(ctx context.Context) (*bus.Stream, error) {
-	pause := backoff.ExponentialBackOff{InitialInterval: 20 * time.Millisecond, Multiplier: 1.5, MaxInterval: time.Second}
+	pause := wait.Backoff{Duration: 20 * time.Millisecond, Factor: 1.5, Steps: 20, Cap: time.Second}.DelayFunc()
 	for first := true; ; first = false {
 		stream, err := r.Bus.Open(ctx, r.Cluster)
 		if !errors.Is(err, bus.ErrNoLog) {
@@ -220,7 +227,7 @@ func (r role) await(ctx context.Context) (*bus.Stream, error) {
 			r.report(err)
 			r.Logger.Info("waiting for the cluster's watcher to create its log")
 		}
-		if !sleep(ctx, pause.NextBackOff()) {
+		if async.Sleep(ctx, pause()) != nil {
 			return nil, ctx.Err()
 		}
 	}
@@ -247,14 +254,4 @@ func (l *Log) serve(ctx context.Context, work Work) (err error) {
 	l.role.atWork.Store(true)
 	defer l.role.atWork.Store(false)
 	return work(ctx, l)
-}
-
-// sleep says whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

@@ -1,10 +1,8 @@
-package actuator
+package drain
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"go.opentelemetry.io/otel"
@@ -16,59 +14,60 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 
+	"evenkeel.dev/evenkeel/services/actuator/internal/order"
 	"evenkeel.dev/evenkeel/services/internal/decide/settings"
 )
 
 const (
 	daemonEvictionKey = "cluster-autoscaler.kubernetes.io/enable-ds-eviction"
 	parallelEvictions = 16
-	// headroom is how long past the longest grace period a pod may take to end.
-	headroom = 30 * time.Second
+	// graceMargin is how long past the longest grace period a pod may take to end.
+	graceMargin = 30 * time.Second
 )
 
 // An instrument works even if its name is refused, so the error carries nothing to act on.
 var evictedPods, _ = otel.Meter("evenkeel.dev/evenkeel/services/actuator").Int64Counter("cluster_autoscaler.evicted_pods",
 	metric.WithDescription("Pods that were evicted, or whose eviction was given up"))
 
-// wave is pods that are evicted together.
-type wave struct {
+// tier is pods that are evicted together, and have ended before the next tier begins.
+type tier struct {
 	uids         sets.Set[string]
 	graceSeconds int
 	// unawaited says that each gets one attempt, and nobody waits for it.
 	unawaited bool
 }
 
-// waves puts a node's pods in the order in which they go. Pods that are ending
-// already are in it to be waited for.
-func waves(rules settings.Drain, found inspection) []wave {
-	tiers := rules.Tiers
-	if len(tiers) == 0 {
-		tiers = []settings.DrainTier{{GraceSeconds: rules.MaxGraceSeconds}}
+// tiers puts a node's pods in the order in which they go, and returns apart the DaemonSet pods that go last.
+// Pods that are ending already are in a tier to be waited for.
+func tiers(rules settings.Drain, found inspection) (awaited []tier, daemons tier) {
+	configured := rules.Tiers
+	if len(configured) == 0 {
+		configured = []settings.DrainTier{{GraceSeconds: rules.MaxGraceSeconds}}
 	}
-	var all []wave
-	for _, tier := range tiers {
-		all = append(all, wave{uids: sets.New[string](), graceSeconds: tier.GraceSeconds})
+	for _, c := range configured {
+		awaited = append(awaited, tier{uids: sets.New[string](), graceSeconds: c.GraceSeconds})
 	}
-	// Without tiers DaemonSet pods go last, since the others may need their network or storage to end.
-	last := wave{uids: sets.New[string](), graceSeconds: rules.MaxGraceSeconds, unawaited: true}
+	// Without --drain-priority-config DaemonSet pods go last, since the others may need their network or storage to end.
+	daemons = tier{uids: sets.New[string](), graceSeconds: rules.MaxGraceSeconds, unawaited: true}
 	for _, p := range found.pods {
-		tier := 0
-		for i, t := range tiers {
-			if *cmp.Or(p.Spec.Priority, new(int32)) >= t.Priority {
-				tier = i
+		own := 0
+		for i, c := range configured {
+			if ptr.Deref(p.Spec.Priority, 0) >= c.Priority {
+				own = i
 			}
 		}
 		switch {
 		case p.Mirror || found.judge.Stuck(&p.Pod):
 		case p.Daemon && !evictsDaemon(rules, p, len(found.moving) > 0):
 		case p.Daemon && len(rules.Tiers) == 0:
-			last.uids.Insert(p.UID)
+			daemons.uids.Insert(p.UID)
 		case p.Daemon || p.GoneBy != 0 || found.judge.Moves(&p.Pod):
-			all[tier].uids.Insert(p.UID)
+			awaited[own].uids.Insert(p.UID)
 		}
 	}
-	return slices.DeleteFunc(append(all, last), func(w wave) bool { return len(w.uids) == 0 })
+	return awaited, daemons
 }
 
 func evictsDaemon(rules settings.Drain, p pod, occupied bool) bool {
@@ -81,31 +80,40 @@ func evictsDaemon(rules settings.Drain, p pod, occupied bool) bool {
 	return occupied && rules.DaemonSetsOnOccupied || !occupied && rules.DaemonSetsOnEmpty
 }
 
-// evictWaves evicts either the waves that are waited for, or the one that is not.
-func (t *term) evictWaves(ctx context.Context, d *drain, found inspection, unawaited bool) error {
-	for _, w := range slices.DeleteFunc(waves(t.rules.Load().Drain, found), func(w wave) bool { return w.unawaited != unawaited }) {
-		if err := t.evictWave(ctx, d, w); err != nil {
+// evictTiers evicts the pods that are waited for.
+func (t *target) evictTiers(ctx context.Context, found inspection) error {
+	awaited, _ := tiers(t.rules.Load().Drain, found)
+	for _, next := range awaited {
+		if err := t.evictTier(ctx, next); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// evictWave inspects the node before every round of evictions, so a pod that gains protection meanwhile is safe.
-func (t *term) evictWave(ctx context.Context, d *drain, w wave) error {
+func (t *target) evictDaemons(ctx context.Context, found inspection) error {
+	_, daemons := tiers(t.rules.Load().Drain, found)
+	return t.evictTier(ctx, daemons)
+}
+
+// evictTier inspects the node before every attempt, so a pod that gains protection meanwhile is safe.
+func (t *target) evictTier(ctx context.Context, due tier) error {
+	if len(due.uids) == 0 {
+		return nil
+	}
 	giveUp := time.Now().Add(t.rules.Load().Drain.EvictionTime)
-	patience := time.Duration(w.graceSeconds)*time.Second + headroom
+	patience := time.Duration(due.graceSeconds)*time.Second + graceMargin
 	endBy, evicted := time.Now().Add(patience), sets.New[string]()
 	version := latest
-	return polls().Until(ctx, true, true, func(ctx context.Context) (bool, error) {
-		found, err := t.inspect(ctx, d, version)
+	return poll(ctx, func(ctx context.Context) (bool, error) {
+		found, err := t.inspect(ctx, version)
 		if err != nil {
 			return false, err
 		}
 		var running, ending []pod
 		for _, p := range found.pods {
 			switch {
-			case !w.uids.Has(p.UID):
+			case !due.uids.Has(p.UID):
 			case p.GoneBy == 0 && !evicted.Has(p.UID):
 				running = append(running, p)
 			// No kubelet will confirm the end of a pod on a dead node.
@@ -116,40 +124,41 @@ func (t *term) evictWave(ctx context.Context, d *drain, w wave) error {
 		if len(running) == 0 {
 			version = cached
 		}
-		for i, err := range t.evictPods(ctx, running, w.graceSeconds) {
+		for i, err := range t.evictPods(ctx, running, due.graceSeconds) {
 			switch p := running[i]; {
 			case err == nil:
 				evicted.Insert(p.UID)
 				endBy = time.Now().Add(patience)
-				t.countEviction(ctx, "succeeded")
-			case p.Daemon && (w.unawaited || time.Now().After(giveUp)):
-				w.uids.Delete(p.UID)
-				t.countEviction(ctx, "failed")
+				countEviction(ctx, "succeeded")
+			case p.Daemon && (due.unawaited || time.Now().After(giveUp)):
+				due.uids.Delete(p.UID)
+				countEviction(ctx, "failed")
 			case time.Now().After(giveUp):
-				t.countEviction(ctx, "failed")
-				return false, fmt.Errorf("pod %s could not be evicted within --max-pod-eviction-time: %w", p.Name, err)
+				countEviction(ctx, "failed")
+				return false, &order.PodError{Pod: p.Name, Err: fmt.Errorf("could not be evicted within --max-pod-eviction-time: %w", err)}
 			}
 		}
 		if len(running) == 0 && len(ending) > 0 && time.Now().After(endBy) {
-			return false, fmt.Errorf("pod %s has not ended after %s", ending[0].Name, patience)
+			return false, &order.PodError{Pod: ending[0].Name, Err: fmt.Errorf("has not ended after %s", patience)}
 		}
-		return w.unawaited || len(running)+len(ending) == 0, nil
+		return due.unawaited || len(running)+len(ending) == 0, nil
 	})
 }
 
-func (t *term) countEviction(ctx context.Context, result string) {
+func countEviction(ctx context.Context, result string) {
 	evictedPods.Add(ctx, 1, metric.WithAttributes(attribute.String("eviction_result", result)))
 }
 
 // evictPods asks once for each pod, and returns the answers in order.
-func (t *term) evictPods(ctx context.Context, pods []pod, maxGraceSeconds int) []error {
+func (t *target) evictPods(ctx context.Context, pods []pod, maxGraceSeconds int) []error {
 	answers := make([]error, len(pods))
 	var all errgroup.Group
 	all.SetLimit(parallelEvictions)
 	for i, p := range pods {
 		all.Go(func() error {
-			grace := min(*cmp.Or(p.live.Spec.TerminationGracePeriodSeconds, new(int64(corev1.DefaultTerminationGracePeriodSeconds))), int64(maxGraceSeconds))
-			err := t.kube.CoreV1().Pods(p.live.Namespace).EvictV1(ctx, &policyv1.Eviction{
+			asked := ptr.Deref(p.live.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
+			grace := min(asked, int64(maxGraceSeconds))
+			err := t.client.CoreV1().Pods(p.live.Namespace).EvictV1(ctx, &policyv1.Eviction{
 				ObjectMeta:    metav1.ObjectMeta{Namespace: p.live.Namespace, Name: p.live.Name},
 				DeleteOptions: &metav1.DeleteOptions{GracePeriodSeconds: &grace, Preconditions: metav1.NewUIDPreconditions(p.UID)},
 			})

@@ -1,15 +1,23 @@
-package actuator
+package drain
 
 import (
 	"cmp"
 	"context"
-	"errors"
+	"log/slog"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/kubernetes"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/actuator/internal/apiserver"
+	"evenkeel.dev/evenkeel/services/internal/decide/settings"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
+	"evenkeel.dev/evenkeel/services/internal/service/async"
 )
 
 const (
@@ -22,8 +30,31 @@ const (
 	cleanUpCount = 10
 )
 
-// keepSoftTaints steers new pods away from the nodes that the last plan found unneeded.
-func (t *term) keepSoftTaints(ctx context.Context, tainted sets.Set[string]) {
+// SoftTaints keeps new pods away from the nodes that the last plan found unneeded.
+type SoftTaints struct {
+	client   kubernetes.Interface
+	logger   *slog.Logger
+	limits   atomic.Pointer[settings.Drain]
+	unneeded async.Latest[[]string]
+}
+
+// NewSoftTaints returns one that writes nothing until it runs.
+func NewSoftTaints(client kubernetes.Interface, logger *slog.Logger) *SoftTaints {
+	return &SoftTaints{client: client, logger: logger, unneeded: async.NewLatest[[]string]()}
+}
+
+// See takes in the bulk limits.
+func (t *SoftTaints) See(s *state.State) { t.limits.Store(new(s.Settings.Drain)) }
+
+// Update takes in a plan's unneeded nodes, if it looked for any.
+func (t *SoftTaints) Update(plan *events.Plan) {
+	if !plan.ScaleUpOnly {
+		t.unneeded.Put(plan.Unneeded)
+	}
+}
+
+// Run writes the taints until ctx ends, given the nodes that have one now.
+func (t *SoftTaints) Run(ctx context.Context, tainted sets.Set[string]) {
 	var unneeded []string
 	var again <-chan time.Time
 	var began time.Time
@@ -39,7 +70,7 @@ func (t *term) keepSoftTaints(ctx context.Context, tainted sets.Set[string]) {
 		if time.Since(began) >= softTaintPeriod {
 			began, writes, spent = time.Now(), 0, 0
 		}
-		limits, wanted := t.rules.Load().Drain, sets.New(unneeded...)
+		limits, wanted := t.limits.Load(), sets.New(unneeded...)
 		if limits.SoftTaintCount == 0 {
 			clear(wanted)
 		}
@@ -49,7 +80,7 @@ func (t *term) keepSoftTaints(ctx context.Context, tainted sets.Set[string]) {
 				break
 			}
 			start := time.Now()
-			t.flipSoftTaint(ctx, node, tainted)
+			t.flip(ctx, node, tainted)
 			writes, spent = writes+1, spent+time.Since(start)
 		}
 		if again = nil; !tainted.Equal(wanted) {
@@ -58,12 +89,12 @@ func (t *term) keepSoftTaints(ctx context.Context, tainted sets.Set[string]) {
 	}
 }
 
-func (t *term) flipSoftTaint(ctx context.Context, node string, tainted sets.Set[string]) {
+func (t *SoftTaints) flip(ctx context.Context, node string, tainted sets.Set[string]) {
 	edit, note := addSoftTaint, tainted.Insert
 	if tainted.Has(node) {
 		edit, note = removeSoftTaint, tainted.Delete
 	}
-	if err := t.editNode(ctx, node, edit); err == nil || errors.Is(err, errNodeGone) {
+	if err := apiserver.EditNode(ctx, t.client, node, edit); apiserver.IgnoreGone(err) == nil {
 		note(node)
 	} else if ctx.Err() == nil {
 		t.logger.Warn("cannot change a soft taint; retrying", "node", node, "error", err)
@@ -71,10 +102,10 @@ func (t *term) flipSoftTaint(ctx context.Context, node string, tainted sets.Set[
 }
 
 func addSoftTaint(node *corev1.Node) (bool, error) {
-	if hasTaint(node, softTaint) {
+	if apiserver.HasTaint(node, softTaint) {
 		return false, nil
 	}
-	value := taintValue()
+	value := apiserver.TaintValue()
 	metav1.SetMetaDataAnnotation(&node.ObjectMeta, unneededKey, value)
 	node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: softTaint, Value: value, Effect: corev1.TaintEffectPreferNoSchedule})
 	return true, nil
@@ -83,6 +114,6 @@ func addSoftTaint(node *corev1.Node) (bool, error) {
 func removeSoftTaint(node *corev1.Node) (bool, error) {
 	value, ours := node.Annotations[unneededKey]
 	delete(node.Annotations, unneededKey)
-	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, isTaint(softTaint, value))
+	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, apiserver.IsTaint(softTaint, value))
 	return ours, nil
 }

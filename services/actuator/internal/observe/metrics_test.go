@@ -1,4 +1,4 @@
-package actuator
+package observe
 
 import (
 	"fmt"
@@ -24,8 +24,7 @@ import (
 type metered struct {
 	*scenario.Cluster
 	t        testing.TB
-	meters   *meters
-	stop     func()
+	observer *Observer
 	handler  http.Handler
 	sequence uint64
 }
@@ -39,13 +38,13 @@ func newMetered(t testing.TB, script string) *metered {
 	m := &metered{Cluster: scenario.New(1), t: t, handler: promhttp.HandlerFor(registry, promhttp.HandlerOpts{})}
 	m.Do(t, script)
 	m.Apply(m.Plan(), m.Now)
-	m.meters, m.stop = startMeters(t.Context(), metric.NewMeterProvider(metric.WithReader(reader)), "prod", m.State)
+	m.observer = NewObserver(metric.NewMeterProvider(metric.WithReader(reader)), "prod", m.State)
 	return m
 }
 
 func (m *metered) enter(after time.Duration, body events.Body) {
 	m.Now, m.sequence = m.Now.Add(after), m.sequence+1
-	m.meters.observe(m.t.Context(), m.State, []service.Entry{{Sequence: m.sequence, Time: m.Now, Body: body}}, m.Now.Std())
+	m.observer.Observe(m.t.Context(), m.State, []service.Entry{{Sequence: m.sequence, Time: m.Now, Body: body}}, m.Now.Std())
 }
 
 func (m *metered) scrape() string {
@@ -103,12 +102,12 @@ func TestGaugesDescribeTheClusterUntilTheActuatorStops(t *testing.T) {
 		`evenkeel_unplaced_pods{cluster="prod",reason="Paused"} 2`,
 		`evenkeel_paused{cluster="prod",direction="up"} 1`,
 	)
-	for _, s := range *m.meters.reading.Load() {
+	for _, s := range *m.observer.metrics.reading.Load() {
 		if got := s.at(m.Now.Std().Add(time.Hour)); s.gauge == oldestGauge && got != (25*time.Hour).Seconds() {
 			t.Errorf("an hour later, the day-old pod is %g s old", got)
 		}
 	}
-	if m.stop(); strings.Contains(m.scrape(), "nodes_count") {
+	if m.observer.Stop(); strings.Contains(m.scrape(), "nodes_count") {
 		t.Error("an actuator that has stopped still serves gauges")
 	}
 }
@@ -194,7 +193,7 @@ func TestOrdersCountOnceTheyEnd(t *testing.T) {
 }
 
 func TestEveryGaugeIsDocumented(t *testing.T) {
-	page, err := os.ReadFile("../../docs/telemetry.md")
+	page, err := os.ReadFile("../../../../docs/telemetry.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -212,6 +211,6 @@ func BenchmarkReadingOf5000Nodes(b *testing.B) {
 	}
 	m := newMetered(b, script.String())
 	for b.Loop() {
-		m.meters.read(m.State, m.Now.Std())
+		read(m.State, m.State.Plan, 0, 0, m.Now.Std())
 	}
 }

@@ -1,4 +1,4 @@
-package actuator
+package observe
 
 import (
 	"cmp"
@@ -112,15 +112,16 @@ func (r *reading) flag(g *gauge, key string, on bool) {
 	}
 }
 
-func (m *meters) read(s *state.State, now time.Time) *reading {
+// read takes the gauges. lastSearch is the last plan that looked for nodes to remove, or nil.
+func read(s *state.State, lastSearch *events.Plan, lastUp, lastDown events.Time, now time.Time) *reading {
 	r := &reading{{gauge: silenceGauge, since: s.Heard}}
 	plan := cmp.Or(s.Plan, &events.Plan{})
 	r.health(describe(s, nil, nil, now))
 	r.capacity(s)
 	r.groups(s)
 	r.pods(s, plan)
-	r.staying(s, m.staying, events.At(now))
-	for activity, at := range map[string]events.Time{"main": s.Heard, "autoscaling": plan.Time, "scaleUp": m.lastUp, "scaleDown": m.lastDown} {
+	r.staying(s, lastSearch, events.At(now))
+	for activity, at := range map[string]events.Time{"main": s.Heard, "autoscaling": plan.Time, "scaleUp": lastUp, "scaleDown": lastDown} {
 		if at != 0 {
 			r.set(activityGauge, activity, float64(at.Std().Unix()))
 		}
@@ -224,7 +225,10 @@ var unremovable = []struct {
 	{"1", []string{reason.Pinned}},
 	{"11", []string{reason.Busy}},
 	{"6", []string{reason.AtMinimum}},
-	{"15", []string{reason.NotSafe, reason.OnCompletion, reason.NoController, reason.FewReplicas, reason.JobWouldFail, reason.SystemPod, reason.LocalStorage, reason.Budget}},
+	{"15", []string{
+		reason.NotSafe, reason.OnCompletion, reason.NoController, reason.FewReplicas,
+		reason.JobWouldFail, reason.SystemPod, reason.LocalStorage, reason.Budget,
+	}},
 	{"14", []string{reason.NoRoom}},
 	{"4", []string{reason.TooRecent}},
 }
@@ -235,6 +239,7 @@ func (r *reading) staying(s *state.State, plan *events.Plan, now events.Time) {
 		return
 	}
 	counts, cooling := map[string]int{}, false
+	coolsDown := func(b events.Reason) bool { return b.Code == reason.CoolDown && b.Until > now }
 	for _, alike := range plan.StayingByCodes {
 		counts[unremovableNumber(alike.Codes)] += alike.Count
 	}
@@ -242,7 +247,7 @@ func (r *reading) staying(s *state.State, plan *events.Plan, now events.Time) {
 		if plan.StayingByCodes == nil { // nothing was cut
 			counts[unremovableNumber(node.Codes())]++
 		}
-		cooling = cooling || slices.ContainsFunc(node.Blockers, func(b events.Reason) bool { return b.Code == reason.CoolDown && b.Until > now })
+		cooling = cooling || slices.ContainsFunc(node.Blockers, coolsDown)
 	}
 	r.counts(unremovableGauge, counts)
 	r.flag(coolDownGauge, "", cooling)

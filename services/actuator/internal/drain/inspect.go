@@ -1,4 +1,4 @@
-package actuator
+package drain
 
 import (
 	"context"
@@ -13,10 +13,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/actuator/internal/apiserver"
 	"evenkeel.dev/evenkeel/services/internal/decide/evict"
 	"evenkeel.dev/evenkeel/services/internal/decide/fit"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/kube"
+	"evenkeel.dev/evenkeel/services/internal/provider"
 )
 
 // freshness is the resourceVersion with which pods are listed.
@@ -46,34 +48,34 @@ type inspection struct {
 
 func pinned(node *corev1.Node) error {
 	if annotation := kube.Node(node).Pinned; annotation != "" {
-		return refuse("the node is annotated %s", annotation)
+		return provider.Refuse("the node is annotated %s", annotation)
 	}
 	return nil
 }
 
 // inspect refuses if the live node or one of its pods forbids the drain.
-func (t *term) inspect(ctx context.Context, d *drain, version freshness) (inspection, error) {
-	node, err := t.node(ctx, d.node)
+func (t *target) inspect(ctx context.Context, version freshness) (inspection, error) {
+	node, err := apiserver.Node(ctx, t.client, t.Node)
 	if err != nil {
 		return inspection{}, err
 	}
-	if mark, _ := markOf(node); mark.Order != d.id || !slices.ContainsFunc(node.Spec.Taints, isTaint(fit.DrainTaint, mark.Taint)) {
-		return inspection{}, refuse("someone took the taint or its annotation off the node")
+	if mark, _ := markOf(node); mark.Order != t.ID || !slices.ContainsFunc(node.Spec.Taints, apiserver.IsTaint(fit.DrainTaint, mark.Taint)) {
+		return inspection{}, provider.Refuse("someone took the taint or its annotation off the node")
 	}
 	if err := pinned(node); err != nil {
 		return inspection{}, err
 	}
 	found := inspection{ready: kube.Node(node).Ready}
-	if found.pods, err = t.podsOn(ctx, d.node, version); err != nil {
+	if found.pods, err = t.pods(ctx, version); err != nil {
 		return found, err
 	}
-	if found.judge, err = t.newJudge(ctx, d, found.pods); err != nil {
+	if found.judge, err = t.newJudge(ctx, found.pods); err != nil {
 		return found, err
 	}
 	var blockers []string
 	for _, p := range found.pods {
 		moves := found.judge.Moves(&p.Pod)
-		if moves && !d.movable.Has(p.Name) {
+		if moves && !t.movable.Has(p.Name) {
 			blockers = append(blockers, "pod "+p.Name+" is on the node, and the plan has no room for it")
 			continue
 		}
@@ -85,7 +87,7 @@ func (t *term) inspect(ctx context.Context, d *drain, version freshness) (inspec
 		}
 	}
 	if len(blockers) > 0 {
-		return found, refuse("%s", strings.Join(blockers, "; "))
+		return found, provider.Refuse("%s", strings.Join(blockers, "; "))
 	}
 	return found, nil
 }
@@ -94,15 +96,15 @@ func (found *inspection) addMoving(p pod) {
 	found.moving = append(found.moving, p)
 	for _, budget := range found.judge.Allowances(&p.Pod) {
 		if budget.Evictions == 0 {
-			found.spentBudget = refuse("disruption budget %s allows no eviction of pod %s now", budget.Name, p.Name)
+			found.spentBudget = provider.Refuse("disruption budget %s allows no eviction of pod %s now", budget.Name, p.Name)
 		}
 	}
 }
 
-func (t *term) podsOn(ctx context.Context, node string, version freshness) ([]pod, error) {
-	list, err := insist(func() (*corev1.PodList, error) {
-		return t.kube.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node).String(), ResourceVersion: string(version)})
-	})
+func (t *target) pods(ctx context.Context, version freshness) ([]pod, error) {
+	onNode := fields.OneTermEqualSelector("spec.nodeName", t.Node)
+	options := metav1.ListOptions{FieldSelector: onNode.String(), ResourceVersion: string(version)}
+	list, err := apiserver.Retry(func() (*corev1.PodList, error) { return t.client.CoreV1().Pods("").List(ctx, options) })
 	if err != nil {
 		return nil, err
 	}
@@ -116,17 +118,17 @@ func (t *term) podsOn(ctx context.Context, node string, version freshness) ([]po
 }
 
 // newJudge applies the cluster's rules with the live budgets of the pods that are yet to move.
-func (t *term) newJudge(ctx context.Context, d *drain, pods []pod) (*evict.Judge, error) {
+func (t *target) newJudge(ctx context.Context, pods []pod) (*evict.Judge, error) {
 	namespaces := sets.New[string]()
 	for _, p := range pods {
-		if d.movable.Has(p.Name) && p.GoneBy == 0 {
+		if t.movable.Has(p.Name) && p.GoneBy == 0 {
 			namespaces.Insert(p.live.Namespace)
 		}
 	}
-	objects := &events.Changes{Controllers: d.controllers}
+	objects := &events.Changes{Controllers: t.controllers}
 	for namespace := range namespaces {
-		list, err := insist(func() (*policyv1.PodDisruptionBudgetList, error) {
-			return t.kube.PolicyV1().PodDisruptionBudgets(namespace).List(ctx, metav1.ListOptions{})
+		list, err := apiserver.Retry(func() (*policyv1.PodDisruptionBudgetList, error) {
+			return t.client.PolicyV1().PodDisruptionBudgets(namespace).List(ctx, metav1.ListOptions{})
 		})
 		if err != nil {
 			return nil, err

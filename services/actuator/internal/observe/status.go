@@ -1,4 +1,4 @@
-package actuator
+package observe
 
 import (
 	"cmp"
@@ -9,9 +9,11 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 
 	"evenkeel.dev/evenkeel/pkg/events"
-	"evenkeel.dev/evenkeel/services/internal/decide/fit"
+	"evenkeel.dev/evenkeel/services/actuator/internal/drain"
+	"evenkeel.dev/evenkeel/services/internal/decide/census"
 	"evenkeel.dev/evenkeel/services/internal/decide/groups"
 	"evenkeel.dev/evenkeel/services/internal/decide/reason"
 	"evenkeel.dev/evenkeel/services/internal/decide/settings"
@@ -55,8 +57,7 @@ type section struct {
 		Candidates int `json:"candidates,omitempty"`
 	} `json:"scaleDown"`
 
-	// machines and unready are what the planner judges health by: no virtual node, and a node that drains as any other.
-	machines, unready int
+	nodes census.Health
 }
 
 type probe struct {
@@ -100,14 +101,15 @@ func describe(s *state.State, unneeded []string, last *status, now time.Time) *s
 	}
 	for _, m := range s.Machines {
 		if g := s.NodeGroups[m.NodeGroup]; g != nil && !m.Deleting && !registered.Has(m.ID) {
-			overdue := m.Created != 0 && events.At(now).Sub(m.Created) > *cmp.Or(g.Options.ProvisionTime, &s.Settings.Nodes.ProvisionTime)
+			overdue := m.Created != 0 && events.At(now).Sub(m.Created) > ptr.Deref(g.Options.ProvisionTime, s.Settings.Nodes.ProvisionTime)
 			cluster.countMachine(overdue)
 			sections[g.ID].countMachine(overdue)
 		}
 	}
 	cluster.judge(s.Settings.Nodes)
 	for _, own := range all.NodeGroups {
-		if own.judge(s.Settings.Nodes); own.ScaleUp.Status == "InProgress" {
+		own.judge(s.Settings.Nodes)
+		if own.ScaleUp.Status == "InProgress" {
 			cluster.ScaleUp.Status = own.ScaleUp.Status
 		}
 	}
@@ -125,7 +127,7 @@ func statusMessage(s *state.State) string {
 	if s.Pause.ScaleUp {
 		parts = append(parts, "scale-up is paused")
 	}
-	if halt := haltOf(s); halt != "" {
+	if halt := drain.Halt(s); halt != "" {
 		parts = append(parts, halt)
 	}
 	return strings.Join(parts, "; ")
@@ -134,14 +136,9 @@ func statusMessage(s *state.State) string {
 func (s *section) countNode(m groups.Member, candidate bool) {
 	counts := &s.Health.NodeCounts.Registered
 	counts.Total++
-	if !m.Virtual {
-		s.machines++
-		if m.Phase == groups.Unready {
-			s.unready++
-		}
-	}
+	s.nodes.Add(m)
 	switch {
-	case m.Phase == groups.Leaving || slices.ContainsFunc(m.Taints, func(t events.Taint) bool { return t.Key == fit.DrainTaint }):
+	case m.Phase == groups.Leaving || slices.ContainsFunc(m.Taints, drain.IsTaint):
 		counts.BeingDeleted++
 	case m.Phase == groups.Ready:
 		counts.Ready++
@@ -174,8 +171,9 @@ func (s *section) judge(limits settings.Nodes) {
 	if target := s.Health.Target; target != nil && (counts.NotStarted > 0 || *target > counts.Total+s.Health.NodeCounts.LongUnregistered) {
 		s.ScaleUp.Status = "InProgress"
 	}
-	if s.unready > limits.OKUnready && s.unready*1000 > s.machines*limits.MaxUnready {
-		if s.Health.Status = unhealthy; s.Name != "" {
+	if s.nodes.Unhealthy(limits) {
+		s.Health.Status = unhealthy
+		if s.Name != "" {
 			s.ScaleUp.Status = unhealthy
 		}
 	}

@@ -1,8 +1,9 @@
-package actuator
+package observe
 
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"strings"
@@ -13,9 +14,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/util/retry"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/actuator/internal/apiserver"
+	"evenkeel.dev/evenkeel/services/internal/service/async"
 )
 
 const (
@@ -25,6 +29,21 @@ const (
 )
 
 var classResource = schema.GroupVersionResource{Group: "evenkeel.dev", Version: "v1alpha1", Resource: "computeclasses"}
+
+// ClassStatus writes the conditions of ComputeClasses.
+type ClassStatus struct {
+	client dynamic.ResourceInterface
+	logger *slog.Logger
+	wanted async.Latest[classConditions]
+}
+
+// NewClassStatus returns one that writes nothing until it runs.
+func NewClassStatus(client dynamic.Interface, logger *slog.Logger) *ClassStatus {
+	return &ClassStatus{client: client.Resource(classResource), logger: logger, wanted: async.NewLatest[classConditions]()}
+}
+
+// Update takes in what a plan says of the classes.
+func (c *ClassStatus) Update(plan *events.Plan) { c.wanted.Put(conditionsOf(plan)) }
 
 // classConditions holds the conditions that each ComputeClass should have, by its name.
 type classConditions map[string][]metav1.Condition
@@ -55,7 +74,8 @@ func conditionsOf(plan *events.Plan) classConditions {
 			health = metav1.Condition{Type: "Health", Status: metav1.ConditionFalse, Reason: "Misconfigured", Message: strings.Join(faults, "; ")}
 		}
 		all[name] = []metav1.Condition{
-			health, fault("CrdMisconfigured", "BadField", problems[name]), fault("RuleMisconfigured", "NoMatchingNodeGroup", idle), fault("SpotOnly", "NoFallback", spotOnly),
+			health, fault("CrdMisconfigured", "BadField", problems[name]),
+			fault("RuleMisconfigured", "NoMatchingNodeGroup", idle), fault("SpotOnly", "NoFallback", spotOnly),
 		}
 	}
 	return all
@@ -69,27 +89,27 @@ func fault(kind, reason string, messages []string) metav1.Condition {
 	return metav1.Condition{Type: kind, Status: metav1.ConditionTrue, Reason: reason, Message: strings.Join(messages, "; ")}
 }
 
-// keepClassConditions writes a class's conditions when they change.
-func (t *term) keepClassConditions(ctx context.Context) {
+// Run writes a class's conditions when they change.
+func (c *ClassStatus) Run(ctx context.Context) {
 	var wanted classConditions
 	written, said := classConditions{}, false
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case wanted = <-t.classes:
+		case wanted = <-c.wanted:
 		}
 		maps.DeleteFunc(written, func(name string, conditions []metav1.Condition) bool { return !slices.Equal(conditions, wanted[name]) })
 		for {
-			err := t.writeClasses(ctx, wanted, written)
+			err := c.writeClasses(ctx, wanted, written)
 			if err == nil || ctx.Err() != nil {
 				break
 			}
 			if !said || !apierrors.IsForbidden(err) {
-				t.logger.Warn("cannot write the status of ComputeClasses; scaling goes on", "error", err)
+				c.logger.Warn("cannot write the status of ComputeClasses; scaling goes on", "error", err)
 			}
 			said = said || apierrors.IsForbidden(err)
-			if sleep(ctx, classRetry) != nil || len(t.classes) > 0 {
+			if async.Sleep(ctx, classRetry) != nil || len(c.wanted) > 0 {
 				break
 			}
 		}
@@ -97,12 +117,12 @@ func (t *term) keepClassConditions(ctx context.Context) {
 }
 
 // writeClasses tries every class that is not yet written, and returns the last error.
-func (t *term) writeClasses(ctx context.Context, wanted, written classConditions) (failure error) {
+func (c *ClassStatus) writeClasses(ctx context.Context, wanted, written classConditions) (failure error) {
 	for name, conditions := range wanted {
 		if written[name] != nil {
 			continue
 		}
-		err := retry.RetryOnConflict(attempts, func() error { return t.writeClass(ctx, name, conditions) })
+		err := retry.RetryOnConflict(apiserver.Attempts, func() error { return c.writeClass(ctx, name, conditions) })
 		if err != nil && !apierrors.IsNotFound(err) {
 			failure = err
 			continue
@@ -112,9 +132,8 @@ func (t *term) writeClasses(ctx context.Context, wanted, written classConditions
 	return failure
 }
 
-func (t *term) writeClass(ctx context.Context, name string, conditions []metav1.Condition) error {
-	client := t.custom.Resource(classResource)
-	live, err := client.Get(ctx, name, metav1.GetOptions{})
+func (c *ClassStatus) writeClass(ctx context.Context, name string, conditions []metav1.Condition) error {
+	live, err := c.client.Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return err
 	}
@@ -136,6 +155,6 @@ func (t *term) writeClass(ctx context.Context, name string, conditions []metav1.
 	if live.Object["status"], err = runtime.DefaultUnstructuredConverter.ToUnstructured(&class.Status); err != nil {
 		return err
 	}
-	_, err = client.UpdateStatus(ctx, live, metav1.UpdateOptions{FieldManager: fieldManager})
+	_, err = c.client.UpdateStatus(ctx, live, metav1.UpdateOptions{FieldManager: apiserver.FieldManager})
 	return err
 }

@@ -1,0 +1,168 @@
+package drain
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/actuator/internal/apiserver"
+	"evenkeel.dev/evenkeel/services/actuator/internal/order"
+	"evenkeel.dev/evenkeel/services/internal/provider"
+	"evenkeel.dev/evenkeel/services/internal/service/async"
+)
+
+// drain is the removal of one node. Its steps take the leader's context, and releasable, which also ends when the drain is called off.
+type drain struct {
+	target
+	Config
+	active    *registry
+	recovered <-chan struct{}
+	// ahead names the pods of the rounds of evictions before the last.
+	ahead []events.Round
+	// inStep is shared by the drains of one plan.
+	inStep *barrier
+
+	// callOff is nil once the drain can no longer be released. Both fields are guarded by registry.mu.
+	callOff context.CancelCauseFunc
+	removed bool
+}
+
+// run carries out the order, or ends it if an earlier leader has begun it.
+// It leaves inStep before anything that the plan's other drains must not wait for.
+func (d *drain) run(ctx, releasable context.Context) error {
+	select {
+	case <-d.recovered:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if node, err := apiserver.Node(ctx, d.Client, d.Node); errors.Is(err, apiserver.ErrNodeGone) {
+		d.inStep.leave(d)
+		return d.Deletions.UnlessLeaving(ctx, d.Order, provider.Refuse("%v", err))
+	} else if err != nil {
+		return err
+	} else if mark, _ := markOf(node); mark.Order == d.ID {
+		d.inStep.leave(d)
+		return d.resume(ctx)
+	}
+	if err := errors.Join(d.Late(), d.halted()); err != nil {
+		return err
+	}
+	if err := d.removable(ctx); err != nil {
+		return err
+	}
+	found, err := d.taintAndEmpty(ctx, releasable)
+	if err != nil {
+		d.inStep.leave(d) // an undo is retried for as long as it takes
+		return d.undo(ctx, err)
+	}
+	asked, err := d.Deletions.Delete(ctx, releasable, d.Order, func() error { return d.clearToDelete(ctx, releasable, found) })
+	if !asked {
+		return d.undo(ctx, err)
+	}
+	return d.settle(ctx, err)
+}
+
+func (d *drain) halted() error {
+	if halt := d.rules.Load().halt; halt != "" {
+		return provider.Refuse("%s", halt)
+	}
+	return nil
+}
+
+// removable asks the provider first, so that no pod is evicted for a removal that it would refuse.
+func (d *drain) removable(ctx context.Context) error {
+	leaving, err := d.Provider.Check(ctx, d.Group, d.Machine, d.Node)
+	if leaving {
+		return provider.Refuse("machine %s is already being deleted, or gone", d.Machine)
+	}
+	return err
+}
+
+// settle ends a drain by the provider's answer to its deletion.
+func (d *drain) settle(ctx context.Context, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return order.ErrHandedOver // the machine may yet go, so the node must stay closed
+	}
+	return d.undo(ctx, err)
+}
+
+// undo puts the node back, and returns what to report.
+func (d *drain) undo(ctx context.Context, cause error) error {
+	if ctx.Err() != nil {
+		cause = provider.Refuse("the actuator stopped during the drain")
+	} else if errors.Is(cause, apiserver.ErrNodeGone) {
+		cause = provider.Refuse("%v", cause)
+	}
+	ctx, cancel := async.Outlive(ctx)
+	defer cancel()
+	if persist(ctx, d.Logger, "cannot undo a drain; retrying", func() error { return d.untaint(ctx) }) != nil {
+		return order.ErrHandedOver
+	}
+	return cause
+}
+
+// taintAndEmpty returns once nothing that matters is left on the node, with the check that allowed the evictions.
+func (d *drain) taintAndEmpty(ctx, releasable context.Context) (inspection, error) {
+	if err := d.taint(ctx); err != nil {
+		return inspection{}, err
+	}
+	// None goes on until all are tainted, or one's pods could move to another.
+	d.inStep.reach(d, tainted)
+	if err := d.inStep.await(releasable, tainted); err != nil {
+		return inspection{}, err
+	}
+	if err := async.Sleep(releasable, d.rules.Load().Drain.AfterTaint); err != nil {
+		return inspection{}, err
+	}
+	if err := d.Outages.Await(releasable, d.rules.Load().Down.AfterOutage); err != nil {
+		return inspection{}, err
+	}
+	found, err := d.evictInRounds(ctx, releasable)
+	if err != nil {
+		return found, err
+	}
+	if err := d.awaitHolds(releasable); err != nil {
+		return found, cmp.Or(context.Cause(releasable), err)
+	}
+	return found, d.Outages.Await(releasable, d.rules.Load().Down.AfterOutage)
+}
+
+// clearToDelete passes the point of no release, and looks at the node one last time.
+func (d *drain) clearToDelete(ctx, releasable context.Context, found inspection) error {
+	if err := d.active.commit(releasable, d); err != nil {
+		return err
+	}
+	// Until here the node could be kept, and would need its DaemonSet pods.
+	if err := d.evictDaemons(ctx, found); err != nil {
+		return err
+	}
+	found, err := d.inspect(ctx, latest)
+	switch {
+	case err != nil:
+		return err
+	case len(found.moving) > 0:
+		return provider.Refuse("pod %s has landed on the node", found.moving[0].Name)
+	case d.Outages.Left(d.rules.Load().Down.AfterOutage) > 0:
+		return provider.Refuse("the API server has just been out of reach, so the scheduler may not have seen the taint")
+	}
+	return nil
+}
+
+// clearToEvict is the check just before the first eviction.
+func (d *drain) clearToEvict(ctx, releasable context.Context) (inspection, error) {
+	if err := d.removable(ctx); err != nil {
+		return inspection{}, err
+	}
+	found, err := d.inspect(ctx, latest)
+	if released := context.Cause(releasable); released != nil {
+		return found, released
+	}
+	if err != nil {
+		return found, err
+	}
+	return found, errors.Join(d.halted(), found.spentBudget)
+}

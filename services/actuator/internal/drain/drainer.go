@@ -1,0 +1,196 @@
+// Package drain removes nodes: it taints them, evicts their pods and has their machines
+// deleted, and puts a node back if anything stops that. docs/draining.md lists the steps.
+package drain
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"maps"
+	"sync"
+	"sync/atomic"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/kubernetes"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/actuator/internal/apiserver"
+	"evenkeel.dev/evenkeel/services/actuator/internal/order"
+	"evenkeel.dev/evenkeel/services/internal/decide/settings"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
+	"evenkeel.dev/evenkeel/services/internal/provider"
+)
+
+// Config is what drains work with.
+type Config struct {
+	Orders    *order.Runner
+	Deletions *order.Deletions
+	Tasks     *sync.WaitGroup
+	Provider  provider.Resizer
+	Client    kubernetes.Interface
+	Outages   *apiserver.Outages
+	Logger    *slog.Logger
+}
+
+// Drainer starts one leader's drains, and ends those that an earlier leader left.
+type Drainer struct {
+	Config
+	rules  atomic.Pointer[rules]
+	active registry
+	// recovered closes once all that an earlier leader left is being seen to.
+	recovered chan struct{}
+}
+
+// rules is what drains need of the folded state.
+type rules struct {
+	settings.Settings
+	// halt says why no drain may begin, if none may.
+	halt string
+	// slots holds a token for each node that is evicting.
+	slots chan struct{}
+}
+
+// NewDrainer returns a drainer whose drains wait until Recover has been called.
+func NewDrainer(config Config) *Drainer {
+	return &Drainer{Config: config, active: registry{byNode: map[string]*drain{}}, recovered: make(chan struct{})}
+}
+
+// See takes in the cluster's settings, and releases every drain while scale-down is paused.
+func (r *Drainer) See(s *state.State) {
+	next := &rules{Settings: s.Settings, halt: Halt(s)}
+	if s.Pause.ScaleDown {
+		r.active.release(func(*drain) bool { return true }, next.halt)
+	}
+	if last := r.rules.Load(); last != nil && cap(last.slots) == next.Drain.Parallelism {
+		next.slots = last.slots
+	} else {
+		next.slots = make(chan struct{}, next.Drain.Parallelism)
+	}
+	r.rules.Store(next)
+}
+
+// Halt says why no drain may begin, if none may.
+func Halt(s *state.State) (why string) {
+	switch {
+	case s.Pause.ScaleDown:
+		return "scale-down is paused"
+	case !s.Settings.Down.Enabled:
+		return "--scale-down-enabled is false"
+	}
+	for _, problem := range s.Problems {
+		if problem.StopsScaleDown {
+			why = max(why, fmt.Sprintf("scale-down is stopped by %s: %s", problem.Object, problem.Message))
+		}
+	}
+	return why
+}
+
+// Release calls off the drains that a plan asks back.
+func (r *Drainer) Release(plan *events.Plan) {
+	for _, release := range plan.Release {
+		r.active.release(func(d *drain) bool { return d.ID == release.Order }, release.Reason.Message)
+	}
+}
+
+// Drain starts a plan's drains.
+func (r *Drainer) Drain(ctx context.Context, s *state.State, plan *events.Plan) {
+	inStep := newBarrier()
+	inStep.reach(nil, untainted) // stands for the drains that are yet to be started
+	defer inStep.leave(nil)
+	for _, down := range plan.ScaleDown {
+		o := order.Of(plan, down.Order, down.NodeGroup, down.Node, down.Machine)
+		if !r.Orders.Admit(o) {
+			continue
+		}
+		d := r.newDrain(o)
+		d.movable, d.controllers = sets.New(down.Evictions...), controllersOf(s, down.Evictions)
+		d.ahead, d.inStep = down.Ahead, inStep
+		releasable, callOff := context.WithCancelCause(ctx)
+		d.callOff = callOff
+		inStep.reach(d, untainted)
+		other := r.active.add(d)
+		r.Orders.Start(ctx, "drain", o, "deleted machine "+o.Machine, func(ctx context.Context) error {
+			defer callOff(nil)
+			defer inStep.leave(d)
+			switch {
+			case other != nil && other.ID == d.ID:
+				return order.ErrHandedOver
+			case other != nil:
+				return provider.Refuse("order %s is already removing the node", other.ID)
+			}
+			err := d.run(ctx, releasable)
+			r.active.end(d, err == nil)
+			return err
+		})
+	}
+}
+
+func (r *Drainer) newDrain(o order.Order) *drain {
+	return &drain{target: target{Order: o, client: r.Client, rules: &r.rules}, Config: r.Config, active: &r.active, recovered: r.recovered}
+}
+
+func controllersOf(s *state.State, pods []string) []events.Controller {
+	var controllers []events.Controller
+	for _, name := range pods {
+		if pod := s.Pods[name]; pod != nil && s.Controllers[pod.Owner] != nil {
+			controllers = append(controllers, *s.Controllers[pod.Owner])
+		}
+	}
+	return controllers
+}
+
+// ForgetRemoved frees the names of the nodes that have been removed and are gone.
+func (r *Drainer) ForgetRemoved(s *state.State) {
+	r.active.mu.Lock()
+	defer r.active.mu.Unlock()
+	maps.DeleteFunc(r.active.byNode, func(node string, d *drain) bool { return d.removed && s.Nodes[node] == nil })
+}
+
+// registry gives each node to one drain at most, until that is undone or the node is gone.
+type registry struct {
+	mu     sync.Mutex
+	byNode map[string]*drain
+}
+
+// add returns the drain that has the node already, or nil.
+func (all *registry) add(d *drain) *drain {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if other := all.byNode[d.Node]; other != nil {
+		return other
+	}
+	all.byNode[d.Node] = d
+	return nil
+}
+
+func (all *registry) has(node string) bool {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	return all.byNode[node] != nil
+}
+
+func (all *registry) end(d *drain, removed bool) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if d.removed = removed; !removed {
+		delete(all.byNode, d.Node)
+	}
+}
+
+func (all *registry) release(chosen func(*drain) bool, why string) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	for _, d := range all.byNode {
+		if d.callOff != nil && chosen(d) {
+			d.callOff(fmt.Errorf("%w: %s", order.ErrReleased, why))
+		}
+	}
+}
+
+// commit passes the point of no release, unless the drain has been called off.
+func (all *registry) commit(releasable context.Context, d *drain) error {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	d.callOff = nil
+	return context.Cause(releasable)
+}

@@ -1,0 +1,127 @@
+package drain
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/tools/pager"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/actuator/internal/apiserver"
+	"evenkeel.dev/evenkeel/services/actuator/internal/order"
+	"evenkeel.dev/evenkeel/services/internal/decide/fit"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
+	"evenkeel.dev/evenkeel/services/internal/provider"
+)
+
+// providerPatience is how long one group that the provider cannot settle holds up the others.
+const providerPatience = 10 * time.Second
+
+// Recover ends the drains that an earlier leader left, and returns the nodes that have our soft taint.
+func (r *Drainer) Recover(ctx context.Context) sets.Set[string] {
+	settled := make(chan struct{})
+	r.Tasks.Go(func() {
+		defer close(settled)
+		_ = persist(ctx, r.Logger, "cannot look for interrupted removals; retrying", func() error { return r.Provider.Recover(ctx) })
+	})
+	select {
+	case <-settled:
+	case <-time.After(providerPatience):
+	}
+	softTainted := sets.New[string]()
+	nodes := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return r.Client.CoreV1().Nodes().List(ctx, options)
+	})
+	err := persist(ctx, r.Logger, "cannot look for interrupted drains; retrying", func() error {
+		return nodes.EachListItem(ctx, metav1.ListOptions{}, func(o runtime.Object) error {
+			node := o.(*corev1.Node)
+			if metav1.HasAnnotation(node.ObjectMeta, unneededKey) {
+				softTainted.Insert(node.Name)
+			}
+			r.adopt(ctx, node)
+			return nil
+		})
+	})
+	if err == nil {
+		close(r.recovered)
+	}
+	return softTainted
+}
+
+// SeeChanges catches a taint that an earlier leader's last request wrote after we had looked.
+func (r *Drainer) SeeChanges(ctx context.Context, s *state.State, changes *events.Changes) {
+	if slices.ContainsFunc(changes.Removed, func(ref events.Ref) bool { return ref.Field == state.FieldNodes }) {
+		r.ForgetRemoved(s)
+	}
+	for _, n := range changes.Nodes {
+		if !slices.ContainsFunc(n.Taints, IsTaint) || r.active.has(n.Name) {
+			continue
+		}
+		r.Tasks.Go(func() {
+			_ = persist(ctx, r.Logger, "cannot read a tainted node; retrying", func() error {
+				node, err := apiserver.Node(ctx, r.Client, n.Name)
+				if err == nil {
+					r.adopt(ctx, node)
+				}
+				return apiserver.IgnoreGone(err)
+			})
+		})
+	}
+}
+
+// IsTaint matches the taint of a node that is being drained, by us or by Cluster Autoscaler.
+func IsTaint(taint events.Taint) bool { return taint.Key == fit.DrainTaint }
+
+// adopt ends the drain that a node's mark names, unless a task has the node.
+func (r *Drainer) adopt(ctx context.Context, node *corev1.Node) {
+	mark, marked := markOf(node)
+	d := r.newDrain(order.Order{Plan: mark.Plan, ID: mark.Order, Group: mark.NodeGroup, Node: node.Name, Machine: mark.Machine})
+	if !marked || r.active.add(d) != nil {
+		return
+	}
+	r.Orders.Start(ctx, "recover", d.Order, "deleted machine "+d.Machine, func(ctx context.Context) error {
+		err := d.resume(ctx)
+		r.active.end(d, err == nil)
+		return err
+	})
+}
+
+// resume finishes an interrupted drain if its machine is going already, and otherwise undoes it.
+func (d *drain) resume(ctx context.Context) error {
+	var leaving bool
+	err := persist(ctx, d.Logger, "cannot tell whether a drained node's machine is going; retrying", func() (err error) {
+		if leaving, err = d.Provider.Spare(ctx, d.Group, d.Machine); errors.Is(err, provider.ErrRefused) {
+			return nil
+		}
+		return err
+	})
+	switch {
+	case err != nil:
+		return order.ErrHandedOver
+	case leaving:
+		return d.settle(ctx, d.Provider.Remove(ctx, d.Group, d.Machine, d.Node))
+	}
+	return d.undo(ctx, provider.Refuse("the drain was interrupted, and has been undone"))
+}
+
+// persist repeats an attempt until it succeeds, and logs each new error once. It fails only as ctx ends.
+func persist(ctx context.Context, logger *slog.Logger, message string, attempt func() error) error {
+	said := ""
+	delays := wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.1, Steps: 10, Cap: 10 * time.Second}.DelayFunc()
+	return delays.Until(ctx, true, true, func(context.Context) (bool, error) {
+		err := attempt()
+		if err != nil && err.Error() != said && !errors.Is(err, context.Canceled) {
+			said = err.Error()
+			logger.Warn(message, "error", err)
+		}
+		return err == nil, nil
+	})
+}
