@@ -31,6 +31,7 @@ func execute(ctx context.Context, args ...string) (string, error) {
 func TestAMistakeGetsOneClearMessage(t *testing.T) {
 	t.Setenv("NATS_URL", "")
 	t.Setenv("KUBERNETES_SERVICE_HOST", "")
+	t.Setenv("XDG_STATE_HOME", t.TempDir())
 	closed := fmt.Sprint("127.0.0.1:", servicetest.FreePort(t))
 	kubeconfig := tempFile(t, []byte(`{"current-context":"c","contexts":[{"name":"c","context":{"cluster":"c"}}],
 		"clusters":[{"name":"c","cluster":{"server":"http://`+closed+`"}}]}`))
