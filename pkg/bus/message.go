@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cloudevents/sdk-go/v2/binding/spec"
 	"github.com/cloudevents/sdk-go/v2/event"
 	"github.com/nats-io/nats.go"
 
@@ -49,24 +50,10 @@ func (m Message) Event() (event.Event, error) {
 	}
 	e := event.New()
 	for name, value := range m.Attributes {
-		switch name {
-		case "specversion":
-		case "id":
-			e.SetID(value)
-		case "source":
-			e.SetSource(value)
-		case "type":
-			e.SetType(value)
-		case "subject":
-			e.SetSubject(value)
-		case "time":
+		if name == "time" {
 			e.SetTime(m.Time())
-		case "dataschema":
-			e.SetDataSchema(value)
-		case "datacontenttype":
-			e.SetDataContentType(value)
-		default:
-			e.SetExtension(name, value)
+		} else if err := spec.VS.Version(event.CloudEventsVersionV1).SetAttribute(e.Context, name, value); err != nil {
+			return e, fmt.Errorf("%s: %w", name, err)
 		}
 	}
 	e.DataEncoded, e.DataBase64 = m.Data, e.DataMediaType() != events.ContentJSON

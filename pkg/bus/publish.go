@@ -88,15 +88,9 @@ func (w *Writer) encode(ctx context.Context, body events.Body, id string) (Messa
 }
 
 func (w *Writer) send(ctx context.Context, m Message) (uint64, error) {
-	sequence, err := backoff.Retry(ctx, func() (uint64, error) {
-		sequence, err := w.try(ctx, m)
-		if err != nil && !passing(err) {
-			err = backoff.Permanent(err)
-		}
-		return sequence, err
-	}, backoff.WithBackOff(quickly()), backoff.WithMaxElapsedTime(publishPatience))
+	sequence, err := retry(ctx, publishPatience, func() (uint64, error) { return w.try(ctx, m) })
 	if err != nil {
-		return 0, fmt.Errorf("publish on %s: %w", m.Subject, cause(err))
+		return 0, fmt.Errorf("publish on %s: %w", m.Subject, err)
 	}
 	return sequence, nil
 }
@@ -132,14 +126,20 @@ func passing(err error) bool {
 		!errors.Is(err, nats.ErrConnectionClosed) && !errors.Is(err, nats.ErrMaxPayload)
 }
 
-func quickly() backoff.BackOff {
-	return &backoff.ExponentialBackOff{InitialInterval: 2 * time.Millisecond, Multiplier: 3, RandomizationFactor: 0.2, MaxInterval: 500 * time.Millisecond}
-}
-
-// cause returns the last try's error, without the words that Retry adds.
-func cause(err error) error {
-	if retried, ok := errors.AsType[*backoff.RetryError](err); ok {
-		return retried.LastErr
+// retry repeats a request while its errors are passing ones, and returns the last try's.
+func retry[T any](ctx context.Context, patience time.Duration, try func() (T, error)) (T, error) {
+	pauses := &backoff.ExponentialBackOff{
+		InitialInterval: 2 * time.Millisecond, Multiplier: 3, RandomizationFactor: 0.2, MaxInterval: 500 * time.Millisecond,
 	}
-	return err
+	result, err := backoff.Retry(ctx, func() (T, error) {
+		result, err := try()
+		if err != nil && !passing(err) {
+			err = backoff.Permanent(err)
+		}
+		return result, err
+	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(patience))
+	if err != nil {
+		return result, backoff.AsRetryError(err).LastErr
+	}
+	return result, nil
 }

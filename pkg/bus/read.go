@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cenkalti/backoff/v7"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -63,15 +62,9 @@ func (r *reader) run(ctx context.Context) (err error) {
 		return err
 	}
 	for {
-		consumer, err := backoff.Retry(ctx, func() (jetstream.Consumer, error) {
-			consumer, err := r.open(ctx)
-			if err != nil && !passing(err) {
-				err = backoff.Permanent(err)
-			}
-			return consumer, err
-		}, backoff.WithBackOff(quickly()), backoff.WithMaxElapsedTime(readPatience))
+		consumer, err := retry(ctx, readPatience, func() (jetstream.Consumer, error) { return r.open(ctx) })
 		if err != nil {
-			return cause(err)
+			return err
 		}
 		var done bool
 		if consumer == nil {

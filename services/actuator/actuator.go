@@ -9,7 +9,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"sync"
 	"time"
 
 	"k8s.io/client-go/dynamic"
@@ -22,6 +21,7 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/kube"
 	"evenkeel.dev/evenkeel/services/internal/provider"
 	"evenkeel.dev/evenkeel/services/internal/service"
+	"evenkeel.dev/evenkeel/services/internal/service/async"
 )
 
 const (
@@ -71,13 +71,9 @@ func Run(ctx context.Context, config Config) (err error) {
 	if err := a.connect(); err != nil {
 		return fmt.Errorf("workload cluster: %w", err)
 	}
-	var opening sync.WaitGroup
-	defer opening.Wait()
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
 	a.opener = nominate.NewOpener(a.kube, a.logger)
 	if !a.DryRun {
-		opening.Go(func() { a.opener.OpenOverdue(ctx, a.watches) })
+		defer async.Start(ctx, func(ctx context.Context) { a.opener.OpenOverdue(ctx, a.watches) })()
 	}
 	for ctx.Err() == nil && err == nil {
 		var m mode

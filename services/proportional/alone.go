@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
-	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,6 +18,7 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/decide/reason"
 	"evenkeel.dev/evenkeel/services/internal/decide/replicas"
 	"evenkeel.dev/evenkeel/services/internal/kube"
+	"evenkeel.dev/evenkeel/services/internal/service/async"
 	"evenkeel.dev/evenkeel/services/internal/service/controller"
 )
 
@@ -43,24 +44,20 @@ type DropIn struct {
 // RunAlone works without a bus, by the nodes in the API, until ctx ends. It
 // scales dropIn's targets or, if it has none, the annotated workloads.
 func RunAlone(ctx context.Context, config Config, dropIn DropIn) error {
-	s, err := newScaler(config.withDefaults())
+	s, err := newScaler(config)
 	if err != nil {
 		return err
 	}
 	s.journal = controller.NewJournal(s.logger)
-	s.memory = &stamps{client: s.metadata, logger: s.logger, started: events.At(time.Now())}
+	s.memory = &stamps{client: s.Metadata, logger: s.logger, started: events.At(time.Now())}
 
-	var running sync.WaitGroup
-	defer running.Wait()
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
 	nodes := watchNodes(s)
-	running.Go(func() { nodes.Run(ctx) })
+	defer async.Start(ctx, nodes.Run)()
 	if len(dropIn.Targets) > 0 {
 		return (&poller{s, dropIn, nodes}).run(ctx)
 	}
 	a := newAnnotated(ctx, s)
-	running.Go(func() { a.Run(ctx) })
+	defer async.Start(ctx, a.Run)()
 	for nodes.await(ctx, nil) {
 		if all, known := nodes.list(); known {
 			a.view.Store(&view{nodes: all, dryRun: s.DryRun})
@@ -82,25 +79,22 @@ const everyNode = "all"
 
 func watchNodes(s *scaler) *nodeWatch {
 	w := &nodeWatch{changed: make(chan struct{}, 1)}
-	w.Cache = controller.NewCache(s.core.Nodes(), controller.Spec[*corev1.Node, *events.Node]{
+	w.Cache = controller.NewCache(s.Core.Nodes(), controller.Spec[*corev1.Node, *events.Node]{
 		What: "nodes", Selector: s.Nodes.String(),
 		Keep: func(whole *corev1.Node) *events.Node {
 			n := kube.Node(whole)
-			return &events.Node{Labels: n.Labels, Ready: n.Ready, Cordoned: n.Cordoned, Allocatable: events.Resources{"cpu": n.Allocatable["cpu"]}}
+			cpu := events.Resources{"cpu": n.Allocatable["cpu"]}
+			return &events.Node{Labels: n.Labels, Ready: n.Ready, Cordoned: n.Cordoned, Allocatable: cpu}
 		},
 		Index: func(cache.ObjectName, *events.Node) string { return everyNode },
 		Changed: func(_ cache.ObjectName, before, after **events.Node) {
-			if before == nil || after == nil || !countsAlike(*before, *after) {
-				controller.Nudge(w.changed)
+			if before == nil || after == nil || !reflect.DeepEqual(*before, *after) {
+				async.Signal(w.changed)
 			}
 		},
 	}, s.logger)
 	w.filling = w.Filled()
 	return w
-}
-
-func countsAlike(a, b *events.Node) bool {
-	return a.Ready == b.Ready && a.Cordoned == b.Cordoned && maps.Equal(a.Allocatable, b.Allocatable) && maps.Equal(a.Labels, b.Labels)
 }
 
 // await waits for news of the nodes or for the timer, and says whether ctx lasts.
@@ -205,7 +199,7 @@ func (p *poller) goal(ctx context.Context) (g goal, err error) {
 }
 
 func (p *poller) configMap(ctx context.Context) (*corev1.ConfigMap, error) {
-	client := p.core.ConfigMaps(p.Namespace)
+	client := p.Core.ConfigMaps(p.Namespace)
 	found, err := client.Get(ctx, p.ConfigMap, metav1.GetOptions{})
 	if !apierrors.IsNotFound(err) || p.Defaults == nil {
 		return found, err

@@ -18,6 +18,7 @@ import (
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/reason"
 	"evenkeel.dev/evenkeel/services/internal/decide/replicas"
+	"evenkeel.dev/evenkeel/services/internal/service/async"
 	"evenkeel.dev/evenkeel/services/internal/service/controller"
 )
 
@@ -84,9 +85,9 @@ type settlement struct {
 }
 
 func newAnnotated(ctx context.Context, s *scaler) *annotated {
-	a := &annotated{scaler: s, queue: controller.NewQueue[Target](ctx), workloads: map[kind]*controller.Cache[*request]{}}
+	a := &annotated{scaler: s, queue: controller.NewQueue[Target](ctx, time.Minute), workloads: map[kind]*controller.Cache[*request]{}}
 	for _, k := range annotatedKinds {
-		a.workloads[k] = controller.NewCache(s.metadata.Resource(k.resource), a.spec(k), s.logger)
+		a.workloads[k] = controller.NewCache(s.Metadata.Resource(k.resource), a.spec(k), s.logger)
 	}
 	return a
 }
@@ -111,10 +112,8 @@ func (a *annotated) spec(k kind) controller.Spec[*metav1.PartialObjectMetadata, 
 
 // Run implements controller.Service.
 func (a *annotated) Run(ctx context.Context) {
-	var running sync.WaitGroup
-	defer running.Wait()
 	for _, c := range a.workloads {
-		running.Go(func() { c.Run(ctx) })
+		defer async.Start(ctx, c.Run)()
 	}
 	a.queue.Work(ctx, a.logger, a.visit)
 }

@@ -59,16 +59,16 @@ func preview(t Target, o manifest.Object, s *state.State) (*events.WorkloadChang
 
 // Fetch reads what Preview needs from a live cluster.
 func Fetch(ctx context.Context, config *rest.Config) (objects []manifest.Object, err error) {
-	s, err := newScaler(Config{Kube: config}.withDefaults())
+	api, err := controller.Connect(config)
 	if err != nil {
 		return nil, err
 	}
 	for _, k := range annotatedKinds {
-		err := controller.Each(ctx, s.metadata.Resource(k.resource), "", func(head *metav1.PartialObjectMetadata) error {
+		err := controller.Each(ctx, api.Metadata.Resource(k.resource), "", func(head *metav1.PartialObjectMetadata) error {
 			if requestOf(k, head) == nil {
 				return nil
 			}
-			live, err := s.dynamic.Resource(k.resource).Namespace(head.Namespace).Get(ctx, head.Name, metav1.GetOptions{})
+			live, err := api.Dynamic.Resource(k.resource).Namespace(head.Namespace).Get(ctx, head.Name, metav1.GetOptions{})
 			if err != nil {
 				return controller.IgnoreNotFound(err)
 			}

@@ -2,9 +2,7 @@
 package proportional
 
 import (
-	"cmp"
 	"context"
-	"log/slog"
 	"maps"
 	"slices"
 	"time"
@@ -39,19 +37,10 @@ type Config struct {
 	DryRun bool
 }
 
-func (c Config) withDefaults() Config {
-	c.Link.Logger = cmp.Or(c.Link.Logger, slog.Default())
-	c.Period = cmp.Or(c.Period, DefaultPeriod)
-	if c.Nodes == nil {
-		c.Nodes = labels.Everything()
-	}
-	return c
-}
-
 // Run scales the annotated workloads by the nodes in the log, until ctx ends.
 // It waits for a permission that is missing.
 func Run(ctx context.Context, config Config) error {
-	base, err := newScaler(config.withDefaults())
+	base, err := newScaler(config)
 	if err != nil {
 		return err
 	}

@@ -6,42 +6,36 @@ import (
 	"errors"
 	"iter"
 	"log/slog"
-	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/client-go/dynamic"
-	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/metadata"
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/replicas"
-	"evenkeel.dev/evenkeel/services/internal/kube"
 	"evenkeel.dev/evenkeel/services/internal/service/controller"
 )
 
 // scaler moves workloads towards the counts that their rules call for.
 type scaler struct {
 	Config
-	dynamic  dynamic.Interface
-	metadata metadata.Interface
-	core     typedcorev1.CoreV1Interface
-	logger   *slog.Logger
-	warner   *controller.Warner
-	journal  *controller.Journal
-	memory   memory
+	controller.Clients
+	logger  *slog.Logger
+	warner  *controller.Warner
+	journal *controller.Journal
+	memory  memory
 }
 
-func newScaler(config Config) (*scaler, error) {
-	s := &scaler{Config: config, logger: config.Link.Logger.With("service", name)}
-	var errs [3]error
-	s.dynamic, errs[0] = dynamic.NewForConfig(config.Kube)
-	s.metadata, errs[1] = metadata.NewForConfig(config.Kube)
-	s.core, errs[2] = typedcorev1.NewForConfig(kube.Protobuf(config.Kube))
-	s.warner = controller.NewWarner(s.core, s.logger)
-	return s, cmp.Or(errs[:]...)
+func newScaler(config Config) (s *scaler, err error) {
+	config.Period = cmp.Or(config.Period, DefaultPeriod)
+	if config.Nodes == nil {
+		config.Nodes = labels.Everything()
+	}
+	s = &scaler{Config: config, logger: cmp.Or(config.Link.Logger, slog.Default()).With("service", name)}
+	s.Clients, err = controller.Connect(config.Kube)
+	s.warner = controller.NewWarner(s.Core, s.logger)
+	return s, err
 }
 
 func (s *scaler) selected(all iter.Seq[*events.Node]) (nodes []*events.Node) {
@@ -73,12 +67,13 @@ func (g goal) step(t Target, from int, timing replicas.Timing) (events.WorkloadC
 	if step.To != g.want {
 		reasons = append(reasons, step.Held)
 	}
-	return events.WorkloadChange{Workload: t.String(), From: from, To: step.To, Reasons: slices.Concat(reasons, g.rules.Notes)}, step.Held.Until
+	reasons = append(reasons, g.rules.Notes...)
+	return events.WorkloadChange{Workload: t.String(), From: from, To: step.To, Reasons: reasons}, step.Held.Until
 }
 
 // approach takes one step, and says when to take the next (zero: the goal is reached).
 func (s *scaler) approach(ctx context.Context, t Target, g goal, dryRun bool) (time.Time, error) {
-	client := s.dynamic.Resource(t.kind.resource).Namespace(t.at.Namespace)
+	client := s.Dynamic.Resource(t.kind.resource).Namespace(t.at.Namespace)
 	scale, err := client.Get(ctx, t.at.Name, metav1.GetOptions{}, "scale")
 	if err != nil {
 		return time.Time{}, err

@@ -24,7 +24,8 @@ var (
 		{"StatefulSet", appsv1.SchemeGroupVersion.WithResource("statefulsets")},
 		{"ReplicaSet", appsv1.SchemeGroupVersion.WithResource("replicasets")},
 	}
-	targetKinds = append(slices.Clip(annotatedKinds), kind{"ReplicationController", corev1.SchemeGroupVersion.WithResource("replicationcontrollers")})
+	targetKinds = append(slices.Clip(annotatedKinds),
+		kind{"ReplicationController", corev1.SchemeGroupVersion.WithResource("replicationcontrollers")})
 )
 
 // Target is a workload to scale.

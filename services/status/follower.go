@@ -1,12 +1,13 @@
 package status
 
 import (
+	"cmp"
 	"context"
-	"sync"
 	"time"
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/service"
+	"evenkeel.dev/evenkeel/services/internal/service/async"
 )
 
 const (
@@ -34,54 +35,34 @@ type view struct {
 }
 
 func (f *follower) run(ctx context.Context, retire func() bool) {
-	var tasks sync.WaitGroup
-	defer tasks.Wait()
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	tasks.Go(func() {
+	defer async.Start(ctx, func(ctx context.Context) {
 		if err := service.Follow(ctx, f.link, f.serve); err != nil {
 			f.link.Logger.Warn("cannot show a cluster", "cluster", f.link.Cluster, "error", err)
 		}
-	})
-	for ticks := time.Tick(f.period); ; {
-		select {
-		case <-ctx.Done():
+	})()
+	for async.Sleep(ctx, f.period) == nil {
+		if retire() {
 			return
-		case <-ticks:
-			if retire() {
-				return
-			}
 		}
 	}
 }
 
+// serve runs requests on this goroutine, where the service recovers from their panics.
 func (f *follower) serve(ctx context.Context, log *service.Log) error {
 	v := &view{log: log, history: &history{}}
-	return together(ctx,
-		func(ctx context.Context) error { return v.history.follow(ctx, f.link) },
-		func(ctx context.Context) error {
-			for {
-				select {
-				case request := <-f.requests:
-					request(v)
-				default:
-				}
-				if _, err := log.Next(ctx, time.Now().Add(requestDelay)); err != nil {
-					return err
-				}
-			}
-		})
-}
-
-// together runs the second task on this goroutine, where the service recovers from its panics, until either fails.
-func together(ctx context.Context, background, foreground func(context.Context) error) error {
-	var tasks sync.WaitGroup
-	defer tasks.Wait()
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	tasks.Go(func() { stop(background(ctx)) })
-	stop(foreground(ctx))
-	return context.Cause(ctx)
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	defer async.Start(ctx, func(ctx context.Context) { fail(v.history.follow(ctx, f.link)) })()
+	for {
+		select {
+		case request := <-f.requests:
+			request(v)
+		default:
+		}
+		if _, err := log.Next(ctx, time.Now().Add(requestDelay)); err != nil {
+			return cmp.Or(context.Cause(ctx), err)
+		}
+	}
 }
 
 // do says whether the fold took the request up before ctx ended. If so, it has run.

@@ -14,23 +14,21 @@ import (
 )
 
 var functions = template.FuncMap{
-	"count":    report.Count,
-	"price":    func(hourly float64) string { return cmp.Or(report.Price(hourly), "0") },
-	"merge":    explain.Merge,
-	"timeless": explain.Timeless,
-	"meaning":  explain.Meaning,
-	"remedy":   explain.Remedy,
-	"remedies": remedies,
-	"kinds":    func() []string { return explain.Kinds },
-	"words":    strings.Fields,
-	"isFlag":   func(word string) bool { return strings.Contains(word, "--") },
-	"few":      few,
-	"short":    short,
-	"stamp":    func(t events.Time) string { return t.Std().Format(time.RFC3339) },
-	"minus":    func(a, b int) int { return a - b },
-	"tone": func(result events.Result) string {
-		return map[events.Result]string{events.Applied: "good", events.Failed: "bad", events.OutOfStock: "bad", events.Refused: "warn", events.Evicting: "info"}[result]
-	},
+	"count":       report.Count,
+	"price":       func(hourly float64) string { return cmp.Or(report.Price(hourly), "0") },
+	"merge":       report.Merge,
+	"timeless":    explain.Timeless,
+	"meaning":     explain.Meaning,
+	"remedy":      explain.Remedy,
+	"remedies":    remedies,
+	"kinds":       func() []string { return explain.Kinds },
+	"words":       strings.Fields,
+	"isFlag":      func(word string) bool { return strings.Contains(word, "--") },
+	"few":         few,
+	"short":       short,
+	"stamp":       func(t events.Time) string { return t.Std().Format(time.RFC3339) },
+	"minus":       func(a, b int) int { return a - b },
+	"tone":        func(result events.Result) string { return tones[result] },
 	"shownSets":   func(all []set) []set { return all[:min(len(all), shownSets)] },
 	"hiddenSets":  func(all []set) []set { return all[min(len(all), shownSets):] },
 	"fewNotices":  func(all []notice) []notice { return all[:min(len(all), shownNotices)] },
@@ -39,6 +37,10 @@ var functions = template.FuncMap{
 	"widest": func(zones []explain.Zone) int {
 		return max(slices.MaxFunc(zones, func(a, b explain.Zone) int { return a.Nodes - b.Nodes }).Nodes, 1)
 	},
+}
+
+var tones = map[events.Result]string{
+	events.Applied: "good", events.Failed: "bad", events.OutOfStock: "bad", events.Refused: "warn", events.Evicting: "info",
 }
 
 const shownNotices, shownGroups = 3, 3

@@ -130,7 +130,8 @@ func (p *past) addPlan(plan *events.Plan) {
 		p.whole = plan
 	}
 	for _, c := range plan.Cancel {
-		p.orders = append(p.orders, order{ID: c.Order, NodeGroup: c.NodeGroup, Node: "machine " + short(c.Machine), At: plan.Time, Reasons: []events.Reason{c.Reason}})
+		machine, reasons := "machine "+short(c.Machine), []events.Reason{c.Reason}
+		p.orders = append(p.orders, order{ID: c.Order, NodeGroup: c.NodeGroup, Node: machine, At: plan.Time, Reasons: reasons})
 	}
 	for _, down := range plan.ScaleDown {
 		p.orders = append(p.orders, order{ID: down.Order, NodeGroup: down.NodeGroup, Node: down.Node, At: plan.Time, Reasons: down.Reasons})

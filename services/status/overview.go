@@ -12,6 +12,7 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/decide/plan"
 	"evenkeel.dev/evenkeel/services/internal/decide/reason"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
+	"evenkeel.dev/evenkeel/services/internal/present/report"
 )
 
 // What the page shows of long lists.
@@ -131,7 +132,7 @@ func (o *overview) pending(s *state.State, last *events.Plan) {
 			w = &workload{Owner: owner, Example: pod.Name, Since: pod.Created}
 			byOwner[owner] = w
 		}
-		// Plans seat pods in the order of their names, so the last is the likeliest to be left over.
+		// Plans place pods in the order of their names, so the last is the likeliest to be left over.
 		w.Count, w.Since, w.Example = w.Count+1, min(w.Since, pod.Created), max(w.Example, pod.Name)
 		o.Pending, o.Oldest = o.Pending+1, min(cmp.Or(o.Oldest, pod.Created), pod.Created)
 	}
@@ -168,10 +169,7 @@ func (o *overview) staying(s *state.State, whole *events.Plan) {
 			o.Unremarkable++
 			continue
 		}
-		for i, why := range node.Blockers {
-			if slices.ContainsFunc(node.Blockers[:i], func(b events.Reason) bool { return b.Code == why.Code }) {
-				continue
-			}
+		for _, why := range report.OnePerCode(node.Blockers) {
 			c := cmp.Or(byCode[why.Code], &cause{Code: why.Code})
 			if byCode[why.Code], c.Count = c, c.Count+1; c.Count <= mostNodesPerCause {
 				c.Nodes = append(c.Nodes, blocked{node.Node, why})

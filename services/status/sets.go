@@ -117,7 +117,8 @@ func machine(g census.Group) string {
 		return ""
 	}
 	size := g.Template.Capacity
-	parts := []string{groups.MachineType(g.Template.Labels), fit.Amount("cpu", size["cpu"]) + " cpu", fmt.Sprintf("%.0f GiB", float64(size["memory"])/(1<<30))}
+	memory := fmt.Sprintf("%.0f GiB", float64(size["memory"])/(1<<30))
+	parts := []string{groups.MachineType(g.Template.Labels), fit.Amount("cpu", size["cpu"]) + " cpu", memory}
 	if _, count := groups.GPUs(size); count > 0 {
 		parts = append(parts, report.Count(int(count), "GPU"))
 	}

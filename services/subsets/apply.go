@@ -13,8 +13,8 @@ import (
 )
 
 // apply carries out a decision, as far as the first failure: a subset does not shrink if another could not grow.
-func (v round) apply(ctx context.Context, c *united.Checked, d *united.Decision) error {
-	if err := v.rehearse(ctx, c, d.Writes); err != nil {
+func (v visit) apply(ctx context.Context, c *united.Checked, d *united.Decision) error {
+	if err := v.validate(ctx, c, d.Writes); err != nil {
 		return err
 	}
 	if err := v.keepHistory(ctx, c, d.Status); err != nil {
@@ -25,11 +25,11 @@ func (v round) apply(ctx context.Context, c *united.Checked, d *united.Decision)
 	if err != nil {
 		return err
 	}
-	return v.tendPods(ctx, d)
+	return v.updatePods(ctx, d)
 }
 
-// rehearse has the API server judge each new shape of workload before anything changes.
-func (v round) rehearse(ctx context.Context, c *united.Checked, writes []united.Write) error {
+// validate has the API server judge each new shape of workload before anything changes.
+func (v visit) validate(ctx context.Context, c *united.Checked, writes []united.Write) error {
 	for _, w := range writes {
 		if !w.Reshape {
 			continue
@@ -46,7 +46,7 @@ func (v round) rehearse(ctx context.Context, c *united.Checked, writes []united.
 }
 
 // change sends the writes and then the deletions, and returns how many of them succeeded.
-func (v round) change(ctx context.Context, c *united.Checked, d *united.Decision) (done int, err error) {
+func (v visit) change(ctx context.Context, c *united.Checked, d *united.Decision) (done int, err error) {
 	for _, w := range d.Writes {
 		if err := v.write(ctx, c.WorkloadKind, w); err != nil {
 			return done, err
@@ -54,8 +54,10 @@ func (v round) change(ctx context.Context, c *united.Checked, d *united.Decision
 		done++
 	}
 	for _, w := range d.Obsolete {
-		options := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &w.UID}, PropagationPolicy: new(metav1.DeletePropagationBackground)}
-		if err := v.dynamic.Resource(w.Kind.Resource).Namespace(w.Namespace).Delete(ctx, w.Name, options); controller.IgnoreNotFound(err) != nil {
+		same := &metav1.Preconditions{UID: &w.UID}
+		options := metav1.DeleteOptions{Preconditions: same, PropagationPolicy: new(metav1.DeletePropagationBackground)}
+		err := v.Dynamic.Resource(w.Kind.Resource).Namespace(w.Namespace).Delete(ctx, w.Name, options)
+		if controller.IgnoreNotFound(err) != nil {
 			return done, err
 		}
 		done++
@@ -63,8 +65,8 @@ func (v round) change(ctx context.Context, c *united.Checked, d *united.Decision
 	return done, nil
 }
 
-func (v round) write(ctx context.Context, kind *united.Kind, w united.Write, dryRun ...string) (err error) {
-	client := v.dynamic.Resource(kind.Resource).Namespace(v.key.Namespace)
+func (v visit) write(ctx context.Context, kind *united.Kind, w united.Write, dryRun ...string) (err error) {
+	client := v.Dynamic.Resource(kind.Resource).Namespace(v.key.Namespace)
 	if w.Create {
 		_, err = client.Create(ctx, w.Object, metav1.CreateOptions{DryRun: dryRun})
 	} else {
@@ -76,8 +78,8 @@ func (v round) write(ctx context.Context, kind *united.Kind, w united.Write, dry
 	return nil
 }
 
-func (v round) tendPods(ctx context.Context, d *united.Decision) error {
-	pods := v.core.Pods(v.key.Namespace)
+func (v visit) updatePods(ctx context.Context, d *united.Decision) error {
+	pods := v.Core.Pods(v.key.Namespace)
 	for _, label := range d.Labels {
 		patch := fmt.Appendf(nil, `{"metadata":{"labels":{%q:%q}}}`, united.ReservedLabel, label.Reserved)
 		if _, err := pods.Patch(ctx, label.Pod, types.MergePatchType, patch, metav1.PatchOptions{}); controller.IgnoreNotFound(err) != nil {
@@ -95,12 +97,13 @@ func (v round) tendPods(ctx context.Context, d *united.Decision) error {
 }
 
 // keepHistory records the template as the newest revision, and prunes the oldest.
-func (v round) keepHistory(ctx context.Context, c *united.Checked, next united.Status) error {
+func (v visit) keepHistory(ctx context.Context, c *united.Checked, next united.Status) error {
 	old := c.Status
-	if old.ObservedGeneration == c.Generation && old.CurrentRevision == next.CurrentRevision && old.UpdateStatus.UpdatedRevision == c.Revision {
+	if old.ObservedGeneration == c.Generation && old.CurrentRevision == next.CurrentRevision &&
+		old.UpdateStatus.UpdatedRevision == c.Revision {
 		return nil
 	}
-	client := v.apps.ControllerRevisions(c.Namespace)
+	client := v.Apps.ControllerRevisions(c.Namespace)
 	list, err := client.List(ctx, metav1.ListOptions{LabelSelector: c.Selector.String()})
 	if err != nil {
 		return err

@@ -27,7 +27,7 @@ func Preview(plan *events.Plan, s *state.State, objects []manifest.Object) {
 	if len(parents) == 0 {
 		return
 	}
-	found := survey(objects, plan)
+	found := collect(objects, plan)
 	forecast := united.ForecastOf(plan, s.Settings.Nodes.ProvisionTime)
 	for _, o := range parents {
 		if found.foreign[crdOf(united.Resource(o.Group()))] {
@@ -35,19 +35,19 @@ func Preview(plan *events.Plan, s *state.State, objects []manifest.Object) {
 		}
 		decision, err := found.decide(o, united.World{Forecast: forecast, Now: plan.Time.Std()})
 		if err != nil {
-			complain(plan, o, err.Error())
+			addProblem(plan, o, err.Error())
 			continue
 		}
 		plan.Workloads = append(plan.Workloads, decision.Change)
 		if decision.Problem != "" {
-			complain(plan, o, decision.Problem)
+			addProblem(plan, o, decision.Problem)
 		}
 	}
 }
 
 func namespaceOf(o manifest.Object) string { return cmp.Or(o.Namespace, metav1.NamespaceDefault) }
 
-func complain(plan *events.Plan, o manifest.Object, message string) {
+func addProblem(plan *events.Plan, o manifest.Object, message string) {
 	plan.Problems = append(plan.Problems, events.Problem{Object: o.Kind + "/" + namespaceOf(o) + "/" + o.Name, Message: message})
 }
 
@@ -58,7 +58,7 @@ type findings struct {
 	foreign   map[string]bool               // by the name of a CRD
 }
 
-func survey(objects []manifest.Object, plan *events.Plan) findings {
+func collect(objects []manifest.Object, plan *events.Plan) findings {
 	f := findings{map[string][]*united.Workload{}, map[[2]string][]*united.Pod{}, map[string]bool{}}
 	for _, o := range objects {
 		kind := slices.IndexFunc(united.Kinds, func(k *united.Kind) bool { return k.Name == o.Kind && k.Resource.Group == o.Group() })
@@ -77,7 +77,7 @@ func survey(objects []manifest.Object, plan *events.Plan) findings {
 			err = f.addPod(o)
 		}
 		if err != nil {
-			complain(plan, o, err.Error())
+			addProblem(plan, o, err.Error())
 		}
 	}
 	return f
@@ -122,19 +122,19 @@ func (f findings) decide(o manifest.Object, world united.World) (*united.Decisio
 
 // Fetch reads what Preview needs from a live cluster.
 func Fetch(ctx context.Context, config *rest.Config) (objects []manifest.Object, err error) {
-	api, err := connect(config)
+	api, err := controller.Connect(config)
 	if err != nil {
 		return nil, err
 	}
 	list := func(resource schema.GroupVersionResource, selector string) error {
-		return controller.Each(ctx, api.dynamic.Resource(resource), selector, func(live *unstructured.Unstructured) error {
+		return controller.Each(ctx, api.Dynamic.Resource(resource), selector, func(live *unstructured.Unstructured) error {
 			o, err := controller.Manifest(live)
 			objects = append(objects, o)
 			return err
 		})
 	}
 	served := map[string]bool{}
-	err = controller.Each(ctx, api.metadata.Resource(definitions), "", func(crd *metav1.PartialObjectMetadata) error {
+	err = controller.Each(ctx, api.Metadata.Resource(definitions), "", func(crd *metav1.PartialObjectMetadata) error {
 		served[crd.Name] = usable(crd)
 		return nil
 	})

@@ -28,8 +28,8 @@ type reconciler struct {
 // refusal is a fault of an object's spec, which trying again does not mend.
 type refusal struct{ error }
 
-// round is one visit to one object.
-type round struct {
+// visit is one reconciliation of one object.
+type visit struct {
 	*reconciler
 	*view
 	key    key
@@ -37,8 +37,8 @@ type round struct {
 	now    time.Time
 }
 
-func (r *reconciler) visit(ctx context.Context, k key) (next time.Time, err error) {
-	live, err := r.dynamic.Resource(united.Resource(k.group)).Namespace(k.Namespace).Get(ctx, k.Name, metav1.GetOptions{})
+func (r *reconciler) reconcile(ctx context.Context, k key) (next time.Time, err error) {
+	live, err := r.Dynamic.Resource(united.Resource(k.group)).Namespace(k.Namespace).Get(ctx, k.Name, metav1.GetOptions{})
 	if err != nil || live.GetDeletionTimestamp() != nil {
 		return next, controller.IgnoreNotFound(err) // the garbage collector removes its workloads
 	}
@@ -46,7 +46,7 @@ func (r *reconciler) visit(ctx context.Context, k key) (next time.Time, err erro
 	if err != nil {
 		return next, err
 	}
-	v := round{reconciler: r, view: r.view.Load(), key: k, now: time.Now()}
+	v := visit{reconciler: r, view: r.view.Load(), key: k, now: time.Now()}
 	if v.object, err = united.Decode(data); err != nil {
 		err = refusal{err}
 	} else {
@@ -59,7 +59,7 @@ func (r *reconciler) visit(ctx context.Context, k key) (next time.Time, err erro
 	return next, err
 }
 
-func (v round) settle(ctx context.Context) (time.Time, error) {
+func (v visit) settle(ctx context.Context) (time.Time, error) {
 	checked, decision, err := v.decide(ctx)
 	if err != nil {
 		return time.Time{}, err
@@ -83,7 +83,7 @@ func (v round) settle(ctx context.Context) (time.Time, error) {
 	return decision.Next, errors.Join(err, v.saveStatus(ctx, decision.Status))
 }
 
-func (v round) decide(ctx context.Context) (*united.Checked, *united.Decision, error) {
+func (v visit) decide(ctx context.Context) (*united.Checked, *united.Decision, error) {
 	checked, err := united.Check(v.object)
 	if err != nil {
 		return nil, nil, refusal{err}
@@ -105,13 +105,13 @@ func (v round) decide(ctx context.Context) (*united.Checked, *united.Decision, e
 }
 
 // listWorkloads reads those of the template's kind, and of any kind that it had before.
-func (v round) listWorkloads(ctx context.Context, c *united.Checked) (all []*united.Workload, err error) {
+func (v visit) listWorkloads(ctx context.Context, c *united.Checked) (all []*united.Workload, err error) {
 	for kind, known := range v.watched.workloads {
 		if kind != c.WorkloadKind && len(known.Under(v.key.String())) == 0 {
 			continue
 		}
 		options := metav1.ListOptions{LabelSelector: c.Selector.String() + "," + united.SubsetLabel}
-		list, err := v.dynamic.Resource(kind.Resource).Namespace(c.Namespace).List(ctx, options)
+		list, err := v.Dynamic.Resource(kind.Resource).Namespace(c.Namespace).List(ctx, options)
 		if err != nil {
 			return nil, err
 		}
@@ -130,20 +130,20 @@ func (v round) listWorkloads(ctx context.Context, c *united.Checked) (all []*uni
 	return all, nil
 }
 
-func (v round) record(ctx context.Context, change events.WorkloadChange) {
+func (v visit) record(ctx context.Context, change events.WorkloadChange) {
 	if change.From != change.To || slices.ContainsFunc(change.Subsets, func(s events.SubsetChange) bool { return s.From != s.To }) {
 		v.journal.Record(ctx, change)
 	}
 }
 
-func (v round) warn(ctx context.Context, code, message string) {
+func (v visit) warn(ctx context.Context, code, message string) {
 	o := v.object
 	on := corev1.ObjectReference{APIVersion: o.APIVersion, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, UID: o.UID}
 	v.warner.Warn(ctx, on, code, message, v.dryRun)
 }
 
 // saveStatus patches, because an HPA that scales meanwhile would make an update fail.
-func (v round) saveStatus(ctx context.Context, status united.Status) error {
+func (v visit) saveStatus(ctx context.Context, status united.Status) error {
 	if v.dryRun || equality.Semantic.DeepEqual(status, v.object.Status) {
 		return nil
 	}
@@ -151,8 +151,9 @@ func (v round) saveStatus(ctx context.Context, status united.Status) error {
 	if err != nil {
 		return err
 	}
-	patch := fmt.Appendf(nil, `[{"op":"test","path":"/metadata/uid","value":%q},{"op":"add","path":"/status","value":%s}]`, v.object.UID, encoded)
-	_, err = v.dynamic.Resource(united.Resource(v.key.group)).Namespace(v.key.Namespace).
+	patch := fmt.Appendf(nil, `[{"op":"test","path":"/metadata/uid","value":%q},{"op":"add","path":"/status","value":%s}]`,
+		v.object.UID, encoded)
+	_, err = v.Dynamic.Resource(united.Resource(v.key.group)).Namespace(v.key.Namespace).
 		Patch(ctx, v.key.Name, types.JSONPatchType, patch, metav1.PatchOptions{}, "status")
 	return controller.IgnoreNotFound(err)
 }

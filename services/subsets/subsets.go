@@ -7,23 +7,20 @@ import (
 	"context"
 	"log/slog"
 	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/dynamic"
-	typedappsv1 "k8s.io/client-go/kubernetes/typed/apps/v1"
-	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
-	"evenkeel.dev/evenkeel/services/internal/kube"
 	"evenkeel.dev/evenkeel/services/internal/kube/united"
 	"evenkeel.dev/evenkeel/services/internal/service"
+	"evenkeel.dev/evenkeel/services/internal/service/async"
 	"evenkeel.dev/evenkeel/services/internal/service/controller"
 )
 
@@ -39,38 +36,22 @@ type Config struct {
 
 // Run controls the cluster's UnitedDeployments until ctx ends. It waits for a CRD or a permission that is missing.
 func Run(ctx context.Context, config Config) error {
-	api, err := connect(config.Kube)
+	api, err := controller.Connect(config.Kube)
 	if err != nil {
 		return err
 	}
 	logger := cmp.Or(config.Link.Logger, slog.Default()).With("service", name)
-	warner := controller.NewWarner(api.core, logger)
+	warner := controller.NewWarner(api.Core, logger)
 	return service.Lead(ctx, config.Link.Holding(service.NoPods), name, func(ctx context.Context, log *service.Log) error {
 		return controller.Serve(ctx, log, logger, func(_ context.Context, journal *controller.Journal) controller.Service {
-			return &leader{clients: api, logger: logger, journal: journal, warner: warner, forceDryRun: config.DryRun}
+			return &leader{Clients: api, logger: logger, journal: journal, warner: warner, forceDryRun: config.DryRun}
 		})
 	})
 }
 
-type clients struct {
-	dynamic  dynamic.Interface
-	metadata metadata.Interface
-	core     typedcorev1.CoreV1Interface
-	apps     typedappsv1.AppsV1Interface
-}
-
-func connect(config *rest.Config) (c clients, err error) {
-	var errs [4]error
-	c.dynamic, errs[0] = dynamic.NewForConfig(config)
-	c.metadata, errs[1] = metadata.NewForConfig(config)
-	c.core, errs[2] = typedcorev1.NewForConfig(kube.Protobuf(config))
-	c.apps, errs[3] = typedappsv1.NewForConfig(kube.Protobuf(config))
-	return c, cmp.Or(errs[:]...)
-}
-
 // leader is the active replica.
 type leader struct {
-	clients
+	controller.Clients
 	logger  *slog.Logger
 	journal *controller.Journal
 	warner  *controller.Warner
@@ -116,12 +97,7 @@ func usable(definition metav1.Object) bool {
 	case crdOf(united.Resource(united.KruiseGroup)):
 		return definition.GetLabels()["evenkeel.dev/controller"] == name
 	}
-	for _, kind := range united.Kinds {
-		if definition.GetName() == crdOf(kind.Resource) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(united.Kinds, func(kind *united.Kind) bool { return definition.GetName() == crdOf(kind.Resource) })
 }
 
 func crdOf(resource schema.GroupVersionResource) string { return resource.GroupResource().String() }
@@ -130,18 +106,18 @@ func crdOf(resource schema.GroupVersionResource) string { return resource.GroupR
 func (l *leader) Run(ctx context.Context) {
 	const usableKey = "usable"
 	changed := make(chan struct{}, 1)
-	crds := controller.NewCache(l.metadata.Resource(definitions), controller.Spec[*metav1.PartialObjectMetadata, bool]{
+	crds := controller.NewCache(l.Metadata.Resource(definitions), controller.Spec[*metav1.PartialObjectMetadata, bool]{
 		What:    definitions.Resource,
 		Keep:    func(o *metav1.PartialObjectMetadata) bool { return usable(o) },
 		Index:   func(_ cache.ObjectName, ok bool) string { return map[bool]string{true: usableKey}[ok] },
-		Changed: func(cache.ObjectName, *bool, *bool) { controller.Nudge(changed) },
+		Changed: func(cache.ObjectName, *bool, *bool) { async.Signal(changed) },
 	}, l.logger)
 	var running sync.WaitGroup
 	defer running.Wait()
 	running.Go(func() { crds.Run(ctx) })
 	for await(ctx, crds.Filled()) {
 		served := crds.Under(usableKey)
-		term, end := context.WithCancel(ctx)
+		unchanged, end := context.WithCancel(ctx)
 		running.Go(func() {
 			defer end()
 			for await(ctx, changed) {
@@ -150,13 +126,13 @@ func (l *leader) Run(ctx context.Context) {
 				}
 			}
 		})
-		l.control(term, func(r schema.GroupVersionResource) bool { return served[cache.ObjectName{Name: crdOf(r)}] })
+		l.control(unchanged, func(r schema.GroupVersionResource) bool { return served[cache.ObjectName{Name: crdOf(r)}] })
 	}
 }
 
 // control works with the resources that are served, until ctx ends.
 func (l *leader) control(ctx context.Context, served func(schema.GroupVersionResource) bool) {
-	w := newWatches(ctx, l.clients, served, l.logger)
+	w := newWatches(ctx, l.Clients, served, l.logger)
 	if len(w.parents) == 0 {
 		l.logger.Info("no UnitedDeployment CRD of evenkeel's is installed; waiting for one")
 		<-ctx.Done()
@@ -164,9 +140,15 @@ func (l *leader) control(ctx context.Context, served func(schema.GroupVersionRes
 	}
 	l.watches.Store(w)
 	defer l.watches.Store(nil)
-	defer w.start(ctx).Wait()
+	defer async.Start(ctx, w.pods.Run)()
+	for _, c := range w.parents {
+		defer async.Start(ctx, c.Run)()
+	}
+	for _, c := range w.workloads {
+		defer async.Start(ctx, c.Run)()
+	}
 	if await(ctx, w.pods.Filled()) {
-		w.queue.Work(ctx, l.logger, (&reconciler{l, w}).visit)
+		w.queue.Work(ctx, l.logger, (&reconciler{l, w}).reconcile)
 	}
 }
 

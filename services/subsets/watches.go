@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -32,8 +31,8 @@ type key struct {
 
 func (k key) String() string { return "UnitedDeployment." + k.group + "/" + k.ObjectName.String() }
 
-// edition changes whenever an object's spec does.
-type edition struct {
+// specVersion changes whenever an object's spec does.
+type specVersion struct {
 	uid        types.UID
 	generation int64
 }
@@ -42,38 +41,38 @@ type edition struct {
 // visit reads the rest afresh, so that it always sees what the last one wrote.
 type watches struct {
 	queue     controller.Queue[key]
-	parents   map[string]*controller.Cache[edition]
+	parents   map[string]*controller.Cache[specVersion]
 	workloads map[*united.Kind]*controller.Cache[key]
 	pods      *controller.Cache[*united.Pod]
 }
 
 const everyParent = "all"
 
-func newWatches(ctx context.Context, api clients, served func(schema.GroupVersionResource) bool, logger *slog.Logger) *watches {
+func newWatches(ctx context.Context, api controller.Clients, served func(schema.GroupVersionResource) bool, logger *slog.Logger) *watches {
 	w := &watches{
-		queue:   controller.NewQueue[key](ctx),
-		parents: map[string]*controller.Cache[edition]{}, workloads: map[*united.Kind]*controller.Cache[key]{},
+		queue:   controller.NewQueue[key](ctx, time.Minute),
+		parents: map[string]*controller.Cache[specVersion]{}, workloads: map[*united.Kind]*controller.Cache[key]{},
 	}
 	for _, group := range groups {
 		if resource := united.Resource(group); served(resource) {
-			w.parents[group] = controller.NewCache(api.metadata.Resource(resource), w.parentSpec(group), logger)
+			w.parents[group] = controller.NewCache(api.Metadata.Resource(resource), w.parentSpec(group), logger)
 		}
 	}
 	for _, kind := range united.Kinds {
 		if !kind.Custom() || served(kind.Resource) {
-			w.workloads[kind] = controller.NewCache(api.metadata.Resource(kind.Resource), w.workloadSpec(kind), logger)
+			w.workloads[kind] = controller.NewCache(api.Metadata.Resource(kind.Resource), w.workloadSpec(kind), logger)
 		}
 	}
-	w.pods = controller.NewCache(api.core.Pods(""), w.podSpec(), logger)
+	w.pods = controller.NewCache(api.Core.Pods(""), w.podSpec(), logger)
 	return w
 }
 
-func (w *watches) parentSpec(group string) controller.Spec[*metav1.PartialObjectMetadata, edition] {
-	return controller.Spec[*metav1.PartialObjectMetadata, edition]{
+func (w *watches) parentSpec(group string) controller.Spec[*metav1.PartialObjectMetadata, specVersion] {
+	return controller.Spec[*metav1.PartialObjectMetadata, specVersion]{
 		What:  crdOf(united.Resource(group)),
-		Keep:  func(o *metav1.PartialObjectMetadata) edition { return edition{o.UID, o.Generation} },
-		Index: func(cache.ObjectName, edition) string { return everyParent },
-		Changed: func(name cache.ObjectName, before, after *edition) {
+		Keep:  func(o *metav1.PartialObjectMetadata) specVersion { return specVersion{o.UID, o.Generation} },
+		Index: func(cache.ObjectName, specVersion) string { return everyParent },
+		Changed: func(name cache.ObjectName, before, after *specVersion) {
 			if after != nil && (before == nil || *before != *after) {
 				w.queue.Add(key{group, name})
 			}
@@ -116,18 +115,6 @@ func parentOf(workload *metav1.PartialObjectMetadata) key {
 	}
 	group, _, _ := strings.Cut(owner.APIVersion, "/")
 	return key{group, cache.NewObjectName(workload.Namespace, owner.Name)}
-}
-
-func (w *watches) start(ctx context.Context) *sync.WaitGroup {
-	var running sync.WaitGroup
-	running.Go(func() { w.pods.Run(ctx) })
-	for _, c := range w.parents {
-		running.Go(func() { c.Run(ctx) })
-	}
-	for _, c := range w.workloads {
-		running.Go(func() { c.Run(ctx) })
-	}
-	return &running
 }
 
 func (w *watches) podsOf(namespace, workload string) []*united.Pod {

@@ -163,7 +163,8 @@ func share(clusters, members []string, self string) (own []string) {
 		var bestRank [sha256.Size]byte
 		for _, member := range members {
 			rank := sha256.Sum256([]byte(member + "." + cluster))
-			if room := load[member] < even || load[member] == even && spare > 0; room && bytes.Compare(rank[:], bestRank[:]) >= 0 {
+			room := load[member] < even || load[member] == even && spare > 0
+			if room && bytes.Compare(rank[:], bestRank[:]) >= 0 {
 				best, bestRank = member, rank
 			}
 		}

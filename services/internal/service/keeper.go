@@ -10,6 +10,7 @@ import (
 
 	"evenkeel.dev/evenkeel/pkg/bus"
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/service/async"
 )
 
 const (
@@ -40,10 +41,7 @@ func newKeeper(r role, stream *bus.Stream) *keeper {
 
 func (k *keeper) snapshotAt(sequence uint64) {
 	k.snapshot.Store(sequence)
-	select {
-	case k.wake <- struct{}{}:
-	default:
-	}
+	async.Signal(k.wake)
 }
 
 func (k *keeper) run(ctx context.Context) error {
@@ -60,9 +58,9 @@ func (k *keeper) run(ctx context.Context) error {
 	}
 }
 
-// tend returns only the errors that a new snapshot mends. The rest wait for the next round.
+// tend returns only the errors that a new snapshot mends. The rest wait for the next try.
 func (k *keeper) tend(ctx context.Context) error {
-	err := k.round(ctx)
+	err := k.trim(ctx)
 	if errors.Is(err, errSnapshotLost) || errors.Is(err, errSnapshotStale) || errors.Is(err, bus.ErrNoLog) {
 		return err
 	}
@@ -72,7 +70,7 @@ func (k *keeper) tend(ctx context.Context) error {
 	return nil
 }
 
-func (k *keeper) round(ctx context.Context) error {
+func (k *keeper) trim(ctx context.Context) error {
 	snapshot := k.snapshot.Load()
 	handle, err := k.role.Bus.JetStream().Stream(ctx, k.stream.Name())
 	if errors.Is(err, jetstream.ErrStreamNotFound) {

@@ -62,7 +62,7 @@ func (t trimmer) shrink(ctx context.Context) (size, limit uint64, err error) {
 	if hard := info.Config.MaxBytes; hard > 0 {
 		limit = min(limit, uint64(hard))
 	}
-	limit -= limit / 5 // the rest is room for a snapshot, and for what comes between two rounds
+	limit -= limit / 5 // the rest is room for a snapshot, and for what comes between two trims
 	if info.State.Bytes <= limit {
 		return info.State.Bytes, limit, nil
 	}

@@ -9,10 +9,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/tools/pager"
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/actuator/internal/apiserver"
@@ -20,6 +18,7 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/decide/fit"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/provider"
+	"evenkeel.dev/evenkeel/services/internal/service/controller"
 )
 
 // providerPatience is how long one group that the provider cannot settle holds up the others.
@@ -37,12 +36,8 @@ func (r *Drainer) Recover(ctx context.Context) sets.Set[string] {
 	case <-time.After(providerPatience):
 	}
 	softTainted := sets.New[string]()
-	nodes := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return r.Client.CoreV1().Nodes().List(ctx, options)
-	})
 	err := persist(ctx, r.Logger, "cannot look for interrupted drains; retrying", func() error {
-		return nodes.EachListItem(ctx, metav1.ListOptions{}, func(o runtime.Object) error {
-			node := o.(*corev1.Node)
+		return controller.Each(ctx, r.Client.CoreV1().Nodes(), "", func(node *corev1.Node) error {
 			if metav1.HasAnnotation(node.ObjectMeta, unneededKey) {
 				softTainted.Insert(node.Name)
 			}

@@ -5,22 +5,19 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/client-go/util/workqueue"
 
 	"evenkeel.dev/evenkeel/services/actuator/internal/apiserver"
 	"evenkeel.dev/evenkeel/services/internal/decide/groups"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/service/async"
+	"evenkeel.dev/evenkeel/services/internal/service/controller"
 )
 
 // settingsPatience is how long a starting actuator waits to hear whether the cluster is in dry-run.
@@ -75,70 +72,53 @@ func (o *Opener) OpenOverdue(ctx context.Context, watches kubernetes.Interface) 
 	case <-ctx.Done():
 		return
 	}
-	retries := workqueue.NewTypedItemExponentialFailureRateLimiter[string](100*time.Millisecond, 2*time.Second)
-	queue := workqueue.NewTypedRateLimitingQueue(retries)
-	see := func(object any) {
-		if node := object.(*corev1.Node); apiserver.HasTaint(node, groups.PlacingTaint) {
-			queue.AddAfter(node.Name, o.grace(node)) // the earliest time wins
-		}
-	}
-	nodes, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: cache.NewListWatchFromClient(watches.CoreV1().RESTClient(), "nodes", "", fields.Everything()),
-		ObjectType:    &corev1.Node{},
-		Transform:     taintsOnly,
-		Handler:       cache.ResourceEventHandlerFuncs{AddFunc: see, UpdateFunc: func(_, object any) { see(object) }},
-	})
-	var workers sync.WaitGroup
-	defer workers.Wait()
-	defer queue.ShutDown()
-	for range parallelWrites {
-		workers.Go(func() {
-			for name, stopped := queue.Get(); !stopped; name, stopped = queue.Get() {
-				if object, exists, _ := nodes.GetByKey(name); exists && apiserver.HasTaint(object.(*corev1.Node), groups.PlacingTaint) {
-					o.openLate(ctx, queue, name)
-				} else {
-					queue.Forget(name)
-				}
-				queue.Done(name)
+	queue := controller.NewQueue[cache.ObjectName](ctx, 2*time.Second)
+	nodes := controller.NewCache(watches.CoreV1().Nodes(), controller.Spec[*corev1.Node, placing]{
+		What: "nodes",
+		Keep: func(node *corev1.Node) placing {
+			return placing{apiserver.HasTaint(node, groups.PlacingTaint), node.CreationTimestamp.Time}
+		},
+		Changed: func(name cache.ObjectName, _, node *placing) {
+			if node != nil && node.tainted {
+				queue.AddAfter(name, o.grace(node.created)) // the earliest time wins
 			}
-		})
-	}
-	informer.RunWithContext(logr.NewContextWithSlogLogger(ctx, o.logger))
+		},
+	}, o.logger)
+	defer async.Start(logr.NewContextWithSlogLogger(ctx, o.logger), nodes.Run)()
+	queue.Workers, queue.Warning = parallelWrites, "cannot lift a placing taint; retrying"
+	queue.Work(ctx, o.logger, func(ctx context.Context, name cache.ObjectName) (time.Time, error) {
+		if node, _ := nodes.Get(name); !node.tainted {
+			return time.Time{}, nil
+		}
+		return o.openLate(ctx, name.Name)
+	})
+}
+
+// placing is what is kept of a node.
+type placing struct {
+	tainted bool
+	created time.Time
 }
 
 // grace is how much longer a plan has to open the node.
-func (o *Opener) grace(node *corev1.Node) time.Duration {
+func (o *Opener) grace(created time.Time) time.Duration {
 	if o.steeringOff.Load() || o.forbidden() {
 		return 0
 	}
 	// A creation time is cut to whole seconds, and comes from another clock.
-	return min(time.Until(node.CreationTimestamp.Add(time.Second+state.PlacingLimit)), state.PlacingLimit)
+	return min(time.Until(created.Add(time.Second+state.PlacingLimit)), state.PlacingLimit)
 }
 
-func (o *Opener) openLate(ctx context.Context, queue workqueue.TypedRateLimitingInterface[string], node string) {
+func (o *Opener) openLate(ctx context.Context, node string) (again time.Time, err error) {
 	if o.dryRun.Load() {
-		queue.AddAfter(node, state.PlacingLimit) // the dry run may end
-		return
+		return time.Now().Add(state.PlacingLimit), nil // the dry run may end
 	}
-	switch err := o.open(ctx, node); {
-	case err == nil:
+	if err = o.open(ctx, node); err == nil {
 		o.logger.Info("opened a node without waiting for its nominations", "node", node)
-	case !errors.Is(err, errPassedOver):
-		if queue.NumRequeues(node) == 0 && ctx.Err() == nil {
-			o.logger.Warn("cannot lift a placing taint; retrying", "node", node, "error", err)
-		}
-		queue.AddRateLimited(node)
-		return
+	} else if errors.Is(err, errPassedOver) {
+		err = nil
 	}
-	queue.Forget(node)
-}
-
-func taintsOnly(object any) (any, error) {
-	node := object.(*corev1.Node)
-	return &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: node.Name, ResourceVersion: node.ResourceVersion, CreationTimestamp: node.CreationTimestamp},
-		Spec:       corev1.NodeSpec{Taints: node.Spec.Taints},
-	}, nil
+	return time.Time{}, err
 }
 
 func (o *Opener) forbidden() bool {

@@ -118,18 +118,12 @@ func (a *auditor) plan(m bus.Message, plan *events.Plan) error {
 	}})
 }
 
-func prices(orders []order) (text string) {
+func prices(orders []order) string {
 	var added, saved float64
 	for _, o := range orders {
 		added, saved = added+max(o.price, 0), saved-min(o.price, 0)
 	}
-	if added > 0 {
-		text += ", adding " + report.Price(added) + " an hour"
-	}
-	if saved > 0 {
-		text += ", saving " + report.Price(saved) + " an hour"
-	}
-	return text
+	return report.AnHour(", adding ", added) + report.AnHour(", saving ", saved)
 }
 
 func (a *auditor) outcome(m bus.Message, outcome *events.Outcome) error {
@@ -163,11 +157,8 @@ func (a *auditor) workload(m bus.Message, change *events.WorkloadChange) error {
 		title += ", not applied"
 	}
 	return a.write(m, change, entry{report.Neutral, title, func(p *report.Page) []report.Row {
-		row := report.Row{Cells: []string{"scale", change.Workload, report.Change(change.From, change.To)}}
-		for _, subset := range change.Subsets {
-			row.Notes = append(row.Notes, subset.Name+": "+report.Change(subset.From, subset.To))
-		}
-		row.Notes = append(row.Notes, p.Reasons(change.Reasons)...)
+		row := p.Workload(*change)
+		row.Cells = slices.Insert(row.Cells, 0, "scale")
 		return []report.Row{row}
 	}})
 }

@@ -65,7 +65,7 @@ func (a *Answer) orders(q *plan.Inquiry, id string) {
 	for _, up := range q.Plan.ScaleUp {
 		if up.NodeGroup == id {
 			a.fact("the plan", "grows it to "+report.Count(up.To, "node"))
-			a.growth(q.Plan, id)
+			a.scaleUp(q.Plan, id)
 		}
 	}
 	var going, cancelled []events.Reason
@@ -143,7 +143,8 @@ func (a *Answer) nearMisses(p *events.Plan, set census.Set) bool {
 func (a *Answer) uneven(q *plan.Inquiry, set census.Set, view plan.GroupView) {
 	var apart, stops []events.Reason
 	for _, id := range view.OtherTier {
-		apart = append(apart, events.Reason{NodeGroup: id, Code: reason.LowerTier, Message: "it is in another tier, or only one of the two is prepaid"})
+		const why = "it is in another tier, or only one of the two is prepaid"
+		apart = append(apart, events.Reason{NodeGroup: id, Code: reason.LowerTier, Message: why})
 	}
 	for _, id := range view.OtherPrice {
 		apart = append(apart, events.Reason{NodeGroup: id, Code: reason.Costlier, Message: "its price is outside --balancing-price-band"})
@@ -163,7 +164,8 @@ func (a *Answer) uneven(q *plan.Inquiry, set census.Set, view plan.GroupView) {
 	if view.Policy == "ANY" {
 		a.step("Set the location policy to BALANCED: ANY buys where capacity was last obtainable.")
 	}
-	a.step("Zones level out as nodes come and go: the smallest grows first and the largest shrinks first. No pod is evicted only to level them, and pods that are tied to a zone keep it larger.")
+	a.step("Zones level out as nodes come and go: the smallest grows first and the largest shrinks first. " +
+		"No pod is evicted only to level them, and pods that are tied to a zone keep it larger.")
 }
 
 // commonest counts the nodes of some groups by blocker, with an example of each.
@@ -171,10 +173,10 @@ func commonest(staying []events.Staying, among map[string]bool) []events.Reason 
 	var examples []events.Reason
 	counts := map[string]int{}
 	for _, node := range staying {
-		for i, why := range node.Blockers {
-			if !among[node.NodeGroup] || slices.ContainsFunc(node.Blockers[:i], func(o events.Reason) bool { return o.Code == why.Code }) {
-				continue
-			}
+		if !among[node.NodeGroup] {
+			continue
+		}
+		for _, why := range report.OnePerCode(node.Blockers) {
 			if counts[why.Code]++; counts[why.Code] == 1 {
 				examples = append(examples, reason.Because(why.Code, "%s: %s", node.Node, why.Message))
 			}

@@ -3,6 +3,7 @@ package explain
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -25,11 +26,11 @@ func resolve(s *state.State, q Question) (string, error) {
 	var names []string
 	switch q.Kind {
 	case "pod":
-		names = keys(s.Pods)
+		names = slices.Collect(maps.Keys(s.Pods))
 	case "node":
-		names = keys(s.Nodes)
+		names = slices.Collect(maps.Keys(s.Nodes))
 	case "group":
-		names = keys(s.NodeGroups)
+		names = slices.Collect(maps.Keys(s.NodeGroups))
 	default:
 		return "", fmt.Errorf("%q is not pod, node or group", q.Kind)
 	}
@@ -38,7 +39,8 @@ func resolve(s *state.State, q Question) (string, error) {
 		if name == q.Name {
 			return name, nil
 		}
-		if strings.HasSuffix(name, "/"+q.Name) || q.Kind == "group" && (s.NodeGroups[name].Name == q.Name || s.NodeGroups[name].Alias == q.Name) {
+		otherName := q.Kind == "group" && (s.NodeGroups[name].Name == q.Name || s.NodeGroups[name].Alias == q.Name)
+		if otherName || strings.HasSuffix(name, "/"+q.Name) {
 			matches = append(matches, name)
 		}
 	}
@@ -58,14 +60,6 @@ func resolve(s *state.State, q Question) (string, error) {
 	}
 	pending := func(name string) bool { return q.Kind == "pod" && s.Pods[name].Node == "" }
 	return "", fmt.Errorf("no %s is called %q; the closest: %s", q.Kind, q.Name, firstFew(closest(names, q.Name, pending)))
-}
-
-func keys[T any](objects map[string]T) []string {
-	names := make([]string, 0, len(objects))
-	for name := range objects {
-		names = append(names, name)
-	}
-	return names
 }
 
 func firstFew(names []string) string { return strings.Join(names[:min(len(names), suggestions)], ", ") }

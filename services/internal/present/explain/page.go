@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/present/report"
 )
 
@@ -27,11 +26,9 @@ func Lay(p *report.Page, a *Answer) {
 	}
 	for _, section := range a.Sections {
 		p.Heading(report.Caution, "%s", section.Title)
-		var rows []report.Row
-		for _, line := range Merge(section.Reasons) {
-			rows = append(rows, report.Row{Cells: []string{line.Code, p.Names(line.NodeGroups), line.Message}})
-		}
-		p.Table(nil, rows)
+		p.Table(nil, report.Rows(report.Merge(section.Reasons), func(line report.Shared) report.Row {
+			return report.Row{Cells: []string{line.Code, p.Names(line.NodeGroups), line.Message}}
+		}))
 	}
 	p.Heading(report.Good, "What to do")
 	for _, step := range a.Steps {
@@ -50,42 +47,15 @@ func Lay(p *report.Page, a *Answer) {
 func (a *Answer) Subject() string { return strings.ToUpper(a.Kind[:1]) + a.Kind[1:] + " " + a.Name }
 
 func factRows(facts []Fact) []report.Row {
-	var rows []report.Row
-	for _, f := range facts {
-		rows = append(rows, report.Row{Cells: []string{f.Name, f.Value, f.Source}})
-	}
-	return rows
+	return report.Rows(facts, func(f Fact) report.Row { return report.Row{Cells: []string{f.Name, f.Value, f.Source}} })
 }
 
 func zoneRows(p *report.Page, zones []Zone) []report.Row {
 	most := slices.MaxFunc(zones, func(a, b Zone) int { return a.Nodes - b.Nodes }).Nodes
-	var rows []report.Row
-	for _, z := range zones {
-		rows = append(rows, report.Row{Cells: []string{cmp.Or(z.Name, "(no zone)"), strconv.Itoa(z.Nodes), report.Bar(z.Nodes, z.Nodes, most), p.Names(z.NodeGroups)}})
-	}
-	return rows
-}
-
-// Shared is a reason, with all the groups that it holds for.
-type Shared struct {
-	events.Reason
-	NodeGroups []string
-}
-
-// Merge gives each message once.
-func Merge(reasons []events.Reason) []Shared {
-	var all []Shared
-	places := map[string]int{}
-	for _, why := range reasons {
-		at, seen := places[why.Message]
-		if !seen {
-			at, places[why.Message], all = len(all), len(all), append(all, Shared{Reason: why})
-		}
-		if why.NodeGroup != "" {
-			all[at].NodeGroups = append(all[at].NodeGroups, why.NodeGroup)
-		}
-	}
-	return all
+	return report.Rows(zones, func(z Zone) report.Row {
+		bar := report.Bar(z.Nodes, z.Nodes, most)
+		return report.Row{Cells: []string{cmp.Or(z.Name, "(no zone)"), strconv.Itoa(z.Nodes), bar, p.Names(z.NodeGroups)}}
+	})
 }
 
 func wrap(text string) []string {

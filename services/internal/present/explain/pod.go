@@ -47,13 +47,13 @@ func (a *Answer) boundPod(q *plan.Inquiry, pod *state.Pod) {
 }
 
 func (a *Answer) pendingPod(q *plan.Inquiry, pod *state.Pod) {
-	seat, reasons := q.Pending(pod)
+	place, reasons := q.Pending(pod)
 	if pod.Steered {
 		a.fact("steered to", pod.NominatedNode+", where a plan keeps room for it")
 	}
 	switch {
-	case seat != nil:
-		a.seatedPod(q, seat)
+	case place != nil:
+		a.placedPod(q, place)
 	case len(reasons) > 0 && reasons[0].NodeGroup != "":
 		a.say("is pending, and no node group can help it")
 		a.blame("Why not, for each group, the nearest first", reasons...)
@@ -73,33 +73,36 @@ func (a *Answer) pendingPod(q *plan.Inquiry, pod *state.Pod) {
 	})...)
 }
 
-func (a *Answer) seatedPod(q *plan.Inquiry, seat *plan.Seat) {
+func (a *Answer) placedPod(q *plan.Inquiry, place *plan.Seat) {
 	switch {
-	case seat.Ready:
-		a.say("fits node %s, which is ready, so it needs no new one", seat.Node)
+	case place.Ready:
+		a.say("fits node %s, which is ready, so it needs no new one", place.Node)
 		a.step("Wait for the scheduler to try it again. If it is still refused after 30s, ask again: evenkeel then says %s.", reason.Disagreement)
-	case seat.Unordered:
-		a.say("is pending, and gets a new node in %s", seat.NodeGroup)
-		a.growth(q.Plan, seat.NodeGroup)
+	case place.Unordered:
+		a.say("is pending, and gets a new node in %s", place.NodeGroup)
+		a.scaleUp(q.Plan, place.NodeGroup)
 		a.order(q.State)
-	case seat.Node != "":
-		a.say("waits for node %s, which registered %s ago and is starting", seat.Node, a.ago(seat.Since))
-		a.step("Wait. If the node is not ready in %s (--max-node-startup-time), another is ordered.", Span(seat.Deadline.Sub(a.Time)))
-	case seat.Since != 0:
-		a.say("waits for a node of %s, which was ordered %s ago", seat.NodeGroup, a.ago(seat.Since))
-		a.step("Wait. If the node has not registered in %s (--max-node-provision-time), the group is backed off and another is tried.", Span(seat.Deadline.Sub(a.Time)))
+	case place.Node != "":
+		a.say("waits for node %s, which registered %s ago and is starting", place.Node, a.ago(place.Since))
+		a.step("Wait. If the node is not ready in %s (--max-node-startup-time), another is ordered.", Span(place.Deadline.Sub(a.Time)))
+	case place.Since != 0:
+		a.say("waits for a node of %s, which was ordered %s ago", place.NodeGroup, a.ago(place.Since))
+		a.step("Wait. If the node has not registered in %s (--max-node-provision-time), the group is backed off and another is tried.",
+			Span(place.Deadline.Sub(a.Time)))
 	default:
-		a.say("waits for a node of %s, which has been ordered", seat.NodeGroup)
+		a.say("waits for a node of %s, which has been ordered", place.NodeGroup)
 		a.step("Wait. If no machine appears, look at the group's status and events.")
 	}
 }
 
-// growth tells why the plan grows a group, if it does.
-func (a *Answer) growth(p *events.Plan, id string) {
+// scaleUp tells why the plan grows a group, if it does.
+func (a *Answer) scaleUp(p *events.Plan, id string) {
 	for _, up := range p.ScaleUp {
 		if up.NodeGroup == id {
-			a.tell("Why the group grows", slices.DeleteFunc(slices.Clone(up.Reasons), func(r events.Reason) bool { return r.NodeGroup != "" })...)
-			a.tell("Why other groups do not", slices.DeleteFunc(slices.Clone(up.Reasons), func(r events.Reason) bool { return r.NodeGroup == "" })...)
+			own := slices.DeleteFunc(slices.Clone(up.Reasons), func(r events.Reason) bool { return r.NodeGroup != "" })
+			others := slices.DeleteFunc(slices.Clone(up.Reasons), func(r events.Reason) bool { return r.NodeGroup == "" })
+			a.tell("Why the group grows", own...)
+			a.tell("Why other groups do not", others...)
 		}
 	}
 }

@@ -54,7 +54,8 @@ func (a *Answer) describeTemplate(s *state.State, g census.Group) {
 		add("volumes", fmt.Sprintf("%d of %s", limit, driver), sampledOrDeclared(g.AttachLimits[driver] != limit))
 	}
 	for _, taint := range t.Taints {
-		add("taint", strings.TrimSuffix(taint.Key+"="+taint.Value, "=")+":"+taint.Effect, sampledOrDeclared(slices.Contains(sample.Taints, taint)))
+		text := strings.TrimSuffix(taint.Key+"="+taint.Value, "=") + ":" + taint.Effect
+		add("taint", text, sampledOrDeclared(slices.Contains(sample.Taints, taint)))
 	}
 	for _, key := range slices.Sorted(maps.Keys(t.Labels)) {
 		if key != corev1.LabelHostname {

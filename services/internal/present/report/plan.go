@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"evenkeel.dev/evenkeel/pkg/events"
 )
@@ -40,14 +41,7 @@ func (p *Page) Plan(plan *events.Plan, groups map[string]Group) {
 	p.Section(Caution, "Groups that failed to grow", []string{"GROUP", "WHY"}, Rows(plan.Backoffs, func(b events.Backoff) Row {
 		return Row{Cells: []string{b.NodeGroup, b.Message}}
 	}))
-	p.Section(Neutral, "Workloads", []string{"WORKLOAD", "REPLICAS"}, Rows(plan.Workloads, func(w events.WorkloadChange) Row {
-		row := Row{Cells: []string{w.Workload, Change(w.From, w.To)}}
-		for _, s := range w.Subsets {
-			row.Notes = append(row.Notes, s.Name+": "+Change(s.From, s.To))
-		}
-		row.Notes = append(row.Notes, p.Reasons(w.Reasons)...)
-		return row
-	}))
+	p.Section(Neutral, "Workloads", []string{"WORKLOAD", "REPLICAS"}, Rows(plan.Workloads, p.Workload))
 	p.Section(Caution, "Warnings", nil, Rows(p.Reasons(plan.Warnings), func(line string) Row { return Row{Cells: []string{line}} }))
 	p.Section(Bad, "Problems", nil, Rows(plan.Problems, func(problem events.Problem) Row {
 		if problem.StopsScaleDown {
@@ -55,6 +49,16 @@ func (p *Page) Plan(plan *events.Plan, groups map[string]Group) {
 		}
 		return Row{Cells: []string{problem.Object}, Notes: []string{problem.Message}}
 	}))
+}
+
+// Workload is the row of a change to a workload.
+func (p *Page) Workload(w events.WorkloadChange) Row {
+	row := Row{Cells: []string{w.Workload, Change(w.From, w.To)}}
+	for _, s := range w.Subsets {
+		row.Notes = append(row.Notes, s.Name+": "+Change(s.From, s.To))
+	}
+	row.Notes = append(row.Notes, p.Reasons(w.Reasons)...)
+	return row
 }
 
 // Section writes a heading and a table, unless there are no rows.
@@ -101,26 +105,6 @@ func AnHour(prefix string, price float64) string {
 	return prefix + Price(price) + " an hour"
 }
 
-// Reasons gives each message once, with the groups that it holds for.
-func (p *Page) Reasons(reasons []events.Reason) []string {
-	var lines []string
-	groups := map[string][]string{}
-	for _, r := range reasons {
-		if _, seen := groups[r.Message]; !seen {
-			lines, groups[r.Message] = append(lines, r.Message), nil
-		}
-		if r.NodeGroup != "" {
-			groups[r.Message] = append(groups[r.Message], r.NodeGroup)
-		}
-	}
-	for i, message := range lines {
-		if len(groups[message]) > 0 {
-			lines[i] = p.Names(groups[message]) + ": " + message
-		}
-	}
-	return lines
-}
-
 func (p *Page) scaleUp(plan *events.Plan) {
 	nodes := 0
 	table := Rows(plan.ScaleUp, func(up events.ScaleUp) Row {
@@ -133,9 +117,11 @@ func (p *Page) scaleUp(plan *events.Plan) {
 func (p *Page) scaleDown(plan *events.Plan) {
 	title := "Remove " + Count(len(plan.ScaleDown), "node") + AnHour(", saving ", plan.RemovedPrice)
 	p.Section(Caution, title, []string{"NODE", "GROUP", "EVICTIONS", "SAVING"}, Rows(plan.ScaleDown, func(down events.ScaleDown) Row {
-		return Row{Cells: []string{down.Node, down.NodeGroup, strconv.Itoa(len(down.Evictions)), Price(down.Saving)}, Notes: p.Reasons(down.Reasons)}
+		cells := []string{down.Node, down.NodeGroup, strconv.Itoa(len(down.Evictions)), Price(down.Saving)}
+		return Row{Cells: cells, Notes: p.Reasons(down.Reasons)}
 	}))
-	p.Section(Caution, "Delete "+Count(len(plan.Cancel), "machine")+" without a node", []string{"MACHINE", "GROUP"}, Rows(plan.Cancel, func(c events.Cancel) Row {
+	title = "Delete " + Count(len(plan.Cancel), "machine") + " without a node"
+	p.Section(Caution, title, []string{"MACHINE", "GROUP"}, Rows(plan.Cancel, func(c events.Cancel) Row {
 		return Row{Cells: []string{c.Machine, c.NodeGroup}, Notes: []string{c.Reason.Message}}
 	}))
 }
@@ -175,15 +161,28 @@ func (p *Page) staying(nodes []events.Staying) {
 	}
 	counts, examples := map[string]int{}, map[string]string{}
 	for _, s := range nodes {
-		for i, b := range s.Blockers {
-			if !slices.ContainsFunc(s.Blockers[:i], func(o events.Reason) bool { return o.Code == b.Code }) {
-				counts[b.Code]++
-				examples[b.Code] = cmp.Or(examples[b.Code], s.Node+": "+b.Message)
-			}
+		for _, b := range OnePerCode(s.Blockers) {
+			counts[b.Code]++
+			examples[b.Code] = cmp.Or(examples[b.Code], s.Node+": "+b.Message)
 		}
 	}
 	codes := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
 	p.Section(Neutral, title+" (--all lists each)", []string{"BECAUSE", "NODES", "FOR EXAMPLE"}, Rows(codes, func(code string) Row {
 		return Row{Cells: []string{code, strconv.Itoa(counts[code]), examples[code]}}
 	}))
+}
+
+// Placement says what a nomination does at its node, such as "nominate 3 pods, open".
+func Placement(p events.Placement) string {
+	var steps []string
+	if len(p.Withdrawn) > 0 {
+		steps = append(steps, "withdraw "+Count(len(p.Withdrawn), "pod"))
+	}
+	if len(p.Pods) > 0 {
+		steps = append(steps, "nominate "+Count(len(p.Pods), "pod"))
+	}
+	if p.Open {
+		steps = append(steps, "open")
+	}
+	return strings.Join(steps, ", ")
 }

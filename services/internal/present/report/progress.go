@@ -1,11 +1,13 @@
 package report
 
 import (
+	"context"
 	"fmt"
 	"io"
-	"sync"
 	"sync/atomic"
 	"time"
+
+	"evenkeel.dev/evenkeel/services/internal/service/async"
 )
 
 // Progress shows a terminal what long work is doing. Quick work shows nothing.
@@ -21,13 +23,7 @@ func StartProgress(w io.Writer) *Progress {
 	p := &Progress{Stop: func() {}}
 	p.Step("working")
 	if isTerminal(w) {
-		stop := make(chan struct{})
-		var shown sync.WaitGroup
-		shown.Go(func() { p.show(w, stop) })
-		p.Stop = sync.OnceFunc(func() {
-			close(stop)
-			shown.Wait()
-		})
+		p.Stop = async.Start(context.Background(), func(ctx context.Context) { p.show(ctx, w) })
 	}
 	return p
 }
@@ -41,16 +37,11 @@ func (p *Progress) Step(name string) {
 // Count notes one more object of this step.
 func (p *Progress) Count() { p.objects.Add(1) }
 
-func (p *Progress) show(w io.Writer, stop <-chan struct{}) {
+func (p *Progress) show(ctx context.Context, w io.Writer) {
 	const erase = "\r\x1b[K"
 	began := time.Now()
-	for ticks := time.Tick(time.Second); ; {
-		select {
-		case <-stop:
-			fmt.Fprint(w, erase)
-			return
-		case <-ticks:
-		}
+	defer fmt.Fprint(w, erase)
+	for async.Sleep(ctx, time.Second) == nil {
 		fmt.Fprintf(w, "%s%s (%s)", erase, *p.step.Load(), time.Since(began).Round(time.Second))
 		if n := p.objects.Load(); n > 0 {
 			fmt.Fprint(w, ": ", Count(int(n), "object"))

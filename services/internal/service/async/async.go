@@ -3,6 +3,7 @@ package async
 
 import (
 	"context"
+	"sync"
 	"time"
 )
 
@@ -17,6 +18,14 @@ func Sleep(ctx context.Context, d time.Duration) error {
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
+}
+
+// Start runs a task in the background. Stop ends the task's context, and waits for it.
+func Start(ctx context.Context, task func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	running.Go(func() { task(ctx) })
+	return func() { cancel(); running.Wait() }
 }
 
 // Outlive returns a context that ends StopGrace after ctx.

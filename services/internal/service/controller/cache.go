@@ -1,4 +1,4 @@
-// Package controller is what the services that scale workloads share: small
+// Package controller is what the services that reconcile Kubernetes objects share: small
 // caches, a retrying queue, and a way to warn on an object.
 package controller
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"sync"
 	"time"
 
 	utilcache "k8s.io/apimachinery/pkg/util/cache"
@@ -12,6 +11,7 @@ import (
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/service"
+	"evenkeel.dev/evenkeel/services/internal/service/async"
 )
 
 // Journal announces a service's changes.
@@ -71,15 +71,13 @@ func Serve(ctx context.Context, log *service.Log, logger *slog.Logger, start fun
 			return err
 		}
 	}
-	var running sync.WaitGroup
-	defer running.Wait()
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	journal := NewJournal(logger)
 	journal.log, journal.stop = log, stop
 	s := start(ctx, journal)
 	s.See(log.State(), []service.Entry{{Body: &events.SnapshotEnd{}}})
-	running.Go(func() { s.Run(ctx) })
+	defer async.Start(ctx, s.Run)()
 	for {
 		entries, err := log.Next(ctx, time.Time{})
 		if err != nil {

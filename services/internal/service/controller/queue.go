@@ -10,32 +10,32 @@ import (
 	"k8s.io/client-go/util/workqueue"
 )
 
-const (
-	// workers bounds the requests that one service has in flight.
-	workers = 4
-	// patience ends a visit whose requests hang.
-	patience = time.Minute
-)
+// patience ends a visit whose requests hang.
+const patience = time.Minute
 
 // Queue holds the keys of objects that need a visit. No key is visited twice at once.
 type Queue[K comparable] struct {
 	workqueue.TypedRateLimitingInterface[K]
+	// Workers bounds the visits under way, and Warning is logged when a key first fails.
+	Workers int
+	Warning string
 }
 
-// NewQueue returns an empty queue that is shut down when ctx ends.
-func NewQueue[K comparable](ctx context.Context) Queue[K] {
-	q := workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[K](100*time.Millisecond, time.Minute))
+// NewQueue returns an empty queue that is shut down when ctx ends. Its back-off grows up to longest.
+func NewQueue[K comparable](ctx context.Context, longest time.Duration) Queue[K] {
+	q := workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[K](100*time.Millisecond, longest))
 	context.AfterFunc(ctx, q.ShutDown)
-	return Queue[K]{q}
+	return Queue[K]{q, 4, "workload cannot be brought up to date; retrying"}
 }
 
 // Visit brings one object in order, and says when to come back (zero: on its next change).
 type Visit[K comparable] func(context.Context, K) (time.Time, error)
 
-// Work visits keys until the queue is shut down, and retries failures with back-off.
+// Work visits keys until ctx ends, and retries failures with back-off.
 func (q Queue[K]) Work(ctx context.Context, logger *slog.Logger, visit Visit[K]) {
+	context.AfterFunc(ctx, q.ShutDown)
 	var all sync.WaitGroup
-	for range workers {
+	for range q.Workers {
 		all.Go(func() {
 			for key, closed := q.Get(); !closed && ctx.Err() == nil; key, closed = q.Get() {
 				q.process(ctx, logger, key, visit)
@@ -58,15 +58,7 @@ func (q Queue[K]) process(ctx context.Context, logger *slog.Logger, key K, visit
 		return
 	}
 	if q.NumRequeues(key) == 0 && ctx.Err() == nil && !apierrors.IsConflict(err) {
-		logger.Warn("workload cannot be brought up to date; retrying", "object", key, "error", err)
+		logger.Warn(q.Warning, "object", key, "error", err)
 	}
 	q.AddRateLimited(key)
-}
-
-// Nudge signals on a channel with room for one, unless a signal is already waiting there.
-func Nudge(signal chan<- struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
 }

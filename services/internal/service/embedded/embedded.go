@@ -11,7 +11,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -20,6 +19,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"evenkeel.dev/evenkeel/pkg/bus"
+	"evenkeel.dev/evenkeel/services/internal/service/async"
 	"evenkeel.dev/evenkeel/services/internal/service/readers"
 	"evenkeel.dev/evenkeel/services/internal/service/store"
 )
@@ -53,18 +53,16 @@ type Server struct {
 	lock     *flock.Flock
 	temp     string
 
-	stopWatching context.CancelFunc
-	watching     sync.WaitGroup
+	stopWatching func()
 }
 
 // Start locks the store, repairs it if need be, and starts the server.
 func Start(config Config) (*Server, error) {
-	ctx, stop := context.WithCancel(context.Background())
-	s := &Server{config: config, password: rand.Text(), stopWatching: stop}
+	s := &Server{config: config, password: rand.Text(), stopWatching: func() {}}
 	if err := s.start(); err != nil {
 		return nil, errors.Join(fmt.Errorf("embedded NATS: %w", err), s.Close())
 	}
-	s.watching.Go(func() { s.watch(ctx) })
+	s.stopWatching = async.Start(context.Background(), s.watch)
 	return s, nil
 }
 
@@ -196,7 +194,6 @@ func (s *Server) URL() string { return fmt.Sprint("nats://127.0.0.1:", s.config.
 // Close stops the server and unlocks its store.
 func (s *Server) Close() error {
 	s.stopWatching()
-	s.watching.Wait()
 	for _, conn := range []*bus.Conn{s.Bus, s.gate} {
 		if conn != nil {
 			conn.Close()

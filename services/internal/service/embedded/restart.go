@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"evenkeel.dev/evenkeel/services/internal/service/async"
 )
 
 const (
@@ -15,7 +17,7 @@ const (
 // watch restarts the server after a write has failed, as on a full disk: NATS never writes to that stream again.
 func (s *Server) watch(ctx context.Context) {
 	// One failed check may be a stream that is just being made.
-	for failures := 0; sleep(ctx, checkEvery); {
+	for failures := 0; async.Sleep(ctx, checkEvery) == nil; {
 		fault := s.server.Load().Healthz(nil).Error
 		if failures++; fault == "" {
 			failures = 0
@@ -23,7 +25,7 @@ func (s *Server) watch(ctx context.Context) {
 		if failures > 1 {
 			s.restart(ctx, fault)
 			failures = 0
-			sleep(ctx, restartPause)
+			_ = async.Sleep(ctx, restartPause) // the next one sees if ctx has ended
 		}
 	}
 }
@@ -33,7 +35,7 @@ func (s *Server) restart(ctx context.Context, fault string) {
 	began, logger := time.Now(), s.config.Logger
 	logger.Error("the log cannot be written, so nothing is scaled until its disk has room", "folder", s.config.Dir, "error", fault)
 	for checkRoom(s.config.Dir) != nil {
-		if !sleep(ctx, checkEvery) {
+		if async.Sleep(ctx, checkEvery) != nil {
 			return
 		}
 	}
@@ -45,17 +47,8 @@ func (s *Server) restart(ctx context.Context, fault string) {
 			return
 		}
 		logger.Error("cannot start the embedded server again; retrying", "error", err)
-		if !sleep(ctx, restartPause) {
+		if async.Sleep(ctx, restartPause) != nil {
 			return
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return ctx.Err() == nil
 	}
 }

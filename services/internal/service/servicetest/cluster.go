@@ -58,7 +58,8 @@ func (c *Cluster) addGroup(zone string, nodes int) {
 		o.Machines = append(o.Machines, events.Machine{ID: "default/" + node, NodeGroup: id, Node: node})
 		o.Nodes = append(o.Nodes, events.Node{Name: node, Labels: labels, Capacity: size, Allocatable: size, Ready: true})
 		for j := range podsPerNode {
-			o.Pods = append(o.Pods, events.Pod{Name: fmt.Sprint("shop/web-", node, "x", j), Shape: "small", Owner: "ReplicaSet/shop/web", Node: node})
+			name := fmt.Sprint("shop/web-", node, "x", j)
+			o.Pods = append(o.Pods, events.Pod{Name: name, Shape: "small", Owner: "ReplicaSet/shop/web", Node: node})
 		}
 	}
 }
@@ -86,7 +87,8 @@ func (c *Cluster) Demand(pods int) time.Duration {
 	var changes events.Changes
 	for range pods {
 		c.pending++
-		changes.Pods = append(changes.Pods, events.Pod{Name: fmt.Sprint("shop/batch-", c.pending), Shape: "large", Owner: "Job/shop/batch", Refused: true})
+		name := fmt.Sprint("shop/batch-", c.pending)
+		changes.Pods = append(changes.Pods, events.Pod{Name: name, Shape: "large", Owner: "Job/shop/batch", Refused: true})
 	}
 	c.objects.Pods = append(c.objects.Pods, changes.Pods...)
 	began := time.Now()

@@ -16,6 +16,7 @@ import (
 
 	"evenkeel.dev/evenkeel/pkg/bus"
 	"evenkeel.dev/evenkeel/services/internal/service"
+	"evenkeel.dev/evenkeel/services/internal/service/async"
 )
 
 // Patience is how long a test waits for something that must happen.
@@ -106,18 +107,11 @@ func Connect(t testing.TB, urls, replica string, options ...nats.Option) service
 
 // Go runs a service until the test ends or stop is called, which waits for it.
 func Go(t testing.TB, run func(context.Context) error) (stop func()) {
-	ctx, cancel := context.WithCancel(t.Context())
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
+	stop = async.Start(t.Context(), func(ctx context.Context) {
 		if err := run(ctx); err != nil {
 			t.Error(err)
 		}
-	}()
-	stop = func() {
-		cancel()
-		<-done
-	}
+	})
 	t.Cleanup(stop)
 	return stop
 }
