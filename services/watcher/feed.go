@@ -18,6 +18,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"evenkeel.dev/evenkeel/services/internal/kube"
+	"evenkeel.dev/evenkeel/services/internal/service/async"
 )
 
 // installPoll is how often a missing custom resource is looked for. Watching for
@@ -26,31 +27,31 @@ const installPoll = 3 * time.Second
 
 var retries = wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.2, Steps: 10, Cap: 10 * time.Second}
 
-// feed keeps one kind's shelf current. It is the store of client-go's reflector,
+// feed keeps one kind's store current. It is the store of client-go's reflector,
 // the half of an informer that lists and watches, so no whole object is kept.
 type feed struct {
 	*watcher
 	kind  kube.Kind
 	name  string
-	shelf *shelf
-	// settled opens once the first list has ended: for a required kind, well.
-	settled  *latch
+	store *store
+	// settled gets a token once the first list has ended: for a required kind, well.
+	settled  chan struct{}
 	advanced atomic.Pointer[time.Time]
 	// streaming says that the list under way comes from a watch that goes on after it.
 	streaming atomic.Bool
 }
 
 func newFeed(w *watcher, kind kube.Kind) *feed {
-	f := &feed{watcher: w, kind: kind, name: kind.Resource.String() + kind.Only, shelf: w.mirror.newShelf(), settled: newLatch()}
+	f := &feed{watcher: w, kind: kind, name: kind.Resource.String() + kind.Only, store: w.mirror.newStore(), settled: make(chan struct{}, 1)}
 	f.advanced.Store(new(time.Now()))
 	if kind.Need == kube.Protective || kind.Need == kube.Helpful {
-		w.troubles.expect(f.name+" list", w.reader.Problem(kind, errors.New("its first list has not ended")))
+		w.problems.expect(f.name+" list", w.reader.Problem(kind, errors.New("its first list has not ended")))
 	}
 	return f
 }
 
 func (f *feed) run(ctx context.Context) error {
-	// Failures are reported once, by troubles, and not on every attempt by client-go.
+	// Failures are reported once, as problems, and not on every attempt by client-go.
 	quiet := logr.FromSlogHandler(slog.DiscardHandler)
 	ctx = logr.NewContext(ctx, quiet)
 	source := &cache.ListWatch{ListWithContextFunc: f.list, WatchFuncWithContext: f.watch}
@@ -58,9 +59,9 @@ func (f *feed) run(ctx context.Context) error {
 	for delay := retries.DelayFunc(); ; {
 		pause := installPoll
 		if kind, served := f.reader.Served(ctx, f.kind); !served {
-			f.shelf.replace(nil)
-			f.troubles.clear(f.name)
-			f.settled.open()
+			f.store.replace(nil)
+			f.problems.clear(f.name)
+			async.Signal(f.settled)
 		} else {
 			f.kind.Resource = kind.Resource
 			began := time.Now()
@@ -70,10 +71,8 @@ func (f *feed) run(ctx context.Context) error {
 			}
 			pause = delay()
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(pause):
+		if err := async.Sleep(ctx, pause); err != nil {
+			return err
 		}
 	}
 }
@@ -83,10 +82,10 @@ func (f *feed) fail(ctx context.Context, err error) {
 	if err == nil || ctx.Err() != nil || f.kind.Need == kube.Optional && apierrors.IsNotFound(err) {
 		return
 	}
-	f.troubles.report(f.name, f.reader.Problem(f.kind, err))
-	f.troubles.clear(f.name + " list")
+	f.problems.report(f.name, f.reader.Problem(f.kind, err))
+	f.problems.clear(f.name + " list")
 	if f.kind.Need != kube.Required {
-		f.settled.open()
+		async.Signal(f.settled)
 	}
 }
 
@@ -112,7 +111,7 @@ func (f *feed) watch(ctx context.Context, options metav1.ListOptions) (watch.Int
 	case err != nil:
 		f.fail(ctx, err)
 	case !streams:
-		f.troubles.clear(f.name)
+		f.problems.clear(f.name)
 	}
 	return w, err
 }
@@ -151,12 +150,12 @@ func (f *feed) Replace(items []any, _ string) error {
 		l := item.(*listed)
 		objects[l.key] = l.converted
 	}
-	f.shelf.replace(objects)
-	f.troubles.clear(f.name + " list")
+	f.store.replace(objects)
+	f.problems.clear(f.name + " list")
 	if f.streaming.Load() {
-		f.troubles.clear(f.name)
+		f.problems.clear(f.name)
 	}
-	f.settled.open()
+	async.Signal(f.settled)
 	return nil
 }
 
@@ -166,13 +165,13 @@ func (f *feed) Add(object any) error { return f.Update(object) }
 // Update implements cache.ReflectorStore.
 func (f *feed) Update(object any) error {
 	o := object.(kube.Object)
-	f.shelf.put(cache.MetaObjectToName(o).String(), f.kind.Convert(o))
+	f.store.put(cache.MetaObjectToName(o).String(), f.kind.Convert(o))
 	return nil
 }
 
 // Delete implements cache.ReflectorStore.
 func (f *feed) Delete(object any) error {
-	f.shelf.put(cache.MetaObjectToName(object.(kube.Object)).String(), kube.Converted{})
+	f.store.put(cache.MetaObjectToName(object.(kube.Object)).String(), kube.Converted{})
 	return nil
 }
 

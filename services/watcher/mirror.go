@@ -10,6 +10,7 @@ import (
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/kube"
+	"evenkeel.dev/evenkeel/services/internal/service/async"
 )
 
 // mirror is the watcher's only cache: the converted cluster, and how that differs from the log.
@@ -18,7 +19,7 @@ type mirror struct {
 	changed, urgent chan struct{}
 
 	mu          sync.Mutex
-	shelves     []*shelf
+	stores      []*store
 	shapes      map[string]*sharedShape
 	unpublished map[events.Ref]kube.Fact // nil until the first snapshot
 	since       time.Time                // of the oldest unpublished change
@@ -29,8 +30,8 @@ type sharedShape struct {
 	pods int
 }
 
-// shelf holds the objects of one source, by a key of its choice.
-type shelf struct {
+// store holds the objects of one source, by a key of its choice.
+type store struct {
 	*mirror
 	objects map[string]held
 }
@@ -51,23 +52,23 @@ func newMirror() *mirror {
 	return &mirror{changed: make(chan struct{}, 1), urgent: make(chan struct{}, 1), shapes: map[string]*sharedShape{}}
 }
 
-func (m *mirror) newShelf() *shelf {
+func (m *mirror) newStore() *store {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	s := &shelf{mirror: m, objects: map[string]held{}}
-	m.shelves = append(m.shelves, s)
+	s := &store{mirror: m, objects: map[string]held{}}
+	m.stores = append(m.stores, s)
 	return s
 }
 
 // put replaces an object. One without facts is gone.
-func (s *shelf) put(key string, c kube.Converted) {
+func (s *store) put(key string, c kube.Converted) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.set(key, c)
 }
 
-// replace makes these the shelf's only objects, in one step.
-func (s *shelf) replace(objects map[string]kube.Converted) {
+// replace makes these the store's only objects, in one step.
+func (s *store) replace(objects map[string]kube.Converted) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for key, c := range objects {
@@ -81,7 +82,7 @@ func (s *shelf) replace(objects map[string]kube.Converted) {
 }
 
 // replaceFacts is replace for a source whose every fact is an object of its own.
-func (s *shelf) replaceFacts(facts []kube.Fact, urgent map[events.Ref]bool) {
+func (s *store) replaceFacts(facts []kube.Fact, urgent map[events.Ref]bool) {
 	objects := make(map[string]kube.Converted, len(facts))
 	for _, fact := range facts {
 		objects[fact.Ref().Field+"/"+fact.Ref().Key] = kube.Converted{Facts: []kube.Fact{fact}, Urgent: urgent[fact.Ref()]}
@@ -89,7 +90,7 @@ func (s *shelf) replaceFacts(facts []kube.Fact, urgent map[events.Ref]bool) {
 	s.replace(objects)
 }
 
-func (s *shelf) set(key string, c kube.Converted) {
+func (s *store) set(key string, c kube.Converted) {
 	old := s.objects[key]
 	if reflect.DeepEqual(old.facts, c.Facts) {
 		return // a pod's facts include the hash of its shape
@@ -107,7 +108,7 @@ func (s *shelf) set(key string, c kube.Converted) {
 	}
 	s.release(old.shape)
 	if c.Urgent && !old.urgent {
-		signal(s.urgent)
+		async.Signal(s.urgent)
 	}
 }
 
@@ -142,7 +143,7 @@ func (m *mirror) note(fact kube.Fact) {
 	}
 	if len(m.unpublished) == 0 {
 		m.since = time.Now()
-		signal(m.changed)
+		async.Signal(m.changed)
 	}
 	m.unpublished[fact.Ref()] = fact
 }
@@ -177,7 +178,7 @@ func (m *mirror) takeAll() []kube.Fact {
 	for _, shared := range m.shapes {
 		facts = append(facts, shared.fact)
 	}
-	for _, s := range m.shelves {
+	for _, s := range m.stores {
 		for _, o := range s.objects {
 			facts = append(facts, o.facts...)
 		}

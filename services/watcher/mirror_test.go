@@ -26,23 +26,23 @@ func converted(name, app, node string) kube.Converted {
 func TestFoldingTheChangesGivesTheClusterWhereverTheyAreCut(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		m := newMirror()
-		shelf, folded, truth := m.newShelf(), state.New(), map[string]kube.Converted{}
+		store, folded, truth := m.newStore(), state.New(), map[string]kube.Converted{}
 		m.takeAll()
 		names := rapid.SampledFrom([]string{"a", "b", "c", "d"})
 		t.Repeat(map[string]func(*rapid.T){
 			"put": func(t *rapid.T) {
 				name := names.Draw(t, "pod")
 				truth[name] = converted(name, names.Draw(t, "app"), rapid.SampledFrom([]string{"", "node"}).Draw(t, "node"))
-				shelf.put(name, truth[name])
+				store.put(name, truth[name])
 			},
 			"delete": func(t *rapid.T) {
 				name := names.Draw(t, "pod")
 				delete(truth, name)
-				shelf.put(name, kube.Converted{})
+				store.put(name, kube.Converted{})
 			},
 			"relist": func(t *rapid.T) {
 				delete(truth, names.Draw(t, "missed"))
-				shelf.replace(truth)
+				store.replace(truth)
 			},
 			"publish": func(t *rapid.T) {
 				facts, _ := m.takeChanges()
@@ -64,7 +64,7 @@ func TestFoldingTheChangesGivesTheClusterWhereverTheyAreCut(t *testing.T) {
 				if diff := cmp.Diff(want.Pods, folded.Pods) + cmp.Diff(want.Shapes, folded.Shapes) + cmp.Diff(want.Problems, folded.Problems); diff != "" {
 					t.Fatal(diff)
 				}
-				shelf.replace(truth)
+				store.replace(truth)
 				if again, _ := m.takeChanges(); len(again) > 0 {
 					t.Fatalf("an unchanged list gave %d changes", len(again))
 				}
@@ -97,10 +97,10 @@ func BenchmarkMirror(b *testing.B) {
 			var m *mirror
 			for b.Loop() {
 				m = newMirror()
-				shelf := m.newShelf()
+				store := m.newStore()
 				for i := range pods {
 					name := fmt.Sprint("web-5d4f8c7b9d-", i)
-					shelf.put(name, converted(name, fmt.Sprint(i/50), fmt.Sprint("node-", i/30)))
+					store.put(name, converted(name, fmt.Sprint(i/50), fmt.Sprint("node-", i/30)))
 				}
 			}
 			var memory runtime.MemStats

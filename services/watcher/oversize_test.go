@@ -57,10 +57,10 @@ func TestAnObjectThatIsTooLargeHasAStandInAndAProblemWhileItLasts(t *testing.T) 
 		}, "DaemonSet/ns/x", func(s *state.State) bool { return len(s.DaemonSets) == 0 }},
 	} {
 		m, folded := newMirror(), state.New()
-		shelf := m.newShelf()
+		store := m.newStore()
 		m.takeAll()
 		publish := func(object kube.Converted) {
-			shelf.put("x", object)
+			store.put("x", object)
 			var batch events.Changes
 			facts, _ := m.takeChanges()
 			if kube.AddAll(&batch, facts); !fits(batch) {

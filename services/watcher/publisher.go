@@ -32,10 +32,10 @@ type publisher struct {
 	logger *slog.Logger
 	// interval is the longest time between two snapshots.
 	interval time.Duration
-	// credit is how many more changed objects it takes to outweigh the last snapshot.
-	credit      int
-	snapshotDue <-chan time.Time
-	pace        pace
+	// untilSnapshot is how many more changed objects it takes to outweigh the last snapshot.
+	untilSnapshot int
+	snapshotDue   <-chan time.Time
+	pace          pace
 }
 
 func (p *publisher) run(ctx context.Context, answers <-chan struct{}) error {
@@ -50,7 +50,7 @@ func (p *publisher) run(ctx context.Context, answers <-chan struct{}) error {
 			_, err = p.log.Publish(ctx, &events.Heartbeat{})
 		case <-p.mirror.changed:
 			p.gather()
-			if err = p.changes(ctx); err == nil && p.credit < 0 {
+			if err = p.changes(ctx); err == nil && p.untilSnapshot < 0 {
 				err = p.snapshot(ctx)
 			}
 		}
@@ -77,7 +77,7 @@ func (p *publisher) changes(ctx context.Context) error {
 	if len(facts) == 0 {
 		return nil
 	}
-	p.credit -= len(facts)
+	p.untilSnapshot -= len(facts)
 	return traced(ctx, "watcher.changes", since, len(facts), func(ctx context.Context) error {
 		return inEvents(facts, factsPerEvent, func(batch *events.Changes) error {
 			_, err := p.log.Publish(ctx, batch)
@@ -89,7 +89,7 @@ func (p *publisher) changes(ctx context.Context) error {
 func (p *publisher) snapshot(ctx context.Context) error {
 	began := time.Now()
 	facts := p.mirror.takeAll()
-	p.credit, p.snapshotDue = max(len(facts), minSnapshotWeight), time.After(p.interval)
+	p.untilSnapshot, p.snapshotDue = max(len(facts), minSnapshotWeight), time.After(p.interval)
 	return traced(ctx, "watcher.snapshot", began, len(facts), func(ctx context.Context) error {
 		var end events.SnapshotEnd
 		err := inEvents(facts, factsPerEvent, func(batch *events.Changes) error {

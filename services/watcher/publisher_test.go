@@ -14,11 +14,11 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/service/servicetest"
 )
 
-// publishing runs a publisher, and returns its shelf and a check of the kinds of event that come next.
-func publishing(t *testing.T, interval time.Duration) (*shelf, func(...events.Kind)) {
+// publishing runs a publisher, and returns its store and a check of the kinds of event that come next.
+func publishing(t *testing.T, interval time.Duration) (*store, func(...events.Kind)) {
 	link, m := servicetest.Link(t), newMirror()
-	shelf := m.newShelf()
-	shelf.put("first", converted("first", "web", "node"))
+	store := m.newStore()
+	store.put("first", converted("first", "web", "node"))
 	servicetest.Go(t, func(ctx context.Context) error {
 		return service.Announce(ctx, link, "watcher", func(ctx context.Context, log *service.Log) error {
 			return (&publisher{mirror: m, log: log, logger: link.Logger, interval: interval}).run(ctx, nil)
@@ -29,7 +29,7 @@ func publishing(t *testing.T, interval time.Duration) (*shelf, func(...events.Ki
 		t.Fatal(err)
 	}
 	var read uint64
-	return shelf, func(want ...events.Kind) {
+	return store, func(want ...events.Kind) {
 		t.Helper()
 		ctx, cancel := context.WithTimeout(t.Context(), servicetest.Patience)
 		defer cancel()
@@ -54,14 +54,14 @@ func TestAQuietClusterGetsASnapshotEveryInterval(t *testing.T) {
 }
 
 func TestASnapshotFollowsOnceTheChangesOutweighTheLast(t *testing.T) {
-	shelf, expect := publishing(t, time.Hour)
+	store, expect := publishing(t, time.Hour)
 	expect(events.KindClaim, events.KindSnapshotChunk, events.KindSnapshotEnd)
 	moveAll := func(node string) {
 		pods := map[string]kube.Converted{}
 		for i := range minSnapshotWeight * 2 / 5 {
 			pods[fmt.Sprint(i)] = converted(fmt.Sprint(i), "web", node)
 		}
-		shelf.replace(pods)
+		store.replace(pods)
 		expect(events.KindChanges)
 	}
 	for range 2 {

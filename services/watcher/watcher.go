@@ -2,7 +2,6 @@
 package watcher
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -17,6 +16,7 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/kube"
 	"evenkeel.dev/evenkeel/services/internal/provider"
 	"evenkeel.dev/evenkeel/services/internal/service"
+	"evenkeel.dev/evenkeel/services/internal/service/async"
 )
 
 const (
@@ -46,14 +46,14 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	logger := cmp.Or(config.Link.Logger, slog.Default()).With("service", "watcher", "cluster", config.Link.Cluster)
+	logger := config.Link.LoggerOf("watcher")
 	return service.Announce(ctx, config.Link, "watcher", func(ctx context.Context, log *service.Log) error {
 		if err := reader.Probe(ctx); err != nil {
 			return err
 		}
 		m := newMirror()
-		m.newShelf().put("", kube.Converted{Facts: []kube.Fact{kube.SettingsFact(config.Settings)}})
-		w := &watcher{reader: reader, mirror: m, troubles: newTroubles(m, logger), logger: logger}
+		m.newStore().put("", kube.Converted{Facts: []kube.Fact{kube.SettingsFact(config.Settings)}})
+		w := &watcher{reader: reader, mirror: m, problems: newReadProblems(m, logger), logger: logger}
 		return w.run(ctx, config.Provider, log)
 	})
 }
@@ -62,7 +62,7 @@ func Run(ctx context.Context, config Config) error {
 type watcher struct {
 	reader   *kube.Reader
 	mirror   *mirror
-	troubles *troubles
+	problems *readProblems
 	logger   *slog.Logger
 }
 
@@ -74,7 +74,7 @@ func (w *watcher) run(ctx context.Context, source provider.Source, log *service.
 		feeds = append(feeds, f)
 		tasks.Go(func() error { return f.run(ctx) })
 	}
-	inventoried := newLatch()
+	inventoried := make(chan struct{}, 1)
 	tasks.Go(func() error { return w.followProvider(ctx, source, inventoried) })
 	answers := make(chan struct{}, 1)
 	tasks.Go(func() error { return w.probe(ctx, answers) })
@@ -88,8 +88,8 @@ func (w *watcher) run(ctx context.Context, source provider.Source, log *service.
 	return tasks.Wait()
 }
 
-func (w *watcher) followProvider(ctx context.Context, source provider.Source, inventoried *latch) error {
-	shelf := w.mirror.newShelf()
+func (w *watcher) followProvider(ctx context.Context, source provider.Source, inventoried chan struct{}) error {
+	store := w.mirror.newStore()
 	err := source.Watch(ctx, func(inventory provider.Inventory) {
 		failed := map[events.Ref]bool{}
 		for _, m := range inventory.Machines {
@@ -97,8 +97,8 @@ func (w *watcher) followProvider(ctx context.Context, source provider.Source, in
 				failed[events.Ref{Field: state.FieldMachines, Key: m.ID}] = true
 			}
 		}
-		shelf.replaceFacts(kube.InventoryFacts(fitInventory(inventory)), failed)
-		inventoried.open()
+		store.replaceFacts(kube.InventoryFacts(fitInventory(inventory)), failed)
+		async.Signal(inventoried)
 	})
 	if err != nil {
 		return fmt.Errorf("watch node groups: %w", err)
@@ -107,13 +107,13 @@ func (w *watcher) followProvider(ctx context.Context, source provider.Source, in
 }
 
 // awaitFirstLists waits for what is required, and for other kinds only while their lists advance.
-func awaitFirstLists(ctx context.Context, feeds []*feed, inventoried *latch) error {
+func awaitFirstLists(ctx context.Context, feeds []*feed, inventoried chan struct{}) error {
 	for _, f := range feeds {
 		for waiting := true; waiting; {
 			select {
 			case <-ctx.Done():
 				return ctx.Err()
-			case <-f.settled.opened:
+			case <-f.settled:
 				waiting = false
 			case <-time.After(stalledAfter / 10):
 				waiting = f.kind.Need == kube.Required || time.Since(*f.advanced.Load()) < stalledAfter
@@ -123,7 +123,7 @@ func awaitFirstLists(ctx context.Context, feeds []*feed, inventoried *latch) err
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-inventoried.opened:
+	case <-inventoried:
 		return nil
 	}
 }
@@ -140,13 +140,13 @@ func (w *watcher) probe(ctx context.Context, answers chan<- struct{}) error {
 		err := w.reader.Probe(ctx)
 		if err == nil {
 			missed = 0
-			w.troubles.clear("probe")
-			signal(answers)
+			w.problems.clear("probe")
+			async.Signal(answers)
 			continue
 		}
 		if missed++; missed == maxMissedProbes || ctx.Err() != nil {
 			return err
 		}
-		w.troubles.report("probe", events.Problem{Object: kube.APIServer, Message: err.Error(), StopsScaleDown: true})
+		w.problems.report("probe", events.Problem{Object: kube.APIServer, Message: err.Error(), StopsScaleDown: true})
 	}
 }

@@ -62,3 +62,14 @@ var (
 func Refuse(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrRefused, fmt.Sprintf(format, args...))
 }
+
+// GrowthError is what Grow returns for its last attempt's error, which may be nil.
+func GrowthError(group string, err error) error {
+	switch {
+	case err == nil || errors.Is(err, ErrRefused):
+		return err
+	case IsShortage(err.Error()):
+		return fmt.Errorf("%w: %w", ErrOutOfStock, err)
+	}
+	return fmt.Errorf("resize %s: %w", group, err)
+}

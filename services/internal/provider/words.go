@@ -8,10 +8,15 @@ import (
 // The clouds' own codes and wording, which Cluster API's providers pass on too.
 var (
 	shortageWords = regexp.MustCompile(`(?i)` + strings.Join([]string{
-		`Insufficient(Instance|Host|ReservedInstance)?Capacity|UnfulfillableCapacity|capacity-not-available|ReservationCapacityExceeded`, // AWS
-		`\b(Zonal)?AllocationFail(ed|ure)|Overconstrained(Zonal)?AllocationRequest|SkuNotAvailable`,                                      // Azure
-		`RESOURCE_POOL_EXHAUSTED|INSUFFICIENT_CAPACITY|does not have enough resources available|stock-?out`,                              // GCP
-		`OperationDenied\.NoStock|No valid host was found|out of host capacity|resource_unavailable`,                                     // Alibaba, OpenStack, OCI, Hetzner
+		// AWS
+		`Insufficient(Instance|Host|ReservedInstance)?Capacity|UnfulfillableCapacity|capacity-not-available|ReservationCapacityExceeded`,
+		// Azure
+		`\b(Zonal)?AllocationFail(ed|ure)|Overconstrained(Zonal)?AllocationRequest|SkuNotAvailable`,
+		// GCP
+		`RESOURCE_POOL_EXHAUSTED|INSUFFICIENT_CAPACITY|does not have enough resources available|stock-?out`,
+		// Alibaba, OpenStack, OCI, Hetzner
+		`OperationDenied\.NoStock|No valid host was found|out of host capacity|resource_unavailable`,
+		// Any
 		`out.?of.?(stock|capacity)|insufficient capacity|(not (currently )?have|no) (sufficient|spot) .{0,40}capacity`,
 	}, "|"))
 	limitWords = regexp.MustCompile(`(?i)` + strings.Join([]string{

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	tendEvery   = 2 * time.Second
-	expireEvery = 10 * time.Minute
+	maintainEvery = 2 * time.Second
+	expireEvery   = 10 * time.Minute
 )
 
 var (
@@ -50,16 +50,16 @@ func (k *keeper) run(ctx context.Context) error {
 		case <-ctx.Done():
 			return nil
 		case <-k.wake:
-		case <-time.After(tendEvery):
+		case <-time.After(maintainEvery):
 		}
-		if err := k.tend(ctx); err != nil {
+		if err := k.maintain(ctx); err != nil {
 			return err
 		}
 	}
 }
 
-// tend returns only the errors that a new snapshot mends. The rest wait for the next try.
-func (k *keeper) tend(ctx context.Context) error {
+// maintain returns only the errors that a new snapshot mends. The rest wait for the next try.
+func (k *keeper) maintain(ctx context.Context) error {
 	err := k.trim(ctx)
 	if errors.Is(err, errSnapshotLost) || errors.Is(err, errSnapshotStale) || errors.Is(err, bus.ErrNoLog) {
 		return err

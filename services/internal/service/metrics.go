@@ -21,8 +21,9 @@ var (
 	refolds, _     = meter.Int64Counter("evenkeel.log.refolds", metric.WithDescription("Times that a gap made a reader fold the log again"))
 	undecodable, _ = meter.Int64Counter("evenkeel.log.undecodable", metric.WithDescription("Events that were missing or could not be decoded"))
 	logSize, _     = meter.Int64Gauge("evenkeel.log.size", metric.WithUnit("By"), metric.WithDescription("Size of the cluster's log"))
-	lag, _         = meter.Float64Gauge("evenkeel.log.lag", metric.WithUnit("s"), metric.WithDescription("Age of the last event when it was folded"))
-	repaired, _    = meter.Int64Gauge("evenkeel.log.repaired.timestamp", metric.WithUnit("s"),
+	lag, _         = meter.Float64Gauge("evenkeel.log.lag", metric.WithUnit("s"),
+		metric.WithDescription("Age of the last event when it was folded"))
+	repaired, _ = meter.Int64Gauge("evenkeel.log.repaired.timestamp", metric.WithUnit("s"),
 		metric.WithDescription("Unix time of the last repair of the log's files; 0 without one"))
 	lostEvents, _  = meter.Int64Gauge("evenkeel.log.lost.events", metric.WithDescription("The most events that the last repair found lost"))
 	publishTime, _ = meter.Float64Histogram("evenkeel.log.publish.duration", metric.WithUnit("s"),

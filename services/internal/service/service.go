@@ -203,7 +203,7 @@ func (r role) open(ctx context.Context) (log *Log, err error) {
 	if r.keeps {
 		if log.stream, err = r.Create(ctx); err == nil {
 			log.keeper = newKeeper(r, log.stream)
-			err = log.keeper.tend(ctx) // a full log has no room for the claim
+			err = log.keeper.maintain(ctx) // a full log has no room for the claim
 		}
 	} else {
 		log.stream, err = r.await(ctx)

@@ -18,6 +18,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/containerservice/armcontainerservice/v9"
+	"k8s.io/utils/ptr"
 
 	"evenkeel.dev/evenkeel/services/internal/provider/managed"
 )
@@ -77,7 +78,8 @@ func New(config managed.Config, credential azcore.TokenCredential, client azcore
 	options.Retry.MaxRetries = -1
 	if config.Endpoint != "" {
 		audience := cmp.Or(client.Cloud.Services[cloud.ResourceManager].Audience, config.Endpoint)
-		options.Cloud.Services = map[cloud.ServiceName]cloud.ServiceConfiguration{cloud.ResourceManager: {Endpoint: config.Endpoint, Audience: audience}}
+		manager := cloud.ServiceConfiguration{Endpoint: config.Endpoint, Audience: audience}
+		options.Cloud.Services = map[cloud.ServiceName]cloud.ServiceConfiguration{cloud.ResourceManager: manager}
 	}
 	aks, err := armcontainerservice.NewClientFactory(id.SubscriptionID, credential, options)
 	if err != nil {
@@ -182,7 +184,7 @@ func all[Page, Item any](ctx context.Context, pager *runtime.Pager[Page], of fun
 }
 
 // value reads one of the SDK's fields, which are all optional.
-func value[T any](field *T) T { return *cmp.Or(field, new(T)) }
+func value[T any](field *T) (zero T) { return ptr.Deref(field, zero) }
 
 // tag finds a tag as Azure does, whatever the case of its name.
 func tag(tags map[string]string, name string) string {

@@ -43,7 +43,8 @@ func discovery(specs []string) ([]managed.Rule, error) {
 		}
 		least, most := cmp.Or(tag(pool.Tags, "min"), least), cmp.Or(tag(pool.Tags, "max"), most)
 		if least == "" || most == "" {
-			return managed.Bounds{}, fmt.Errorf("--node-group-auto-discovery covers pool %s, but it needs both a min and a max, as tags or in the flag", pool.Name)
+			return managed.Bounds{}, fmt.Errorf("--node-group-auto-discovery covers pool %s, "+
+				"but it needs both a min and a max, as tags or in the flag", pool.Name)
 		}
 		return managed.ParseBounds(least, most)
 	}}, nil

@@ -25,7 +25,8 @@ var busyWords = regexp.MustCompile(`(?i)in.?progress\b|\bEtag|PreconditionFailed
 
 // classify says what an error means for the request.
 func classify(err error) error {
-	if failed, ok := errors.AsType[*azidentity.AuthenticationFailedError](err); ok && failed.RawResponse != nil && verdict(failed.RawResponse.StatusCode) {
+	failed, ok := errors.AsType[*azidentity.AuthenticationFailedError](err)
+	if ok && failed.RawResponse != nil && verdict(failed.RawResponse.StatusCode) {
 		return fmt.Errorf("%w: %w", managed.ErrRejected, err)
 	}
 	answer, ok := errors.AsType[*azcore.ResponseError](err)

@@ -29,7 +29,8 @@ type pool struct {
 }
 
 func newPool(c *cluster, nodeGroup string, agents *armcontainerservice.AgentPool, set *armcompute.VirtualMachineScaleSet) *pool {
-	p := &pool{cluster: c, ManagedClusterAgentPoolProfileProperties: value(agents.Properties), name: value(agents.Name), nodeGroup: nodeGroup, set: value(set)}
+	p := &pool{cluster: c, name: value(agents.Name), nodeGroup: nodeGroup, set: value(set)}
+	p.ManagedClusterAgentPoolProfileProperties = value(agents.Properties)
 	p.spec = managed.Spec{
 		ID: cmp.Or(value(p.set.Name), p.name), Name: p.name, Tags: mergeTags(p.set.Tags, p.Tags),
 		ProviderPrefix: fmt.Sprintf("azure:///subscriptions/%s/resourceGroups/%s/", c.id.SubscriptionID, nodeGroup),
@@ -46,7 +47,8 @@ func newPool(c *cluster, nodeGroup string, agents *armcontainerservice.AgentPool
 		p.spec.Limits.Min = 1
 	}
 	if value(p.EnableAutoScaling) {
-		p.spec.SwitchOff = fmt.Sprintf("az aks nodepool update --resource-group %s --cluster-name %s --name %s --disable-cluster-autoscaler", c.id.ResourceGroupName, c.id.Name, p.name)
+		p.spec.SwitchOff = fmt.Sprintf("az aks nodepool update --resource-group %s --cluster-name %s --name %s --disable-cluster-autoscaler",
+			c.id.ResourceGroupName, c.id.Name, p.name)
 	}
 	return p
 }
@@ -92,10 +94,12 @@ func (p *pool) unsupported() string {
 func (p *pool) upgrading() bool {
 	current, wanted := value(p.CurrentOrchestratorVersion), value(p.OrchestratorVersion)
 	behind := current != "" && wanted != "" && !strings.HasPrefix(current+".", wanted+".")
-	return behind || strings.HasPrefix(value(p.ProvisioningState), "Upgrading") || p.in("Failed") && fromUpgrade(value(p.Status).ProvisioningError)
+	failed := p.in("Failed") && fromUpgrade(value(p.Status).ProvisioningError)
+	return behind || failed || strings.HasPrefix(value(p.ProvisioningState), "Upgrading")
 }
 
-// fromUpgrade finds a failed upgrade of the node image, which the versions do not show. Messages mention upgrades in passing, so codes decide.
+// fromUpgrade finds a failed upgrade of the node image, which the versions do not show.
+// Messages mention upgrades in passing, so codes decide.
 func fromUpgrade(failure *armcontainerservice.ErrorDetail) bool {
 	return failure != nil && (strings.Contains(value(failure.Code), "Upgrade") || slices.ContainsFunc(failure.Details, fromUpgrade))
 }
@@ -118,7 +122,8 @@ func (p *pool) Members(ctx context.Context) (managed.Members, error) {
 	if p.set.Name == nil {
 		return m, nil
 	}
-	vms, err := all(ctx, p.machines.NewListPager(p.nodeGroup, *p.set.Name, &armcompute.VirtualMachineScaleSetVMsClientListOptions{Expand: new("instanceView")}),
+	withStatus := &armcompute.VirtualMachineScaleSetVMsClientListOptions{Expand: new("instanceView")}
+	vms, err := all(ctx, p.machines.NewListPager(p.nodeGroup, *p.set.Name, withStatus),
 		func(page armcompute.VirtualMachineScaleSetVMsClientListResponse) []*armcompute.VirtualMachineScaleSetVM {
 			return page.Value
 		})
@@ -198,8 +203,9 @@ func (p *pool) Grow(ctx context.Context, seen managed.Members, growth managed.Gr
 	// There is no PATCH, and a field that is left out may be reset.
 	properties := p.ManagedClusterAgentPoolProfileProperties
 	properties.Count, properties.Status = new(int32(growth.To)), nil
+	grown := armcontainerservice.AgentPool{Properties: &properties}
 	// The operation is not polled: the pool shows how it ends, to any process.
-	_, err := p.pools.BeginCreateOrUpdate(ctx, p.id.ResourceGroupName, p.id.Name, p.name, armcontainerservice.AgentPool{Properties: &properties},
+	_, err := p.pools.BeginCreateOrUpdate(ctx, p.id.ResourceGroupName, p.id.Name, p.name, grown,
 		&armcontainerservice.AgentPoolsClientBeginCreateOrUpdateOptions{IfMatch: &seen.Version})
 	return classify(err)
 }

@@ -53,7 +53,8 @@ func (s *sizes) of(ctx context.Context, region, name string) (size, error) {
 	if found, known := s.byName[key]; known {
 		return found, nil
 	}
-	return size{}, fmt.Errorf("VM size %s is unknown until the pool has a node: %w", name, cmp.Or(s.err, fmt.Errorf("%s does not list it", region)))
+	why := cmp.Or(s.err, fmt.Errorf("%s does not list it", region))
+	return size{}, fmt.Errorf("VM size %s is unknown until the pool has a node: %w", name, why)
 }
 
 // restAfter is how long to wait after a list that ended so.
@@ -68,7 +69,8 @@ func restAfter(err error) time.Duration {
 }
 
 func (s *sizes) list(ctx context.Context, region string) error {
-	skus, err := all(ctx, s.client.NewListPager(&armcompute.ResourceSKUsClientListOptions{Filter: new(fmt.Sprintf("location eq '%s'", region))}),
+	inRegion := &armcompute.ResourceSKUsClientListOptions{Filter: new(fmt.Sprintf("location eq '%s'", region))}
+	skus, err := all(ctx, s.client.NewListPager(inRegion),
 		func(page armcompute.ResourceSKUsClientListResponse) []*armcompute.ResourceSKU { return page.Value })
 	if err != nil {
 		return err

@@ -31,7 +31,8 @@ var partitions = map[string]int64{"MIG1g": 7, "MIG2g": 3, "MIG3g": 2}
 
 // deprecatedLabels repeat a current one, and old charts and volumes still select them.
 var deprecatedLabels = map[string]string{
-	"beta.kubernetes.io/os": corev1.LabelOSStable, "beta.kubernetes.io/arch": corev1.LabelArchStable, corev1.LabelInstanceType: corev1.LabelInstanceTypeStable,
+	"beta.kubernetes.io/os": corev1.LabelOSStable, "beta.kubernetes.io/arch": corev1.LabelArchStable,
+	corev1.LabelInstanceType:          corev1.LabelInstanceTypeStable,
 	corev1.LabelFailureDomainBetaZone: corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaRegion: corev1.LabelTopologyRegion,
 }
 
@@ -39,7 +40,8 @@ var deprecatedLabels = map[string]string{
 func (p *pool) Describe(ctx context.Context) (events.NodeGroup, []string) {
 	region := strings.ToLower(value(p.set.Location))
 	tags := &hint.Set{Noun: "tag", Values: p.spec.Tags}
-	g := events.NodeGroup{MachineType: value(p.VMSize), Labels: p.labels(region), Capacity: events.Resources{}, Options: hint.Options(tags, hintPrefix+"autoscaling-options_")}
+	g := events.NodeGroup{MachineType: value(p.VMSize), Labels: p.labels(region), Capacity: events.Resources{}}
+	g.Options = hint.Options(tags, hintPrefix+"autoscaling-options_")
 	p.place(&g, region)
 	faults := p.addTaints(&g)
 	for name, amount := range map[string]int64{"pods": int64(value(p.MaxPods)), "ephemeral-storage": int64(value(p.OSDiskSizeGB)) * gibibyte} {
@@ -132,7 +134,8 @@ func addHints(g *events.NodeGroup, capacity events.Resources, tags *hint.Set) {
 		if key, ok := strings.CutPrefix(tag, hintPrefix+"label_"); ok {
 			g.Labels[tagKey.Replace(key)] = tags.Values[tag]
 		} else if key, ok := strings.CutPrefix(tag, hintPrefix+"taint_"); ok {
-			if taint := hint.Read(tags, tag, func(text string) (events.Taint, error) { return hint.Taint(tagKey.Replace(key) + "=" + text) }); taint != nil {
+			parse := func(text string) (events.Taint, error) { return hint.Taint(tagKey.Replace(key) + "=" + text) }
+			if taint := hint.Read(tags, tag, parse); taint != nil {
 				g.Taints = hint.AddTaint(g.Taints, *taint)
 			}
 		} else if key, ok := strings.CutPrefix(tag, hintPrefix+"resources_"); ok {
@@ -146,8 +149,8 @@ func (p *pool) addSize(g *events.NodeGroup, s size) {
 	g.Capacity["cpu"], g.Capacity["memory"] = s.cores*1000, s.memory
 	g.DefaultLabels[corev1.LabelArchStable], g.DefaultLabels[labelPrefix+"sku-cpu"] = s.arch, strconv.FormatInt(s.cores, 10)
 	if s.nvidia > 0 {
-		g.Capacity["nvidia.com/gpu"], g.Labels[labelPrefix+"accelerator"] = s.nvidia*cmp.Or(partitions[string(value(p.GpuInstanceProfile))], 1), "nvidia"
-		g.DefaultLabels["accelerator"] = "nvidia"
+		g.Capacity["nvidia.com/gpu"] = s.nvidia * cmp.Or(partitions[string(value(p.GpuInstanceProfile))], 1)
+		g.Labels[labelPrefix+"accelerator"], g.DefaultLabels["accelerator"] = "nvidia", "nvidia"
 	}
 	if s.disks > 0 {
 		g.AttachLimits = map[string]int{"disk.csi.azure.com": s.disks}

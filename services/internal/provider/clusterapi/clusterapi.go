@@ -59,16 +59,12 @@ func New(config Config) (*Provider, error) {
 	p.removals.Linger = 20 * time.Millisecond
 	bounded := rest.CopyConfig(config.Management)
 	bounded.Timeout = requestTimeout
-	if p.watching, err = dynamic.NewForConfig(config.Management); err != nil {
-		return nil, fmt.Errorf("management cluster: %w", err)
-	}
-	if p.growing, err = dynamic.NewForConfig(bounded); err != nil {
-		return nil, fmt.Errorf("management cluster: %w", err)
-	}
-	if p.removing, err = dynamic.NewForConfig(bounded); err != nil {
-		return nil, fmt.Errorf("management cluster: %w", err)
-	}
-	if p.discovery, err = discovery.NewDiscoveryClientForConfig(bounded); err != nil {
+	var errs [4]error
+	p.watching, errs[0] = dynamic.NewForConfig(config.Management)
+	p.growing, errs[1] = dynamic.NewForConfig(bounded)
+	p.removing, errs[2] = dynamic.NewForConfig(bounded)
+	p.discovery, errs[3] = discovery.NewDiscoveryClientForConfig(bounded)
+	if err := cmp.Or(errs[:]...); err != nil {
 		return nil, fmt.Errorf("management cluster: %w", err)
 	}
 	return p, nil
@@ -127,5 +123,6 @@ func (p *Provider) resource(ctx context.Context, client dynamic.Interface, kind,
 		}
 		p.version.Store(version)
 	}
-	return client.Resource(schema.GroupVersionResource{Group: p.apiGroup, Version: *version, Resource: strings.ToLower(kind) + "s"}).Namespace(namespace), nil
+	resource := schema.GroupVersionResource{Group: p.apiGroup, Version: *version, Resource: strings.ToLower(kind) + "s"}
+	return client.Resource(resource).Namespace(namespace), nil
 }

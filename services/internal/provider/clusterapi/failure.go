@@ -39,6 +39,8 @@ type report struct {
 	Conditions     []condition `json:"conditions"`
 }
 
+func (r report) failure() string { return sentence(r.FailureReason, r.FailureMessage) }
+
 type condition struct {
 	Type     string `json:"type"`
 	Status   string `json:"status"`
@@ -59,7 +61,7 @@ func (s machineStatus) health(hasNode bool) health {
 			conditions[i].Severity = cmp.Or(c.Severity, conditions[at].Severity)
 		}
 	}
-	h.failure = cmp.Or(sentence(s.FailureReason, s.FailureMessage), sentence(s.Deprecated.V1Beta1.FailureReason, s.Deprecated.V1Beta1.FailureMessage))
+	h.failure = cmp.Or(s.failure(), s.Deprecated.V1Beta1.failure())
 	if i := slices.IndexFunc(conditions, condition.terminal); i >= 0 && h.failure == "" {
 		h.failure = cmp.Or(sentence(conditions[i].Reason, conditions[i].Message), conditions[i].Type+" is False")
 	}

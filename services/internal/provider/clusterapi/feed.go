@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
+
+	"evenkeel.dev/evenkeel/services/internal/service/async"
 )
 
 // feed is the informer of one kind in one namespace, or in all.
@@ -28,14 +30,16 @@ type feed struct {
 	err error // why it is not watching, if it is not
 }
 
-// startFeed calls changed whenever the feed's objects or its error change.
-func (p *Provider) startFeed(ctx context.Context, workers *sync.WaitGroup, resource schema.GroupVersionResource, namespace string, changed func()) *feed {
+// startFeed wakes the source whenever the feed's objects or its error change.
+func (s *source) startFeed(ctx context.Context, resource schema.GroupVersionResource, namespace string) *feed {
+	changed := func() { async.Signal(s.changed) }
 	// The informer would log each retry; the feed's error is reported once instead.
 	ctx, stop := context.WithCancel(logr.NewContext(ctx, logr.Discard()))
 	f := &feed{resource: resource, started: time.Now(), stop: stop}
 	note := func(err error) {
 		// The informer gets over these at once, by listing afresh.
-		if apierrors.IsResourceExpired(err) || apierrors.IsGone(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || ctx.Err() != nil {
+		relists := apierrors.IsResourceExpired(err) || apierrors.IsGone(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
+		if relists || ctx.Err() != nil {
 			return
 		}
 		f.mu.Lock()
@@ -45,7 +49,7 @@ func (p *Provider) startFeed(ctx context.Context, workers *sync.WaitGroup, resou
 			changed()
 		}
 	}
-	client := p.watching.Resource(resource).Namespace(namespace)
+	client := s.watching.Resource(resource).Namespace(namespace)
 	store, controller := cache.NewInformerWithOptions(cache.InformerOptions{
 		ObjectType: &unstructured.Unstructured{},
 		ListerWatcher: &cache.ListWatch{
@@ -64,15 +68,15 @@ func (p *Provider) startFeed(ctx context.Context, workers *sync.WaitGroup, resou
 		},
 		Transform: func(o any) (any, error) {
 			if u, ok := o.(*unstructured.Unstructured); ok {
-				return p.decode(u), nil
+				return s.decode(u), nil
 			}
 			return o, nil
 		},
 		Handler: onRealChange(changed),
 	})
 	f.store, f.synced = store, controller.HasSyncedChecker()
-	workers.Go(func() { controller.RunWithContext(ctx) })
-	workers.Go(func() {
+	s.workers.Go(func() { controller.RunWithContext(ctx) })
+	s.workers.Go(func() {
 		select {
 		case <-f.synced.Done():
 		case <-time.After(optionalWait):

@@ -1,7 +1,6 @@
 package clusterapi
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -10,6 +9,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/provider/hint"
@@ -26,8 +26,8 @@ const (
 // bounds returns a group's least and greatest size. A greatest size of 0 means unmanaged.
 func (s scope) bounds(o *object) (least, most int, err error) {
 	a := &hint.Set{Noun: "annotation", Values: o.Annotations}
-	least = *cmp.Or(hint.Read(a, s.key(minSizeKey), hint.Count), new(int))
-	most = *cmp.Or(hint.Read(a, s.key(maxSizeKey), hint.Count), new(int))
+	least = ptr.Deref(hint.Read(a, s.key(minSizeKey), hint.Count), 0)
+	most = ptr.Deref(hint.Read(a, s.key(maxSizeKey), hint.Count), 0)
 	switch {
 	case o.fault != "":
 		return 0, 0, errors.New(o.fault)
@@ -117,7 +117,7 @@ func (s scope) describe(o *object, template hardware) (events.NodeGroup, []strin
 		AttachLimits:   declaredAttachLimits(a),
 		DefaultLabels:  map[string]string{corev1.LabelOSStable: "linux", corev1.LabelArchStable: s.arch},
 		PriceMicros:    hint.Read(a, priceKey, hint.Micros),
-		LocationPolicy: *cmp.Or(hint.Read(a, policyKey, hint.LocationPolicy), new(string)),
+		LocationPolicy: ptr.Deref(hint.Read(a, policyKey, hint.LocationPolicy), ""),
 		Reservation:    strings.TrimSpace(o.Annotations[reservationKey]),
 		Options:        hint.Options(a, s.key(optionsPrefix)),
 	}
@@ -154,7 +154,8 @@ func declaredCapacity(a *hint.Set, template hardware) events.Resources {
 }
 
 func declaredLabels(a *hint.Set, o *object, template hardware) map[string]string {
-	labels := map[string]string{corev1.LabelArchStable: template.NodeInfo.Architecture, corev1.LabelOSStable: template.NodeInfo.OperatingSystem}
+	node := template.NodeInfo
+	labels := map[string]string{corev1.LabelArchStable: node.Architecture, corev1.LabelOSStable: node.OperatingSystem}
 	maps.DeleteFunc(labels, func(_, value string) bool { return value == "" })
 	for key, value := range o.Spec.Template.Metadata.Labels {
 		if reachesNodes(key) {

@@ -35,8 +35,7 @@ type liveGroup struct {
 func (p *Provider) Grow(ctx context.Context, group string, from, to int) error {
 	ctx, cancel := context.WithTimeout(ctx, 3*requestTimeout)
 	defer cancel()
-	again := func(err error) bool { return ctx.Err() == nil && (overtaken(err) || uncertain(err)) }
-	err := retry.OnError(attempts, again, func() error {
+	err := retryWrite(ctx, func() error {
 		g, err := p.managed(ctx, p.growing, group)
 		switch {
 		case err != nil:
@@ -52,13 +51,7 @@ func (p *Provider) Grow(ctx context.Context, group string, from, to int) error {
 		}
 		return p.scale(ctx, g, to, types.JSONPatchType, growthPatch(from, to))
 	})
-	switch {
-	case err == nil || errors.Is(err, provider.ErrRefused):
-		return err
-	case provider.IsShortage(err.Error()): // from an admission webhook
-		return fmt.Errorf("%w: %w", provider.ErrOutOfStock, err)
-	}
-	return fmt.Errorf("resize %s: %w", group, err)
+	return provider.GrowthError(group, err) // a shortage can come from an admission webhook
 }
 
 // growthPatch tests the count and not the resourceVersion, so that writes to the status cannot fail it.
@@ -68,6 +61,11 @@ func growthPatch(from, to int) []byte {
 		spec = fmt.Sprintf(`{"replicas":%d}`, from)
 	}
 	return fmt.Appendf(nil, `[{"op":"test","path":"/spec","value":%s},{"op":"add","path":"/spec/replicas","value":%d}]`, spec, to)
+}
+
+// retryWrite repeats a read and a write while that is overtaken or gets no answer.
+func retryWrite(ctx context.Context, attempt func() error) error {
+	return retry.OnError(attempts, func(err error) bool { return ctx.Err() == nil && (overtaken(err) || uncertain(err)) }, attempt)
 }
 
 // overtaken says that a write's precondition may have failed. A failed test of a JSON patch counts as invalid.

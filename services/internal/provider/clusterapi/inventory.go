@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/provider"
 )
@@ -59,7 +61,7 @@ func (s scope) add(inventory *provider.Inventory, c catalog, o *object) {
 	template := cmp.Or(c.objects[f.effective().infrastructure()], &object{})
 	g, faults := s.describe(f.effective(), template.hardware)
 	// Cluster API gives a group without replicas its minimum.
-	g.Min, g.Max, g.Target = least, most, *cmp.Or(o.Spec.Replicas, &least)
+	g.Min, g.Max, g.Target = least, most, ptr.Deref(o.Spec.Replicas, least)
 	g.Paused = cmp.Or(s.paused(f, c.objects[o.sibling(kindCluster, s.clusterOf(o))]), f.missingTemplate(c.existing(f.templates())))
 	g.RollingOut, g.HeldBack, g.Retractable = f.rollingOut(), f.heldBack(), f.retractable()
 	faults = append(faults, s.unguardedMinimum(o)...)

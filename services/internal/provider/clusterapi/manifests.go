@@ -94,19 +94,21 @@ func (s scope) inferMachines(inventory *provider.Inventory, c catalog, manifests
 	for _, g := range inventory.NodeGroups {
 		if found, ok := bare[g.ID]; ok {
 			inventory.Machines = append(inventory.Machines, found...)
-			addProblem(inventory, g.ID, fmt.Sprintf("it has %d replicas but the input has none of its Machines, and the annotations of nodes account for %d; "+
-				"add `kubectl get machinesets,machines -A -o yaml` from the management cluster", g.Target, len(found)))
+			addProblem(inventory, g.ID, fmt.Sprintf("it has %d replicas but the input has none of its Machines, "+
+				"and the annotations of nodes account for %d; add `kubectl get machinesets,machines -A -o yaml` from the management cluster",
+				g.Target, len(found)))
 		}
 	}
 	return nil
 }
 
 func (s scope) machineOfNode(c catalog, node *unstructured.Unstructured) events.Machine {
-	notes := node.GetAnnotations()
-	owner := key{s.apiGroup, notes[s.key("owner-kind")], cmp.Or(notes[s.key("cluster-namespace")], metav1.NamespaceDefault), notes[s.key("owner-name")]}
-	machine := events.Machine{ID: owner.namespace + "/" + notes[s.key("machine")], Node: node.GetName(), Created: events.At(node.GetCreationTimestamp().Time)}
+	note := func(name string) string { return node.GetAnnotations()[s.key(name)] }
+	owner := key{s.apiGroup, note("owner-kind"), cmp.Or(note("cluster-namespace"), metav1.NamespaceDefault), note("owner-name")}
+	created := events.At(node.GetCreationTimestamp().Time)
+	machine := events.Machine{ID: owner.namespace + "/" + note("machine"), Node: node.GetName(), Created: created}
 	machine.ProviderID, _, _ = unstructured.NestedString(node.Object, "spec", "providerID")
-	if notes[s.key("machine")] == "" {
+	if note("machine") == "" {
 		machine.ID, machine.Fixed = cmp.Or(machine.ProviderID, machine.Node), true
 	}
 	if owner.kind == kindSet {

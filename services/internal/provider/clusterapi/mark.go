@@ -156,7 +156,8 @@ func (p *Provider) confirm(ctx context.Context, before view, marked []*object) r
 		id := machineID(m)
 		ended[id] = err
 		if live := after.all[id]; err == nil && live != nil && !live.deleting() {
-			ended[id] = fmt.Errorf("the count of %s changed, but Cluster API did not delete Machine %s%s", before.group.id(), id, wentInstead(before, after))
+			ended[id] = fmt.Errorf("the count of %s changed, but Cluster API did not delete Machine %s%s",
+				before.group.id(), id, wentInstead(before, after))
 		}
 	}
 	return ended

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
 
 	"evenkeel.dev/evenkeel/pkg/events"
 )
@@ -135,7 +136,7 @@ func (o *object) owner(kind string) string {
 
 func (o *object) deleting() bool { return o.DeletionTimestamp != nil }
 
-func (o *object) replicas() int { return *cmp.Or(o.Spec.Replicas, new(int)) }
+func (o *object) replicas() int { return ptr.Deref(o.Spec.Replicas, 0) }
 
 func (o *object) onDelete() bool {
 	return cmp.Or(o.Spec.Rollout.Strategy.Type, o.Spec.Strategy.Type) == "OnDelete"

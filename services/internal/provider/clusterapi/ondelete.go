@@ -3,8 +3,6 @@ package clusterapi
 import (
 	"context"
 	"slices"
-
-	"k8s.io/client-go/util/retry"
 )
 
 // Under the strategy OnDelete, old sets keep their Machines for good, and a lower count always shrinks
@@ -38,9 +36,8 @@ func (v view) setIsShort(machine *object) bool {
 // followSets lowers the group's count to what its sets add up to. That is safe only while the deleted Machines
 // still exist: after that Cluster API replaces them, and a lower count would take one of an old set.
 func (p *Provider) followSets(ctx context.Context, before view, deleted []*object) error {
-	again := func(err error) bool { return ctx.Err() == nil && (overtaken(err) || uncertain(err)) }
 	to := before.group.replicas() - len(deleted)
-	return retry.OnError(attempts, again, func() error {
+	return retryWrite(ctx, func() error {
 		v, err := p.view(ctx, before.group.id())
 		if err != nil || v.group.replicas() == to {
 			return err

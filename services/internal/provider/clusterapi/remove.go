@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"evenkeel.dev/evenkeel/services/internal/provider"
+	"evenkeel.dev/evenkeel/services/internal/service/async"
 )
 
 // Cluster API has no call that deletes one Machine and shrinks its group. One marks
@@ -173,7 +174,7 @@ func (p *Provider) shrink(ctx context.Context, v view, chosen []*object, ended r
 	if err := marking.Wait(); err != nil {
 		return errors.Join(p.unmarkAll(ctx, chosen), err)
 	}
-	if err := sleep(ctx, markDelay); err != nil {
+	if err := async.Sleep(ctx, markDelay); err != nil {
 		return err
 	}
 	if err := p.decrement(ctx, counter, note, len(chosen)); err != nil {
@@ -194,7 +195,7 @@ func (p *Provider) shrink(ctx context.Context, v view, chosen []*object, ended r
 // Every write names a resourceVersion, so a request that is still on its way
 // can do nothing once a later one has had a verdict.
 func (p *Provider) decrement(ctx context.Context, g liveGroup, note mark, by int) error {
-	doubt, delay, readAgain := false, retryDelays(), p.managed
+	unanswered, delay, readAgain := false, retryDelays(), p.managed
 	if note.Set != "" {
 		readAgain = p.fetch
 	}
@@ -205,35 +206,26 @@ func (p *Provider) decrement(ctx context.Context, g liveGroup, note mark, by int
 		case err == nil:
 			return nil
 		case uncertain(err):
-			doubt = true
+			unanswered = true
 			p.logger.Warn("no answer to a resize; retrying", "group", g.id(), "error", err)
-			if sleep(ctx, delay()) != nil {
+			if async.Sleep(ctx, delay()) != nil {
 				return nil //nolint:nilerr // The count may have been lowered, so the marks must stay.
 			}
 			continue
-		case !apierrors.IsConflict(err) && doubt:
+		case !apierrors.IsConflict(err) && unanswered:
 			return nil
 		case !apierrors.IsConflict(err):
 			return fmt.Errorf("resize %s: %w", g.id(), err)
 		}
 		g, err = readAgain(ctx, p.removing, g.id())
 		switch {
-		case doubt && (g.object == nil || !note.current(g.object)):
+		case unanswered && (g.object == nil || !note.current(g.object)):
 			return nil
 		case err != nil:
 			return err
 		case !note.current(g.object) || to < g.least:
 			return errChanged
 		}
-		doubt = false // only the status had changed
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
+		unanswered = false // only the status had changed
 	}
 }

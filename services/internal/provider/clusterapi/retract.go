@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"k8s.io/client-go/util/retry"
-
 	"evenkeel.dev/evenkeel/services/internal/provider"
 )
 
@@ -21,8 +19,7 @@ func (p *Provider) Retract(ctx context.Context, group string, from, to int) erro
 		return err
 	}
 	defer release()
-	again := func(err error) bool { return ctx.Err() == nil && (overtaken(err) || uncertain(err)) }
-	err = retry.OnError(attempts, again, func() error {
+	err = retryWrite(ctx, func() error {
 		v, err := p.view(ctx, group)
 		switch {
 		case err != nil:

@@ -132,7 +132,7 @@ func (v view) objection(machine, node string, others []*object) error {
 	if len(v.marked()) == 0 {
 		left = v.group.replicas() - len(others) - 1
 	}
-	rival := slices.IndexFunc(active, func(other *object) bool {
+	otherMarked := slices.IndexFunc(active, func(other *object) bool {
 		_, marked := other.Annotations[v.key(deleteKey)]
 		return marked && other != m && !ours(other) && !slices.Contains(others, other)
 	})
@@ -152,8 +152,9 @@ func (v view) objection(machine, node string, others []*object) error {
 		return provider.Refuse("%s would go under its minimum of %d", v.group.id(), v.live.least)
 	case v.rollingOut() && (node != "" || !v.onlyNewestSetCounts()):
 		return provider.Refuse("%s is rolling out, so Cluster API might shrink another MachineSet", v.group.id())
-	case rival >= 0:
-		return provider.Refuse("Machine %s is annotated %s, so Cluster API might delete that one instead", machineID(active[rival]), v.key(deleteKey))
+	case otherMarked >= 0:
+		return provider.Refuse("Machine %s is annotated %s, so Cluster API might delete that one instead",
+			machineID(active[otherMarked]), v.key(deleteKey))
 	case len(active) < v.group.replicas() || v.setIsShort(m):
 		return errShort
 	}

@@ -3,7 +3,6 @@ package clusterapi
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"reflect"
 	"slices"
 	"sync"
@@ -52,7 +51,9 @@ func (p *Provider) Watch(ctx context.Context, report func(provider.Inventory)) e
 		began := time.Now()
 		if inventory, ok := s.read(ctx); ok && !reflect.DeepEqual(&inventory, last) && ctx.Err() == nil {
 			last = &inventory
-			report(provider.Inventory{NodeGroups: slices.Clone(last.NodeGroups), Machines: slices.Clone(last.Machines), Problems: slices.Clone(last.Problems)})
+			report(provider.Inventory{
+				NodeGroups: slices.Clone(last.NodeGroups), Machines: slices.Clone(last.Machines), Problems: slices.Clone(last.Problems),
+			})
 		}
 		if !s.incomplete {
 			delay = retryDelays()
@@ -69,13 +70,6 @@ func (p *Provider) Watch(ctx context.Context, report func(provider.Inventory)) e
 			rediscover = nil
 			clear(s.kinds)
 		}
-	}
-}
-
-func (s *source) wake() {
-	select {
-	case s.changed <- struct{}{}:
-	default:
 	}
 }
 
@@ -156,7 +150,8 @@ func (s *source) collect(ctx context.Context, r *reading, k key) {
 		r.waiting = true
 	}
 	if err != nil && k.kind != kindCluster {
-		r.problems[name] = events.Problem{Object: name, Message: fmt.Sprintf("cannot be watched in the management cluster: %v", err), StopsScaleDown: essential && synced}
+		message := "cannot be watched in the management cluster: " + err.Error()
+		r.problems[name] = events.Problem{Object: name, Message: message, StopsScaleDown: essential && synced}
 	}
 }
 
@@ -193,7 +188,7 @@ func (s *source) feed(ctx context.Context, k key) (*feed, error) {
 		delete(s.feeds, k)
 	}
 	if installed && s.feeds[k] == nil {
-		s.feeds[k] = s.startFeed(ctx, &s.workers, resource, k.namespace, s.wake)
+		s.feeds[k] = s.startFeed(ctx, resource, k.namespace)
 	}
 	return s.feeds[k], nil
 }

@@ -16,6 +16,7 @@ import (
 	"google.golang.org/api/compute/v1"
 	"google.golang.org/api/container/v1"
 	"google.golang.org/api/option"
+	"k8s.io/utils/ptr"
 
 	"evenkeel.dev/evenkeel/services/internal/provider/hint"
 	"evenkeel.dev/evenkeel/services/internal/provider/managed"
@@ -127,4 +128,4 @@ func parseRule(spec string) (managed.Rule, error) {
 func last(url string) string { return url[strings.LastIndexByte(url, '/')+1:] }
 
 // value reads one of the API's optional objects.
-func value[T any](field *T) T { return *cmp.Or(field, new(T)) }
+func value[T any](field *T) (zero T) { return ptr.Deref(field, zero) }

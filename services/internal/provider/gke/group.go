@@ -44,7 +44,8 @@ func newGroup(c *cluster, pool *container.NodePool, url string) *group {
 		RollingOut: pool.Status == "RECONCILING" || len(g.blueGreen().GreenInstanceGroupUrls) > 0,
 	}
 	if value(pool.Autoscaling).Enabled {
-		g.spec.SwitchOff = fmt.Sprintf("gcloud container node-pools update %s --cluster %s --location %s --project %s --no-enable-autoscaling", pool.Name, c.name, c.location, c.project)
+		g.spec.SwitchOff = fmt.Sprintf("gcloud container node-pools update %s --cluster %s --location %s --project %s --no-enable-autoscaling",
+			pool.Name, c.name, c.location, c.project)
 	}
 	return g
 }
@@ -136,7 +137,8 @@ func (g *group) Grow(ctx context.Context, seen managed.Members, growth managed.G
 	for _, name := range names {
 		request.Instances = append(request.Instances, &compute.PerInstanceConfig{Name: name})
 	}
-	operation, err := g.compute.InstanceGroupManagers.CreateInstances(g.project, g.zone, g.name, request).RequestId(growth.Token).Context(ctx).Do()
+	create := g.compute.InstanceGroupManagers.CreateInstances(g.project, g.zone, g.name, request)
+	operation, err := create.RequestId(growth.Token).Context(ctx).Do()
 	if err != nil {
 		return classify(err)
 	}

@@ -102,12 +102,14 @@ func (g *group) consumes(r *compute.Reservation) bool {
 // sameAttachments compares the GPUs and local SSDs that do not come with the machine type.
 func (g *group) sameAttachments(held *compute.AllocationSpecificSKUAllocationReservedInstanceProperties) bool {
 	machine := value(g.knownMachineType())
-	sameGPUs := slices.EqualFunc(held.GuestAccelerators, g.config.Accelerators, func(a *compute.AcceleratorConfig, b *container.AcceleratorConfig) bool {
+	same := func(a *compute.AcceleratorConfig, b *container.AcceleratorConfig) bool {
 		return last(a.AcceleratorType) == b.AcceleratorType && a.AcceleratorCount == b.AcceleratorCount
-	})
+	}
+	sameGPUs := slices.EqualFunc(held.GuestAccelerators, g.config.Accelerators, same)
 	ephemeral := value(g.config.EphemeralStorageLocalSsdConfig)
 	ssds := g.config.LocalSsdCount + ephemeral.LocalSsdCount + ephemeral.DataCacheCount + value(g.config.LocalNvmeSsdBlockConfig).LocalSsdCount
-	return (sameGPUs || len(machine.Accelerators) > 0) && (int64(len(held.LocalSsds)) == ssds || value(machine.BundledLocalSsds).PartitionCount > 0)
+	sameSSDs := int64(len(held.LocalSsds)) == ssds
+	return (sameGPUs || len(machine.Accelerators) > 0) && (sameSSDs || value(machine.BundledLocalSsds).PartitionCount > 0)
 }
 
 // bind holds a group to the reservation that it targets, unless that is not given as a count
@@ -162,8 +164,8 @@ func reservations(listed []*compute.Reservation, groups []*managed.Described) []
 				user.Declared.Reservation = name
 			}
 		}
-		usable := min(held.Count, cmp.Or(held.AssuredCount, held.Count))
-		all = append(all, events.Reservation{Name: name, MachineType: held.InstanceProperties.MachineType, Zone: last(r.Zone), Count: max(int(usable)-others, 0)})
+		usable := max(int(min(held.Count, cmp.Or(held.AssuredCount, held.Count)))-others, 0)
+		all = append(all, events.Reservation{Name: name, MachineType: held.InstanceProperties.MachineType, Zone: last(r.Zone), Count: usable})
 	}
 	return all
 }

@@ -147,7 +147,8 @@ func divide(labels map[string]string, gpu *container.AcceleratorConfig) int64 {
 // addHugePages also takes them out of the memory that pods can have, as the kubelet does.
 func (g *group) addHugePages(d *events.NodeGroup) {
 	pages := value(value(g.config.LinuxNodeConfig).Hugepages)
-	for name, bytes := range map[string]int64{"hugepages-2Mi": pages.HugepageSize2m * 2 * mebibyte, "hugepages-1Gi": pages.HugepageSize1g * gibibyte} {
+	sizes := map[string]int64{"hugepages-2Mi": pages.HugepageSize2m * 2 * mebibyte, "hugepages-1Gi": pages.HugepageSize1g * gibibyte}
+	for name, bytes := range sizes {
 		if bytes > 0 {
 			d.Capacity[name] = bytes
 			d.Reserved["memory"] += bytes

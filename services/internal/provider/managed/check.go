@@ -20,7 +20,7 @@ import (
 // Check implements provider.Resizer.
 func (p *Provider) Check(ctx context.Context, group, machine, node string) (leaving bool, err error) {
 	err = p.persist(ctx, func(ctx context.Context) error {
-		g, err := p.glance(ctx, group)
+		g, err := p.sharedLook(ctx, group)
 		if err != nil {
 			return err
 		}
@@ -41,8 +41,8 @@ func (p *Provider) Check(ctx context.Context, group, machine, node string) (leav
 	return leaving, err
 }
 
-// glance shares one look among the drains of a group. Remove looks for itself.
-func (p *Provider) glance(ctx context.Context, group string) (live, error) {
+// sharedLook shares one look among the drains of a group. Remove looks for itself.
+func (p *Provider) sharedLook(ctx context.Context, group string) (live, error) {
 	g, err, _ := p.listing.Do(group, func() (any, error) { return p.look(ctx, group) })
 	return g.(live), err
 }
@@ -53,7 +53,7 @@ func (p *Provider) Spare(ctx context.Context, group, machine string) (leaving bo
 	if err != nil {
 		return false, err
 	}
-	g, err := p.glance(ctx, group)
+	g, err := p.sharedLook(ctx, group)
 	if _, asked := r.Removals[path.Base(machine)]; asked && errors.Is(err, provider.ErrRefused) {
 		return true, nil // a listing that lacks the group says nothing of the request
 	} else if err != nil {
@@ -117,7 +117,8 @@ func (p *Provider) objection(ctx context.Context, g live, m Machine, node string
 func (p *Provider) nodesNamed(ctx context.Context, name string) ([]corev1.Node, error) {
 	ctx, cancel := context.WithTimeout(ctx, p.timing.Request)
 	defer cancel()
-	nodes, err := p.kube.CoreV1().Nodes().List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", name).String()})
+	named := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", name).String()}
+	nodes, err := p.kube.CoreV1().Nodes().List(ctx, named)
 	if err != nil {
 		return nil, fmt.Errorf("look for the node of machine %s: %w", name, err)
 	}

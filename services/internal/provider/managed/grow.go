@@ -3,7 +3,6 @@ package managed
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/uuid"
@@ -16,23 +15,18 @@ func (p *Provider) Grow(ctx context.Context, group string, from, to int) error {
 	if to <= from {
 		return provider.Refuse("%d to %d is no growth", from, to)
 	}
-	var doubt bool
+	var unanswered bool
 	err := p.persist(ctx, func(ctx context.Context) error {
-		return p.inTurn(ctx, group, func() error { return p.tryGrow(ctx, group, from, to, &doubt) })
+		return p.inTurn(ctx, group, func() error { return p.tryGrow(ctx, group, from, to, &unanswered) })
 	})
-	switch {
-	case err == nil || errors.Is(err, provider.ErrRefused):
-		return err
-	case errors.Is(err, ErrBusy) && !doubt:
+	if errors.Is(err, ErrBusy) && !unanswered {
 		return provider.Refuse("%s: %v", group, err)
-	case provider.IsShortage(err.Error()):
-		return fmt.Errorf("%w: %w", provider.ErrOutOfStock, err)
 	}
-	return fmt.Errorf("resize %s: %w", group, err)
+	return provider.GrowthError(group, err)
 }
 
-// tryGrow sets doubt if it leaves a request without a verdict.
-func (p *Provider) tryGrow(ctx context.Context, id string, from, to int, doubt *bool) error {
+// tryGrow sets unanswered if it leaves a request without a verdict.
+func (p *Provider) tryGrow(ctx context.Context, id string, from, to int, unanswered *bool) error {
 	g, err := p.look(ctx, id)
 	if err != nil {
 		return err
@@ -49,7 +43,7 @@ func (p *Provider) tryGrow(ctx context.Context, id string, from, to int, doubt *
 		return err
 	}
 	err = p.call(ctx, "write "+id, func(ctx context.Context) error { return g.group.Grow(ctx, g.Members, intent.Growth) })
-	*doubt = *doubt || err != nil && !unapplied(err)
+	*unanswered = *unanswered || err != nil && !unapplied(err)
 	p.note(ctx, id, func(r *record) {
 		switch {
 		case r.Growth.Token != intent.Token || r.Growth.Accepted: // by another process

@@ -9,13 +9,16 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/provider"
 	"evenkeel.dev/evenkeel/services/internal/provider/hint"
 )
 
-func (s *survey) inventory() provider.Inventory {
-	inventory := provider.Inventory{Reservations: s.prepaid.value.reservations, Commitments: s.prepaid.value.commitments, Problems: s.problems()}
+func (s *poller) inventory() provider.Inventory {
+	paid := s.prepaid.value
+	inventory := provider.Inventory{Reservations: paid.reservations, Commitments: paid.commitments, Problems: s.problems()}
 	for _, id := range slices.Sorted(maps.Keys(s.byID)) {
 		s.add(&inventory, s.byID[id])
 	}
@@ -23,37 +26,40 @@ func (s *survey) inventory() provider.Inventory {
 }
 
 // overdue says whether a failure has lasted, since one that passes should not stop scale-down.
-func (s *survey) overdue(err error, read time.Time) bool {
+func (s *poller) overdue(err error, read time.Time) bool {
 	return err != nil && time.Since(read) > 2*s.timing.Rest
 }
 
 // problems are those that belong to no managed group.
-func (s *survey) problems() []events.Problem {
+func (s *poller) problems() []events.Problem {
 	var problems []events.Problem
+	add := func(object, message string) {
+		problems = append(problems, events.Problem{Object: object, Message: message})
+	}
 	if s.overdue(s.listed.err, s.listed.at) {
 		problems = append(problems, events.Problem{Object: s.cluster, Message: s.listed.err.Error(), StopsScaleDown: true})
 	}
 	if s.overdue(s.ledgers.err, s.ledgers.at) {
-		problems = append(problems, events.Problem{Object: s.ledger.id, Message: s.ledgers.err.Error()})
+		add(s.ledger.id, s.ledgers.err.Error())
 	}
 	if s.overdue(s.prepaid.err, s.prepaid.at) {
-		problems = append(problems, events.Problem{Object: s.cluster, Message: "read reservations and commitments: " + s.prepaid.err.Error()})
+		add(s.cluster, "read reservations and commitments: "+s.prepaid.err.Error())
 	}
 	for _, name := range s.scope.unmatched(s.listed.value) {
-		problems = append(problems, events.Problem{Object: s.cluster, Message: fmt.Sprintf("--nodes names %q, which is none of its groups or pools", name)})
+		add(s.cluster, fmt.Sprintf("--nodes names %q, which is none of its groups or pools", name))
 	}
 	for _, g := range s.listed.value {
 		if _, err := s.scope.bounds(g.Spec()); err != nil {
-			problems = append(problems, events.Problem{Object: g.Spec().ID, Message: err.Error() + "; the group is left out"})
+			add(g.Spec().ID, err.Error()+"; the group is left out")
 		}
 	}
 	if len(s.byID) == 0 {
-		problems = append(problems, events.Problem{Object: s.cluster, Message: "no node pool is opted in; give one " + maxTag + ", or name it in --nodes"})
+		add(s.cluster, "no node pool is opted in; give one "+maxTag+", or name it in --nodes")
 	}
 	return problems
 }
 
-func (s *survey) add(inventory *provider.Inventory, g *surveyed) {
+func (s *poller) add(inventory *provider.Inventory, g *polledGroup) {
 	spec, read := g.group.Spec(), g.members
 	if s.overdue(read.err, read.at) {
 		inventory.Problems = append(inventory.Problems, events.Problem{Object: spec.ID, Message: read.err.Error(), StopsScaleDown: true})
@@ -68,7 +74,8 @@ func (s *survey) add(inventory *provider.Inventory, g *surveyed) {
 	group.Min, group.Max, group.Target = g.bounds.Min, g.bounds.Max, members.Size
 	group.Reservation = cmp.Or(s.prepaid.value.targets[spec.ID], group.Reservation)
 	if r.failed(members) {
-		group.Failure = &events.GrowthFailure{At: events.At(r.Growth.At), Message: members.Failure, OutOfStock: provider.IsShortage(members.Failure)}
+		why := members.Failure
+		group.Failure = &events.GrowthFailure{At: events.At(r.Growth.At), Message: why, OutOfStock: provider.IsShortage(why)}
 	}
 	if spec.SwitchOff != "" || spec.Misconfigured != "" {
 		faults = append(faults, group.Paused)
@@ -92,7 +99,7 @@ func complete(g events.NodeGroup, spec Spec) (events.NodeGroup, []string) {
 	g.ID, g.Name, g.Paused, g.RollingOut = spec.ID, spec.Name, spec.leftAlone(), spec.RollingOut
 	g.Reclaims = spec.Reclaims
 	g.PriceMicros = hint.Read(tags, priceTag, func(text string) (int64, error) { return hint.Micros(strings.Replace(text, "_", ".", 1)) })
-	g.LocationPolicy = *cmp.Or(hint.Read(tags, policyTag, hint.LocationPolicy), &g.LocationPolicy)
+	g.LocationPolicy = ptr.Deref(hint.Read(tags, policyTag, hint.LocationPolicy), g.LocationPolicy)
 	sum := sha256.Sum256(fmt.Appendln(nil, g.Revision, g.Zone, g.MachineType))
 	g.Revision = fmt.Sprintf("%x", sum[:8])
 	return g, tags.Faults

@@ -17,6 +17,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/util/retry"
+
+	"evenkeel.dev/evenkeel/services/internal/service/async"
 )
 
 const (
@@ -143,10 +145,7 @@ func (l *ledger) follow(ctx context.Context, changed chan<- struct{}) error {
 	}
 	defer watch.Stop()
 	for range watch.ResultChan() {
-		select {
-		case changed <- struct{}{}:
-		default:
-		}
+		async.Signal(changed)
 	}
 	return nil
 }

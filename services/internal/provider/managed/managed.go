@@ -21,6 +21,7 @@ import (
 
 	"evenkeel.dev/evenkeel/services/internal/provider"
 	"evenkeel.dev/evenkeel/services/internal/provider/batch"
+	"evenkeel.dev/evenkeel/services/internal/service/async"
 )
 
 // Config is what every cloud's provider is given.
@@ -58,12 +59,12 @@ type Provider struct {
 	timing  Timing
 	logger  *slog.Logger
 
-	listing  singleflight.Group
-	removals batch.Removals
-	turns    sync.Map    // group ID to the semaphore of its one write at a time
-	drained  sync.Map    // node to the time at which its removal was asked for
-	hushes   sync.Map    // kind of call to its hush
-	ours     atomic.Bool // a node has shown that Kube and Cluster are one cluster
+	listing   singleflight.Group
+	removals  batch.Removals
+	turns     sync.Map    // group ID to the semaphore of its one write at a time
+	drained   sync.Map    // node to the time at which its removal was asked for
+	throttles sync.Map    // kind of call to its throttle
+	ours      atomic.Bool // a node has shown that Kube and Cluster are one cluster
 }
 
 // New checks the configuration. It makes no request. The rules opt groups in, beside their tags.
@@ -91,16 +92,16 @@ func New(config Config, cloud Cloud, rules ...Rule) (*Provider, error) {
 	}, nil
 }
 
-// hush is a time in which the cloud must not be asked.
-type hush struct {
+// throttle is a time in which the cloud must not be asked.
+type throttle struct {
 	until time.Time
 	cause error
 }
 
 // call makes one request, unless the cloud has asked for a pause in its kind.
 func (p *Provider) call(ctx context.Context, kind string, request func(context.Context) error) error {
-	if found, ok := p.hushes.Load(kind); ok {
-		if h := found.(hush); time.Now().Before(h.until) {
+	if found, ok := p.throttles.Load(kind); ok {
+		if h := found.(throttle); time.Now().Before(h.until) {
 			return &ThrottledError{After: time.Until(h.until), Err: h.cause}
 		}
 	}
@@ -109,7 +110,7 @@ func (p *Provider) call(ctx context.Context, kind string, request func(context.C
 	err := request(ctx)
 	if throttled, ok := errors.AsType[*ThrottledError](err); ok {
 		throttled.After = cmp.Or(throttled.After, p.timing.Active)
-		p.hushes.Store(kind, hush{time.Now().Add(throttled.After), throttled.Err})
+		p.throttles.Store(kind, throttle{time.Now().Add(throttled.After), throttled.Err})
 	}
 	return err
 }
@@ -216,12 +217,7 @@ func pause(ctx context.Context, delay time.Duration, last error) bool {
 	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < delay {
 		return false
 	}
-	select {
-	case <-time.After(delay):
-		return true
-	case <-ctx.Done():
-		return false
-	}
+	return async.Sleep(ctx, delay) == nil
 }
 
 // final says that another attempt would end the same way.

@@ -147,9 +147,9 @@ func TestAnUnansweredDeletionCountsAgainstTheMinimum(t *testing.T) {
 
 func TestDoubtAboutAGrowthRunsFromTheEndOfItsCall(t *testing.T) {
 	p, c := start(t, nil)
-	var doubt bool
-	if err := p.tryGrow(t.Context(), "g", 1, 2, &doubt); err == nil || !doubt {
-		t.Fatalf("got %v, doubt %t", err, doubt)
+	var unanswered bool
+	if err := p.tryGrow(t.Context(), "g", 1, 2, &unanswered); err == nil || !unanswered {
+		t.Fatalf("got %v, unanswered %t", err, unanswered)
 	}
 	if all, err := p.ledger.read(t.Context()); err != nil || all.of("g").Growth.At.Before(c.grown) {
 		t.Errorf("a call at %v is noted as %+v, %v", c.grown, all.of("g").Growth, err)

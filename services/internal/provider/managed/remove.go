@@ -23,7 +23,7 @@ func (p *Provider) Remove(ctx context.Context, group, machine, node string) erro
 	p.drained.Store(node, time.Now())
 	defer p.drained.Delete(node)
 	return p.removals.Do(ctx, group, machine, node, func(nodes map[string]string) map[string]error {
-		s := &shrink{Provider: p, id: group, open: nodes, ended: map[string]error{}, instances: map[string]string{}, deadline: time.Now().Add(removalPatience)}
+		s := &shrink{Provider: p, id: group, open: nodes, ended: map[string]error{}, instances: map[string]string{}}
 		return s.run(ctx)
 	})
 }
@@ -33,9 +33,8 @@ type shrink struct {
 	*Provider
 	id string
 	// open gives the node of each machine that has no result in ended yet.
-	open     map[string]string
-	ended    map[string]error
-	deadline time.Time
+	open  map[string]string
+	ended map[string]error
 	// instances has each machine's Instance as it was first read, by name.
 	instances map[string]string
 }
@@ -46,9 +45,10 @@ func (s *shrink) end(machine string, err error) {
 }
 
 func (s *shrink) run(ctx context.Context) map[string]error {
+	deadline := time.Now().Add(removalPatience)
 	for delay := s.delays(); ; {
 		err := s.inTurn(ctx, s.id, func() error { return s.try(ctx) })
-		if err != nil && (final(err) || time.Now().After(s.deadline)) {
+		if err != nil && (final(err) || time.Now().After(deadline)) {
 			s.giveUp(ctx, err)
 		}
 		if len(s.open) == 0 {

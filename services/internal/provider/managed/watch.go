@@ -5,22 +5,22 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/provider"
+	"evenkeel.dev/evenkeel/services/internal/service/async"
 )
 
 const parallelReads = 8
 
-// survey is what one Watch knows. What cannot be read again is kept as it was.
-type survey struct {
+// poller is what one Watch knows. What cannot be read again is kept as it was.
+type poller struct {
 	*Provider
 	listed  reading[[]Group]
-	byID    map[string]*surveyed
+	byID    map[string]*polledGroup
 	ledgers reading[records]
 	prepaid reading[prepaid]
 	// whole is when everything was last read. In between, only the groups that are changing are.
@@ -40,7 +40,7 @@ func (r *reading[T]) take(value T, err error) {
 	}
 }
 
-type surveyed struct {
+type polledGroup struct {
 	group    Group
 	bounds   Bounds
 	declared events.NodeGroup
@@ -58,14 +58,10 @@ type prepaid struct {
 
 // Watch implements provider.Source. It polls slowly at rest, and quickly once the ledger shows a request.
 func (p *Provider) Watch(ctx context.Context, report func(provider.Inventory)) error {
-	ctx, stop := context.WithCancel(ctx)
-	var following sync.WaitGroup
-	defer following.Wait()
-	defer stop()
 	written := make(chan struct{}, 1)
-	following.Go(func() { p.followLedger(ctx, written) })
+	defer async.Start(ctx, func(ctx context.Context) { p.followLedger(ctx, written) })()
 
-	s := &survey{Provider: p, byID: map[string]*surveyed{}}
+	s := &poller{Provider: p, byID: map[string]*polledGroup{}}
 	for delay := p.delays(); ; {
 		s.refresh(ctx)
 		switch {
@@ -107,7 +103,7 @@ func (p *Provider) followLedger(ctx context.Context, written chan<- struct{}) {
 	}
 }
 
-func (s *survey) refresh(ctx context.Context) {
+func (s *poller) refresh(ctx context.Context) {
 	s.ledgers.take(s.ledger.read(ctx))
 	failing := s.listed.err != nil
 	found, err := s.groups(ctx)
@@ -122,7 +118,7 @@ func (s *survey) refresh(ctx context.Context) {
 		s.whole = time.Now()
 	}
 	known := s.byID
-	s.byID = map[string]*surveyed{}
+	s.byID = map[string]*polledGroup{}
 	var reads errgroup.Group
 	reads.SetLimit(parallelReads)
 	for _, group := range s.listed.value {
@@ -133,7 +129,7 @@ func (s *survey) refresh(ctx context.Context) {
 		}
 		g := known[id]
 		if g == nil {
-			g = &surveyed{}
+			g = &polledGroup{}
 		}
 		g.group, g.bounds, s.byID[id] = group, bounds, g
 		if whole || s.unsettled(g) {
@@ -148,7 +144,7 @@ func (s *survey) refresh(ctx context.Context) {
 	s.ledgers.take(s.ledger.read(ctx))
 }
 
-func (s *survey) read(ctx context.Context, g *surveyed, horizon time.Time) error {
+func (s *poller) read(ctx context.Context, g *polledGroup, horizon time.Time) error {
 	if g.members.take(s.members(ctx, g.group)); g.members.err == nil {
 		g.horizon = horizon
 	}
@@ -158,7 +154,7 @@ func (s *survey) read(ctx context.Context, g *surveyed, horizon time.Time) error
 	return g.members.err
 }
 
-func (s *survey) readPrepaid(ctx context.Context, cloud Prepayer) (prepaid, error) {
+func (s *poller) readPrepaid(ctx context.Context, cloud Prepayer) (prepaid, error) {
 	var groups []*Described
 	for _, id := range slices.Sorted(maps.Keys(s.byID)) {
 		g := s.byID[id]
@@ -175,11 +171,11 @@ func (s *survey) readPrepaid(ctx context.Context, cloud Prepayer) (prepaid, erro
 	return found, err
 }
 
-func (s *survey) changing() bool {
+func (s *poller) changing() bool {
 	return s.listed.err != nil || slices.ContainsFunc(slices.Collect(maps.Values(s.byID)), s.unsettled)
 }
 
-func (s *survey) unsettled(g *surveyed) bool {
+func (s *poller) unsettled(g *polledGroup) bool {
 	m := g.members.value
 	// One poll past the horizon shows the group as the cloud alone has it.
 	asked := s.ledgers.value.of(g.group.Spec().ID).last()

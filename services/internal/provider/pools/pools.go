@@ -39,7 +39,8 @@ func Inventory(nodes []events.Node, labels []string) provider.Inventory {
 		pool, zone := n.Labels[labels[i]], groups.Zone(n.Labels)
 		id := path.Join("NodePool", pool, zone)
 		size := byID[id].Target + 1
-		byID[id] = events.NodeGroup{ID: id, Name: pool, Zone: zone, Target: size, Max: size + Headroom, Labels: map[string]string{labels[i]: pool}}
+		own := map[string]string{labels[i]: pool}
+		byID[id] = events.NodeGroup{ID: id, Name: pool, Zone: zone, Target: size, Max: size + Headroom, Labels: own}
 		inventory.Machines = append(inventory.Machines, events.Machine{ID: n.Name, NodeGroup: id, Node: n.Name, Created: n.Created})
 	}
 	for _, id := range slices.Sorted(maps.Keys(byID)) {

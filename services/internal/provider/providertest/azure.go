@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"strconv"
 	"strings"
 	"sync"
@@ -122,8 +121,8 @@ func (a *Azure) dispatch(w http.ResponseWriter, r *http.Request, api string, fak
 	defer response.Body.Close()
 	body, _ := io.ReadAll(response.Body) // it is in memory
 	if strings.Contains(api, ".Begin") {
-		operation := url.URL{Scheme: "https", Host: r.Host, Path: subscription + "/providers/Microsoft.ContainerService/locations/westeurope/operations/1"}
-		w.Header().Set("Azure-AsyncOperation", operation.String())
+		const operation = subscription + "/providers/Microsoft.ContainerService/locations/westeurope/operations/1"
+		w.Header().Set("Azure-AsyncOperation", "https://"+r.Host+operation)
 	}
 	answer(w, response.StatusCode, string(body))
 }
@@ -141,7 +140,9 @@ func (a *Azure) fake(api string) policy.Transporter {
 	case "ManagedClustersClient":
 		return aksfake.NewManagedClustersServerTransport(&aksfake.ManagedClustersServer{Get: getCluster})
 	case "AgentPoolsClient":
-		return aksfake.NewAgentPoolsServerTransport(&aksfake.AgentPoolsServer{NewListPager: a.listPools, Get: a.getPool, BeginCreateOrUpdate: a.putPool, BeginDeleteMachines: a.deleteMachines})
+		return aksfake.NewAgentPoolsServerTransport(&aksfake.AgentPoolsServer{
+			NewListPager: a.listPools, Get: a.getPool, BeginCreateOrUpdate: a.putPool, BeginDeleteMachines: a.deleteMachines,
+		})
 	case "VirtualMachineScaleSetsClient":
 		return computefake.NewVirtualMachineScaleSetsServerTransport(&computefake.VirtualMachineScaleSetsServer{NewListPager: a.listScaleSets})
 	case "VirtualMachineScaleSetVMsClient":

@@ -13,7 +13,9 @@ import (
 	aks "github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/containerservice/armcontainerservice/v9"
 )
 
-func getCluster(context.Context, string, string, *aks.ManagedClustersClientGetOptions) (r azfake.Responder[aks.ManagedClustersClientGetResponse], _ azfake.ErrorResponder) {
+func getCluster(context.Context, string, string, *aks.ManagedClustersClientGetOptions) (
+	r azfake.Responder[aks.ManagedClustersClientGetResponse], _ azfake.ErrorResponder,
+) {
 	cluster := aks.ManagedCluster{Location: new("westeurope"), Properties: &aks.ManagedClusterProperties{NodeResourceGroup: new(nodeGroup)}}
 	r.SetResponse(http.StatusOK, aks.ManagedClustersClientGetResponse{ManagedCluster: cluster}, nil)
 	return r, azfake.ErrorResponder{}
@@ -46,7 +48,8 @@ func agentPool(g *Group) *aks.AgentPool {
 	} else if g.failure != "" {
 		cause := &aks.ErrorDetail{Code: new(g.failure), Message: new(azureMessages[g.failure])}
 		p.ProvisioningState = new("Failed")
-		p.Status = &aks.AgentPoolStatus{ProvisioningError: &aks.ErrorDetail{Code: new("ScaleVMSSAgentPoolFailed"), Details: []*aks.ErrorDetail{cause}}}
+		outer := &aks.ErrorDetail{Code: new("ScaleVMSSAgentPoolFailed"), Details: []*aks.ErrorDetail{cause}}
+		p.Status = &aks.AgentPoolStatus{ProvisioningError: outer}
 	}
 	return &aks.AgentPool{Name: new(g.Name()), Properties: p}
 }
@@ -64,7 +67,9 @@ func (a *Azure) listPools(string, string, *aks.AgentPoolsClientListOptions) (r a
 	return r
 }
 
-func (a *Azure) getPool(_ context.Context, _, _, name string, _ *aks.AgentPoolsClientGetOptions) (r azfake.Responder[aks.AgentPoolsClientGetResponse], _ azfake.ErrorResponder) {
+func (a *Azure) getPool(_ context.Context, _, _, name string, _ *aks.AgentPoolsClientGetOptions) (
+	r azfake.Responder[aks.AgentPoolsClientGetResponse], _ azfake.ErrorResponder,
+) {
 	r.SetResponse(http.StatusOK, aks.AgentPoolsClientGetResponse{AgentPool: *agentPool(named(a.shown(), name))}, nil)
 	return r, azfake.ErrorResponder{}
 }
@@ -75,27 +80,27 @@ func (a *Azure) putPool(_ context.Context, _, _, name string, put aks.AgentPool,
 	r azfake.PollerResponder[aks.AgentPoolsClientCreateOrUpdateResponse], refused azfake.ErrorResponder,
 ) {
 	a.Edit(name, func(g *Group) {
-		now := agentPool(g).Properties
+		now, asked := agentPool(g).Properties, put.Properties
 		switch {
 		case options != nil && options.IfMatch != nil && *options.IfMatch != *now.ETag:
 			refused.SetError(&refusal{http.StatusPreconditionFailed, "PreconditionFailed", "The If-Match header is not the latest."})
 		case g.operation != "":
 			refused.SetError(errOperationInProgress)
-		case !reflect.DeepEqual(put.Properties.NodeLabels, now.NodeLabels) || len(put.Properties.Tags) != len(now.Tags) || put.Properties.VMSize == nil:
+		case !reflect.DeepEqual(asked.NodeLabels, now.NodeLabels) || len(asked.Tags) != len(now.Tags) || asked.VMSize == nil:
 			refused.SetError(&refusal{http.StatusBadRequest, "PropertyChangeNotAllowed", "The request changes more than the count."})
 		case g.Fault == "OperationNotAllowed":
 			refused.SetError(&refusal{http.StatusConflict, g.Fault, azureMessages[g.Fault]})
 		default:
-			a.resize(g, int(*put.Properties.Count))
+			a.resize(g, int(*asked.Count))
 			r.SetTerminalResponse(http.StatusOK, aks.AgentPoolsClientCreateOrUpdateResponse{AgentPool: *agentPool(g)}, nil)
 		}
 	})
 	return r, refused
 }
 
-func (a *Azure) deleteMachines(_ context.Context, _, _, name string, chosen aks.AgentPoolDeleteMachinesParameter, _ *aks.AgentPoolsClientBeginDeleteMachinesOptions) (
-	r azfake.PollerResponder[aks.AgentPoolsClientDeleteMachinesResponse], refused azfake.ErrorResponder,
-) {
+func (a *Azure) deleteMachines(
+	_ context.Context, _, _, name string, chosen aks.AgentPoolDeleteMachinesParameter, _ *aks.AgentPoolsClientBeginDeleteMachinesOptions,
+) (r azfake.PollerResponder[aks.AgentPoolsClientDeleteMachinesResponse], refused azfake.ErrorResponder) {
 	var names []string
 	for _, machine := range chosen.MachineNames {
 		names = append(names, *machine)
@@ -114,7 +119,9 @@ func (a *Azure) deleteMachines(_ context.Context, _, _, name string, chosen aks.
 	return r, refused
 }
 
-func (a *Azure) listScaleSets(string, *armcompute.VirtualMachineScaleSetsClientListOptions) (r azfake.PagerResponder[armcompute.VirtualMachineScaleSetsClientListResponse]) {
+func (a *Azure) listScaleSets(string, *armcompute.VirtualMachineScaleSetsClientListOptions) (
+	r azfake.PagerResponder[armcompute.VirtualMachineScaleSetsClientListResponse],
+) {
 	for _, groups := range pages(a.shown()) {
 		var page armcompute.VirtualMachineScaleSetsClientListResponse
 		for _, g := range groups {
@@ -131,7 +138,9 @@ func (a *Azure) listScaleSets(string, *armcompute.VirtualMachineScaleSetsClientL
 	return r
 }
 
-func (a *Azure) listVMs(_, set string, options *armcompute.VirtualMachineScaleSetVMsClientListOptions) (r azfake.PagerResponder[armcompute.VirtualMachineScaleSetVMsClientListResponse]) {
+func (a *Azure) listVMs(_, set string, options *armcompute.VirtualMachineScaleSetVMsClientListOptions) (
+	r azfake.PagerResponder[armcompute.VirtualMachineScaleSetVMsClientListResponse],
+) {
 	groups := a.shown()
 	g := groups[slices.IndexFunc(groups, func(g *Group) bool { return a.groupID(g) == set })]
 	for _, machines := range pages(g.Machines) {
@@ -175,9 +184,11 @@ func (a *Azure) vm(g *Group, m Machine) *armcompute.VirtualMachineScaleSetVM {
 func listSKUs(*armcompute.ResourceSKUsClientListOptions) (r azfake.PagerResponder[armcompute.ResourceSKUsClientListResponse]) {
 	for _, size := range []struct{ name, cores, memory string }{{"Standard_D2s_v5", "2", "8"}, {vmSize, "4", "16"}} {
 		var page armcompute.ResourceSKUsClientListResponse
-		page.Value = []*armcompute.ResourceSKU{{ResourceType: new("virtualMachines"), Name: &size.name, Capabilities: []*armcompute.ResourceSKUCapabilities{
-			{Name: new("vCPUs"), Value: &size.cores}, {Name: new("MemoryGB"), Value: &size.memory}, {Name: new("CpuArchitectureType"), Value: new("x64")},
-		}}}
+		capabilities := []*armcompute.ResourceSKUCapabilities{
+			{Name: new("vCPUs"), Value: &size.cores}, {Name: new("MemoryGB"), Value: &size.memory},
+			{Name: new("CpuArchitectureType"), Value: new("x64")},
+		}
+		page.Value = []*armcompute.ResourceSKU{{ResourceType: new("virtualMachines"), Name: &size.name, Capabilities: capabilities}}
 		r.AddPage(http.StatusOK, page, nil)
 	}
 	return r

@@ -79,8 +79,9 @@ func (*Google) providerID(g *Group, m Machine) string { return "gce://shop/" + z
 
 func (*Google) labels(g *Group) map[string]string {
 	labels := map[string]string{
-		"pool": g.Pool, "cloud.google.com/gke-nodepool": g.Pool, "cloud.google.com/machine-family": "n2", "node.kubernetes.io/instance-type": machineType,
-		"topology.kubernetes.io/region": "europe-west1", "topology.kubernetes.io/zone": zone(g),
+		"pool": g.Pool, "cloud.google.com/gke-nodepool": g.Pool, "cloud.google.com/machine-family": "n2",
+		"node.kubernetes.io/instance-type": machineType,
+		"topology.kubernetes.io/region":    "europe-west1", "topology.kubernetes.io/zone": zone(g),
 	}
 	if g.Spot {
 		labels["cloud.google.com/gke-spot"] = "true"
@@ -116,7 +117,8 @@ func (c *Google) Handler() http.Handler {
 		})
 	}
 	return c.Guard(mux, http.StatusForbidden,
-		`{"error":{"code":403,"message":"Quota exceeded for quota metric 'Queries'.","errors":[{"domain":"usageLimits","reason":"rateLimitExceeded"}]}}`)
+		`{"error":{"code":403,"message":"Quota exceeded for quota metric 'Queries'.",`+
+			`"errors":[{"domain":"usageLimits","reason":"rateLimitExceeded"}]}}`)
 }
 
 func (c *Google) listPools(*http.Request) (int, object) {
@@ -127,7 +129,8 @@ func (c *Google) listPools(*http.Request) (int, object) {
 			pools[at]["instanceGroupUrls"] = append(pools[at]["instanceGroupUrls"].([]string), url)
 			continue
 		}
-		config := object{"machineType": machineType, "diskSizeGb": 100, "spot": g.Spot, "labels": object{"pool": g.Pool}, "resourceLabels": g.Tags}
+		config := object{"machineType": machineType, "diskSizeGb": 100, "spot": g.Spot}
+		config["labels"], config["resourceLabels"] = object{"pool": g.Pool}, g.Tags
 		if g.Reservation != "" {
 			config["reservationAffinity"] = object{
 				"consumeReservationType": "SPECIFIC_RESERVATION", "key": "compute.googleapis.com/reservation-name", "values": []string{g.Reservation},
@@ -149,7 +152,10 @@ func addressed(groups []*Group, r *http.Request) *Group {
 
 func (c *Google) getManager(r *http.Request) (int, object) {
 	g := addressed(c.shown(), r)
-	return http.StatusOK, object{"name": r.PathValue("manager"), "baseInstanceName": baseName(g), "targetSize": len(g.Staying()), "listManagedInstancesResults": "PAGINATED"}
+	return http.StatusOK, object{
+		"name": r.PathValue("manager"), "baseInstanceName": baseName(g), "targetSize": len(g.Staying()),
+		"listManagedInstancesResults": "PAGINATED",
+	}
 }
 
 // page returns the items that a request asks for, and the token of the next page.
@@ -170,7 +176,8 @@ func (c *Google) listInstances(r *http.Request) (int, object) {
 	machines, next := page(r, g.Machines)
 	var instances []object
 	for _, m := range machines {
-		instance := object{"name": m.Name, "instance": fmt.Sprintf("%s/zones/%s/instances/%s", projectURL, zone(g), m.Name), "currentAction": "CREATING"}
+		url := fmt.Sprintf("%s/zones/%s/instances/%s", projectURL, zone(g), m.Name)
+		instance := object{"name": m.Name, "instance": url, "currentAction": "CREATING"}
 		switch {
 		case m.Deleting:
 			instance["currentAction"] = "DELETING"

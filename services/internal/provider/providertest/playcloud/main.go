@@ -49,7 +49,8 @@ func play(cloud, kubeconfig, folder, groupsJSON string) error {
 	}
 	server := httptest.NewTLSServer(routes(world, api))
 	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
-	if err := errors.Join(os.WriteFile(filepath.Join(folder, "ca.pem"), certificate, 0o600), os.WriteFile(filepath.Join(folder, "url"), []byte(server.URL), 0o600)); err != nil {
+	save := func(name string, data []byte) error { return os.WriteFile(filepath.Join(folder, name), data, 0o600) }
+	if err := errors.Join(save("ca.pem", certificate), save("url", []byte(server.URL))); err != nil {
 		return err
 	}
 	log.Print("playing ", cloud)
@@ -64,7 +65,8 @@ func routes(world *providertest.World, api http.Handler) http.Handler {
 	})
 	mux.HandleFunc("GET /tenant/v2.0/.well-known/openid-configuration", func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
-		fmt.Fprintf(w, `{"issuer":"https://%[1]s/tenant/v2.0","authorization_endpoint":"https://%[1]s/tenant/authorize","token_endpoint":"https://%[1]s/token"}`, r.Host)
+		fmt.Fprintf(w, `{"issuer":"https://%[1]s/tenant/v2.0","authorization_endpoint":"https://%[1]s/tenant/authorize",`+
+			`"token_endpoint":"https://%[1]s/token"}`, r.Host)
 	})
 	mux.HandleFunc("POST /token", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")

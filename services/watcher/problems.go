@@ -10,10 +10,10 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/kube"
 )
 
-// troubles holds what cannot be read. Reporters that name the same object share
+// readProblems holds what cannot be read. Reporters that name the same object share
 // one problem, which is logged when it begins and when it ends.
-type troubles struct {
-	shelf  *shelf
+type readProblems struct {
+	store  *store
 	logger *slog.Logger
 
 	mu         sync.Mutex
@@ -21,19 +21,19 @@ type troubles struct {
 	logged     map[string]bool // by object
 }
 
-func newTroubles(m *mirror, logger *slog.Logger) *troubles {
-	return &troubles{shelf: m.newShelf(), logger: logger, byReporter: map[string]events.Problem{}, logged: map[string]bool{}}
+func newReadProblems(m *mirror, logger *slog.Logger) *readProblems {
+	return &readProblems{store: m.newStore(), logger: logger, byReporter: map[string]events.Problem{}, logged: map[string]bool{}}
 }
 
 // expect notes a problem that is normal for a while, such as a first list under way.
-func (t *troubles) expect(reporter string, p events.Problem) {
+func (t *readProblems) expect(reporter string, p events.Problem) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.byReporter[reporter] = p
-	t.shelve()
+	t.update()
 }
 
-func (t *troubles) report(reporter string, p events.Problem) {
+func (t *readProblems) report(reporter string, p events.Problem) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if !t.logged[p.Object] {
@@ -41,19 +41,19 @@ func (t *troubles) report(reporter string, p events.Problem) {
 		t.logger.Warn("cannot read part of the cluster; retrying", "error", p.Message, "stopsScaleDown", p.StopsScaleDown)
 	}
 	t.byReporter[reporter] = p
-	t.shelve()
+	t.update()
 }
 
-func (t *troubles) clear(reporter string) {
+func (t *readProblems) clear(reporter string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if _, troubled := t.byReporter[reporter]; troubled {
+	if _, failing := t.byReporter[reporter]; failing {
 		delete(t.byReporter, reporter)
-		t.shelve()
+		t.update()
 	}
 }
 
-func (t *troubles) shelve() {
+func (t *readProblems) update() {
 	var facts []kube.Fact
 	byObject := map[string]events.Problem{}
 	for _, reporter := range slices.Sorted(maps.Keys(t.byReporter)) {
@@ -64,7 +64,7 @@ func (t *troubles) shelve() {
 	for _, p := range byObject {
 		facts = append(facts, kube.ProblemFact(p))
 	}
-	t.shelf.replaceFacts(facts, nil)
+	t.store.replaceFacts(facts, nil)
 	for object := range t.logged {
 		if _, lasts := byObject[object]; !lasts {
 			delete(t.logged, object)
