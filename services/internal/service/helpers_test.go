@@ -62,7 +62,7 @@ func (s *script) snapshot(names ...string) uint64 {
 func (s *script) await(orders ...string) uint64 {
 	var memory state.Memory
 	for _, order := range orders {
-		memory.Growths = append(memory.Growths, state.Growth{Order: order})
+		memory.ScaleUps = append(memory.ScaleUps, state.ScaleUp{Order: order})
 	}
 	return s.say("planner", must(memory.Checkpoint()))
 }

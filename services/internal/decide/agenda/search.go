@@ -53,13 +53,13 @@ func (a *Planner) urgent(s *state.State, body events.Body) bool {
 	case *events.SnapshotEnd:
 		return true
 	case *events.Outcome:
-		return len(s.Memory.Growths) > 0 && (b.Result == events.Failed || b.Result == events.OutOfStock || b.Result == events.Refused)
+		return len(s.Memory.ScaleUps) > 0 && (b.Result == events.Failed || b.Result == events.OutOfStock || b.Result == events.Refused)
 	case *events.Changes:
 		pending := func(pod events.Pod) bool {
 			return pod.Node == "" && !pod.Daemon && !a.known[pod.Name] &&
 				(pod.Refused || len(s.Settings.Up.BypassedSchedulers) > 0 || plan.Pending(s.Cluster, pod.Shape))
 		}
-		arrives := len(s.Memory.Growths) > 0 && len(s.Unbound) > 0 && len(b.Nodes) > 0
+		arrives := len(s.Memory.ScaleUps) > 0 && len(s.Unbound) > 0 && len(b.Nodes) > 0
 		return arrives || slices.ContainsFunc(b.Pods, pending) || slices.ContainsFunc(b.Machines, failed)
 	}
 	return false

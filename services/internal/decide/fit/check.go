@@ -18,15 +18,15 @@ const (
 func (r reach) covers(k *counter) bool { return r&k.reach != 0 }
 
 // Fits says whether the scheduler would let a pod of this class onto the node.
-func (w *World) Fits(c *Class, n *Node) bool { return w.fitsWithin(c, n, host|wide) }
+func (w *World) Fits(c *PodClass, n *Node) bool { return w.fitsWithin(c, n, host|wide) }
 
 // FitsHost is Fits without the rules that look beyond the node.
-func (w *World) FitsHost(c *Class, n *Node) bool { return w.fitsWithin(c, n, host) }
+func (w *World) FitsHost(c *PodClass, n *Node) bool { return w.fitsWithin(c, n, host) }
 
 // FitsDomain applies only the rules that look beyond the node.
-func (w *World) FitsDomain(c *Class, n *Node) bool { return c.topologyAllows(n, wide) }
+func (w *World) FitsDomain(c *PodClass, n *Node) bool { return c.topologyAllows(n, wide) }
 
-func (w *World) fitsWithin(c *Class, n *Node, r reach) bool {
+func (w *World) fitsWithin(c *PodClass, n *Node, r reach) bool {
 	if n.closed || !w.HasRoom(c, n) || !c.topologyAllows(n, r) || !w.accepts(c, n) {
 		return false
 	}
@@ -38,7 +38,7 @@ func (w *World) fitsWithin(c *Class, n *Node, r reach) bool {
 }
 
 // Accepts applies the rules that depend on the node alone: its labels and taints.
-func (c *Class) Accepts(n *Node) bool {
+func (c *PodClass) Accepts(n *Node) bool {
 	if c.volumes.unusable != "" || !c.selects(n.Name, n.Labels) || c.misplaced(n) != nil {
 		return false
 	}
@@ -46,11 +46,11 @@ func (c *Class) Accepts(n *Node) bool {
 	return !tainted
 }
 
-func (c *Class) topologyAllows(n *Node, r reach) bool {
+func (c *PodClass) topologyAllows(n *Node, r reach) bool {
 	return c.repelled(n, r) == nil && c.lonely(n, r) == nil && c.skewed(n, r) == nil
 }
 
-func (c *Class) misplaced(n *Node) *place {
+func (c *PodClass) misplaced(n *Node) *place {
 	for i, p := range c.volumes.places {
 		if !p.accepts(n.Name, n.Labels) {
 			return &c.volumes.places[i]
@@ -60,7 +60,7 @@ func (c *Class) misplaced(n *Node) *place {
 }
 
 // repelled returns the anti-affinity that the node breaks.
-func (c *Class) repelled(n *Node, r reach) *counter {
+func (c *PodClass) repelled(n *Node, r reach) *counter {
 	for _, k := range c.avoids {
 		if r.covers(k) && k.counts.of(k.domainOf(n)) > 0 {
 			return k
@@ -71,7 +71,7 @@ func (c *Class) repelled(n *Node, r reach) *counter {
 
 // lonely returns the affinity that the node does not meet. The first pod of a
 // workload that seeks its own kind may go anywhere.
-func (c *Class) lonely(n *Node, r reach) *counter {
+func (c *PodClass) lonely(n *Node, r reach) *counter {
 	for _, k := range c.joins {
 		if d := k.domainOf(n); d == unlabeled || r.covers(k) && k.counts.of(d) == 0 && !c.first() {
 			return k
@@ -80,12 +80,12 @@ func (c *Class) lonely(n *Node, r reach) *counter {
 	return nil
 }
 
-func (c *Class) first() bool {
+func (c *PodClass) first() bool {
 	return !slices.ContainsFunc(c.joins, func(k *counter) bool { return k.counts.domains > 0 }) && c.joins[0].matches(c.Shape)
 }
 
 // skewed returns the spread constraint that the node breaks.
-func (c *Class) skewed(n *Node, r reach) *spreadRule {
+func (c *PodClass) skewed(n *Node, r reach) *spreadRule {
 	for i := range c.spread {
 		s := &c.spread[i]
 		d := s.domainOf(n)
@@ -101,9 +101,9 @@ func (c *Class) skewed(n *Node, r reach) *spreadRule {
 }
 
 // portTaken returns the first of the class's host ports that is in use on the node.
-func (w *World) portTaken(c *Class, n *Node) (port events.HostPort, taken bool) {
+func (w *World) portTaken(c *PodClass, n *Node) (port events.HostPort, taken bool) {
 	others := slices.Clone(n.Daemons)
-	for _, g := range n.guests {
+	for _, g := range n.placed {
 		others = append(others, g.Class.Shape)
 	}
 	for _, p := range n.load.Pods {

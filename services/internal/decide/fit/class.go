@@ -12,8 +12,8 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 )
 
-// Class is the pods of one shape whose volumes ask the same of a node.
-type Class struct {
+// PodClass is the pods of one shape whose volumes ask the same of a node.
+type PodClass struct {
 	*model
 	Shape *events.Shape
 	// avoids counts the pods that its anti-affinity matches, then those whose anti-affinity matches it.
@@ -48,9 +48,9 @@ type model struct {
 // classes holds those made so far, but for the first class of each kin.
 type classes struct {
 	// examples have each model, and lack all that depends on a pod's labels.
-	examples  map[modelKey]*Class
-	byVolumes map[classKey]*Class
-	byPod     map[*state.Pod]*Class
+	examples  map[modelKey]*PodClass
+	byVolumes map[classKey]*PodClass
+	byPod     map[*state.Pod]*PodClass
 }
 
 type modelKey struct{ rules, volumes string }
@@ -61,7 +61,7 @@ type classKey struct {
 }
 
 // Class returns the class of a pod.
-func (w *World) Class(p *state.Pod) *Class {
+func (w *World) Class(p *state.Pod) *PodClass {
 	if len(p.Claims) == 0 {
 		return w.classOf(p.Spec, volumeNeeds{})
 	}
@@ -73,7 +73,7 @@ func (w *World) Class(p *state.Pod) *Class {
 	return c
 }
 
-func (w *World) classOf(shape *events.Shape, volumes volumeNeeds) *Class {
+func (w *World) classOf(shape *events.Shape, volumes volumeNeeds) *PodClass {
 	kin := w.kinOf(shape)
 	if kin.first == nil {
 		kin.first = w.newClass(shape, kin, volumes)
@@ -88,14 +88,14 @@ func (w *World) classOf(shape *events.Shape, volumes volumeNeeds) *Class {
 	return w.byVolumes[key]
 }
 
-func (w *World) newClass(shape *events.Shape, kin *kin, volumes volumeNeeds) *Class {
+func (w *World) newClass(shape *events.Shape, kin *kin, volumes volumeNeeds) *PodClass {
 	key := modelKey{shape.Rules, volumes.key}
 	example := w.examples[key]
 	if example == nil {
 		example = w.example(shape, volumes)
 		w.examples[key] = example
 	}
-	c := &Class{
+	c := &PodClass{
 		model: example.model, Shape: shape, kin: kin,
 		spread: slices.Clone(example.spread), avoids: slices.Concat(example.avoids, w.repellerCounters(shape)),
 	}
@@ -107,7 +107,7 @@ func (w *World) newClass(shape *events.Shape, kin *kin, volumes volumeNeeds) *Cl
 	return c
 }
 
-func (w *World) example(shape *events.Shape, volumes volumeNeeds) *Class {
+func (w *World) example(shape *events.Shape, volumes volumeNeeds) *PodClass {
 	requests := events.Resources{}
 	maps.Copy(requests, shape.Requests)
 	for _, driver := range volumes.drivers {
@@ -118,7 +118,7 @@ func (w *World) example(shape *events.Shape, volumes volumeNeeds) *Class {
 			volumes.places[i].accepts = selector.Nodes(nil, p.terms)
 		}
 	}
-	c := &Class{Shape: shape, model: &model{
+	c := &PodClass{Shape: shape, model: &model{
 		Key: shape.Rules + volumes.key, requests: w.requestsOf(requests), cpu: requests["cpu"], memory: requests["memory"],
 		plainRoom: len(volumes.shared) == 0 && !shape.NeverPreempts, picky: len(shape.NodeSelector)+len(shape.NodeAffinity)+len(volumes.places) > 0,
 		selects: selector.Nodes(shape.NodeSelector, shape.NodeAffinity), volumes: volumes, joins: w.affinityCounters(shape),
@@ -138,7 +138,7 @@ func (w *World) example(shape *events.Shape, volumes volumeNeeds) *Class {
 }
 
 // Signature is equal for classes that no rule of a class made so far tells apart.
-func (w *World) Signature(c *Class) string {
+func (w *World) Signature(c *PodClass) string {
 	if c.signature != "" && c.signedFeeds == len(c.kin.feeds) {
 		return c.signature
 	}
@@ -154,22 +154,22 @@ func (w *World) Signature(c *Class) string {
 }
 
 // Unusable says why no node at all can run the class's pods, if that is so.
-func (c *Class) Unusable() string { return c.volumes.unusable }
+func (c *PodClass) Unusable() string { return c.volumes.unusable }
 
 // Picky says whether its pods, or their volumes, select nodes.
-func (c *Class) Picky() bool { return c.picky }
+func (c *PodClass) Picky() bool { return c.picky }
 
 // Solitary says that where its pods fit does not depend on where other pods are,
 // except through the room that they take. A node that refuses one refuses all later ones.
-func (c *Class) Solitary() bool { return len(c.spread) == 0 && len(c.joins) == 0 }
+func (c *PodClass) Solitary() bool { return len(c.spread) == 0 && len(c.joins) == 0 }
 
 // Interacts says that where its pods fit depends on other pods through more than their requests.
-func (c *Class) Interacts() bool {
+func (c *PodClass) Interacts() bool {
 	return !c.Solitary() || len(c.avoids)+len(c.Shape.HostPorts)+len(c.volumes.shared) > 0
 }
 
 // wideCounters are those of the class's own rules that look beyond one node.
-func (c *Class) wideCounters() []*counter {
+func (c *PodClass) wideCounters() []*counter {
 	counters := slices.Concat(c.joins, c.avoids)
 	for _, s := range c.spread {
 		counters = append(counters, s.counter)
@@ -178,7 +178,7 @@ func (c *Class) wideCounters() []*counter {
 }
 
 // WideKeys returns the topology keys of the class's rules, other than the hostname.
-func (c *Class) WideKeys() []string {
+func (c *PodClass) WideKeys() []string {
 	var keys []string
 	for _, k := range c.wideCounters() {
 		keys = append(keys, k.key)
@@ -189,7 +189,7 @@ func (c *Class) WideKeys() []string {
 
 // Entangled says, for each class, whether the zones that it may use depend on
 // where pods of these classes go, its own included.
-func (w *World) Entangled(classes []*Class) []bool {
+func (w *World) Entangled(classes []*PodClass) []bool {
 	fed := map[*counter]bool{}
 	for _, c := range classes {
 		for _, k := range c.kin.feeds {
@@ -204,7 +204,7 @@ func (w *World) Entangled(classes []*Class) []bool {
 }
 
 // PerNode is the most pods of a class that its own rules allow on one new node, or 0 for any number.
-func (w *World) PerNode(c *Class) int {
+func (w *World) PerNode(c *PodClass) int {
 	if w.Conflict(c, c) {
 		return 1
 	}
@@ -220,18 +220,18 @@ func (w *World) PerNode(c *Class) int {
 }
 
 // Conflict says whether pods of two classes can never share a node, wherever it is.
-func (w *World) Conflict(a, b *Class) bool {
+func (w *World) Conflict(a, b *PodClass) bool {
 	return slices.ContainsFunc(a.Shape.HostPorts, func(p events.HostPort) bool { return holds(b.Shape, p) }) ||
 		slices.ContainsFunc(a.avoids, func(k *counter) bool { return host.covers(k) && k.matches(b.Shape) })
 }
 
 // Follows says whether a needs to share its node with a pod such as b.
-func (w *World) Follows(a, b *Class) bool {
+func (w *World) Follows(a, b *PodClass) bool {
 	return slices.ContainsFunc(a.joins, func(k *counter) bool { return host.covers(k) && k.matches(b.Shape) })
 }
 
 // Preference adds up the weights of the preferred node affinity that a node meets.
-func (c *Class) Preference(n *Node) int {
+func (c *PodClass) Preference(n *Node) int {
 	score := 0
 	for _, p := range c.Shape.Preferences {
 		if selector.Nodes(nil, []events.NodeTerm{p.Term})(n.Name, n.Labels) {

@@ -43,10 +43,10 @@ type counter struct {
 type kin struct {
 	// feeds are the counters that count them, the oldest first.
 	feeds []*counter
-	// settled are the arrivals and departures of those that are not bound in the state: guests and daemons.
+	// settled are the arrivals and departures of those that are not bound in the state: placed and daemons.
 	settled []move
 	// first is the class of the first of them that needed one. Most shapes have no other.
-	first    *Class
+	first    *PodClass
 	stranger bool
 }
 

@@ -28,7 +28,7 @@ type sorting struct{ profiles []profile }
 // profile is nodes that no class tells apart, but for their room.
 type profile struct {
 	example *Node
-	// most is, by dimension, the most that any of them has free without guests.
+	// most is, by dimension, the most that any of them has free without placed.
 	most []int64
 }
 
@@ -41,7 +41,7 @@ type verdicts struct {
 func (p *profiles) outdate() { p.sorting, p.asked = nil, 0 }
 
 // lookAt notes the labels that a class selects by, and returns false if it looks at single nodes.
-func (p *profiles) lookAt(c *Class) bool {
+func (p *profiles) lookAt(c *PodClass) bool {
 	keys, terms := slices.Collect(maps.Keys(c.Shape.NodeSelector)), slices.Clone(c.Shape.NodeAffinity)
 	for _, place := range c.volumes.places {
 		if place.terms == nil {
@@ -66,12 +66,12 @@ func (p *profiles) lookAt(c *Class) bool {
 	return true
 }
 
-// accepts is Class.Accepts for a node that is not closed.
-func (w *World) accepts(c *Class, n *Node) bool {
+// accepts is PodClass.Accepts for a node that is not closed.
+func (w *World) accepts(c *PodClass, n *Node) bool {
 	if !c.picky && len(n.Taints) == 0 {
 		return c.volumes.unusable == ""
 	}
-	if n.Imagined || !w.sortedFor(c, 1) {
+	if n.Planned || !w.sortedFor(c, 1) {
 		return c.Accepts(n)
 	}
 	return c.verdicts.accepted[n.profile]
@@ -79,7 +79,7 @@ func (w *World) accepts(c *Class, n *Node) bool {
 
 // Hopeless says that no registered node can take a pod of the class, whatever the plan
 // does. It may miss that, and is meant to be asked before they are all tried.
-func (w *World) Hopeless(c *Class) bool {
+func (w *World) Hopeless(c *PodClass) bool {
 	if !w.sortedFor(c, len(w.nodes)/2) {
 		return false
 	}
@@ -93,7 +93,7 @@ func (w *World) Hopeless(c *Class) bool {
 }
 
 // sortedFor says whether the class has its verdicts. If not, so many nodes will be asked instead.
-func (w *World) sortedFor(c *Class, nodes int) bool {
+func (w *World) sortedFor(c *PodClass, nodes int) bool {
 	if c.verdicts == nil {
 		return false
 	}
@@ -118,7 +118,7 @@ func (w *World) sortNodes() {
 	var name []byte
 	var keys []string
 	for _, n := range w.nodes {
-		if n.Imagined {
+		if n.Planned {
 			continue
 		}
 		taints := n.Taints

@@ -96,7 +96,7 @@ func (w *World) requestsOf(all events.Resources) []request {
 }
 
 // needs is what a pod takes from this node: a volume that is attached already is free.
-func (w *World) needs(c *Class, n *Node) []request {
+func (w *World) needs(c *PodClass, n *Node) []request {
 	if len(c.volumes.shared) == 0 {
 		return c.requests
 	}
@@ -111,7 +111,7 @@ func (w *World) needs(c *Class, n *Node) []request {
 }
 
 // shortOf returns the first request that the node has no room for.
-func (w *World) shortOf(c *Class, n *Node) (request, bool) {
+func (w *World) shortOf(c *PodClass, n *Node) (request, bool) {
 	for _, r := range w.needs(c, n) {
 		free := n.free[r.dim]
 		if c.Shape.NeverPreempts {
@@ -125,7 +125,7 @@ func (w *World) shortOf(c *Class, n *Node) (request, bool) {
 }
 
 // HasRoom applies the limits on resources and volumes alone.
-func (w *World) HasRoom(c *Class, n *Node) bool {
+func (w *World) HasRoom(c *PodClass, n *Node) bool {
 	if !c.plainRoom {
 		_, short := w.shortOf(c, n)
 		return !short
@@ -139,7 +139,7 @@ func (w *World) HasRoom(c *Class, n *Node) bool {
 }
 
 // Holds returns how many pods of a class the node's room would take.
-func (w *World) Holds(c *Class, n *Node) int {
+func (w *World) Holds(c *PodClass, n *Node) int {
 	if !c.plainRoom && !w.HasRoom(c, n) {
 		return 0
 	}
@@ -152,13 +152,13 @@ func (w *World) Holds(c *Class, n *Node) int {
 
 // Score is how much the scheduler likes a node for its resources, from about 0
 // to 2000: the emptier the better, and CPU and memory used alike.
-func (w *World) Score(c *Class, n *Node) int64 {
+func (w *World) Score(c *PodClass, n *Node) int64 {
 	cpu, memory := (n.free[cpuDim]-c.cpu)*1000/n.cpu, (n.free[memoryDim]-c.memory)*1000/n.memory
 	return (cpu+memory)/2 + 1000 - max(cpu-memory, memory-cpu)/2
 }
 
 // Size returns what each pod of a class takes, in the order of Room. It leaves out the volumes that they share.
-func (w *World) Size(c *Class) []int64 {
+func (w *World) Size(c *PodClass) []int64 {
 	size := make([]int64, len(w.dims))
 	for _, r := range c.own {
 		size[r.dim] = r.amount

@@ -32,7 +32,7 @@ func (s *scope) add(n *Node, sign int) {
 	}
 }
 
-func (w *World) spreadRule(c *Class, s events.Spread) spreadRule {
+func (w *World) spreadRule(c *PodClass, s events.Spread) spreadRule {
 	in, namespace, selects := w.scope(c, s), c.Shape.Namespace, selector.Compile(s.Selector)
 	k := w.counter(fmt.Sprintf("spread %q %q %s", namespace, s.Selector, in.name), &counter{
 		axis: in.axis, scope: in, selector: s.Selector, matches: func(other *events.Shape) bool {
@@ -43,7 +43,7 @@ func (w *World) spreadRule(c *Class, s events.Spread) spreadRule {
 	return spreadRule{counter: k, selects: selects, maxSkew: s.MaxSkew, minDomains: s.MinDomains}
 }
 
-func (w *World) scope(c *Class, s events.Spread) *scope {
+func (w *World) scope(c *PodClass, s events.Spread) *scope {
 	shape := c.Shape
 	var keys []string
 	var axes []*axis
@@ -86,18 +86,18 @@ func (w *World) scope(c *Class, s events.Spread) *scope {
 }
 
 // SpreadsOverHosts says whether the class has a hard spread over nodes.
-func (c *Class) SpreadsOverHosts() bool {
+func (c *PodClass) SpreadsOverHosts() bool {
 	return slices.ContainsFunc(c.spread, func(s spreadRule) bool { return host.covers(s.counter) })
 }
 
 // SpreadsWidely says whether it has one over zones, or other domains of several nodes.
-func (c *Class) SpreadsWidely() bool {
+func (c *PodClass) SpreadsWidely() bool {
 	return slices.ContainsFunc(c.spread, func(s spreadRule) bool { return wide.covers(s.counter) })
 }
 
 // FillsHostsEvenly says that the class spreads over nodes, and that every node which counts has one of its pods or can take one.
 // How many a new node may then hold depends on the other new nodes, and PerNode is only a guess.
-func (w *World) FillsHostsEvenly(c *Class) bool {
+func (w *World) FillsHostsEvenly(c *PodClass) bool {
 	return slices.ContainsFunc(c.spread, func(s spreadRule) bool {
 		staysEmpty := func(n *Node) bool {
 			return s.counts.of(s.domainOf(n)) == 0 && s.scope.includes(n) && (n.closed || !w.HasRoom(c, n) || !w.accepts(c, n))
@@ -107,7 +107,7 @@ func (w *World) FillsHostsEvenly(c *Class) bool {
 }
 
 // OnHosts counts the pods that the class's spread over nodes looks at.
-func (c *Class) OnHosts() (count int) {
+func (c *PodClass) OnHosts() (count int) {
 	for _, s := range c.spread {
 		if host.covers(s.counter) {
 			count += s.counts.total()

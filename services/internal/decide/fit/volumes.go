@@ -156,5 +156,5 @@ func (w *World) mounts(n *Node, claim string) bool {
 			return true
 		}
 	}
-	return slices.ContainsFunc(n.guests, func(g Guest) bool { return slices.Contains(g.Pod.Claims, claim) })
+	return slices.ContainsFunc(n.placed, func(g ClassedPod) bool { return slices.Contains(g.Pod.Claims, claim) })
 }

@@ -13,7 +13,7 @@ import (
 
 // Why returns the first rule that keeps a class off a node, the most lasting
 // kind of rule first, or false if the class fits.
-func (w *World) Why(c *Class, n *Node) (events.Reason, bool) {
+func (w *World) Why(c *PodClass, n *Node) (events.Reason, bool) {
 	if c.volumes.unusable != "" {
 		return reason.Because(reason.VolumeUnusable, "%s", c.volumes.unusable), true
 	}
@@ -43,7 +43,7 @@ func (w *World) Why(c *Class, n *Node) (events.Reason, bool) {
 	return c.whyNotHere(n)
 }
 
-func (c *Class) whyNotHere(n *Node) (events.Reason, bool) {
+func (c *PodClass) whyNotHere(n *Node) (events.Reason, bool) {
 	if s := c.skewed(n, host|wide); s != nil {
 		domain, ok := n.Domain(s.key)
 		if !ok {
@@ -64,7 +64,7 @@ func (c *Class) whyNotHere(n *Node) (events.Reason, bool) {
 
 // Unmet returns the parts of the pod's node selector, and of its nearest
 // node affinity term, that the node does not meet.
-func (c *Class) Unmet(n *Node) []events.Requirement {
+func (c *PodClass) Unmet(n *Node) []events.Requirement {
 	var unmet []events.Requirement
 	for _, key := range slices.Sorted(maps.Keys(c.Shape.NodeSelector)) {
 		want := c.Shape.NodeSelector[key]
@@ -106,7 +106,7 @@ func has(n *Node, unmet []events.Requirement) string {
 
 // Nearest returns the node that comes closest to taking a pod of the class: one that it may use and that has room,
 // or else one that it may use, or else the one that misses fewest of its labels. It is nil if all are closed.
-func (w *World) Nearest(c *Class, nodes iter.Seq[*Node]) *Node {
+func (w *World) Nearest(c *PodClass, nodes iter.Seq[*Node]) *Node {
 	var roomiest *Node
 	var refused []*Node
 	for n := range nodes {

@@ -41,8 +41,8 @@ type Node struct {
 	closed  bool
 	// deleted says that a closed node no longer counts as a host that pods spread over.
 	deleted bool
-	// Imagined nodes share their Labels, so their Name stands for their hostname.
-	Imagined bool
+	// Planned nodes share their Labels, so their Name stands for their hostname.
+	Planned bool
 	// cpu and memory are its allocatable amounts, and at least 1.
 	cpu, memory int64
 	profile     int
@@ -60,13 +60,13 @@ type Node struct {
 	// zone, if set, saves looking up that label.
 	zone   string
 	load   *state.Load
-	guests []Guest
+	placed []ClassedPod
 }
 
-// Guest is a pod that the plan has put on a node.
-type Guest struct {
+// ClassedPod is a pod that the plan has put on a node.
+type ClassedPod struct {
 	Pod   *state.Pod
-	Class *Class
+	Class *PodClass
 }
 
 // NewWorld returns a world without nodes. Pods bound to a node appear with it.
@@ -74,7 +74,7 @@ func NewWorld(c *state.Cluster) *World {
 	return &World{
 		cluster: c, byName: make(map[string]*Node, len(c.Nodes)), expendable: expendableByNode(c),
 		nodes: make([]*Node, 0, len(c.Nodes)), dims: []string{podsDim: podsResource, cpuDim: "cpu", memoryDim: "memory"},
-		classes:  classes{examples: map[modelKey]*Class{}, byVolumes: map[classKey]*Class{}, byPod: map[*state.Pod]*Class{}},
+		classes:  classes{examples: map[modelKey]*PodClass{}, byVolumes: map[classKey]*PodClass{}, byPod: map[*state.Pod]*PodClass{}},
 		topology: newTopology(c), profiles: profiles{lookedAt: map[string]bool{}},
 	}
 }
@@ -109,15 +109,15 @@ func withTaint(taints []events.Taint, key string) []events.Taint {
 	return append(slices.Clip(taints), events.Taint{Key: key, Effect: string(corev1.TaintEffectNoSchedule)})
 }
 
-// Guests returns the pods that the plan has put on the node.
-func (n *Node) Guests() []Guest { return n.guests }
+// Placed returns the pods that the plan has put on the node.
+func (n *Node) Placed() []ClassedPod { return n.placed }
 
 // Closed says whether the plan has emptied the node.
 func (n *Node) Closed() bool { return n.closed }
 
 // Domain returns the node's value of a topology key.
 func (n *Node) Domain(key string) (string, bool) {
-	if n.Imagined && key == corev1.LabelHostname {
+	if n.Planned && key == corev1.LabelHostname {
 		return n.Name, true
 	}
 	if n.zone != "" && key == corev1.LabelTopologyZone {
@@ -127,27 +127,30 @@ func (n *Node) Domain(key string) (string, bool) {
 	return value, ok
 }
 
-// Mark names the present moment for Rollback.
-func (w *World) Mark() int { return len(w.undo) }
+// Trial is a moment of a world, to which it can be put back.
+type Trial struct {
+	world *World
+	start int
+}
 
-// Rollback undoes all that was done since the mark.
-func (w *World) Rollback(mark int) {
-	for len(w.undo) > mark {
+// Try begins a trial. What is done from now on stays, unless the trial or an earlier one is undone.
+func (w *World) Try() Trial { return Trial{w, len(w.undo)} }
+
+// Undo takes back all that was done since the trial began. The trial goes on, and can be undone again.
+func (t Trial) Undo() {
+	for w := t.world; len(w.undo) > t.start; {
 		last := w.undo[len(w.undo)-1]
 		w.undo = w.undo[:len(w.undo)-1]
 		last()
 	}
 }
 
-// Abandon makes every Rollback that is still to come do nothing, for a world that is no longer wanted.
-func (w *World) Abandon() { w.undo = nil }
-
-// OnRollback lets the caller's own bookkeeping be undone with the world.
-func (w *World) OnRollback(undo func()) { w.undo = append(w.undo, undo) }
+// OnUndo lets the caller's own bookkeeping be undone with the world.
+func (w *World) OnUndo(undo func()) { w.undo = append(w.undo, undo) }
 
 var noLoad state.Load
 
-// Add puts a node in the world, which then owns it. Registered nodes come first, and no Rollback takes them out.
+// Add puts a node in the world, which then owns it. Registered nodes come first, and no trial takes them out.
 func (w *World) Add(n *Node) *Node {
 	if n.free = n.firstDims[:0]; n.load == nil {
 		n.load = cmp.Or(w.cluster.Loads[n.Name], &noLoad)
@@ -158,11 +161,11 @@ func (w *World) Add(n *Node) *Node {
 	}
 	w.nodes = append(w.nodes, n)
 	w.byName[n.Name] = n
-	if w.register(n, 1); !n.Imagined {
+	if w.register(n, 1); !n.Planned {
 		w.outdate()
 		return n
 	}
-	w.OnRollback(func() {
+	w.OnUndo(func() {
 		w.register(n, -1)
 		delete(w.byName, n.Name)
 		w.nodes = w.nodes[:len(w.nodes)-1]
@@ -177,16 +180,16 @@ func (w *World) AddDomains(n *Node) {
 }
 
 // Place puts a pod on a node without asking whether it fits.
-func (w *World) Place(g Guest, n *Node) {
+func (w *World) Place(g ClassedPod, n *Node) {
 	taken := w.needs(g.Class, n)
 	for _, r := range taken {
 		n.free[r.dim] -= r.amount
 	}
-	n.guests = append(n.guests, g)
+	n.placed = append(n.placed, g)
 	g.Class.kin.settle(n, 1)
-	w.OnRollback(func() {
+	w.OnUndo(func() {
 		g.Class.kin.settle(n, -1)
-		n.guests = n.guests[:len(n.guests)-1]
+		n.placed = n.placed[:len(n.placed)-1]
 		for _, r := range taken {
 			n.free[r.dim] += r.amount
 		}
@@ -206,7 +209,7 @@ func (w *World) Close(n *Node) {
 		w.register(n, 1)
 	}
 	become(true, withTaint(taints, DrainTaint))
-	w.OnRollback(func() { become(false, taints) })
+	w.OnUndo(func() { become(false, taints) })
 }
 
 // Delete takes a closed node out of the hosts that pods spread over. Its zone still counts:
@@ -219,13 +222,13 @@ func (w *World) Delete(n *Node) {
 	}
 	was := n.deleted
 	become(true)
-	w.OnRollback(func() { become(was) })
+	w.OnUndo(func() { become(was) })
 }
 
 // Linger counts a pod of a closed node for spread and affinity again, or with -1 stops that.
-func (w *World) Linger(c *Class, n *Node, sign int) {
+func (w *World) Linger(c *PodClass, n *Node, sign int) {
 	c.kin.settle(n, sign)
-	w.OnRollback(func() { c.kin.settle(n, -sign) })
+	w.OnUndo(func() { c.kin.settle(n, -sign) })
 }
 
 // register adds a node and its pods to every count, or with -1 takes them out.
@@ -246,7 +249,7 @@ func (w *World) register(n *Node, sign int) {
 	for _, shape := range n.Daemons {
 		w.kinOf(shape).settle(n, sign)
 	}
-	for _, g := range n.guests {
+	for _, g := range n.placed {
 		g.Class.kin.settle(n, sign)
 	}
 }

@@ -57,9 +57,9 @@ func TestAUsedWorldAnswersAsANewOne(t *testing.T) {
 		c, pending := someCluster(t)
 		used := worldOf(c, nil)
 		var steps []func(*fit.World)
-		var marks []int
+		var marks []fit.Trial
 		do := func(step func(*fit.World)) {
-			steps, marks = append(steps, step), append(marks, used.Mark())
+			steps, marks = append(steps, step), append(marks, used.Try())
 			step(used)
 		}
 		for range 25 {
@@ -67,19 +67,19 @@ func TestAUsedWorldAnswersAsANewOne(t *testing.T) {
 			switch rapid.SampledFrom([]string{"place", "place", "close", "imagine", "undo"}).Draw(t, "step") {
 			case "place":
 				if !used.Nodes()[at].Closed() {
-					do(func(w *fit.World) { w.Place(fit.Guest{Pod: pod, Class: w.Class(pod)}, w.Nodes()[at]) })
+					do(func(w *fit.World) { w.Place(fit.ClassedPod{Pod: pod, Class: w.Class(pod)}, w.Nodes()[at]) })
 				}
 			case "close":
 				do(func(w *fit.World) { w.Close(w.Nodes()[at]) })
 			case "imagine":
 				like, name := used.Nodes()[at], fmt.Sprint("new ", len(steps))
 				do(func(w *fit.World) {
-					w.Add(&fit.Node{Name: name, Imagined: true, Labels: like.Labels, Allocatable: like.Allocatable, Daemons: []*events.Shape{&c.DaemonSets["default/agent"].Shape}})
+					w.Add(&fit.Node{Name: name, Planned: true, Labels: like.Labels, Allocatable: like.Allocatable, Daemons: []*events.Shape{&c.DaemonSets["default/agent"].Shape}})
 				})
 			case "undo":
 				if len(steps) > 0 {
 					keep := rapid.IntRange(0, len(steps)-1).Draw(t, "keep")
-					used.Rollback(marks[keep])
+					marks[keep].Undo()
 					steps, marks = steps[:keep], marks[:keep]
 				}
 			}
@@ -97,7 +97,7 @@ func compare(t *rapid.T, used, fresh *fit.World, pod *state.Pod) {
 			t.Fatalf("%s on %s: %q, not %q", pod.Name, n.Name, got.Message, want.Message)
 		}
 		fits := !refused && !n.Closed()
-		if used.Fits(class, n) != fits || fits && hopeless && !n.Imagined {
+		if used.Fits(class, n) != fits || fits && hopeless && !n.Planned {
 			t.Fatalf("%s on %s: fits %t and hopeless %t, but %q", pod.Name, n.Name, used.Fits(class, n), hopeless, want.Message)
 		}
 	}

@@ -48,7 +48,6 @@ func (p *planner) search() {
 // giveWay ends the plan if something more urgent than the search has come up.
 func (p *planner) giveWay() {
 	if p.interrupted != nil && p.interrupted() {
-		p.world.Abandon()
 		panic(abandoned{})
 	}
 }

@@ -69,7 +69,7 @@ func BenchmarkReplacementSearch(b *testing.B) {
 	scenario.AtScale(b, func(b *testing.B, c *scenario.Cluster, _ int) {
 		c.Do(b, "flags --autoscaling-profile=optimize-utilization --scale-down-utilization-threshold=0.01")
 		scenario.Measure(b, func() {
-			if _, memory := plan.Make(c.State, c.Now, plan.Options{}); len(memory.Swaps) == 0 {
+			if _, memory := plan.Make(c.State, c.Now, plan.Options{}); len(memory.Replacements) == 0 {
 				b.Fatal("no node is replaced")
 			}
 		})

@@ -84,17 +84,17 @@ func (s *bindingSearch) visit(state uint64, empty int) {
 			was := h.contents
 			now := was + scramble(^uint64(i))
 			next, stillEmpty := state-scramble(was)+scramble(now), empty
-			if h.bought && len(h.Guests()) == 0 {
+			if h.bought && len(h.Placed()) == 0 {
 				stillEmpty--
 			}
-			mark := s.world.Mark()
+			mark := s.world.Try()
 			if s.seen[next] || s.put(d, h.node, 1) == 0 {
 				continue
 			}
 			s.seen[next], h.contents, s.moves = true, now, append(s.moves, booking{h.node, d, 1})
 			s.visit(next, stillEmpty)
 			h.contents, s.moves = was, s.moves[:len(s.moves)-1]
-			s.world.Rollback(mark)
+			mark.Undo()
 		}
 	}
 }

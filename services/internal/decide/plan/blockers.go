@@ -66,7 +66,7 @@ func (p *planner) nodeBlockers(n *node) []events.Reason {
 	block(m.Phase == groups.Suspended, reason.Disabled, "the node is suspended")
 	block(m.Phase == groups.Unready && !p.Settings.Down.UnreadyEnabled, reason.Disabled, "the node is unready, and --scale-down-unready-enabled is off")
 	block(n.removal != nil, reason.NeededAgain, "its removal is being called off")
-	awaited := len(keep(n.Guests(), func(g fit.Guest) bool { return g.Pod.Node == "" }))
+	awaited := len(keep(n.Placed(), func(g fit.ClassedPod) bool { return g.Pod.Node == "" }))
 	block(awaited > 0, reason.Awaited, "it has room for %s", plural(awaited, "pending pod"))
 	if until := p.memory.Resting[m.Machine.ID]; p.running(until) {
 		all = append(all, p.timer(reason.CoolDown, until, "its last removal was called off"))
@@ -198,5 +198,5 @@ func (p *planner) retire(n *node) {
 		}
 	}
 	count(1)
-	p.world.OnRollback(func() { count(-1) })
+	p.world.OnUndo(func() { count(-1) })
 }

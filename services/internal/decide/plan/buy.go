@@ -87,7 +87,7 @@ func (r *round) countZonesToCome() {
 }
 
 // choices returns the groups whose next node could take a pod of the demand, zones aside.
-func (s *shopping) choices(d *demand, probes map[*group]*node, fits func(*fit.Class, *fit.Node) bool) []choice {
+func (s *shopping) choices(d *demand, probes map[*group]*node, fits func(*fit.PodClass, *fit.Node) bool) []choice {
 	var all []choice
 	for _, g := range s.groups {
 		probe := probes[g]
@@ -139,13 +139,13 @@ func (s *shopping) settle(demands []*demand, dealt dealing) {
 	fresh := slices.Concat(s.bought, dealt.nodes)
 	s.seat(keep(demands, func(d *demand) bool { return d.waiting() > 0 && !d.class.Solitary() }), slices.Concat(s.present, fresh))
 	s.seat(demands, fresh)
-	used := keep(dealt.nodes, func(n *node) bool { return len(n.Guests()) > 0 })
+	used := keep(dealt.nodes, func(n *node) bool { return len(n.Placed()) > 0 })
 	if len(used) == len(dealt.nodes) {
 		s.bought = append(s.bought, used...)
 		return
 	}
 	again := dealing{mark: dealt.mark}
-	s.world.Rollback(dealt.mark)
+	dealt.mark.Undo()
 	twins := map[*node]*node{}
 	for _, n := range used {
 		twins[n] = s.try(n.group)

@@ -40,12 +40,12 @@ func (s *shopping) hostFor(party party) *group {
 	var trials []trial
 	for _, g := range keep(s.groups, s.open) {
 		r, allowed := s.rankFor(party.leader.class.Shape, g)
-		mark := s.world.Mark()
+		mark := s.world.Try()
 		n := s.imagine(g)
 		if beside := s.host(party, n); allowed && beside > 0 && g != party.leader.shuns {
-			trials = append(trials, trial{g, r, beside, g.effectiveCost() / int64(len(n.Guests()))})
+			trials = append(trials, trial{g, r, beside, g.effectiveCost() / int64(len(n.Placed()))})
 		}
-		s.world.Rollback(mark)
+		mark.Undo()
 	}
 	if len(trials) == 0 {
 		return nil
@@ -61,7 +61,7 @@ func (s *shopping) hostFor(party party) *group {
 // returns how many followers the first one got.
 func (s *shopping) host(party party, n *node) (first int) {
 	for party.leader.waiting() > 0 && waitingIn(party.followers) > 0 {
-		mark, leaders := s.world.Mark(), party.leader.waiting()
+		mark, leaders := s.world.Try(), party.leader.waiting()
 		if s.put(party.leader, n, 1) == 0 {
 			break
 		}
@@ -75,7 +75,7 @@ func (s *shopping) host(party party, n *node) (first int) {
 			seated, whole = seated+placed, whole && placed == share
 		}
 		if first > 0 && !whole || seated == 0 {
-			s.world.Rollback(mark) // this leader is of more use on another node
+			mark.Undo() // this leader is of more use on another node
 			break
 		}
 		first = cmp.Or(first, seated)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/fit"
 	"evenkeel.dev/evenkeel/services/internal/decide/pack"
 )
 
@@ -12,7 +13,7 @@ const anyLocation = "ANY"
 
 // dealing is a packing made real: nodes of particular groups, with room booked on them.
 type dealing struct {
-	mark     int
+	mark     fit.Trial
 	nodes    []*node
 	bookings []booking
 }
@@ -30,7 +31,7 @@ func (r *round) deal(patterns []pack.Pattern) dealing {
 		return tied
 	}
 	slices.SortStableFunc(patterns, func(a, b pack.Pattern) int { return cmp.Compare(ties(b), ties(a)) })
-	dealt := dealing{mark: r.world.Mark()}
+	dealt := dealing{mark: r.world.Try()}
 	kinds, wasAhead := map[*group]peerage{}, map[*group]bool{}
 	for _, o := range r.offers {
 		for _, g := range o.members {
@@ -96,7 +97,7 @@ func (r *round) pick(o *offer, open []*group, holds []pack.Holding) *group {
 
 // ahead says that a group has grown two nodes beyond a peer while earlier orders are still being filled.
 func (p *planner) ahead(g *group) bool {
-	return len(p.memory.Growths) > 0 && p.peerage(g).policy != anyLocation && slices.ContainsFunc(g.set, func(peer *group) bool {
+	return len(p.memory.ScaleUps) > 0 && p.peerage(g).policy != anyLocation && slices.ContainsFunc(g.set, func(peer *group) bool {
 		return g.size() >= peer.size()+2 && p.cannotGrow(peer) == nil && p.peerage(peer) == p.peerage(g) && p.priceAlike(g, peer)
 	})
 }

@@ -15,8 +15,8 @@ import (
 
 // demand is pods that need a place, and that no rule tells apart.
 type demand struct {
-	class *fit.Class
-	pods  []fit.Guest
+	class *fit.PodClass
+	pods  []fit.ClassedPod
 	// placed counts the pods, from the first, that are on a node of the world.
 	placed int
 	weight int64
@@ -117,15 +117,15 @@ func (p *planner) chargeNominee(pod *state.Pod) bool {
 	if n == nil || !usable(n) || p.Expendable(pod.Spec) {
 		return false
 	}
-	p.world.Place(fit.Guest{Pod: pod, Class: p.world.Class(pod)}, n.Node)
+	p.world.Place(fit.ClassedPod{Pod: pod, Class: p.world.Class(pod)}, n.Node)
 	return true
 }
 
 // demandsOf sorts pods into demands, the most urgent and then the largest first.
 func (p *planner) demandsOf(pods []*state.Pod, displaced bool) []*demand {
-	guests := make([]fit.Guest, len(pods))
+	guests := make([]fit.ClassedPod, len(pods))
 	for i, pod := range pods {
-		guests[i] = fit.Guest{Pod: pod, Class: p.world.Class(pod)}
+		guests[i] = fit.ClassedPod{Pod: pod, Class: p.world.Class(pod)}
 	}
 	var demands []*demand
 	bySignature := make(map[string]*demand, len(pods))
@@ -149,7 +149,7 @@ func (p *planner) evacuate(nodes ...*node) []*demand {
 	var pods []*state.Pod
 	for _, n := range nodes {
 		pods = append(pods, p.movers(n)...)
-		for _, g := range n.Guests() {
+		for _, g := range n.Placed() {
 			pods = append(pods, g.Pod)
 		}
 		p.world.Close(n.Node)

@@ -20,16 +20,16 @@ const patience = 30 * time.Second
 // doubt stops the buying for pods that new nodes do not help. It runs before
 // anything is placed, so that it sees what the scheduler sees.
 func (p *planner) doubt() {
-	p.memory.Doubts = map[string]state.Doubt{}
+	p.memory.Mismatches = map[string]state.Mismatch{}
 	ready := keep(p.nodes, func(n *node) bool { return n.ready() && n.removal == nil })
 	contradictions := p.contradictions()
 	for _, d := range p.demands {
-		doubt, known := p.memory.Doubts[d.key()]
+		doubt, known := p.memory.Mismatches[d.key()]
 		if !known {
 			doubt = p.reconsider(d, ready, contradictions[d.key()])
 		}
 		if doubt.Since != 0 || doubt.Strikes > 0 {
-			p.memory.Doubts[d.key()] = doubt
+			p.memory.Mismatches[d.key()] = doubt
 		}
 		d.doubt = events.Reason{Code: reason.Disagreement, Message: doubt.Message, Until: doubt.Until}
 		switch contradiction := contradictions[d.key()]; {
@@ -46,13 +46,13 @@ func (p *planner) doubt() {
 // contradiction is a node that refuses the pods that it was bought for.
 type contradiction struct{ group, message string }
 
-func (p *planner) reconsider(d *demand, ready []*node, found contradiction) state.Doubt {
-	witness := slices.MinFunc(d.pods, func(a, b fit.Guest) int {
+func (p *planner) reconsider(d *demand, ready []*node, found contradiction) state.Mismatch {
+	witness := slices.MinFunc(d.pods, func(a, b fit.ClassedPod) int {
 		return cmp.Or(before(a.Pod.Refused, b.Pod.Refused), cmp.Compare(a.Pod.Created, b.Pod.Created))
 	}).Pod
-	doubt := p.Memory.Doubts[d.key()]
+	doubt := p.Memory.Mismatches[d.key()]
 	if still := p.Pods[doubt.Witness]; still == nil || still.Node != "" || len(d.pods) < doubt.Pending {
-		doubt = state.Doubt{Witness: witness.Name} // the scheduler is making progress
+		doubt = state.Mismatch{Witness: witness.Name} // the scheduler is making progress
 	}
 	if doubt.Pending = len(d.pods); p.running(doubt.Until) {
 		return doubt
@@ -80,14 +80,14 @@ func (p *planner) reconsider(d *demand, ready []*node, found contradiction) stat
 func (p *planner) contradictions() map[string]contradiction {
 	byKey := byKey(p.demands)
 	found := map[string]contradiction{}
-	for _, growth := range p.memory.Growths {
-		for _, bin := range growth.Bins {
+	for _, growth := range p.memory.ScaleUps {
+		for _, bin := range growth.Nodes {
 			n := p.byName[bin.Node]
 			if n == nil || !usable(n) || n.group == nil || n.group.template == nil {
 				continue
 			}
 			t := n.group.template
-			for _, slot := range bin.Slots {
+			for _, slot := range bin.Assignments {
 				ds := byKey[slot.Key]
 				if len(ds) == 0 || p.refusal(ds[0].class, t.Labels, t.Taints, t.Allocatable) != "" {
 					continue
@@ -102,9 +102,9 @@ func (p *planner) contradictions() map[string]contradiction {
 }
 
 // refusal says why even an empty node of this kind would refuse a class, if it would.
-func (p *planner) refusal(c *fit.Class, labels map[string]string, taints []events.Taint, allocatable events.Resources) string {
-	defer p.world.Rollback(p.world.Mark())
-	empty := p.world.Add(&fit.Node{Name: "an empty node", Imagined: true, Labels: labels, Taints: taints, Allocatable: allocatable})
+func (p *planner) refusal(c *fit.PodClass, labels map[string]string, taints []events.Taint, allocatable events.Resources) string {
+	defer p.world.Try().Undo()
+	empty := p.world.Add(&fit.Node{Name: "an empty node", Planned: true, Labels: labels, Taints: taints, Allocatable: allocatable})
 	if c.Accepts(empty) && p.world.HasRoom(c, empty) {
 		return ""
 	}

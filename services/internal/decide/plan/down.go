@@ -60,7 +60,7 @@ func (p *planner) scaleDown() {
 	if len(stops) == 0 {
 		s.finishSwap()
 		unneeded := s.findUnneeded()
-		s.world.Rollback(s.untouched)
+		s.untouched.Undo()
 		s.removeDue(unneeded)
 		s.startSwap()
 	} else {
@@ -102,7 +102,7 @@ func (c *candidate) eligible() bool { return len(c.blockers) == 0 && !c.busy() }
 
 // findUnneeded returns the nodes that could all go together, in the order that they should.
 func (s *shrinking) findUnneeded() []*candidate {
-	defer s.world.Rollback(s.world.Mark())
+	defer s.world.Try().Undo()
 	var unneeded []*candidate
 	since := state.Times{}
 	for _, risky := range []bool{false, true} {
@@ -137,11 +137,11 @@ func (s *shrinking) barren(c *candidate) bool {
 
 // vacate moves the pods of some nodes elsewhere and counts those as gone, or says why the first cannot go.
 func (s *shrinking) vacate(together []*candidate) bool {
-	mark, explain := s.world.Mark(), len(together) == 1
+	mark, explain := s.world.Try(), len(together) == 1
 	for _, c := range together {
 		if floors := s.floorBlockers(c.node); len(floors) > 0 {
 			c.waits = floors
-			s.world.Rollback(mark)
+			mark.Undo()
 			return false
 		}
 		s.retire(c.node)
@@ -154,7 +154,7 @@ func (s *shrinking) vacate(together []*candidate) bool {
 		if explain {
 			together[0].waits = []events.Reason{s.whyStuck(together[0], stuck)}
 		}
-		s.world.Rollback(mark)
+		mark.Undo()
 		return false
 	}
 	if len(demands) > 0 {
@@ -176,7 +176,7 @@ func nodesOf(candidates []*candidate) []*node {
 
 // rehome places pods on the fullest nodes, or failing that on the emptiest, and returns a demand that is left over.
 func (s *shrinking) rehome(demands []*demand) *demand {
-	mark := s.world.Mark()
+	mark := s.world.Try()
 	for _, d := range demands {
 		s.seatOne(d, s.destinations[s.filled:])
 		s.seatOne(d, s.destinations[:s.filled])
@@ -189,7 +189,7 @@ func (s *shrinking) rehome(demands []*demand) *demand {
 		return nil
 	}
 	if len(s.destinations) <= smallCluster {
-		s.world.Rollback(mark)
+		mark.Undo()
 		s.seatEvenly(demands, s.destinations)
 		at = slices.IndexFunc(demands, func(d *demand) bool { return d.waiting() > 0 })
 	}

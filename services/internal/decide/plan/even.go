@@ -28,7 +28,7 @@ type evenPurchase struct {
 func (a *alternatives) tryEvenPurchases() {
 	leads := keep(a.demands, func(d *demand) bool { return a.world.FillsHostsEvenly(d.class) })
 	slices.SortStableFunc(leads, func(x, y *demand) int { return len(y.pods) - len(x.pods) })
-	defer a.world.Rollback(a.world.Mark())
+	defer a.world.Try().Undo()
 	a.countEveryZone()
 	work := new(evenWork)
 	for _, lead := range leads {
@@ -70,7 +70,7 @@ func (a *alternatives) notFor(groups []*group) []purchase {
 		}
 	}
 	return keep(a.best.bought, func(b purchase) bool {
-		return slices.ContainsFunc(b.bin.Slots, func(s state.Slot) bool { return elsewhere[s.Key] })
+		return slices.ContainsFunc(b.bin.Assignments, func(s state.Assignment) bool { return elsewhere[s.Key] })
 	})
 }
 
@@ -89,7 +89,7 @@ func (e evenPurchase) search() {
 // order lists the nodes to buy, each in the zone with the fewest that can take the lead's pods.
 // It ends with the zones level, once the nodes cost more than the best purchase, or at a limit.
 func (e evenPurchase) order() (order []*group) {
-	defer e.world.Rollback(e.world.Mark())
+	defer e.world.Try().Undo()
 	hosts := map[string]int{}
 	for _, n := range e.present {
 		if e.lead.class.SpreadsWidely() && e.lead.class.Accepts(n.Node) {
@@ -117,12 +117,12 @@ func (e evenPurchase) order() (order []*group) {
 
 // try proposes the kept nodes with one more of each of these groups, and returns what that places.
 func (e evenPurchase) try(more []*group) placedCounts {
-	defer e.world.Rollback(e.world.Mark())
+	defer e.world.Try().Undo()
 	books := bookkeeper{demands: byKey(keep(e.demands, func(d *demand) bool { return !d.class.SpreadsOverHosts() })), booked: map[*demand]int{}}
 	var bought []*node
 	for _, kept := range e.kept {
 		n := e.planner.try(kept.group)
-		books.book(n, kept.bin.Slots)
+		books.book(n, kept.bin.Assignments)
 		bought = append(bought, n)
 	}
 	for _, g := range more {
@@ -135,7 +135,7 @@ func (e evenPurchase) try(more []*group) placedCounts {
 	*e.work -= waitingIn(e.demands) * len(nodes)
 	e.seat(keep(e.demands, func(d *demand) bool { return d.class.SpreadsOverHosts() }), nodes)
 	e.seat(e.demands, nodes)
-	if !slices.ContainsFunc(bought, func(n *node) bool { return len(n.Guests()) == 0 }) {
+	if !slices.ContainsFunc(bought, func(n *node) bool { return len(n.Placed()) == 0 }) {
 		e.propose(bought)
 	}
 	return countPlaced(e.demands)

@@ -34,7 +34,7 @@ func (p *planner) fewPods(demands []*demand) []*demand {
 
 // seatBest is seatAll, but tries every order of binding if that leaves over some of a few pods whose rules look at each other.
 func (p *planner) seatBest(wanted []*demand) []*node {
-	mark := p.world.Mark()
+	mark := p.world.Try()
 	nodes := p.seatAll(wanted)
 	few := p.fewPods(mostUrgentFirst(wanted))
 	started := slices.ContainsFunc(few, func(d *demand) bool { return d.placed > 0 })
@@ -42,10 +42,10 @@ func (p *planner) seatBest(wanted []*demand) []*node {
 		return nodes
 	}
 	search := &bindingSearch{planner: p, demands: few, best: countPlaced(few), work: new(exactWork)}
-	p.world.Rollback(mark)
+	mark.Undo()
 	nodes, _ = p.seatNominees(wanted)
 	if search.run(p.hostsFor(few, nodes), nil); search.found == nil {
-		p.world.Rollback(mark)
+		mark.Undo()
 		return p.seatAll(wanted)
 	}
 	search.replay()
@@ -70,11 +70,11 @@ func (a *alternatives) tryAllPurchases() {
 	if few == nil {
 		return
 	}
-	defer a.world.Rollback(a.world.Mark())
+	defer a.world.Try().Undo()
 	a.countEveryZone()
 	hosts, work := a.hostsFor(few, a.present), new(exactWork)
 	for _, groups := range a.everyPurchase(few) {
-		mark := a.world.Mark()
+		mark := a.world.Try()
 		var bought []*node
 		for _, g := range groups {
 			if a.cannotGrow(g) == nil {
@@ -90,7 +90,7 @@ func (a *alternatives) tryAllPurchases() {
 				a.propose(bought)
 			}
 		}
-		a.world.Rollback(mark)
+		mark.Undo()
 	}
 }
 

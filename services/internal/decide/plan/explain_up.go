@@ -38,7 +38,7 @@ func (p *planner) leaveUnplaced(pod *state.Pod, reasons ...events.Reason) {
 }
 
 func (p *planner) reportUnplaced() {
-	defer p.world.Rollback(p.world.Mark())
+	defer p.world.Try().Undo()
 	pending := keep(p.demands, func(d *demand) bool { return !d.displaced })
 	if slices.ContainsFunc(pending, func(d *demand) bool { return d.waiting() > 0 }) || slices.ContainsFunc(p.groups, (*group).spot) {
 		p.explainDemands(pending)
@@ -103,7 +103,7 @@ func (p *planner) whyUnplaced(d *demand, probes map[*group]*node) []events.Reaso
 }
 
 // whyNot returns why a new node of the group would not help a pod, or false if it would.
-func (p *planner) whyNot(c *fit.Class, g *group, probe *node) (events.Reason, bool) {
+func (p *planner) whyNot(c *fit.PodClass, g *group, probe *node) (events.Reason, bool) {
 	if probe == nil {
 		return *g.barred, true
 	}
@@ -123,7 +123,7 @@ func (p *planner) whyNot(c *fit.Class, g *group, probe *node) (events.Reason, bo
 }
 
 // whyMisfit adds to the failing rule what the group could declare.
-func (p *planner) whyMisfit(c *fit.Class, g *group, probe *node) events.Reason {
+func (p *planner) whyMisfit(c *fit.PodClass, g *group, probe *node) events.Reason {
 	why, _ := p.world.Why(c, probe.Node)
 	if why.Code == reason.Resources && g.template.Source != groups.FromNodes {
 		why.Message += fmt.Sprintf(" (the group has no node: its size is %s)", g.template.Source)
@@ -171,9 +171,9 @@ func (p *planner) warnOfSpot(d *demand, probes map[*group]*node) {
 }
 
 func (p *planner) reportAwaiting(nodes []*node) {
-	var guests []fit.Guest
+	var guests []fit.ClassedPod
 	for _, n := range keep(nodes, func(n *node) bool { return !n.ready() }) {
-		guests = append(guests, keep(n.Guests(), func(g fit.Guest) bool { return g.Pod.Node == "" })...)
+		guests = append(guests, keep(n.Placed(), func(g fit.ClassedPod) bool { return g.Pod.Node == "" })...)
 	}
 	for _, d := range keep(p.demands, func(d *demand) bool { return d.deferred && !d.displaced }) {
 		guests = append(guests, d.pods[d.placed:]...)
@@ -182,7 +182,7 @@ func (p *planner) reportAwaiting(nodes []*node) {
 }
 
 // countOwners counts pods by owner, the largest count first.
-func countOwners(guests []fit.Guest) []events.Demand {
+func countOwners(guests []fit.ClassedPod) []events.Demand {
 	counts := map[string]int{}
 	for _, g := range guests {
 		counts[ownerOf(g.Pod)]++

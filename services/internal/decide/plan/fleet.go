@@ -175,7 +175,7 @@ func (p *planner) newNodeOf(g *group) *fit.Node {
 	p.serial++
 	t := g.template
 	return &fit.Node{
-		Name: fmt.Sprintf("new node %d", p.serial), Imagined: true, Labels: t.Labels, Taints: t.Taints,
+		Name: fmt.Sprintf("new node %d", p.serial), Planned: true, Labels: t.Labels, Taints: t.Taints,
 		Allocatable: t.Allocatable, AttachLimits: t.AttachLimits, Overhead: t.Overhead, Daemons: g.daemons,
 	}
 }

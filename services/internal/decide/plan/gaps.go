@@ -30,7 +30,7 @@ func (p *planner) holdIfAbsurd(g *group, machines int) {
 
 // unservedBins counts the nodes that were ordered from a group and have not registered.
 func (p *planner) unservedBins(g *group) int {
-	return len(keep(p.binsOf(g), func(bin state.Bin) bool { return bin.Node == "" }))
+	return len(keep(p.binsOf(g), func(bin state.PlannedNode) bool { return bin.Node == "" }))
 }
 
 // followGap counts the part of a target that has no machines yet as coming, until that is held back or has taken too long.

@@ -19,17 +19,17 @@ const (
 
 // followGrowths closes the scale-ups that have been seen or refused, and counts the rest as coming.
 func (p *planner) followGrowths() {
-	var kept []state.Growth
-	for _, growth := range p.memory.Growths {
+	var kept []state.ScaleUp
+	for _, growth := range p.memory.ScaleUps {
 		if g := p.byID[growth.NodeGroup]; g != nil && (!growth.Open || p.followOpen(g, &growth)) {
 			kept = append(kept, growth)
 		}
 	}
-	p.memory.Growths = kept
+	p.memory.ScaleUps = kept
 }
 
 // followOpen returns false if nothing will come of the order.
-func (p *planner) followOpen(g *group, growth *state.Growth) bool {
+func (p *planner) followOpen(g *group, growth *state.ScaleUp) bool {
 	outcome := p.Outcomes[growth.Order]
 	if outcome.Result == events.Applied || g.Target >= growth.To {
 		p.noteResize(g, true, growth.From, growth.At)
@@ -58,18 +58,18 @@ func (p *planner) followOpen(g *group, growth *state.Growth) bool {
 // group, and drops the bins for which no node is coming.
 func (p *planner) assignBins() {
 	named := map[string]bool{}
-	for _, growth := range p.memory.Growths {
-		for _, bin := range growth.Bins {
+	for _, growth := range p.memory.ScaleUps {
+		for _, bin := range growth.Nodes {
 			named[bin.Node] = true
 		}
 	}
 	unclaimed := map[*group]int{}
-	for i := range p.memory.Growths {
-		growth := &p.memory.Growths[i]
+	for i := range p.memory.ScaleUps {
+		growth := &p.memory.ScaleUps[i]
 		g := p.byID[growth.NodeGroup]
 		arrived := keep(g.nodes, func(n *node) bool { return !named[n.Name] && n.member.Created >= growth.At.Add(-clockSlack) })
-		var bins []state.Bin
-		for _, bin := range growth.Bins {
+		var bins []state.PlannedNode
+		for _, bin := range growth.Nodes {
 			// While the order is open, a new node is an earlier order's.
 			if bin.Node == "" && len(arrived) > 0 && !growth.Open {
 				bin.Node, named[arrived[0].Name], arrived = arrived[0].Name, true, arrived[1:]
@@ -84,7 +84,7 @@ func (p *planner) assignBins() {
 				bins = append(bins, bin)
 			}
 		}
-		growth.Bins = bins
+		growth.Nodes = bins
 	}
 }
 
@@ -94,18 +94,18 @@ func (p *planner) assignBins() {
 func (p *planner) dropServedBins() {
 	waiting := map[string]bool{}
 	for _, d := range p.demands {
-		if d.displaced || d.held != nil || d.shuns != nil || p.memory.Wave.First != 0 {
+		if d.displaced || d.held != nil || d.shuns != nil || p.memory.Arrivals.First != 0 {
 			waiting[d.key()] = true
 		}
 	}
-	for i := range p.memory.Growths {
-		growth := &p.memory.Growths[i]
-		growth.Bins = slices.DeleteFunc(growth.Bins, func(bin state.Bin) bool {
+	for i := range p.memory.ScaleUps {
+		growth := &p.memory.ScaleUps[i]
+		growth.Nodes = slices.DeleteFunc(growth.Nodes, func(bin state.PlannedNode) bool {
 			n := p.byName[bin.Node]
-			return n != nil && n.ready() && !slices.ContainsFunc(bin.Slots, func(s state.Slot) bool { return waiting[s.Key] })
+			return n != nil && n.ready() && !slices.ContainsFunc(bin.Assignments, func(s state.Assignment) bool { return waiting[s.Key] })
 		})
 	}
-	p.memory.Growths = slices.DeleteFunc(p.memory.Growths, func(g state.Growth) bool { return !g.Open && len(g.Bins) == 0 })
+	p.memory.ScaleUps = slices.DeleteFunc(p.memory.ScaleUps, func(g state.ScaleUp) bool { return !g.Open && len(g.Nodes) == 0 })
 }
 
 // issueGrowths turns what the plan has bought into one order for each group.
@@ -123,11 +123,11 @@ func (p *planner) issueGrowths() {
 		if p.Settings.DryRun {
 			continue
 		}
-		growth := state.Growth{Order: order.Order, NodeGroup: g.ID, From: order.From, To: order.To, At: p.now, Open: true}
+		growth := state.ScaleUp{Order: order.Order, NodeGroup: g.ID, From: order.From, To: order.To, At: p.now, Open: true}
 		for _, bought := range g.ordered {
-			growth.Bins = append(growth.Bins, bought.bin)
+			growth.Nodes = append(growth.Nodes, bought.bin)
 		}
-		p.memory.Growths = append(p.memory.Growths, growth)
+		p.memory.ScaleUps = append(p.memory.ScaleUps, growth)
 		p.wakeAt(p.now.Add(orderSilence))
 	}
 	var added int64

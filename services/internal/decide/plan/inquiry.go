@@ -63,7 +63,7 @@ func (q *Inquiry) Pending(pod *state.Pod) (*Seat, []events.Reason) {
 	}
 	imagined := map[*group]int{}
 	for _, n := range p.seating {
-		if hosts(n.Guests(), pod) {
+		if hosts(n.Placed(), pod) {
 			return p.seatOn(n, imagined[n.group]), nil
 		}
 		if n.member == nil {
@@ -73,8 +73,8 @@ func (q *Inquiry) Pending(pod *state.Pod) (*Seat, []events.Reason) {
 	return nil, p.whyUnplaced(p.demands[at], p.probe(anyGroup))
 }
 
-func hosts(guests []fit.Guest, pod *state.Pod) bool {
-	return slices.ContainsFunc(guests, func(g fit.Guest) bool { return g.Pod == pod })
+func hosts(guests []fit.ClassedPod, pod *state.Pod) bool {
+	return slices.ContainsFunc(guests, func(g fit.ClassedPod) bool { return g.Pod == pod })
 }
 
 // seatOn describes a registered node, or the nth that seatAll has imagined for its group.
@@ -88,12 +88,12 @@ func (p *planner) seatOn(n *node, nth int) *Seat {
 		return seat
 	}
 	var orders []events.Time
-	earlier := p.memory.Growths
+	earlier := p.memory.ScaleUps
 	if !p.Settings.DryRun {
 		earlier = earlier[:len(earlier)-len(p.plan.ScaleUp)]
 	}
-	for _, growth := range keep(earlier, func(growth state.Growth) bool { return growth.NodeGroup == g.ID }) {
-		for range keep(growth.Bins, func(bin state.Bin) bool { return p.byName[bin.Node] == nil }) {
+	for _, growth := range keep(earlier, func(growth state.ScaleUp) bool { return growth.NodeGroup == g.ID }) {
+		for range keep(growth.Nodes, func(bin state.PlannedNode) bool { return p.byName[bin.Node] == nil }) {
 			orders = append(orders, growth.At)
 		}
 	}

@@ -16,7 +16,7 @@ const passedOver = 5
 
 // justify says whom a group grows for, why it was chosen, and why others were not.
 func (p *planner) justify(g *group) ([]events.Demand, []events.Reason) {
-	var guests []fit.Guest
+	var guests []fit.ClassedPod
 	var reasons []events.Reason
 	note := func(why events.Reason) {
 		if why.Code != "" && !slices.Contains(reasons, why) {
@@ -43,7 +43,7 @@ func (p *planner) justify(g *group) ([]events.Demand, []events.Reason) {
 	if len(guests) == 0 {
 		return nil, reasons
 	}
-	largest := slices.MaxFunc(guests, func(a, b fit.Guest) int {
+	largest := slices.MaxFunc(guests, func(a, b fit.ClassedPod) int {
 		return cmp.Compare(bulk(a.Class.Shape.Requests, pricedGPU), bulk(b.Class.Shape.Requests, pricedGPU))
 	})
 	note(p.whyLevel(g))
@@ -70,8 +70,8 @@ func (p *planner) whyLevel(g *group) events.Reason {
 }
 
 // whyNotOthers explains, for one pod, the groups that do not grow: the better tiers first.
-func (p *planner) whyNotOthers(chosen *group, pod fit.Guest) []events.Reason {
-	defer p.world.Rollback(p.world.Mark())
+func (p *planner) whyNotOthers(chosen *group, pod fit.ClassedPod) []events.Reason {
+	defer p.world.Try().Undo()
 	rankOf := func(g *group) rank {
 		r, _ := p.rankFor(pod.Class.Shape, g)
 		r.short = false

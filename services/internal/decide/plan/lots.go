@@ -33,8 +33,8 @@ type site struct {
 
 // lots settles the rules that look beyond one node, so that the packer need not know them.
 func (s *shopping) lots(demands []*demand, choices [][]choice) []*lot {
-	defer s.world.Rollback(s.world.Mark())
-	classes := make([]*fit.Class, len(demands))
+	defer s.world.Try().Undo()
+	classes := make([]*fit.PodClass, len(demands))
 	wanted := map[*group]bool{}
 	for i, d := range demands {
 		classes[i] = d.class

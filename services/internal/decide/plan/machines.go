@@ -103,8 +103,8 @@ func (p *planner) stopIfRolloutFails(g *group, m *events.Machine, since events.T
 
 // followStarts backs a group off whose new node has registered but never become ready.
 func (p *planner) followStarts() {
-	for _, growth := range p.memory.Growths {
-		for _, bin := range growth.Bins {
+	for _, growth := range p.memory.ScaleUps {
+		for _, bin := range growth.Nodes {
 			if n := p.byName[bin.Node]; n != nil && !bin.Ready && n.member.Phase == groups.Unready {
 				p.backOff(p.byID[growth.NodeGroup], growth.At, false, "node "+n.Name+" did not become ready")
 			}

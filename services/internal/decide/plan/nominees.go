@@ -55,7 +55,7 @@ func (p *planner) bookNominees(k *bookkeeper, demands []*demand) {
 }
 
 // unserved returns a bin's slots, less the pods that steering has brought to its node.
-func (p *planner) unserved(k *bookkeeper, n *node, slots []state.Slot) []state.Slot {
+func (p *planner) unserved(k *bookkeeper, n *node, slots []state.Assignment) []state.Assignment {
 	if p.Memory.Steering[n.Name].At == 0 {
 		return slots
 	}
@@ -95,7 +95,7 @@ func (p *planner) newCasting(all nominees) *casting {
 // podsFor returns a node's pods, and whether any of them has yet to be nominated.
 func (c *casting) podsFor(n *node) (names []string, missing bool) {
 	seated := map[*demand]int{}
-	for _, g := range n.Guests() {
+	for _, g := range n.Placed() {
 		switch d := c.demands[g.Pod]; {
 		case d == nil:
 		case seated[d] < len(c.nominees[n.Name][d]):
@@ -119,7 +119,7 @@ func (p *planner) withdraw(all nominees) {
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		seats := map[*demand]int{}
 		if n := p.byName[name]; n != nil && p.Settings.Up.Steer {
-			for _, g := range n.Guests() {
+			for _, g := range n.Placed() {
 				seats[demandOf[g.Pod]]++
 			}
 		}

@@ -37,14 +37,14 @@ func (s *shopping) survey(demands []*demand) *round {
 	for _, d := range demands {
 		perNode[d] = s.world.PerNode(d.class)
 	}
-	mark := s.world.Mark()
+	mark := s.world.Try()
 	probes := s.probe(s.open)
 	choices := make([][]choice, len(demands))
 	for i, d := range demands {
 		choices[i] = s.choices(d, probes, s.world.FitsHost)
 	}
 	r := &round{shopping: s, offers: s.offers(demands, probes)}
-	s.world.Rollback(mark)
+	mark.Undo()
 
 	byOffers := map[*demand]map[string]*item{}
 	for _, l := range s.lots(demands, choices) {

@@ -49,9 +49,9 @@ type planner struct {
 	unplaced map[string]*events.Unplaced
 	serial   int
 	// untouched marks the world before any pod was moved or seated.
-	untouched int
+	untouched fit.Trial
 	// vacant marks it with the coming nodes of the last seating, still empty.
-	vacant int
+	vacant fit.Trial
 	// haste divides the effort of packings that are only trials.
 	haste int
 	// urgent is set in an Attempt, and interrupted during the search.
@@ -88,14 +88,14 @@ func newPlanner(s *state.State, now events.Time, o Options) *planner {
 
 // recall copies a memory deeply enough for a plan to change it.
 func recall(m state.Memory) state.Memory {
-	m.Growths, m.Removals, m.Backoffs, m.Swaps = slices.Clone(m.Growths), slices.Clone(m.Removals), slices.Clone(m.Backoffs), slices.Clone(m.Swaps)
+	m.ScaleUps, m.Removals, m.Backoffs, m.Replacements = slices.Clone(m.ScaleUps), slices.Clone(m.Removals), slices.Clone(m.Backoffs), slices.Clone(m.Replacements)
 	resizes := map[string]state.Resize{}
 	maps.Copy(resizes, m.Resizes)
 	m.Resizes = resizes
-	for i := range m.Growths {
-		m.Growths[i].Bins = slices.Clone(m.Growths[i].Bins)
+	for i := range m.ScaleUps {
+		m.ScaleUps[i].Nodes = slices.Clone(m.ScaleUps[i].Nodes)
 	}
-	for _, times := range []*state.Times{&m.Unneeded, &m.Resting, &m.Unswapped, &m.Added, &m.Deleted, &m.Failed} {
+	for _, times := range []*state.Times{&m.Unneeded, &m.Resting, &m.Unreplaceable, &m.Added, &m.Deleted, &m.Failed} {
 		copied := state.Times{}
 		maps.Copy(copied, *times)
 		*times = copied
@@ -163,16 +163,16 @@ func (p *planner) reportProblems() {
 // forget drops what no later plan can need.
 func (p *planner) forget() {
 	m := &p.memory
-	if len(m.Removals) > 0 || len(m.Growths) > 0 {
+	if len(m.Removals) > 0 || len(m.ScaleUps) > 0 {
 		m.Searches = state.Searches{}
 	}
-	for _, times := range []state.Times{m.Resting, m.Unswapped} {
+	for _, times := range []state.Times{m.Resting, m.Unreplaceable} {
 		maps.DeleteFunc(times, func(_ string, until events.Time) bool { return until <= p.now })
 	}
 	for _, times := range []state.Times{m.Added, m.Deleted, m.Failed} {
 		maps.DeleteFunc(times, func(id string, _ events.Time) bool { return p.byID[id] == nil })
 	}
-	m.Swaps = slices.DeleteFunc(m.Swaps, func(s state.Swap) bool { return p.now >= s.At.Add(time.Hour) })
+	m.Replacements = slices.DeleteFunc(m.Replacements, func(s state.Replacement) bool { return p.now >= s.At.Add(time.Hour) })
 }
 
 func keep[T any](all []T, wanted func(T) bool) []T {

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"evenkeel.dev/evenkeel/services/internal/decide/fit"
 	"evenkeel.dev/evenkeel/services/internal/decide/groups"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 )
@@ -33,7 +34,7 @@ type pooling struct {
 }
 
 // pool leaves every pod that had a seat with one. The mark is from before any was seated.
-func (p *planner) pool(demands []*demand, nodes []*node, mark int) {
+func (p *planner) pool(demands []*demand, nodes []*node, mark fit.Trial) {
 	o := p.newPooling(demands, nodes)
 	loose, waiting := 0, waitingIn(demands)
 	for _, d := range o.loose {
@@ -45,7 +46,7 @@ func (p *planner) pool(demands []*demand, nodes []*node, mark int) {
 	best, least := 0, int64(-1)
 	for step := range poolSizes {
 		filled := len(o.nodes) * step / poolSizes
-		p.world.Rollback(mark)
+		mark.Undo()
 		if o.arrange(filled); waitingIn(demands) > waiting {
 			continue
 		}
@@ -53,7 +54,7 @@ func (p *planner) pool(demands []*demand, nodes []*node, mark int) {
 			best, least = filled, stranded
 		}
 	}
-	p.world.Rollback(mark)
+	mark.Undo()
 	if o.arrange(best); best > 0 {
 		p.rewriteBins(o.nodes)
 	}
@@ -89,7 +90,7 @@ func (p *planner) newPooling(demands []*demand, nodes []*node) *pooling {
 func seatsOf(demands []*demand, nodes []*node) map[*node][]booking {
 	demandOf, seats := demandsByPod(demands), map[*node][]booking{}
 	for _, n := range nodes {
-		for _, g := range n.Guests() {
+		for _, g := range n.Placed() {
 			d := demandOf[g.Pod]
 			if at := slices.IndexFunc(seats[n], func(b booking) bool { return b.demand == d }); at >= 0 {
 				seats[n][at].count++
@@ -143,22 +144,22 @@ func (o *pooling) arrange(filled int) {
 }
 
 // rehearse returns the weight of the loose pods that the scheduler would strand, over a few orders.
-func (o *pooling) rehearse(mark int) (stranded int64) {
+func (o *pooling) rehearse(mark fit.Trial) (stranded int64) {
 	nominated := seatsOf(o.steered, o.nodes)
-	o.world.Rollback(mark)
+	mark.Undo()
 	o.honour(o.fixed)
 	for _, n := range o.nodes {
 		o.honour(nominated[n])
 	}
 	played, random := scheduler{o.planner, o.nodes, func(*node) int64 { return 0 }}, rand.New(rand.NewPCG(1, 1))
 	for range poolRehearsals {
-		start := o.world.Mark()
+		start := o.world.Try()
 		queue := queueOf(o.loose)
 		random.Shuffle(len(queue), func(a, b int) { queue[a], queue[b] = queue[b], queue[a] })
 		for _, d := range played.bindAll(queue) {
 			stranded += d.weight
 		}
-		o.world.Rollback(start)
+		start.Undo()
 	}
 	return stranded
 }
@@ -173,18 +174,18 @@ func (p *planner) rewriteBins(nodes []*node) {
 			coming[n.group] = append(coming[n.group], n)
 		}
 	}
-	rewrite := func(g *group, bin *state.Bin) {
+	rewrite := func(g *group, bin *state.PlannedNode) {
 		n := byName[bin.Node]
 		if bin.Node == "" && len(coming[g]) > 0 {
 			n, coming[g] = coming[g][0], coming[g][1:]
 		}
 		if n != nil {
-			bin.Slots = p.purchases([]*node{n})[0].bin.Slots
+			bin.Assignments = p.purchases([]*node{n})[0].bin.Assignments
 		}
 	}
-	for _, growth := range p.memory.Growths {
-		for i := range growth.Bins {
-			rewrite(p.byID[growth.NodeGroup], &growth.Bins[i])
+	for _, growth := range p.memory.ScaleUps {
+		for i := range growth.Nodes {
+			rewrite(p.byID[growth.NodeGroup], &growth.Nodes[i])
 		}
 	}
 	for _, g := range p.groups {

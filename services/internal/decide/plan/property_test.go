@@ -132,7 +132,7 @@ func TestNoPlanBreaksARuleOrALimit(t *testing.T) {
 				all = append(all, seated{pod.Spec, n, false})
 				state.Add(used, pod.Spec.Requests, 1)
 			}
-			for _, g := range n.Guests() {
+			for _, g := range n.Placed() {
 				all, placed = append(all, seated{g.Pod.Spec, n, true}), placed+1
 				state.Add(used, g.Pod.Spec.Requests, 1)
 				if len(g.Pod.Claims) > 0 && groups.Zone(n.Labels) != "b" {

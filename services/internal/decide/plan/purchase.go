@@ -11,8 +11,8 @@ import (
 // purchase is a node that the plan buys.
 type purchase struct {
 	group  *group
-	bin    state.Bin
-	guests []fit.Guest
+	bin    state.PlannedNode
+	guests []fit.ClassedPod
 	draws  []draw
 	// why is set if the node is not simply for pending pods.
 	why events.Reason
@@ -24,7 +24,7 @@ func (p *planner) try(g *group) *node {
 	n.draws = g.draws()
 	spend(n.draws, 1)
 	g.trial = append(g.trial, n)
-	p.world.OnRollback(func() {
+	p.world.OnUndo(func() {
 		spend(n.draws, -1)
 		g.trial = g.trial[:len(g.trial)-1]
 	})
@@ -35,14 +35,14 @@ func (p *planner) try(g *group) *node {
 func (p *planner) purchases(nodes []*node) []purchase {
 	var all []purchase
 	for _, n := range nodes {
-		bought := purchase{group: n.group, guests: slices.Clone(n.Guests()), draws: n.draws}
+		bought := purchase{group: n.group, guests: slices.Clone(n.Placed()), draws: n.draws}
 		for _, g := range bought.guests {
-			at := slices.IndexFunc(bought.bin.Slots, func(s state.Slot) bool { return s.Key == g.Class.Key })
+			at := slices.IndexFunc(bought.bin.Assignments, func(s state.Assignment) bool { return s.Key == g.Class.Key })
 			if at < 0 {
-				at = len(bought.bin.Slots)
-				bought.bin.Slots = append(bought.bin.Slots, state.Slot{Key: g.Class.Key})
+				at = len(bought.bin.Assignments)
+				bought.bin.Assignments = append(bought.bin.Assignments, state.Assignment{Key: g.Class.Key})
 			}
-			bought.bin.Slots[at].Count++
+			bought.bin.Assignments[at].Count++
 		}
 		all = append(all, bought)
 	}

@@ -63,7 +63,7 @@ type alternatives struct {
 
 // reconsiderPurchase replaces what the packer has ordered, if something else places more pods or saves a node.
 // The mark is from before p.seating was made.
-func (p *planner) reconsiderPurchase(wanted []*demand, packed []purchase, mark int) {
+func (p *planner) reconsiderPurchase(wanted []*demand, packed []purchase, mark fit.Trial) {
 	demands := mostUrgentFirst(wanted)
 	started := len(packed) > 0 || slices.ContainsFunc(demands, func(d *demand) bool { return d.placed > 0 })
 	clearlyBest := len(packed) <= 1 && waitingIn(demands) == 0
@@ -76,11 +76,11 @@ func (p *planner) reconsiderPurchase(wanted []*demand, packed []purchase, mark i
 	}
 	first := a.best
 	adopt := func(bought []purchase) {
-		p.world.Rollback(mark)
+		mark.Undo()
 		p.order(bought, events.Reason{})
 		p.seating = p.seatBest(wanted)
 	}
-	p.world.Rollback(mark)
+	mark.Undo()
 	p.withdrawOrder(packed)
 	a.present, a.booked = p.seatNominees(wanted)
 	a.findUsable()
@@ -127,7 +127,7 @@ func (a *alternatives) propose(nodes []*node) {
 }
 
 func (a *alternatives) findUsable() {
-	defer a.world.Rollback(a.world.Mark())
+	defer a.world.Try().Undo()
 	s := &shopping{planner: a.planner, accept: anyGroup}
 	if !packsFreely(a.Settings.Up.Expanders) {
 		s.accept = func(g *group) bool {
@@ -136,7 +136,7 @@ func (a *alternatives) findUsable() {
 	}
 	packedOn := map[string][]*group{}
 	for _, bought := range a.best.bought {
-		for _, slot := range bought.bin.Slots {
+		for _, slot := range bought.bin.Assignments {
 			packedOn[slot.Key] = append(packedOn[slot.Key], bought.group)
 		}
 	}
@@ -144,7 +144,7 @@ func (a *alternatives) findUsable() {
 	a.usable = map[*demand][]choice{}
 	for _, d := range a.demands {
 		// An empty node refuses a pod that must be beside another, which may yet go there.
-		all := s.choices(d, probes, func(c *fit.Class, n *fit.Node) bool { return c.Accepts(n) && a.world.HasRoom(c, n) })
+		all := s.choices(d, probes, func(c *fit.PodClass, n *fit.Node) bool { return c.Accepts(n) && a.world.HasRoom(c, n) })
 		best := a.narrow(all)
 		a.usable[d] = keep(all, func(c choice) bool { return slices.Contains(best, c) || slices.Contains(packedOn[d.key()], c.group) })
 		for _, c := range a.usable[d] {

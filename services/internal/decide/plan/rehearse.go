@@ -38,7 +38,7 @@ func (d drill) placedAll(left []*demand) bool {
 // the scheduler takes pods as they come and puts each on an empty node, and a
 // pod that it strands would buy the node back.
 func (s *shrinking) survives(d drill) bool {
-	defer s.world.Rollback(s.world.Mark())
+	defer s.world.Try().Undo()
 	going, destinations := slices.Concat(s.going, d.nodes), slices.Clone(s.destinations)
 	if !s.seatsAll(going, d) {
 		return false
@@ -81,7 +81,7 @@ func (s *shrinking) survives(d drill) bool {
 
 // seatsAll says whether the next plan would find room for every pod, and so not call the drains off.
 func (s *shrinking) seatsAll(going []*node, d drill) bool {
-	defer s.world.Rollback(s.world.Mark())
+	defer s.world.Try().Undo()
 	displaced := s.evacuate(keep(s.nodes, func(n *node) bool { return slices.Contains(going, n) })...)
 	s.seatAll(slices.Concat(displaced, s.seated))
 	return d.placedAll(keep(displaced, func(d *demand) bool { return d.waiting() > 0 })) && waitingIn(s.seated) <= s.unseated
@@ -98,12 +98,12 @@ func (p *planner) seatAsRehearsed(demands []*demand, nodes []*node) bool {
 	queue := queueOf(demands)
 	slices.SortStableFunc(queue, func(a, b *demand) int { return cmp.Compare(b.weight, a.weight) })
 	played := p.drainScheduler(nodes, rand.New(rand.NewPCG(1, 1)))
-	mark := p.world.Mark()
+	mark := p.world.Try()
 	for range tries {
 		if len(played.bindAll(queue)) == 0 {
 			return true
 		}
-		p.world.Rollback(mark)
+		mark.Undo()
 	}
 	return false
 }
@@ -147,7 +147,7 @@ type rehearsal struct {
 // play evicts each round's pods, in their nodes' turns, and says whether all were bound.
 // They come in random order, but for the round's demand with the index last.
 func (r rehearsal) play(turns map[string]int, last int) bool {
-	defer r.world.Rollback(r.world.Mark())
+	defer r.world.Try().Undo()
 	for _, d := range slices.Concat(r.evicted...) {
 		for _, g := range d.pods {
 			r.linger(g, 1)
@@ -159,7 +159,7 @@ func (r rehearsal) play(turns map[string]int, last int) bool {
 		for turn := range len(turns) {
 			pending := len(queue)
 			for _, d := range demands {
-				for _, g := range keep(d.pods, func(g fit.Guest) bool { return turns[g.Pod.Node] == turn }) {
+				for _, g := range keep(d.pods, func(g fit.ClassedPod) bool { return turns[g.Pod.Node] == turn }) {
 					r.linger(g, -1)
 					queue = append(queue, d)
 				}
@@ -172,7 +172,7 @@ func (r rehearsal) play(turns map[string]int, last int) bool {
 	return r.drill.placedAll(queue)
 }
 
-func (r rehearsal) linger(g fit.Guest, sign int) {
+func (r rehearsal) linger(g fit.ClassedPod, sign int) {
 	if from := r.byName[g.Pod.Node]; from != nil {
 		r.world.Linger(g.Class, from.Node, sign)
 	}

@@ -141,10 +141,10 @@ func (p *planner) callOff(n *node, why events.Reason) {
 
 // abandonSwapOn gives up a swap that still waits for a node of this group.
 func (p *planner) abandonSwapOn(g *group) {
-	unserved := func(bin state.Bin) bool { return p.byName[bin.Node] == nil || !p.byName[bin.Node].ready() }
-	for _, growth := range p.memory.Growths {
+	unserved := func(bin state.PlannedNode) bool { return p.byName[bin.Node] == nil || !p.byName[bin.Node].ready() }
+	for _, growth := range p.memory.ScaleUps {
 		waitsForIt := func(r state.Removal) bool { return r.Stage == state.Waiting && r.At == growth.At }
-		if growth.NodeGroup == g.ID && slices.ContainsFunc(p.memory.Removals, waitsForIt) && slices.ContainsFunc(growth.Bins, unserved) {
+		if growth.NodeGroup == g.ID && slices.ContainsFunc(p.memory.Removals, waitsForIt) && slices.ContainsFunc(growth.Nodes, unserved) {
 			p.abandonSwap()
 		}
 	}

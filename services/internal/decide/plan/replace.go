@@ -23,7 +23,7 @@ func (s *shrinking) replace(movable []*candidate) {
 	settled := keep(movable, func(c *candidate) bool {
 		age := option(c.group.options().UnneededTime, s.Settings.Down.UnneededTime)
 		ownThreshold := c.group.options().Threshold != nil && c.busy()
-		return !s.running(s.memory.Unswapped[c.member.Machine.ID]) && !c.group.prepaid() && !ownThreshold && (s.preview || !s.running(c.member.Created.Add(age)))
+		return !s.running(s.memory.Unreplaceable[c.member.Machine.ID]) && !c.group.prepaid() && !ownThreshold && (s.preview || !s.running(c.member.Created.Add(age)))
 	})
 	waste := map[*candidate]int64{}
 	for _, c := range settled {

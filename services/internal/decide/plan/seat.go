@@ -29,7 +29,7 @@ func (p *planner) put(d *demand, n *node, most int) (placed int) {
 		placed++
 	}
 	if count := placed; count > 0 { // a copy, or every call would allocate for the closure
-		p.world.OnRollback(func() { d.placed -= count })
+		p.world.OnUndo(func() { d.placed -= count })
 	}
 	return placed
 }
@@ -173,14 +173,14 @@ func (p *planner) seatNominees(demands []*demand) ([]*node, []booking) {
 				nodes, expected = append(nodes, n), expected+1
 			}
 			if n.member == nil || usable(n) {
-				books.book(n, p.unserved(&books, n, bin.Slots))
+				books.book(n, p.unserved(&books, n, bin.Assignments))
 			}
 		}
 		for ; expected < g.upcoming+len(g.ordered); expected++ {
 			nodes = append(nodes, p.imagine(g))
 		}
 	}
-	p.vacant = p.world.Mark()
+	p.vacant = p.world.Try()
 	p.honour(books.bookings[:nominees])
 	return nodes, books.bookings[nominees:]
 }
@@ -188,24 +188,24 @@ func (p *planner) seatNominees(demands []*demand) ([]*node, []booking) {
 func (p *planner) seatAsBooked(demands []*demand, nodes []*node, bookings []booking) {
 	blocked := p.honour(bookings)
 	p.unblock(blocked, nodes)
-	mark, waiting := p.world.Mark(), waitingIn(demands)
+	mark, waiting := p.world.Try(), waitingIn(demands)
 	p.seatAround(blocked, demands, nodes)
 	if left := waitingIn(demands); left > 0 && left < waiting && max(waiting, len(nodes)) <= smallCluster {
 		// Filling nodes one by one can leave a pod over that an even spread has room for.
-		p.world.Rollback(mark)
+		mark.Undo()
 		if p.seatEvenly(demands, nodes); waitingIn(demands) >= left {
-			p.world.Rollback(mark)
+			mark.Undo()
 			p.seatAround(blocked, demands, nodes)
 		}
 	}
 }
 
 // binsOf returns the packings that a group's earlier orders, and this plan's, were made for.
-func (p *planner) binsOf(g *group) []state.Bin {
-	var bins []state.Bin
-	for _, growth := range p.memory.Growths {
+func (p *planner) binsOf(g *group) []state.PlannedNode {
+	var bins []state.PlannedNode
+	for _, growth := range p.memory.ScaleUps {
 		if growth.NodeGroup == g.ID {
-			bins = append(bins, growth.Bins...)
+			bins = append(bins, growth.Nodes...)
 		}
 	}
 	for _, bought := range g.ordered {
@@ -223,7 +223,7 @@ type bookkeeper struct {
 	nominated map[*node]map[string]int
 }
 
-func (k *bookkeeper) book(n *node, slots []state.Slot) {
+func (k *bookkeeper) book(n *node, slots []state.Assignment) {
 	for _, slot := range slots {
 		for _, d := range k.demands[slot.Key] {
 			if count := min(slot.Count, d.waiting()-k.booked[d]); count > 0 {

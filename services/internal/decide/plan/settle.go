@@ -16,11 +16,11 @@ const (
 
 // noteArrivals follows the wave in which ordered nodes become ready.
 func (p *planner) noteArrivals() {
-	wave := &p.memory.Wave
-	for _, growth := range p.memory.Growths {
-		for i, bin := range growth.Bins {
+	wave := &p.memory.Arrivals
+	for _, growth := range p.memory.ScaleUps {
+		for i, bin := range growth.Nodes {
 			if n := p.byName[bin.Node]; n != nil && n.ready() && !bin.Ready {
-				if growth.Bins[i].Ready = true; p.now > wave.Last.Add(arrivalLull) || p.now > wave.First.Add(longestWave+arrivalLull) {
+				if growth.Nodes[i].Ready = true; p.now > wave.Last.Add(arrivalLull) || p.now > wave.First.Add(longestWave+arrivalLull) {
 					wave.First = p.now
 				}
 				wave.Last = p.now
@@ -28,7 +28,7 @@ func (p *planner) noteArrivals() {
 		}
 	}
 	if p.now > wave.First.Add(longestWave+arrivalLull) {
-		*wave = state.Wave{}
+		*wave = state.Arrivals{}
 	}
 }
 
@@ -36,8 +36,8 @@ func (p *planner) noteArrivals() {
 // while the scheduler is still filling a wave of nodes. It leaves them over one
 // by one, and a node for each would cost far more than packing them together.
 func (p *planner) deferLeftovers(demands []*demand, nodes []*node) {
-	wave := p.memory.Wave
-	binding := slices.ContainsFunc(nodes, func(n *node) bool { return n.ready() && len(n.Guests()) > 0 })
+	wave := p.memory.Arrivals
+	binding := slices.ContainsFunc(nodes, func(n *node) bool { return n.ready() && len(n.Placed()) > 0 })
 	arriving := slices.ContainsFunc(nodes, func(n *node) bool { return !n.ready() })
 	until := wave.First.Add(longestWave)
 	if !binding {
@@ -49,7 +49,7 @@ func (p *planner) deferLeftovers(demands []*demand, nodes []*node) {
 		return
 	}
 	for _, d := range demands {
-		d.deferred = d.deferred || !d.displaced && !slices.ContainsFunc(d.pods, func(g fit.Guest) bool { return g.Pod.Created >= wave.First.Add(-time.Second) })
+		d.deferred = d.deferred || !d.displaced && !slices.ContainsFunc(d.pods, func(g fit.ClassedPod) bool { return g.Pod.Created >= wave.First.Add(-time.Second) })
 	}
 }
 

@@ -77,8 +77,8 @@ func (p *planner) followStarting() (starting []*node) {
 	if !p.Settings.Up.Steer || p.Settings.DryRun {
 		return nil
 	}
-	for _, growth := range p.memory.Growths {
-		for _, bin := range growth.Bins {
+	for _, growth := range p.memory.ScaleUps {
+		for _, bin := range growth.Nodes {
 			if steering, known := p.Memory.Steering[bin.Node]; known {
 				p.memory.Steering[bin.Node] = steering
 			}

@@ -34,12 +34,12 @@ func (s *shrinking) finishSwap() {
 	if len(waiting) == 0 {
 		return
 	}
-	arrived := !slices.ContainsFunc(s.binsOrderedAt(waiting[0].removal.At), func(bin state.Bin) bool {
+	arrived := !slices.ContainsFunc(s.binsOrderedAt(waiting[0].removal.At), func(bin state.PlannedNode) bool {
 		return s.byName[bin.Node] == nil || !s.byName[bin.Node].ready()
 	})
 	homes := map[string]bool{}
 	for _, n := range s.destinations {
-		for _, g := range n.Guests() {
+		for _, g := range n.Placed() {
 			homes[g.Pod.Name] = true
 		}
 	}
@@ -65,10 +65,10 @@ func (s *shrinking) finishSwap() {
 	}
 }
 
-func (p *planner) binsOrderedAt(at events.Time) (bins []state.Bin) {
-	for _, growth := range p.memory.Growths {
+func (p *planner) binsOrderedAt(at events.Time) (bins []state.PlannedNode) {
+	for _, growth := range p.memory.ScaleUps {
 		if growth.At == at {
-			bins = append(bins, growth.Bins...)
+			bins = append(bins, growth.Nodes...)
 		}
 	}
 	return bins
@@ -112,7 +112,7 @@ func (w *swap) worthwhile(thousandths int) bool {
 
 // trySwap returns the nodes that would take the old ones' pods, or nil if a pod or a budget forbids it.
 func (s *shrinking) trySwap(old []*candidate, destinations []*node, only accept) *swap {
-	defer s.world.Rollback(s.world.Mark())
+	defer s.world.Try().Undo()
 	w := &swap{old: old, only: only}
 	var nodes []*node
 	spent := disruptions{}
@@ -158,12 +158,12 @@ func (s *shrinking) secure(w *swap, wanted func(*swap) bool) bool {
 
 // rehearseSwap also returns the cheapest node, if any, that would take a pod which the rehearsal strands.
 func (s *shrinking) rehearseSwap(w *swap) (survives bool, spare []purchase) {
-	defer s.world.Rollback(s.world.Mark())
+	defer s.world.Try().Undo()
 	for _, bought := range w.bought {
 		g := bought.group
 		g.ordered = append(g.ordered, bought)
 		spend(bought.draws, 1)
-		s.world.OnRollback(func() {
+		s.world.OnUndo(func() {
 			g.ordered = g.ordered[:len(g.ordered)-1]
 			spend(bought.draws, -1)
 		})
@@ -178,7 +178,7 @@ func (s *shrinking) rehearseSwap(w *swap) (survives bool, spare []purchase) {
 }
 
 func (s *shrinking) spareFor(d *demand, only accept) []purchase {
-	defer s.world.Rollback(s.world.Mark())
+	defer s.world.Try().Undo()
 	class := s.classOf(d.class.Shape)
 	probes := s.probe(func(g *group) bool { return s.cannotGrow(g) == nil && only(g) })
 	takers := keep(s.groups, func(g *group) bool {
@@ -200,7 +200,7 @@ func (s *shrinking) mostSwapped() int {
 
 func (s *shrinking) evictionsLeft() int {
 	left := s.Settings.Replace.EvictionsPerHour
-	for _, earlier := range s.memory.Swaps {
+	for _, earlier := range s.memory.Replacements {
 		if s.running(earlier.At.Add(time.Hour)) {
 			left -= earlier.Evictions
 		}
@@ -211,13 +211,13 @@ func (s *shrinking) evictionsLeft() int {
 func (s *shrinking) beginSwap(w *swap, why events.Reason) {
 	s.order(w.bought, why)
 	if !s.Settings.DryRun {
-		s.memory.Swaps = append(s.memory.Swaps, state.Swap{At: s.now, Evictions: w.evictions})
+		s.memory.Replacements = append(s.memory.Replacements, state.Replacement{At: s.now, Evictions: w.evictions})
 	}
 	inRounds := s.roundsFor(w.old)
 	for _, c := range w.old {
 		// If the machine is still there by then, the swap has bought nodes in vain.
 		if why.Code == reason.Replacement && !s.Settings.DryRun {
-			s.memory.Unswapped[c.member.Machine.ID] = s.now.Add(swapRest)
+			s.memory.Unreplaceable[c.member.Machine.ID] = s.now.Add(swapRest)
 		}
 		s.retire(c.node)
 		if len(w.bought) == 0 || s.preview {

@@ -39,7 +39,7 @@ func (p *planner) dropCrossedResizes() {
 			delete(p.memory.Resizes, r.NodeGroup)
 		}
 	}
-	for _, growth := range p.Memory.Growths {
+	for _, growth := range p.Memory.ScaleUps {
 		if !growth.Open {
 			continue
 		}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/fit"
 	"evenkeel.dev/evenkeel/services/internal/decide/reason"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 )
@@ -23,12 +24,12 @@ func (p *planner) scaleUp() {
 	p.raiseToMinimum()
 	pending := keep(p.demands, func(d *demand) bool { return d.held == nil })
 	pending, p.demands = append(pending, bystanders...), append(p.demands, bystanders...)
-	p.untouched = p.world.Mark()
+	p.untouched = p.world.Try()
 	p.demands = append(p.evacuate(p.doomed()...), p.demands...)
 	p.dropServedBins()
 	wanted := append(keep(p.demands, func(d *demand) bool { return d.displaced && !d.deferred }), pending...)
 
-	start := p.world.Mark()
+	start := p.world.Try()
 	p.seating = p.seatBest(wanted)
 	if p.upStop == nil {
 		p.deferLeftovers(wanted, p.seating)
@@ -48,7 +49,7 @@ func (p *planner) scaleUp() {
 // buyMissing orders nodes for the pods that p.seating leaves over. A new node can be a new topology domain, which changes
 // where other pods may go. So it seats all pods again from the mark, as the next plan will, until nothing is missing,
 // and then takes back the last purchases if they have cost as many pods their place as they gave one.
-func (p *planner) buyMissing(wanted []*demand, mark int) (all []purchase) {
+func (p *planner) buyMissing(wanted []*demand, mark fit.Trial) (all []purchase) {
 	demands := mostUrgentFirst(wanted)
 	useful, most := 0, countPlaced(demands)
 	for range mostRethinks {
@@ -56,7 +57,7 @@ func (p *planner) buyMissing(wanted []*demand, mark int) (all []purchase) {
 		if len(bought) == 0 {
 			break
 		}
-		p.world.Rollback(mark)
+		mark.Undo()
 		p.order(bought, events.Reason{})
 		p.seating, all = p.seatBest(wanted), append(all, bought...)
 		if placed := countPlaced(demands); placed.compare(most) > 0 {
@@ -64,7 +65,7 @@ func (p *planner) buyMissing(wanted []*demand, mark int) (all []purchase) {
 		}
 	}
 	if useful < len(all) {
-		p.world.Rollback(mark)
+		mark.Undo()
 		p.withdrawOrder(all[useful:])
 		p.seating = p.seatBest(wanted)
 	}
@@ -94,7 +95,7 @@ func (p *planner) releaseNeeded() {
 	doomed := p.doomed()
 	releasable := keep(doomed, func(n *node) bool { return n.ready() && n.removal.Stage != state.Deleting })
 	homeless := func(kept []*node) int {
-		defer p.world.Rollback(p.world.Mark())
+		defer p.world.Try().Undo()
 		demands := p.evacuate(keep(doomed, func(n *node) bool { return !slices.Contains(kept, n) })...)
 		demands = append(demands, keep(p.demands, func(d *demand) bool { return d.held == nil })...)
 		p.seatAll(demands)
@@ -136,13 +137,13 @@ func (p *planner) raiseToMinimum() {
 func (p *planner) buyFairly(demands []*demand, present []*node) []*node {
 	demands = keep(demands, func(d *demand) bool { return d.waiting() > 0 && !d.deferred })
 	slices.SortStableFunc(demands, urgency)
-	mark := p.world.Mark()
+	mark := p.world.Try()
 	bought := p.buy(demands, present, anyGroup)
 	slighted := slices.ContainsFunc(demands, func(d *demand) bool { return d.waiting() > 0 && urgency(d, demands[len(demands)-1]) < 0 })
 	if !slighted || len(bought) == 0 || !p.atSomeLimit() {
 		return bought
 	}
-	p.world.Rollback(mark)
+	mark.Undo()
 	bought = nil
 	for len(demands) > 0 {
 		band := keep(demands, func(d *demand) bool { return urgency(d, demands[0]) == 0 })

@@ -3,6 +3,7 @@ package reason
 
 import (
 	"fmt"
+	"strings"
 
 	"evenkeel.dev/evenkeel/pkg/events"
 )
@@ -121,4 +122,21 @@ const (
 // Because builds a reason.
 func Because(code, format string, args ...any) events.Reason {
 	return events.Reason{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// Count writes a number with its noun.
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}
+
+// Some names the first few of a list.
+func Some(names []string) string {
+	const most = 3
+	if len(names) <= most {
+		return strings.Join(names, ", ")
+	}
+	return strings.Join(names[:most], ", ") + " and " + Count(len(names)-most, "other")
 }

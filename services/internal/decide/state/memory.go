@@ -2,6 +2,7 @@ package state
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 	"time"
 
@@ -20,50 +21,64 @@ const OrderLifetime = 20 * time.Second
 // PlacingLimit is the longest that the actuator leaves the placing taint on a node.
 const PlacingLimit = 10 * time.Second
 
-// Memory is what the planner carries from one plan to the next. It is stored:
-// add fields, and never rename or redefine one.
+// Memory is what the planner carries from one plan to the next. It is stored as JSON:
+// add fields, and never rename or redefine one without a migration.
 type Memory struct {
-	Growths  []Growth  `json:"growths,omitempty"`
+	ScaleUps []ScaleUp `json:"growths,omitempty"`
 	Removals []Removal `json:"removals,omitempty"`
+	// Resting is until when each machine is left alone, after its removal was undone.
+	Resting Times `json:"resting,omitempty"`
+	// Added starts each group's cool-down after a scale-up.
+	Added Times `json:"added,omitempty"`
+	// Steering is by node, while the node starts or its packing is kept.
+	Steering map[string]Steering `json:"steering,omitempty"`
+	InventoryMemory
+	DemandMemory
+	DisruptMemory
+}
+
+// InventoryMemory is what has become of earlier orders.
+type InventoryMemory struct {
 	Backoffs []Backoff `json:"backoffs,omitempty"`
-	// Doubts are by the key of a class of pods.
-	Doubts map[string]Doubt `json:"doubts,omitempty"`
-	// Binding is by the key of a class of pending pods that spread over nodes.
-	Binding map[string]Progress `json:"binding,omitempty"`
-	// Gaps are by group.
-	Gaps map[string]Gap `json:"gaps,omitempty"`
-	// Waits and Resizes are by group.
+	// Gaps, Waits and Resizes are by group.
+	Gaps    map[string]Gap    `json:"gaps,omitempty"`
 	Waits   map[string]Waits  `json:"waits,omitempty"`
 	Resizes map[string]Resize `json:"resizes,omitempty"`
 	Undone  []Undone          `json:"undone,omitempty"`
 	Outage  Outage            `json:"outage,omitzero"`
 	// Nodeless is since when each machine without a usable age has lacked a node.
 	Nodeless Times `json:"nodeless,omitempty"`
+	// Deleted and Failed start each group's cool-downs after a removal.
+	Deleted  Times    `json:"deleted,omitempty"`
+	Failed   Times    `json:"failed,omitempty"`
+	Arrivals Arrivals `json:"wave,omitzero"`
+}
+
+// DemandMemory is how the scheduler has treated pending pods, by the key of their class.
+type DemandMemory struct {
+	Mismatches map[string]Mismatch `json:"doubts,omitempty"`
+	// Binding is kept for pods that spread over nodes.
+	Binding map[string]Progress `json:"binding,omitempty"`
+}
+
+// DisruptMemory is what earlier searches for nodes to remove have found.
+type DisruptMemory struct {
 	// Unneeded is since when each node could have gone.
 	Unneeded Times `json:"unneeded,omitempty"`
-	// Risky are nodes that have failed a rehearsal of their drain. They must not keep others from going.
+	// Risky are nodes whose simulated drain has stranded a pod. They must not keep others from going.
 	Risky []string `json:"risky,omitempty"`
-	// Resting is until when each machine is left alone, after its removal was undone.
-	Resting Times `json:"resting,omitempty"`
-	// Unswapped is until when each machine is not replaced, after a swap of it came to nothing.
-	Unswapped Times `json:"unswapped,omitempty"`
-	// Added, Deleted and Failed start each group's cool-downs.
-	Added   Times `json:"added,omitempty"`
-	Deleted Times `json:"deleted,omitempty"`
-	Failed  Times `json:"failed,omitempty"`
-	Wave    Wave  `json:"wave,omitzero"`
-	// Steering is by node, while the node starts or its packing is kept.
-	Steering map[string]Steering `json:"steering,omitempty"`
-	// Swaps are the replacements and migrations of the last hour.
-	Swaps    []Swap   `json:"swaps,omitempty"`
-	Searches Searches `json:"searches,omitzero"`
+	// Unreplaceable is until when each machine is not replaced, after its replacement came to nothing.
+	Unreplaceable Times `json:"unswapped,omitempty"`
+	// Replacements are those of the last hour, migrations included.
+	Replacements []Replacement `json:"swaps,omitempty"`
+	Searches     Searches      `json:"searches,omitzero"`
 }
 
 // Times holds one time for each name.
 type Times map[string]events.Time
 
-// Growth is a scale-up whose pods may still be waiting.
-type Growth struct {
+// ScaleUp is an order whose pods may still be waiting.
+type ScaleUp struct {
 	Order     string      `json:"order"`
 	NodeGroup string      `json:"nodeGroup"`
 	From      int         `json:"from"`
@@ -71,20 +86,20 @@ type Growth struct {
 	At        events.Time `json:"at"`
 	// Open holds until the order is refused or the watcher has seen it.
 	Open bool `json:"open,omitempty"`
-	// Bins are the packing that the order was made for, one for each node.
-	Bins []Bin `json:"bins,omitempty"`
+	// Nodes are the packing that the order was made for.
+	Nodes []PlannedNode `json:"bins,omitempty"`
 }
 
-// Bin is the pods that are meant for one ordered node.
-type Bin struct {
+// PlannedNode is the pods that are meant for one ordered node.
+type PlannedNode struct {
 	// Node is empty until one has registered.
-	Node  string `json:"node,omitempty"`
-	Ready bool   `json:"ready,omitempty"`
-	Slots []Slot `json:"slots,omitempty"`
+	Node        string       `json:"node,omitempty"`
+	Ready       bool         `json:"ready,omitempty"`
+	Assignments []Assignment `json:"slots,omitempty"`
 }
 
-// Wave is when the first and the latest of a run of ordered nodes became ready.
-type Wave struct {
+// Arrivals is when the first and the latest of a run of ordered nodes became ready.
+type Arrivals struct {
 	First events.Time `json:"first"`
 	Last  events.Time `json:"last"`
 }
@@ -97,8 +112,8 @@ type Steering struct {
 	At events.Time `json:"at,omitempty"`
 }
 
-// Slot is room for some pods of one class.
-type Slot struct {
+// Assignment is room for some pods of one class.
+type Assignment struct {
 	Key   string `json:"key"`
 	Count int    `json:"count"`
 }
@@ -120,7 +135,7 @@ type Removal struct {
 	AwaitsDeletion bool `json:"awaitsDeletion,omitempty"`
 	// At is when the stage began.
 	At events.Time `json:"at"`
-	// Why is kept while a swap waits for its new nodes, and Patience is how long they may take.
+	// Why is kept while a replacement waits for its new nodes, and Patience is how long they may take.
 	Why      events.Reason `json:"why,omitzero"`
 	Patience time.Duration `json:"patience,omitempty"`
 }
@@ -148,8 +163,8 @@ type Backoff struct {
 	Message  string `json:"message"`
 }
 
-// Doubt is a sign that the scheduler, or a new node, disagrees with us about a class of pods.
-type Doubt struct {
+// Mismatch is a sign that the scheduler, or a new node, disagrees with us about a class of pods.
+type Mismatch struct {
 	// Witness is the class's oldest pending pod, and Pending how many there were.
 	Witness string      `json:"witness"`
 	Pending int         `json:"pending"`
@@ -212,8 +227,8 @@ type Outage struct {
 	Ended events.Time `json:"ended,omitempty"`
 }
 
-// Swap counts against the hourly budget of evictions.
-type Swap struct {
+// Replacement counts against the hourly budget of evictions.
+type Replacement struct {
 	At        events.Time `json:"at"`
 	Evictions int         `json:"evictions"`
 }
@@ -226,7 +241,7 @@ type Searches struct {
 
 // Awaits says whether the planner still cares about an order's outcome.
 func (m Memory) Awaits(order string) bool {
-	return slices.ContainsFunc(m.Growths, func(g Growth) bool { return g.Order == order }) ||
+	return slices.ContainsFunc(m.ScaleUps, func(s ScaleUp) bool { return s.Order == order }) ||
 		slices.ContainsFunc(m.Removals, func(r Removal) bool { return r.Order == order })
 }
 
@@ -239,4 +254,11 @@ func (m Memory) Checkpoint() (*events.Checkpoint, error) {
 func decodeMemory(encoded []byte) (m Memory, err error) {
 	err = json.Unmarshal(encoded, &m)
 	return m, err
+}
+
+// Clone returns a copy that is never nil.
+func (t Times) Clone() Times {
+	copied := make(Times, len(t))
+	maps.Copy(copied, t)
+	return copied
 }

@@ -165,7 +165,7 @@ func (c *Cluster) Schedule() {
 			if n == nil || c.shunned[pod.Owner] {
 				return false
 			}
-			world.Place(fit.Guest{Pod: pod, Class: class}, n)
+			world.Place(fit.ClassedPod{Pod: pod, Class: class}, n)
 			bound := pod.Pod
 			bound.Node, bound.Refused, bound.Refusal, bound.NominatedNode, bound.Steered = n.Name, false, "", "", false
 			changes.Pods = append(changes.Pods, bound)

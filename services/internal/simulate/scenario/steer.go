@@ -48,13 +48,13 @@ func (all nominations) try(pod *state.Pod) {
 }
 
 // fits makes kube-scheduler's two passes: without the node's nominees, and with them.
-func (all nominations) fits(world *fit.World, class *fit.Class, n *fit.Node) bool {
+func (all nominations) fits(world *fit.World, class *fit.PodClass, n *fit.Node) bool {
 	if !world.Fits(class, n) {
 		return false
 	}
-	defer world.Rollback(world.Mark())
+	defer world.Try().Undo()
 	for _, pod := range all[n.Name] {
-		world.Place(fit.Guest{Pod: pod, Class: world.Class(pod)}, n)
+		world.Place(fit.ClassedPod{Pod: pod, Class: world.Class(pod)}, n)
 	}
 	return len(all[n.Name]) == 0 || world.Fits(class, n)
 }
