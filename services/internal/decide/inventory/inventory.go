@@ -1,0 +1,114 @@
+// Package inventory is the first stage of a plan. It answers what is there, coming and going, and what became of earlier orders.
+package inventory
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/fit"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
+	"evenkeel.dev/evenkeel/services/internal/decide/timer"
+)
+
+// Inventory is a cluster's groups and nodes as one plan sees them.
+type Inventory struct {
+	Groups []*Group // by ID
+	Nodes  []*Node  // registered, by name
+	// World has the registered nodes, each as it will soon be.
+	World *fit.World
+	// Stale is why the state may not show everything that protects a pod, if that is so.
+	Stale string
+
+	// ScaleUps and Removals are the earlier orders that have not ended.
+	ScaleUps []state.ScaleUp
+	Removals []state.Removal
+	// Failed has the times of the scale-ups that will not deliver all their nodes.
+	Failed []events.Time
+	// Resting is until when each machine is left alone.
+	Resting state.Times
+	// Cancels are for machines that will never have a node. They have no order ID yet.
+	Cancels  []events.Cancel
+	Problems []events.Problem
+
+	Memory state.InventoryMemory
+	Timers timer.Set
+
+	byID   map[string]*Group
+	byName map[string]*Node
+}
+
+// Group returns the group of an ID, or nil.
+func (inv *Inventory) Group(id string) *Group { return inv.byID[id] }
+
+// Node returns the registered node of a name, or nil.
+func (inv *Inventory) Node(name string) *Node { return inv.byName[name] }
+
+// reading is an inventory in the making.
+type reading struct {
+	*Inventory
+	state *state.State
+	now   events.Time
+}
+
+// Take reads a state that has a grouping. Stale is as WhyStale or WhyIncomplete gives it.
+func Take(s *state.State, now events.Time, stale string) *Inventory {
+	r := &reading{state: s, now: now, Inventory: &Inventory{
+		World: fit.NewWorld(s.Cluster), Stale: stale, Timers: timer.Set{Now: now},
+		ScaleUps: slices.Clone(s.Memory.ScaleUps), Resting: s.Memory.Resting.Clone(), Memory: recall(s.Memory.InventoryMemory),
+	}}
+	r.joinGroups()
+	r.joinNodes()
+	r.followOutage()
+	removals{r}.follow()
+	scaleUps{r}.follow()
+	machines{r}.follow()
+	resizes{r}.follow()
+	backoffs{r}.apply()
+	scaleUps{r}.matchNodes()
+	scaleUps{r}.noteArrivals()
+	r.addNodesToWorld()
+	return r.Inventory
+}
+
+// recall copies a memory deeply enough for a plan to change it.
+func recall(m state.InventoryMemory) state.InventoryMemory {
+	resizes := map[string]state.Resize{}
+	maps.Copy(resizes, m.Resizes)
+	m.Backoffs, m.Resizes, m.Deleted, m.Failed = slices.Clone(m.Backoffs), resizes, m.Deleted.Clone(), m.Failed.Clone()
+	m.Nodeless, m.Gaps, m.Waits = state.Times{}, map[string]state.Gap{}, map[string]state.Waits{}
+	return m
+}
+
+// followOutage notes when contact with the API server came back. The scheduler's caches can be stale for a while after that.
+func (r *reading) followOutage() {
+	switch outage := &r.Memory.Outage; {
+	case r.state.Problems[state.APIServer] != nil:
+		outage.Lasts = true
+	case outage.Lasts:
+		*outage = state.Outage{Ended: r.now}
+	}
+}
+
+// StaleAfter is how long the watcher may be silent before nothing is removed.
+const StaleAfter = 45 * time.Second
+
+// WhyStale says why a live state cannot be trusted to show everything that protects a pod, if that is so.
+func WhyStale(s *state.State, now events.Time) string {
+	if now.Sub(s.Heard) > StaleAfter {
+		return fmt.Sprintf("the watcher has been silent for more than %s", StaleAfter)
+	}
+	return WhyIncomplete(s.Cluster)
+}
+
+// WhyIncomplete is WhyStale for a state whose age does not matter.
+func WhyIncomplete(c *state.Cluster) string {
+	for _, object := range slices.Sorted(maps.Keys(c.Problems)) {
+		if problem := c.Problems[object]; problem.StopsScaleDown {
+			return object + ": " + problem.Message
+		}
+	}
+	return ""
+}
