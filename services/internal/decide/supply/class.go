@@ -1,0 +1,145 @@
+package supply
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/utils/ptr"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/groups"
+	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
+	"evenkeel.dev/evenkeel/services/internal/decide/list"
+	"evenkeel.dev/evenkeel/services/internal/decide/reason"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
+)
+
+const (
+	defaultClass = "default"
+	// noTier ranks the offerings that match no rule of their class.
+	noTier = 1 << 20
+)
+
+var (
+	classLabels          = []string{"cloud.google.com/compute-class", "evenkeel.dev/compute-class"}
+	namespaceClassLabels = []string{"cloud.google.com/default-compute-class", "cloud.google.com/default-compute-class-non-daemonset"}
+)
+
+// match is a rule that a group meets.
+type match struct {
+	*events.ClassRule
+	index int
+	// reservations are those that the rule lets the group use.
+	reservations []*Limit
+}
+
+func (m match) needsReservation() bool {
+	return m.ReservationAffinity == "Specific" || m.ReservationAffinity == "AnyThenFail"
+}
+
+// matchClasses gives each offering its class, the rules that it meets and its reservations. It returns the classes by name.
+func matchClasses(c *state.Cluster, all []*Offering) map[string]*events.ComputeClass {
+	classes := map[string]*events.ComputeClass{}
+	// Where both API groups have a class of one name, ours sorts last and wins.
+	for _, object := range slices.Sorted(maps.Keys(c.ComputeClasses)) {
+		classes[c.ComputeClasses[object].Name] = c.ComputeClasses[object]
+	}
+	held := newReservations(c)
+	for _, o := range all {
+		o.reservation, o.unusable = held.targetedBy(o.Group)
+		name := defaultClass
+		for _, key := range classLabels {
+			name = cmp.Or(o.Template.Labels[key], name)
+		}
+		o.Class = classes[name]
+		if o.Class != nil {
+			o.rules = matchingRules(o.Class, o.Group, held)
+		}
+		occupyReservations(o)
+	}
+	return classes
+}
+
+func matchingRules(class *events.ComputeClass, g *inventory.Group, held reservations) (matches []match) {
+	for i := range class.Rules {
+		m := match{ClassRule: &class.Rules[i], index: i, reservations: held.usable(g, &class.Rules[i])}
+		if meets(g, m.ClassRule) && (len(m.reservations) > 0 || !m.needsReservation()) {
+			matches = append(matches, m)
+		}
+	}
+	slices.SortStableFunc(matches, func(a, b match) int { return a.Tier - b.Tier })
+	return matches
+}
+
+func meets(g *inventory.Group, r *events.ClassRule) bool {
+	labels, capacity := g.Template.Labels, g.Template.Capacity
+	is := func(want, got string) bool { return want == "" || strings.EqualFold(want, got) }
+	among := func(allowed []string, got string) bool { return len(allowed) == 0 || slices.Contains(allowed, got) }
+	_, gpus := groups.GPUs(capacity)
+	// A node reports a few percent less memory than its machine type has.
+	memory := cmp.Or(g.Capacity["memory"], capacity["memory"]+capacity["memory"]/20)
+
+	ofKind := is(r.MachineFamily, groups.Family(labels)) && is(r.MachineType, groups.MachineType(labels)) && ptr.Deref(r.Spot, g.Spot()) == g.Spot()
+	hasGPUs := is(r.GPUType, groups.GPUType(labels)) && (r.GPUCount == 0 || r.GPUCount == gpus)
+	largeEnough := capacity["cpu"]/1000 >= r.MinCores && memory>>30 >= r.MinMemoryGiB
+	inPool := among(r.NodePools, g.Name) || among(r.NodePools, labels["cloud.google.com/gke-nodepool"])
+	return ofKind && hasGPUs && largeEnough && inPool && among(r.Zones, g.Zone) && (r.ReservationAffinity != "None" || g.Reservation == "")
+}
+
+// classOf returns the class that a pod names, or else the default of its namespace or cluster, or nil.
+func (s *Supply) classOf(pod *events.Shape) *events.ComputeClass {
+	if len(s.classes) == 0 {
+		return nil
+	}
+	for _, key := range classLabels {
+		if name := pod.NodeSelector[key]; name != "" {
+			return s.classes[name]
+		}
+		for _, term := range pod.NodeAffinity {
+			for _, r := range term.Labels {
+				if r.Key == key && r.Operator == "In" && len(r.Values) > 0 {
+					return s.classes[r.Values[0]]
+				}
+			}
+		}
+	}
+	if namespace := s.cluster.Namespaces[pod.Namespace]; namespace != nil {
+		for _, key := range namespaceClassLabels {
+			if name := namespace.Labels[key]; name != "" {
+				return s.classes[name]
+			}
+		}
+	}
+	return s.classes[defaultClass]
+}
+
+// ReviewClasses says what is wrong with each ComputeClass.
+func ReviewClasses(s *Supply) (statuses []events.ClassStatus, warnings []events.Reason) {
+	for _, name := range slices.Sorted(maps.Keys(s.classes)) {
+		class := s.classes[name]
+		members := list.Keep(s.Offerings, func(o *Offering) bool { return o.Class == class && (len(o.rules) > 0 || class.ScaleUpAnyway) })
+		status := events.ClassStatus{Object: class.Object, SpotOnly: OnlySpot(members)}
+		for i := range class.Rules {
+			matches := func(o *Offering) bool {
+				return slices.ContainsFunc(o.rules, func(m match) bool { return m.index == i })
+			}
+			if !slices.ContainsFunc(members, matches) {
+				status.IdleRules = append(status.IdleRules, i)
+				warnings = append(warnings, reason.Because(reason.NotInClass, "spec.priorities[%d] of ComputeClass %s matches no node group", i, name))
+			}
+		}
+		if status.SpotOnly {
+			warnings = append(warnings, reason.Because(reason.SpotOnly, "ComputeClass %s has only spot groups, so a stock-out (%s) strands its pods: "+
+				"add a last priority with spot: false, and a group for it", name, inventory.OutOfResources))
+		}
+		statuses = append(statuses, status)
+	}
+	return statuses, warnings
+}
+
+// OnlySpot says that there are offerings, and that all can be taken away.
+func OnlySpot(all []*Offering) bool {
+	return len(all) > 0 && !slices.ContainsFunc(all, func(o *Offering) bool { return !o.Spot() })
+}
