@@ -1,0 +1,142 @@
+// Package demand is the stage of a plan that answers what needs room.
+package demand
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"k8s.io/utils/ptr"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/fit"
+	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
+	"evenkeel.dev/evenkeel/services/internal/decide/list"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
+	"evenkeel.dev/evenkeel/services/internal/decide/supply"
+)
+
+// Source is where a demand comes from.
+type Source int
+
+// The sources of demands.
+const (
+	// Pending pods have no node.
+	Pending Source = iota
+	// Displaced pods run on a node that evenkeel removes.
+	Displaced
+	// Departing pods run on a node that someone else removes, who also sees to its replacement.
+	Departing
+)
+
+// Demand is pods that need a place, and that no rule tells apart.
+type Demand struct {
+	Source Source
+	Class  *fit.PodClass
+	Pods   []fit.ClassedPod
+	// Placed counts the pods, from the first, that are on a node of the world. Package placement keeps it.
+	Placed int
+	// Weight is the size of one pod.
+	Weight int64
+
+	// Deferred pods that have no place get their nodes in a later plan.
+	Deferred bool
+	// Held is why the pods get no place at all, if that is so.
+	Held *events.Reason
+	// Avoids is a group whose nodes have turned out not to take them, and Mismatch says how.
+	Avoids   *inventory.Group
+	Mismatch events.Reason
+}
+
+// Key is the same from plan to plan.
+func (d *Demand) Key() string { return d.Class.Key }
+
+// Waiting counts the pods that have no place.
+func (d *Demand) Waiting() int { return len(d.Pods) - d.Placed }
+
+// Unplaced says that some pod has no place.
+func (d *Demand) Unplaced() bool { return d.Waiting() > 0 }
+
+// Started says that some pod has one.
+func (d *Demand) Started() bool { return d.Placed > 0 }
+
+// IsPending tells pods without a node from those that run now.
+func (d *Demand) IsPending() bool { return d.Source == Pending }
+
+// Priority is that of its pods.
+func (d *Demand) Priority() int32 { return ptr.Deref(d.Class.Shape.Priority, 0) }
+
+// MayBuy says whether nodes are bought for it in this plan.
+func (d *Demand) MayBuy() bool { return d.Source != Departing && !d.Deferred && d.Held == nil }
+
+// MayMoveTo keeps running pods off virtual nodes.
+func (d *Demand) MayMoveTo(n *inventory.Node) bool {
+	return d.IsPending() || n.Member == nil || !n.Member.Virtual
+}
+
+// Interacts says that where its pods fit depends on other pods through more than their requests.
+func (d *Demand) Interacts() bool { return d.Class.Interacts() }
+
+// Urgency puts the more important pods first, and then those with fewer places to go.
+func Urgency(a, b *Demand) int {
+	return cmp.Or(cmp.Compare(b.Priority(), a.Priority()), list.TrueFirst(a.Class.Picky(), b.Class.Picky()))
+}
+
+// Of sorts pods into demands, the most urgent and then the largest first.
+func Of(world *fit.World, pods []*state.Pod, source Source) []*Demand {
+	classed := make([]fit.ClassedPod, len(pods))
+	for i, pod := range pods {
+		classed[i] = fit.ClassedPod{Pod: pod, Class: world.Class(pod)}
+	}
+	var demands []*Demand
+	bySignature := make(map[string]*Demand, len(pods))
+	for i, pod := range classed {
+		signature := world.Signature(pod.Class)
+		if d := bySignature[signature]; d != nil {
+			d.Pods = append(d.Pods, pod)
+			continue
+		}
+		d := &Demand{Source: source, Class: pod.Class, Pods: classed[i : i+1 : i+1], Weight: WeightOf(pod.Pod)}
+		demands, bySignature[signature] = append(demands, d), d
+	}
+	slices.SortStableFunc(demands, func(a, b *Demand) int { return cmp.Or(Urgency(a, b), cmp.Compare(b.Weight, a.Weight)) })
+	return demands
+}
+
+// Waiting counts the pods of some demands that have no place.
+func Waiting(demands []*Demand) (total int) {
+	for _, d := range demands {
+		total += d.Waiting()
+	}
+	return total
+}
+
+// Buyers returns the demands that may buy nodes, the most urgent first.
+func Buyers(demands []*Demand) []*Demand {
+	demands = list.Keep(demands, (*Demand).MayBuy)
+	slices.SortStableFunc(demands, Urgency)
+	return demands
+}
+
+// NotHeld returns the demands that are to be placed.
+func NotHeld(demands []*Demand) []*Demand {
+	return list.Keep(demands, func(d *Demand) bool { return d.Held == nil })
+}
+
+// ByKey indexes demands.
+func ByKey(demands []*Demand) map[string][]*Demand {
+	index := map[string][]*Demand{}
+	for _, d := range demands {
+		index[d.Key()] = append(index[d.Key()], d)
+	}
+	return index
+}
+
+// WeightOf is the size of a pod.
+func WeightOf(pod *state.Pod) int64 { return supply.Bulk(pod.Spec.Requests) }
+
+// ByName orders pods.
+func ByName(a, b *state.Pod) int { return strings.Compare(a.Name, b.Name) }
+
+// OwnerOf returns a pod's controller, or else the pod itself.
+func OwnerOf(pod *state.Pod) string { return cmp.Or(pod.Owner, "Pod/"+pod.Name) }
