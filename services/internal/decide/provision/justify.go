@@ -1,0 +1,125 @@
+package provision
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/demand"
+	"evenkeel.dev/evenkeel/services/internal/decide/fit"
+	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
+	"evenkeel.dev/evenkeel/services/internal/decide/list"
+	"evenkeel.dev/evenkeel/services/internal/decide/placement"
+	"evenkeel.dev/evenkeel/services/internal/decide/reason"
+	"evenkeel.dev/evenkeel/services/internal/decide/supply"
+)
+
+// passedOver is how many other groups an order explains.
+const passedOver = 5
+
+// Justify says whom the purchases of one group are for, why it was chosen, and why others were not.
+func Justify(c *placement.Cluster, bought []placement.Purchase) (owners []events.Demand, reasons []events.Reason) {
+	note := func(why events.Reason) {
+		if why.Code != "" && !slices.Contains(reasons, why) {
+			reasons = append(reasons, why)
+		}
+	}
+	var pods []fit.ClassedPod
+	for _, p := range bought {
+		pods = append(pods, p.Pods...)
+	}
+	owners = countOwners(pods)
+	if slices.ContainsFunc(bought, func(p placement.Purchase) bool { return p.Why.Code == "" }) {
+		var names []string
+		for _, o := range owners {
+			names = append(names, o.Owner)
+		}
+		note(reason.Because(reason.PendingPods, "%s for %s of %s",
+			reason.Count(len(bought), "node"), reason.Count(len(pods), "pod"), reason.Some(names)))
+	}
+	for _, p := range bought {
+		note(p.Why)
+		for _, d := range p.Prepaid {
+			note(d.Why)
+		}
+	}
+	if len(pods) == 0 {
+		return nil, reasons
+	}
+	largest := slices.MaxFunc(pods, func(a, b fit.ClassedPod) int {
+		return cmp.Compare(supply.Bulk(a.Class.Shape.Requests), supply.Bulk(b.Class.Shape.Requests))
+	})
+	note(whyLevel(c.Supply, bought[0].Offering))
+	return owners, append(reasons, whyNotOthers(c, bought[0].Offering, largest)...)
+}
+
+func whyLevel(s *supply.Supply, o *supply.Offering) events.Reason {
+	peers := s.Peers(o)
+	if len(peers) == 1 {
+		return events.Reason{}
+	}
+	if !s.Levelled(o) {
+		return reason.Because(reason.Levelled, "location policy ANY buys where capacity was last obtainable")
+	}
+	var sizes []string
+	for _, peer := range peers {
+		name := peer.Name
+		if slices.ContainsFunc(peers, func(other *supply.Offering) bool { return other != peer && other.Name == name }) {
+			name += " in " + peer.Zone // the zones of one pool
+		}
+		sizes = append(sizes, fmt.Sprint(name, " ", peer.Size()))
+	}
+	return reason.Because(reason.Levelled, "similar groups end at %s", strings.Join(sizes, ", "))
+}
+
+// whyNotOthers explains, for one pod, the groups that do not grow: the better tiers first.
+func whyNotOthers(c *placement.Cluster, chosen *supply.Offering, pod fit.ClassedPod) (reasons []events.Reason) {
+	defer c.Try().Undo()
+	rankOf := func(o *supply.Offering) supply.Rank {
+		r, _ := c.Supply.Rank(pod.Class.Shape, o)
+		r.OutOfStock = false
+		return r
+	}
+	others := list.Keep(c.Supply.Offerings, func(o *supply.Offering) bool { return o.Ordered == 0 || rankOf(o).Compare(rankOf(chosen)) < 0 })
+	slices.SortStableFunc(others, func(a, b *supply.Offering) int {
+		return cmp.Or(list.TrueFirst(a.Backoff != nil, b.Backoff != nil), rankOf(a).Compare(rankOf(b)), cmp.Compare(a.Price, b.Price))
+	})
+	others = list.First(others, passedOver)
+	probes := c.Probe(func(o *supply.Offering) bool { return o == chosen || slices.Contains(others, o) })
+	for _, o := range others {
+		why, found := whyNot(c, pod.Class, o, probes[o])
+		switch {
+		case found && probes[o] != nil && !c.World.FitsHost(pod.Class, probes[o].Node):
+			why.Message = "for " + demand.OwnerOf(pod.Pod) + ": " + why.Message
+		case found:
+		case o.OutOfStock && !chosen.OutOfStock:
+			why = reason.Because(reason.BackedOff, "another group has just run out of %s (%s)", o.Stock(), inventory.OutOfResources)
+		case rankOf(o).Avoided && !rankOf(chosen).Avoided:
+			why = reason.Because(reason.Taint, "it has a PreferNoSchedule taint that the pods do not tolerate")
+		case rankOf(o).Compare(rankOf(chosen)) > 0:
+			why = reason.Because(reason.LowerTier, "it is in a less preferred tier")
+		case pod.Class.Preference(probes[o].Node) < pod.Class.Preference(probes[chosen].Node):
+			why = reason.Because(reason.Preferred, "the pods' preferred node affinity favours %s", chosen.ID)
+		default:
+			why = whyNotCheaper(c, o, chosen)
+		}
+		why.NodeGroup = o.ID
+		reasons = append(reasons, why)
+	}
+	return reasons
+}
+
+func whyNotCheaper(c *placement.Cluster, o, chosen *supply.Offering) events.Reason {
+	switch expanders := c.State.Settings.Up.Expanders; {
+	case slices.Contains(chosen.Similar, o.Group) && c.Supply.PriceAlike(chosen, o):
+		return reason.Because(reason.Levelled, "it is similar, and no smaller: it has %s", reason.Count(o.Size(), "node"))
+	case !packsFreely(expanders):
+		return reason.Because(reason.Expander, "--expander=%s chose otherwise", strings.Join(expanders, ","))
+	case o.PriceMicros != nil:
+		return reason.Because(reason.Costlier, "its nodes, at %g an hour, give no cheaper packing", supply.Hourly(o.Price))
+	}
+	return reason.Because(reason.Costlier, "its nodes, of %s cpu and %s, give no packing with less waste",
+		fit.Amount("cpu", o.Template.Capacity["cpu"]), fit.Amount("memory", o.Template.Capacity["memory"]))
+}

@@ -1,0 +1,179 @@
+package provision
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"evenkeel.dev/evenkeel/services/internal/decide/demand"
+	"evenkeel.dev/evenkeel/services/internal/decide/fit"
+	"evenkeel.dev/evenkeel/services/internal/decide/list"
+	"evenkeel.dev/evenkeel/services/internal/decide/pack"
+	"evenkeel.dev/evenkeel/services/internal/decide/placement"
+	"evenkeel.dev/evenkeel/services/internal/decide/supply"
+)
+
+// nodeKind is offerings that the packer need not tell apart: one kind of bin.
+type nodeKind struct {
+	// peers are kept level; members are those of them that can be bought.
+	peers, members []*supply.Offering
+	room           []int64
+	cost           int64
+	levelled       bool
+}
+
+// item is a demand's batches that the packer need not tell apart.
+type item struct {
+	batches []*podBatch
+	allowed []bool // by kind
+	usable  map[*supply.Offering]bool
+	perNode int
+}
+
+func (it *item) class() *fit.PodClass { return it.batches[0].Class }
+
+// packing is one problem for the packer, and how to read its answer.
+type packing struct {
+	*buyer
+	kinds []*nodeKind
+	items []*item
+}
+
+// newPacking works out which offerings can take which pods.
+func newPacking(b *buyer, demands []*demand.Demand) *packing {
+	perNode := map[*demand.Demand]int{}
+	for _, d := range demands {
+		perNode[d] = b.World.PerNode(d.Class)
+	}
+	trial := b.Try()
+	probes := b.Probe(b.open)
+	choices := make([][]choice, len(demands))
+	for i, d := range demands {
+		choices[i] = choicesFor(b.Cluster, d, probes, b.World.FitsHost)
+	}
+	p := &packing{buyer: b, kinds: nodeKinds(b.Cluster, demands, probes)}
+	trial.Undo()
+
+	type itemKey struct {
+		demand  *demand.Demand
+		allowed string
+	}
+	items := map[itemKey]*item{}
+	for _, batch := range splitByZone(b.Request, demands, choices) {
+		usable, allowed := map[*supply.Offering]bool{}, make([]bool, len(p.kinds))
+		for _, c := range batch.choices {
+			usable[c.Offering] = true
+		}
+		for i, kind := range p.kinds {
+			allowed[i] = slices.ContainsFunc(kind.members, func(o *supply.Offering) bool { return usable[o] })
+		}
+		key := itemKey{batch.Demand, keyOf(allowed)}
+		if items[key] == nil {
+			items[key] = &item{allowed: allowed, usable: usable, perNode: perNode[batch.Demand]}
+			p.items = append(p.items, items[key])
+		}
+		items[key].batches = append(items[key].batches, batch)
+		maps.Copy(items[key].usable, usable)
+	}
+	return p
+}
+
+func keyOf(flags []bool) string {
+	text := make([]byte, len(flags))
+	for i, flag := range flags {
+		if flag {
+			text[i] = 1
+		}
+	}
+	return string(text)
+}
+
+// nodeKinds splits each similar set by tier and price band.
+func nodeKinds(c *placement.Cluster, demands []*demand.Demand, probes placement.Probes) (kinds []*nodeKind) {
+	// A pod that fits only the larger groups of a set cannot be packed on its smallest.
+	roomFor := map[*supply.Offering]string{}
+	for o, probe := range probes {
+		fits := make([]bool, len(demands))
+		for i, d := range demands {
+			fits[i] = c.World.HasRoom(d.Class, probe.Node)
+		}
+		roomFor[o] = keyOf(fits)
+	}
+	byPrice := list.Keep(c.Supply.Offerings, func(o *supply.Offering) bool { return probes[o] != nil })
+	slices.SortStableFunc(byPrice, func(a, b *supply.Offering) int { return cmp.Compare(a.Price, b.Price) })
+	taken := map[*supply.Offering]bool{}
+	for _, cheapest := range byPrice {
+		if taken[cheapest] {
+			continue
+		}
+		key := c.Supply.BalanceKey(cheapest)
+		kind := &nodeKind{levelled: c.Supply.Levelled(cheapest), room: c.World.Room(probes[cheapest].Node)}
+		kind.peers = list.Keep(cheapest.Alike, func(o *supply.Offering) bool {
+			return !taken[o] && c.Supply.PriceAlike(cheapest, o) && c.Supply.BalanceKey(o) == key
+		})
+		kind.members = list.Keep(kind.peers, func(o *supply.Offering) bool { return probes[o] != nil && roomFor[o] == roomFor[cheapest] })
+		for _, o := range kind.members {
+			taken[o] = true
+			kind.cost += o.Cost()
+			for dim, room := range c.World.Room(probes[o].Node) {
+				kind.room[dim] = min(kind.room[dim], room)
+			}
+		}
+		kind.cost /= int64(len(kind.members))
+		kinds = append(kinds, kind)
+	}
+	return kinds
+}
+
+// problem states the packing for the packer, with only the given kinds open.
+func (p *packing) problem(open []*nodeKind) pack.Problem {
+	problem := pack.Problem{Effort: p.effort, Conflict: p.conflict}
+	for _, it := range p.items {
+		packed := pack.Item{Size: p.World.Size(it.class()), Allowed: slices.Clone(it.allowed)}
+		for _, batch := range it.batches {
+			packed.Count, packed.PerBin = packed.Count+batch.count, max(packed.PerBin, batch.count)
+		}
+		packed.PerBin = min(packed.PerBin, cmp.Or(it.perNode, packed.PerBin))
+		problem.Items = append(problem.Items, packed)
+	}
+	rows := map[*supply.Limit]int{}
+	uses := make([]map[int]int64, len(p.kinds))
+	for i, kind := range p.kinds {
+		// The members' own bounds and reservations add up; other limits are shared.
+		var own int64
+		if slices.Contains(open, kind) {
+			for _, o := range kind.members {
+				own += o.OwnHeadroom()
+			}
+		}
+		uses[i] = map[int]int64{len(problem.Limits): 1}
+		problem.Limits = append(problem.Limits, own)
+		for _, d := range kind.members[0].SharedDraws() {
+			if _, known := rows[d.Limit]; !known {
+				rows[d.Limit], problem.Limits = len(problem.Limits), append(problem.Limits, d.Left)
+			}
+			uses[i][rows[d.Limit]] = d.Amount
+		}
+	}
+	for i, kind := range p.kinds {
+		bin := pack.Bin{Room: kind.room, Cost: kind.cost, Uses: make([]int64, len(problem.Limits))}
+		for row, amount := range uses[i] {
+			bin.Uses[row] = amount
+		}
+		problem.Bins = append(problem.Bins, bin)
+	}
+	return problem
+}
+
+func (p *packing) conflict(a, b int) bool {
+	x, y := p.items[a], p.items[b]
+	if p.World.Conflict(x.class(), y.class()) {
+		return true
+	}
+	for o := range x.usable {
+		if y.usable[o] {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,154 @@
+// Package provision is the stage of a plan that answers what to buy. It leaves its orders in the cluster, and says why it made them.
+package provision
+
+import (
+	"slices"
+	"time"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/demand"
+	"evenkeel.dev/evenkeel/services/internal/decide/fit"
+	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
+	"evenkeel.dev/evenkeel/services/internal/decide/list"
+	"evenkeel.dev/evenkeel/services/internal/decide/placement"
+	"evenkeel.dev/evenkeel/services/internal/decide/reason"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
+	"evenkeel.dev/evenkeel/services/internal/decide/timer"
+)
+
+// mostRethinks bounds how often a plan adds to its own purchases.
+const mostRethinks = 6
+
+// Provisioned is a cluster with every pod in it that can have a place.
+type Provisioned struct {
+	placement.Placement
+	Timers timer.Set
+}
+
+// provisioner orders nodes for the pods that placing leaves over.
+type provisioner struct {
+	*placement.Cluster
+	// wanted are all the demands to place, and buyers those of them that may buy, the most urgent first.
+	wanted, buyers []*demand.Demand
+	// start is from before any was placed.
+	start  fit.Trial
+	placed placement.Placement
+}
+
+// Provision places pods on the nodes that are there or coming, and orders nodes for the rest.
+func Provision(c *placement.Cluster, demands []*demand.Demand, now events.Time) Provisioned {
+	raiseToMinimum(c)
+	dropServedNodes(c, demands)
+	p := &provisioner{Cluster: c, wanted: demand.NotHeld(demands), start: c.Try()}
+	p.placeWith(nil)
+	timers := timer.Set{Now: now}
+	if c.Supply.Stop == nil {
+		timers.Add(deferLeftovers(c.Inventory, p.wanted, p.placed.Nodes, now))
+		p.buyers = demand.Buyers(p.wanted)
+		p.reconsider(p.buyMissing(nil))
+	}
+	return Provisioned{p.placed, timers}
+}
+
+// placeWith starts again, with these nodes ordered, and places all pods as the next plan will.
+func (p *provisioner) placeWith(bought []placement.Purchase) {
+	p.start.Undo()
+	p.Order(bought...)
+	p.placed = placement.PlaceBest(p.Cluster, p.wanted)
+}
+
+// buyMissing adds to what is bought until nothing is missing. A new node can be a new topology domain, which changes where other
+// pods may go. So it places all pods anew each time, and takes back the last purchases if they cost as many places as they gave.
+func (p *provisioner) buyMissing(bought []placement.Purchase) []placement.Purchase {
+	useful, most := len(bought), placement.CountPlaced(p.buyers)
+	for range mostRethinks {
+		more := p.Purchases(p.buyFairly())
+		if len(more) == 0 {
+			break
+		}
+		bought = slices.Concat(bought, more)
+		p.placeWith(bought)
+		if placed := placement.CountPlaced(p.buyers); placed.Compare(most) > 0 {
+			useful, most = len(bought), placed
+		}
+	}
+	if useful < len(bought) {
+		p.placeWith(bought[:useful])
+	}
+	return bought[:useful]
+}
+
+// buyFairly buys for all pods at once, unless a limit then lets a pod in ahead of a more urgent one.
+func (p *provisioner) buyFairly() []*inventory.Node {
+	demands, trial := list.Keep(p.buyers, (*demand.Demand).Unplaced), p.Try()
+	bought := Buy(Request{Cluster: p.Cluster, Demands: demands, Present: p.placed.Nodes})
+	passedOver := func(d *demand.Demand) bool { return d.Unplaced() && demand.Urgency(d, demands[len(demands)-1]) < 0 }
+	if !slices.ContainsFunc(demands, passedOver) || len(bought) == 0 || !p.Supply.AtSomeLimit() {
+		return bought
+	}
+	trial.Undo()
+	bought = nil
+	for len(demands) > 0 {
+		equals := list.Keep(demands, func(d *demand.Demand) bool { return demand.Urgency(d, demands[0]) == 0 })
+		placement.FirstFit(p.Cluster, equals, bought)
+		more := Buy(Request{Cluster: p.Cluster, Demands: equals, Present: slices.Concat(p.placed.Nodes, bought)})
+		bought, demands = append(bought, more...), demands[len(equals):]
+	}
+	return bought
+}
+
+func raiseToMinimum(c *placement.Cluster) {
+	if !c.State.Settings.Up.EnforceMinSize || c.Supply.Stop != nil {
+		return
+	}
+	for _, o := range c.Supply.Offerings {
+		for o.From+o.Ordered < o.Min && o.Open() {
+			purchase := placement.NewPurchase(o)
+			purchase.Why = reason.Because(reason.BelowMinimum, "the group is below its minimum of %d", o.Min)
+			c.Order(purchase)
+		}
+	}
+}
+
+// dropServedNodes forgets the packing of a node that is ready, once the scheduler has had its turn. It outlasts
+// that for pods that have yet to be evicted, and as the evidence against a node that refuses its pods.
+func dropServedNodes(c *placement.Cluster, demands []*demand.Demand) {
+	waiting := map[string]bool{}
+	for _, d := range demands {
+		if !d.IsPending() || d.Held != nil || d.Avoids != nil || c.Inventory.Memory.Arrivals.First != 0 {
+			waiting[d.Key()] = true
+		}
+	}
+	served := func(planned state.PlannedNode) bool {
+		n := c.Inventory.Node(planned.Node)
+		return n != nil && n.Ready() && !slices.ContainsFunc(planned.Assignments, func(a state.Assignment) bool { return waiting[a.Key] })
+	}
+	for i := range c.ScaleUps {
+		c.ScaleUps[i].Nodes = slices.DeleteFunc(c.ScaleUps[i].Nodes, served)
+	}
+	c.ScaleUps = slices.DeleteFunc(c.ScaleUps, func(up state.ScaleUp) bool { return !up.Open && len(up.Nodes) == 0 })
+}
+
+// deferLeftovers marks the pods that had their place in a packing and lost it, while the scheduler is still filling the nodes that
+// arrive. It leaves them over one by one, and a node for each would cost far more than packing them together. It returns until when.
+func deferLeftovers(inv *inventory.Inventory, demands []*demand.Demand, nodes []*inventory.Node, now events.Time) events.Time {
+	arrivals := inv.Memory.Arrivals
+	binding := slices.ContainsFunc(nodes, func(n *inventory.Node) bool { return n.Ready() && len(n.Placed()) > 0 })
+	arriving := slices.ContainsFunc(nodes, func(n *inventory.Node) bool { return !n.Ready() })
+	until := arrivals.First.Add(inventory.LongestArrivals)
+	if !binding {
+		until = min(until, arrivals.Last.Add(inventory.ArrivalLull))
+	}
+	// Pods that lost their place to a stock-out must not wait.
+	failing := slices.ContainsFunc(inv.Memory.Backoffs, func(b state.Backoff) bool { return now < b.At.Add(inventory.LongestArrivals) })
+	if arrivals.First == 0 || failing || !binding && !arriving || demand.Waiting(demands) == 0 || now >= until {
+		return 0
+	}
+	isNew := func(pod fit.ClassedPod) bool { return pod.Pod.Created >= arrivals.First.Add(-time.Second) }
+	for _, d := range demands {
+		if d.IsPending() && !slices.ContainsFunc(d.Pods, isNew) {
+			d.Deferred = true
+		}
+	}
+	return until
+}
