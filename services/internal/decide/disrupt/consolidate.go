@@ -1,0 +1,181 @@
+package disrupt
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
+	"evenkeel.dev/evenkeel/services/internal/decide/list"
+	"evenkeel.dev/evenkeel/services/internal/decide/reason"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
+	"evenkeel.dev/evenkeel/services/internal/decide/supply"
+)
+
+const (
+	// mostTrials bounds how many sets of nodes one plan tries to replace.
+	mostTrials = 160
+	// mostSearches is how many vain searches, each among other sets of nodes, are followed by another.
+	// After those, a change brings only the first search again, so that a cluster comes to rest.
+	mostSearches = 6
+	searchPause  = 30 * time.Second
+)
+
+// consolidation replaces nodes by fewer or cheaper ones.
+type consolidation struct{ replacer }
+
+// find tries sets of the nodes that waste most, and takes the one that saves most.
+func (s consolidation) find(movable []*candidate) error {
+	nodes, searches := s.byWaste(movable), &s.found.Memory.Searches
+	if until := searches.Last.Add(searchPause); searches.Vain > 0 && searches.Vain <= mostSearches && s.Now < until {
+		s.found.Timers.Add(until)
+		return nil
+	}
+	var best *replacement
+	variant := searches.Vain % (mostSearches + 1)
+	random := rand.New(rand.NewPCG(1, uint64(variant)))
+	for trial := 0; trial < min(mostTrials, 4*len(nodes)) && (best == nil || trial < mostTrials/2); trial++ {
+		if err := s.checkInterrupted(); err != nil {
+			return err
+		}
+		old := s.pickNodes(nodes, variant, trial, random)
+		// The scheduler mixes pods over new nodes of several sizes, so every other trial buys one size.
+		var oneSize []*supply.Offering
+		if trial%2 == 0 && trial > 0 {
+			oneSize = s.Supply.Of(s.Inventory.Groups[random.IntN(len(s.Inventory.Groups))]).Alike
+		}
+		best = cmp.Or(s.betterThan(best, old, oneSize), best)
+	}
+	if best == nil {
+		if len(nodes) > 1 && searches.Vain <= mostSearches {
+			*searches = state.Searches{Vain: searches.Vain + 1, Last: s.Now}
+			s.found.Timers.Add(s.Now.Add(searchPause))
+		}
+		return nil
+	}
+	// A node that adds nothing to the saving would be drained in vain.
+	for _, c := range slices.Clone(best.old) {
+		if fewer := list.Keep(best.old, func(other *candidate) bool { return other != c }); len(fewer) > 0 {
+			best = cmp.Or(s.betterThan(best, fewer, nil), best)
+		}
+	}
+	s.start(best, whyCheaper(best))
+	return nil
+}
+
+func whyCheaper(p *replacement) events.Reason {
+	saving := fmt.Sprintf("%d%% of their size", p.saving()*100/p.oldPrice)
+	if p.old[0].Group.PriceMicros != nil {
+		saving = fmt.Sprintf("%.2f an hour", supply.Hourly(p.saving()))
+	}
+	return reason.Because(reason.Replacement, "swapping %s for %d saves %s, at the cost of %s",
+		reason.Count(len(p.old), "node"), len(p.bought), saving, reason.Count(p.evictions, "eviction"))
+}
+
+// byWaste returns the nodes that may be replaced for their price, those that waste most first.
+func (s consolidation) byWaste(movable []*candidate) (nodes []*candidate) {
+	waste := map[*candidate]int64{}
+	for _, c := range movable {
+		overOwnThreshold := c.offering.ScaleDownOptions().Threshold != nil && c.busy()
+		retry, settled := s.Memory.Unreplaceable[c.Member.Machine.ID], c.Member.Created.Add(s.rules.unneededTime(c))
+		switch {
+		case s.Now < retry:
+			s.found.Timers.Add(retry)
+		case c.offering.Prepaid() || overOwnThreshold:
+		case s.rules.waitsUntil(settled):
+			s.found.Timers.Add(settled)
+		default:
+			nodes, waste[c] = append(nodes, c), c.offering.Price-s.fairPrice(c)
+		}
+	}
+	slices.SortStableFunc(nodes, func(a, b *candidate) int { return cmp.Compare(waste[b], waste[a]) })
+	return nodes
+}
+
+// fairPrice is what a node's pods would cost as a part of the offering that suits them best.
+func (s consolidation) fairPrice(c *candidate) int64 {
+	least := c.offering.Price
+	for _, o := range s.Supply.Offerings {
+		t := s.Template(o.Group)
+		if t == nil {
+			continue
+		}
+		var share int64
+		for resource, amount := range s.State.Loads[c.Name].Requested.All() {
+			share = max(share, min(amount, 1<<40)*1000/max(t.Allocatable[resource], 1))
+		}
+		least = min(least, o.Price*min(share, 1_000_000)/1000)
+	}
+	return least
+}
+
+// betterThan returns a safe replacement of these nodes, if one saves more than the best so far, or as much with fewer evictions.
+func (s consolidation) betterThan(best *replacement, old []*candidate, among []*supply.Offering) *replacement {
+	noWorse := func(o *supply.Offering) bool {
+		return !o.OutOfStock && (among == nil || slices.Contains(among, o)) && !slices.ContainsFunc(old, func(c *candidate) bool {
+			return o.Priority > c.offering.Priority || o.Class == c.offering.Class && o.Tier() > c.offering.HeldTier()
+		})
+	}
+	return s.secured(s.try(old, s.destinations, noWorse), func(p *replacement) bool {
+		worthwhile := p.saving() > 0 && p.saving()*1000 >= p.oldPrice*int64(s.State.Settings.Replace.MinSaving)
+		beatsBest := best == nil || cmp.Or(cmp.Compare(p.saving(), best.saving()), best.evictions-p.evictions) > 0
+		return worthwhile && beatsBest && s.keepsZones(p)
+	})
+}
+
+// pickNodes picks the nodes for one trial: in turn the next most wasteful alone, and
+// some at random, because nodes that are full in different ways pack best together.
+func (s consolidation) pickNodes(byWaste []*candidate, variant, trial int, random *rand.Rand) (old []*candidate) {
+	most := s.mostNodes()
+	switch {
+	case variant > 0:
+	case trial == 0:
+		return list.First(byWaste, most)
+	case trial%4 == 1:
+		return byWaste[trial/4 : trial/4+1]
+	}
+	taken := map[*supply.Offering]int{}
+	// Most sets are refused for unlevelling their zones, unless the largest groups give first.
+	largest := func(o *supply.Offering) bool {
+		return !slices.ContainsFunc(s.Supply.Peers(o), func(peer *supply.Offering) bool { return peer.Size()-taken[peer] > o.Size()-taken[o] })
+	}
+	want := min(1+random.IntN(most)+random.IntN(most), most)
+	for draws := 0; len(old) < want && draws < 4*want; draws++ {
+		c := byWaste[random.IntN(1+random.IntN(len(byWaste)))]
+		if !slices.Contains(old, c) && (largest(c.offering) || random.IntN(4) == 0) {
+			old = append(old, c)
+			taken[c.offering]++
+		}
+	}
+	return old
+}
+
+// keepsZones says that a replacement leaves no zone without a node, and no similar set less level than it may be.
+func (s consolidation) keepsZones(p *replacement) bool {
+	change := map[*inventory.Group]int{}
+	for _, c := range p.old {
+		change[c.Group]--
+	}
+	for _, bought := range p.bought {
+		change[bought.Offering.Group]++
+	}
+	skew := func(set []*supply.Offering, change map[*inventory.Group]int) int {
+		var sizes []int
+		for _, o := range set {
+			sizes = append(sizes, o.Size()+change[o.Group])
+		}
+		return slices.Max(sizes) - slices.Min(sizes)
+	}
+	for g := range change {
+		o := s.Supply.Of(g)
+		keepsNode := func(other *inventory.Group) bool { return other.Zone == g.Zone && other.Size()+change[other] > 0 }
+		peers := s.Supply.Peers(o)
+		if s.Supply.Levelled(o) && (!slices.ContainsFunc(s.Inventory.Groups, keepsNode) || skew(peers, change) > max(skew(peers, nil), 1)) {
+			return false
+		}
+	}
+	return true
+}

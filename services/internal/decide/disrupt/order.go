@@ -1,0 +1,70 @@
+package disrupt
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/list"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
+	"evenkeel.dev/evenkeel/services/internal/decide/supply"
+)
+
+// removalOrder is the order in which nodes should go.
+type removalOrder struct {
+	supply *supply.Supply
+	// unneeded is since when each node could have gone.
+	unneeded state.Times
+	now      events.Time
+}
+
+// inTurn yields candidates in that order. It depends on the sizes of their groups, which the caller changes between turns.
+func (r removalOrder) inTurn(candidates []*candidate) iter.Seq[*candidate] {
+	slices.SortStableFunc(candidates, r.cheaperToLose)
+	queues := map[*supply.Offering][]*candidate{}
+	for _, c := range candidates {
+		queues[c.offering] = append(queues[c.offering], c)
+	}
+	return func(yield func(*candidate) bool) {
+		for range candidates {
+			var heads []*candidate
+			for _, o := range r.supply.Offerings {
+				if o != o.Alike[0] {
+					continue
+				}
+				if set := list.Keep(o.Alike, func(o *supply.Offering) bool { return len(queues[o]) > 0 }); len(set) > 0 {
+					heads = append(heads, queues[r.largest(set, queues)][0])
+				}
+			}
+			next := slices.MinFunc(heads, func(a, b *candidate) int {
+				return cmp.Or(supply.LessPreferred(a.offering, b.offering), list.TrueFirst(len(a.pods) == 0, len(b.pods) == 0),
+					cmp.Compare(b.offering.Price, a.offering.Price), r.cheaperToLose(a, b))
+			})
+			queues[next.offering] = queues[next.offering][1:]
+			if !yield(next) {
+				return
+			}
+		}
+	}
+}
+
+// largest returns the group of a similar set that should shrink first.
+func (r removalOrder) largest(set []*supply.Offering, queues map[*supply.Offering][]*candidate) *supply.Offering {
+	worst := slices.MinFunc(set, supply.LessPreferred)
+	inTier := func(o *supply.Offering) bool { return supply.LessPreferred(o, worst) == 0 }
+	smaller := supply.SmallerFirst(list.Keep(worst.Alike, inTier))
+	return slices.MinFunc(list.Keep(set, inTier), func(a, b *supply.Offering) int {
+		return cmp.Or(smaller(b, a), r.cheaperToLose(queues[a][0], queues[b][0]))
+	})
+}
+
+// cheaperToLose orders nodes by how little their removal disturbs. A running
+// timer counts, so that the choice does not change from plan to plan.
+func (r removalOrder) cheaperToLose(a, b *candidate) int {
+	since := func(c *candidate) events.Time { return cmp.Or(r.unneeded[c.Name], r.now+1) }
+	return cmp.Or(
+		list.TrueFirst(!a.Ready(), !b.Ready()), list.TrueFirst(len(a.pods) == 0, len(b.pods) == 0),
+		list.TrueFirst(!a.evictions.tooManyAtOnce(), !b.evictions.tooManyAtOnce()),
+		cmp.Compare(since(a), since(b)), a.usage.Share-b.usage.Share)
+}

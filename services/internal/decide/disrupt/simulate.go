@@ -1,0 +1,171 @@
+package disrupt
+
+import (
+	"math/rand/v2"
+	"slices"
+
+	"evenkeel.dev/evenkeel/services/internal/decide/demand"
+	"evenkeel.dev/evenkeel/services/internal/decide/fit"
+	"evenkeel.dev/evenkeel/services/internal/decide/groups"
+	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
+	"evenkeel.dev/evenkeel/services/internal/decide/list"
+	"evenkeel.dev/evenkeel/services/internal/decide/placement"
+)
+
+const (
+	// mostOrders is how many orders of arrival a drain must survive.
+	mostOrders   = 64
+	hostsPerZone = 40
+)
+
+// drain is nodes to empty in a simulation.
+type drain struct {
+	nodes  []*inventory.Node
+	rounds evictionRounds
+	// stranded, if set, is shown a pod without a place, in the world that has none.
+	stranded func(*demand.Demand)
+}
+
+func (d drain) placedAll(left []*demand.Demand) bool {
+	if len(left) > 0 && d.stranded != nil {
+		d.stranded(left[0])
+	}
+	return len(left) == 0
+}
+
+// survives says whether all pods would find a place if these nodes, and those that are going already, were drained.
+// It is not enough that a packing exists: the scheduler takes pods as they come and puts each on an empty node, and a
+// pod that it strands would buy the node back. It leaves the cluster as it was.
+func (s *search) survives(d drain) bool {
+	defer s.Try().Undo()
+	going, destinations := slices.Concat(s.going, d.nodes), slices.Clone(s.destinations)
+	if !s.nextPlanPlacesAll(going, d) {
+		return false
+	}
+	for _, g := range s.Inventory.Groups {
+		for range g.Ordered {
+			destinations = append(destinations, s.AddNode(g))
+		}
+	}
+	displaced := s.Evacuate(demand.Displaced, going...)
+	destinations, plenty := contested(s.World, displaced, destinations)
+	if plenty {
+		return true
+	}
+	random := rand.New(rand.NewPCG(1, 1))
+	sim := simulation{
+		Cluster: s.Cluster, scheduler: placement.NewDrainScheduler(s.Cluster, destinations, random), drain: d,
+		evicted: make([][]*demand.Demand, len(d.rounds)+1), random: random,
+	}
+	for _, pods := range displaced {
+		round := d.rounds.of(pods.Weight)
+		sim.evicted[round] = append(sim.evicted[round], pods)
+	}
+	// With many pods and many nodes to choose from, one order is much like another.
+	orders := max(min(mostOrders, placement.SimulationWork/max(demand.Waiting(displaced)*len(destinations), 1)), 2)
+	for i := range orders {
+		// Drains may run together or one by one, and spread then counts the pods that have yet to go.
+		turns := map[string]int{}
+		for at, turn := range random.Perm(len(going)) {
+			turns[going[at].Name] = turn * (i % 2)
+		}
+		// A pod is stranded when it comes last, so each of the largest takes that turn.
+		last := -1
+		if i < orders/2 {
+			last = i / 2 % 4
+		}
+		if !sim.bindsAll(turns, last) {
+			return false
+		}
+	}
+	return true
+}
+
+// nextPlanPlacesAll says whether the next plan would find room for every pod, and so not call the drains off.
+func (s *search) nextPlanPlacesAll(going []*inventory.Node, d drain) bool {
+	defer s.Try().Undo()
+	byName := list.Keep(s.Inventory.Nodes, func(n *inventory.Node) bool { return slices.Contains(going, n) })
+	displaced := s.Evacuate(demand.Displaced, byName...)
+	placement.PlaceAll(s.Cluster, slices.Concat(displaced, s.others))
+	return d.placedAll(list.Keep(displaced, (*demand.Demand).Unplaced)) && demand.Waiting(s.others) <= s.othersUnplaced
+}
+
+// contested returns the emptiest nodes that take each pod, in every zone.
+// plenty says that no pod can run out of nodes, whatever the order.
+func contested(world *fit.World, demands []*demand.Demand, destinations []*inventory.Node) (nodes []*inventory.Node, plenty bool) {
+	byZone := map[string][]*inventory.Node{}
+	for _, n := range slices.Backward(destinations) {
+		zone := groups.Zone(n.Labels)
+		byZone[zone] = append(byZone[zone], n)
+	}
+	total, wanted := demand.Waiting(demands), map[*inventory.Node]bool{}
+	plenty = true
+	for _, d := range demands {
+		found := 0
+		for _, inZone := range byZone {
+			enough := found + min(total, max(hostsPerZone, len(d.Pods)))
+			for i := 0; i < len(inZone) && found < enough; i++ {
+				if world.FitsHost(d.Class, inZone[i].Node) {
+					wanted[inZone[i]], found = true, found+1
+				}
+			}
+		}
+		plenty = plenty && d.Class.Solitary() && len(d.Class.WideKeys()) == 0 && found >= total
+	}
+	return list.Keep(destinations, func(n *inventory.Node) bool { return wanted[n] }), plenty
+}
+
+// simulation runs the scheduler on the nodes that evicted pods would compete for.
+type simulation struct {
+	*placement.Cluster
+	scheduler placement.Scheduler
+	drain     drain
+	// evicted are the demands of each round, the largest first.
+	evicted [][]*demand.Demand
+	random  *rand.Rand
+}
+
+// bindsAll evicts each round's pods, in their nodes' turns, and says whether all were bound. They come
+// in random order, but for the round's demand with the index last. It leaves the cluster as it was.
+func (s simulation) bindsAll(turns map[string]int, last int) bool {
+	defer s.Try().Undo()
+	for _, d := range slices.Concat(s.evicted...) {
+		for _, pod := range d.Pods {
+			s.countAsRunning(pod, 1)
+		}
+	}
+	var queue []*demand.Demand
+	for _, demands := range s.evicted {
+		isLast := func(d *demand.Demand) bool { return last >= 0 && d == demands[last%len(demands)] }
+		for turn := range len(turns) {
+			evicted := s.evict(demands, func(node string) bool { return turns[node] == turn })
+			if len(evicted) == 0 {
+				continue
+			}
+			queue = append(queue, evicted...)
+			s.random.Shuffle(len(queue), func(a, b int) { queue[a], queue[b] = queue[b], queue[a] })
+			slices.SortStableFunc(queue, func(a, b *demand.Demand) int { return list.TrueFirst(isLast(b), isLast(a)) })
+			queue = s.scheduler.BindAll(queue)
+		}
+	}
+	return s.drain.placedAll(queue)
+}
+
+// evict returns a demand once for each of its pods on some nodes.
+func (s simulation) evict(demands []*demand.Demand, from func(node string) bool) (queue []*demand.Demand) {
+	for _, d := range demands {
+		for _, pod := range d.Pods {
+			if from(pod.Pod.Node) {
+				s.countAsRunning(pod, -1)
+				queue = append(queue, d)
+			}
+		}
+	}
+	return queue
+}
+
+func (s simulation) countAsRunning(pod fit.ClassedPod, sign int) {
+	if from := s.Inventory.Node(pod.Pod.Node); from != nil {
+		s.World.Linger(pod.Class, from.Node, sign)
+	}
+}

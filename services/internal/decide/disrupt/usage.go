@@ -1,0 +1,48 @@
+package disrupt
+
+import (
+	"fmt"
+
+	"k8s.io/utils/ptr"
+
+	"evenkeel.dev/evenkeel/services/internal/decide/groups"
+	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
+	"evenkeel.dev/evenkeel/services/internal/decide/placement"
+)
+
+// Usage is how full a node is, in thousandths, by the resource that decides.
+type Usage struct {
+	Resource         string
+	Share, Threshold int
+}
+
+func (u Usage) String() string {
+	return fmt.Sprintf("%d%% of its %s is requested", (u.Share+5)/10, u.Resource)
+}
+
+// UsageOf takes a node of a group.
+func UsageOf(c *placement.Cluster, n *inventory.Node) Usage {
+	flags, options := c.State.Settings.Down, c.Supply.Of(n.Group).ScaleDownOptions()
+	resources, threshold := []string{"cpu", "memory"}, ptr.Deref(options.Threshold, flags.Threshold)
+	if gpu, count := groups.GPUs(n.Member.Allocatable); count > 0 {
+		resources, threshold = []string{gpu}, ptr.Deref(options.GPUThreshold, flags.GPUThreshold)
+	}
+	u := Usage{Resource: resources[0], Threshold: threshold}
+	for _, resource := range resources {
+		var requested int64
+		total := n.Member.Allocatable[resource]
+		for _, pod := range c.State.PodsOn(n.Name) {
+			switch amount := pod.Spec.Requests[resource]; {
+			case pod.Daemon && flags.IgnoreDaemonSets || pod.Mirror && flags.IgnoreMirrorPods:
+				total -= amount
+			case !c.Judge.Stuck(pod) && !c.State.Expendable(pod.Spec):
+				requested += amount
+			}
+		}
+		// Rounding up keeps a node that is just over the threshold.
+		if share := int((min(requested, 1<<50)*1000 + total - 1) / max(total, 1)); total > 0 && share > u.Share {
+			u.Resource, u.Share = resource, share
+		}
+	}
+	return u
+}
