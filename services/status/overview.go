@@ -9,7 +9,7 @@ import (
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/census"
 	"evenkeel.dev/evenkeel/services/internal/decide/groups"
-	"evenkeel.dev/evenkeel/services/internal/decide/plan"
+	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
 	"evenkeel.dev/evenkeel/services/internal/decide/reason"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/present/report"
@@ -106,7 +106,7 @@ func (o *overview) notice(s *state.State, last *events.Plan, now events.Time) {
 			o.Notices = append(o.Notices, notice{tone, text})
 		}
 	}
-	add(now.Sub(s.Heard) > plan.StaleAfter, "bad", "The watcher has gone silent. This page is out of date, and nothing is removed.")
+	add(now.Sub(s.Heard) > inventory.StaleAfter, "bad", "The watcher has gone silent. This page is out of date, and nothing is removed.")
 	add(s.Plan == nil, "warn", "No plan has been published yet.")
 	add(s.Settings.DryRun, "info", "This is a dry run: plans are made, and nothing is changed.")
 	add(s.Pause.ScaleUp, "warn", "Scale-up is paused.")

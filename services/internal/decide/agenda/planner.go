@@ -8,7 +8,8 @@ import (
 	"time"
 
 	"evenkeel.dev/evenkeel/pkg/events"
-	"evenkeel.dev/evenkeel/services/internal/decide/plan"
+	"evenkeel.dev/evenkeel/services/internal/decide/demand"
+	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 )
 
@@ -112,7 +113,7 @@ func (a *Planner) noteChanges(s *state.State, c *events.Changes, now time.Time) 
 	}
 	a.changed(s, now, delay)
 	for _, pod := range c.Pods {
-		if pod.Node != "" || a.known[pod.Name] || !plan.Pending(s.Cluster, pod.Shape) {
+		if pod.Node != "" || a.known[pod.Name] || !demand.Refused(s.Cluster, pod.Shape) {
 			continue
 		}
 		if a.known[pod.Name] = true; now.Sub(a.lastNew) > longestWait {
@@ -150,13 +151,13 @@ func (a *Planner) planned(s *state.State, p *events.Plan, began, ended time.Time
 		a.up, a.upRested = p.NextAt.Std(), earlier(rested, ended.Add(longestWait))
 	} else {
 		a.retry = time.Time{}
-		a.whole, a.wholeRested, a.stale = p.NextAt.Std(), rested, p.Time.Sub(s.Heard) > plan.StaleAfter
+		a.whole, a.wholeRested, a.stale = p.NextAt.Std(), rested, p.Time.Sub(s.Heard) > inventory.StaleAfter
 	}
 	// Straight after a scale-up, the next pods would be waiting for their lull anyway.
 	a.insists = p.ScaleUpOnly && a.overdue(ended)
 	maps.DeleteFunc(a.known, func(name string, _ bool) bool { return s.Pods[name] == nil || s.Pods[name].Node != "" })
 	for shape, pods := range s.Unbound {
-		if plan.Pending(s.Cluster, shape) {
+		if demand.Refused(s.Cluster, shape) {
 			for name := range pods {
 				a.known[name] = true
 			}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/demand"
 	"evenkeel.dev/evenkeel/services/internal/decide/plan"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 )
@@ -57,7 +58,7 @@ func (a *Planner) urgent(s *state.State, body events.Body) bool {
 	case *events.Changes:
 		pending := func(pod events.Pod) bool {
 			return pod.Node == "" && !pod.Daemon && !a.known[pod.Name] &&
-				(pod.Refused || len(s.Settings.Up.BypassedSchedulers) > 0 || plan.Pending(s.Cluster, pod.Shape))
+				(pod.Refused || len(s.Settings.Up.BypassedSchedulers) > 0 || demand.Refused(s.Cluster, pod.Shape))
 		}
 		arrives := len(s.Memory.ScaleUps) > 0 && len(s.Unbound) > 0 && len(b.Nodes) > 0
 		return arrives || slices.ContainsFunc(b.Pods, pending) || slices.ContainsFunc(b.Machines, failed)

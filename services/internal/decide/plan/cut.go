@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/list"
 	"evenkeel.dev/evenkeel/services/internal/decide/reason"
 )
 
@@ -22,15 +23,13 @@ const (
 	otherOwners = "(other owners)"
 )
 
-func first[T any](list []T, most int) []T { return list[:min(len(list), most)] }
-
 // cut shortens lists of names and reasons. Orders and counts stay whole.
 func cut(plan *events.Plan) {
 	for i := range plan.Unplaced {
 		u := &plan.Unplaced[i]
-		u.Pods, u.Reasons = first(u.Pods, podsPerOwner), first(u.Reasons, reasonsPerOwner)
+		u.Pods, u.Reasons = list.First(u.Pods, podsPerOwner), list.First(u.Reasons, reasonsPerOwner)
 		if i >= explainedOwners {
-			u.Pods, u.Reasons = first(u.Pods, 1), first(u.Reasons, 1)
+			u.Pods, u.Reasons = list.First(u.Pods, 1), list.First(u.Reasons, 1)
 		}
 	}
 	if len(plan.Unplaced) > mostOwners {
@@ -48,15 +47,15 @@ func cut(plan *events.Plan) {
 	busy := func(s events.Staying) bool {
 		return slices.ContainsFunc(s.Blockers, func(r events.Reason) bool { return r.Code == reason.Busy || r.Code == reason.Unmanaged })
 	}
-	slices.SortStableFunc(plan.Staying, func(a, b events.Staying) int { return before(busy(b), busy(a)) })
+	slices.SortStableFunc(plan.Staying, func(a, b events.Staying) int { return list.TrueFirst(busy(b), busy(a)) })
 	if len(plan.Staying) > stayingNodes || slices.ContainsFunc(plan.Staying, func(s events.Staying) bool { return len(s.Blockers) > blockersPerNode }) {
 		plan.StayingByCodes = countByCodes(plan.Staying)
 	}
-	plan.Staying = first(plan.Staying, stayingNodes)
+	plan.Staying = list.First(plan.Staying, stayingNodes)
 	for i := range plan.Staying {
-		plan.Staying[i].Blockers = first(plan.Staying[i].Blockers, blockersPerNode)
+		plan.Staying[i].Blockers = list.First(plan.Staying[i].Blockers, blockersPerNode)
 	}
-	plan.Warnings, plan.Problems = first(plan.Warnings, mostNotices), first(plan.Problems, mostNotices)
+	plan.Warnings, plan.Problems = list.First(plan.Warnings, mostNotices), list.First(plan.Problems, mostNotices)
 	cutMessages(plan)
 }
 

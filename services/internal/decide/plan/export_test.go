@@ -6,9 +6,9 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 )
 
-// Seating returns every node that a plan counts on, with the pods that it puts there.
-func Seating(s *state.State, now events.Time) (*events.Plan, []*fit.Node) {
-	p := newPlanner(s, now, Options{ScaleUpOnly: true})
-	p.run()
-	return p.plan, p.world.Nodes()
+// Placing returns every node that a plan counts on, with the pods that it puts there.
+func Placing(s *state.State, now events.Time) (*events.Plan, []*fit.Node) {
+	p, _ := decide(request{Options: Options{ScaleUpOnly: true}, state: s, now: now})
+	made, _ := p.conclude()
+	return made, p.cluster.World.Nodes()
 }

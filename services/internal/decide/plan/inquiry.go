@@ -5,9 +5,14 @@ import (
 	"slices"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/demand"
+	"evenkeel.dev/evenkeel/services/internal/decide/disrupt"
 	"evenkeel.dev/evenkeel/services/internal/decide/fit"
 	"evenkeel.dev/evenkeel/services/internal/decide/groups"
+	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
+	"evenkeel.dev/evenkeel/services/internal/decide/provision"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
+	"evenkeel.dev/evenkeel/services/internal/decide/supply"
 )
 
 // Inquiry is a plan with no list cut, and the reasoning behind it. Ask it one question.
@@ -15,7 +20,7 @@ type Inquiry struct {
 	Plan *events.Plan
 	// State has the grouping that the plan used.
 	State *state.State
-	p     *planner
+	p     *stages
 }
 
 // Inquire plans as Make would, or with preview as Preview would. The state is not changed.
@@ -24,21 +29,19 @@ func Inquire(s *state.State, now events.Time, preview bool, o Options) *Inquiry 
 	if preview || s.Grouping == nil {
 		grouped.Grouping = groups.Compute(s, now)
 	}
-	p := newPlanner(&grouped, now, o)
-	p.preview = preview
-	p.run()
-	if preview && len(p.memory.Risky) > len(s.Memory.Risky) {
+	r := request{Options: o, state: &grouped, now: now, preview: preview}
+	p, _ := decide(r) // nothing interrupts it
+	if preview && len(p.found.Memory.Risky) > len(s.Memory.Risky) {
 		// The live planner would look again at once, with those nodes last.
-		grouped.Memory.Risky = p.memory.Risky
-		p = newPlanner(&grouped, now, o)
-		p.preview = true
-		p.run()
+		grouped.Memory.Risky = p.found.Memory.Risky
+		p, _ = decide(r)
 	}
-	return &Inquiry{Plan: p.plan, State: &grouped, p: p}
+	made, _ := p.conclude()
+	return &Inquiry{Plan: made, State: &grouped, p: p}
 }
 
-// Seat is the node that a plan has in mind for a pending pod.
-type Seat struct {
+// Place is the node that a plan has in mind for a pending pod.
+type Place struct {
 	// Node is empty until it registers.
 	Node      string
 	NodeGroup string
@@ -49,84 +52,76 @@ type Seat struct {
 	Since, Deadline events.Time
 }
 
-// Pending returns an unbound pod's seat, or else why it has none. With neither, the plan passes the pod over.
+// Pending returns an unbound pod's place, or else why it has none. With neither, the plan passes the pod over.
 // The inquiry must be ScaleUpOnly, because the search for nodes to remove moves pods again.
-func (q *Inquiry) Pending(pod *state.Pod) (*Seat, []events.Reason) {
+func (q *Inquiry) Pending(pod *state.Pod) (*Place, []events.Reason) {
 	p := q.p
-	p.unplaced = map[string]*events.Unplaced{}
-	at := slices.IndexFunc(p.demands, func(d *demand) bool { return hosts(d.pods, pod) })
-	if at < 0 {
-		if Pending(p.Cluster, pod.Shape) && !p.counts(pod) && p.unplaced[ownerOf(pod)] != nil {
-			return nil, p.unplaced[ownerOf(pod)].Reasons
+	isThePod := func(classed fit.ClassedPod) bool { return classed.Pod == pod }
+	for _, skipped := range p.pending.Skipped {
+		if skipped.Pod == pod {
+			return nil, []events.Reason{skipped.Why}
 		}
+	}
+	at := slices.IndexFunc(p.pending.Demands, func(d *demand.Demand) bool { return slices.ContainsFunc(d.Pods, isThePod) })
+	if at < 0 {
 		return nil, nil
 	}
-	imagined := map[*group]int{}
-	for _, n := range p.seating {
-		if hosts(n.Placed(), pod) {
-			return p.seatOn(n, imagined[n.group]), nil
+	earlier := map[*inventory.Group]int{}
+	for _, n := range p.provisioned.Nodes {
+		if slices.ContainsFunc(n.Placed(), isThePod) {
+			return q.placeOn(n, earlier[n.Group]), nil
 		}
-		if n.member == nil {
-			imagined[n.group]++
+		if n.Member == nil {
+			earlier[n.Group]++
 		}
 	}
-	return nil, p.whyUnplaced(p.demands[at], p.probe(anyGroup))
+	return nil, provision.WhyUnplaced(p.cluster, p.pending.Demands[at], p.cluster.Probe(nil), false)
 }
 
-func hosts(guests []fit.ClassedPod, pod *state.Pod) bool {
-	return slices.ContainsFunc(guests, func(g fit.ClassedPod) bool { return g.Pod == pod })
-}
-
-// seatOn describes a registered node, or the nth that seatAll has imagined for its group.
-func (p *planner) seatOn(n *node, nth int) *Seat {
-	seat, g := &Seat{}, n.group
+// placeOn describes a registered node, or the nth that is coming in its group.
+func (q *Inquiry) placeOn(n *inventory.Node, nth int) *Place {
+	place, g := &Place{}, n.Group
 	if g != nil {
-		seat.NodeGroup = g.ID
+		place.NodeGroup = g.ID
 	}
-	if n.member != nil {
-		seat.Node, seat.Ready, seat.Since, seat.Deadline = n.Name, n.ready(), n.member.Created, n.member.StartedBy
-		return seat
+	if n.Member != nil {
+		place.Node, place.Ready, place.Since, place.Deadline = n.Name, n.Ready(), n.Member.Created, n.Member.StartedBy
+		return place
 	}
-	var orders []events.Time
-	earlier := p.memory.ScaleUps
-	if !p.Settings.DryRun {
-		earlier = earlier[:len(earlier)-len(p.plan.ScaleUp)]
-	}
-	for _, growth := range keep(earlier, func(growth state.ScaleUp) bool { return growth.NodeGroup == g.ID }) {
-		for range keep(growth.Nodes, func(bin state.PlannedNode) bool { return p.byName[bin.Node] == nil }) {
-			orders = append(orders, growth.At)
+	var ordered []events.Time
+	for _, up := range q.p.cluster.ScaleUps {
+		for _, planned := range up.Nodes {
+			if up.NodeGroup == g.ID && q.p.inventory.Node(planned.Node) == nil {
+				ordered = append(ordered, up.At)
+			}
 		}
 	}
 	switch {
-	case nth < len(orders):
-		seat.Since = orders[nth]
-	case nth < len(orders)+len(g.ordered):
-		seat.Unordered = true
+	case nth < len(ordered):
+		place.Since = ordered[nth]
+	case nth < len(ordered)+g.Ordered:
+		place.Unordered = true
 	default:
-		seat.Since = p.comingSince(g)
+		place.Since = q.comingSince(g)
 	}
-	if seat.Since != 0 {
-		seat.Deadline = seat.Since.Add(p.provisionTime(g))
+	if place.Since != 0 {
+		place.Deadline = place.Since.Add(g.ProvisionTime)
 	}
-	return seat
+	return place
 }
 
 // comingSince dates the nodes that no remembered order accounts for, by the oldest of their machines.
-func (p *planner) comingSince(g *group) (since events.Time) {
-	for _, m := range p.Machines {
-		if m.NodeGroup == g.ID && m.Node == "" && m.Failure == "" && !m.Deleting && m.Created.Add(p.provisionTime(g)) > p.now {
+func (q *Inquiry) comingSince(g *inventory.Group) (since events.Time) {
+	for _, m := range q.State.Machines {
+		if m.NodeGroup == g.ID && m.Node == "" && m.Failure == "" && !m.Deleting && m.Created.Add(g.ProvisionTime) > q.p.now {
 			since = min(cmp.Or(since, m.Created), m.Created)
 		}
 	}
-	return cmp.Or(since, p.Memory.Gaps[g.ID].Since)
+	return cmp.Or(since, q.State.Memory.Gaps[g.ID].Since)
 }
 
 // Holds returns the reasons for which a bound pod keeps its node.
-func (q *Inquiry) Holds(pod *state.Pod) []events.Reason {
-	p := q.p
-	moving := keep([]*state.Pod{pod}, p.judge.Moves)
-	return append(p.judge.Blockers(pod), disruptions{}.blockers(p.disruptionsOf(moving))...)
-}
+func (q *Inquiry) Holds(pod *state.Pod) []events.Reason { return disrupt.Holds(q.p.cluster.Judge, pod) }
 
 // NodeView is what a plan knows of a node, besides what it says of it.
 type NodeView struct {
@@ -143,15 +138,14 @@ type NodeView struct {
 
 // Node takes the name of a registered node.
 func (q *Inquiry) Node(name string) NodeView {
-	p := q.p
-	n := p.byName[name]
-	view := NodeView{Member: *n.member, Movers: len(p.movers(n)), UnneededSince: p.Memory.Unneeded[name], Removal: n.removal}
-	if p.memory.Unneeded[name] == 0 {
-		view.UnneededSince = 0
+	n := q.p.inventory.Node(name)
+	view := NodeView{Member: *n.Member, Movers: len(q.p.cluster.Successors(n)), Removal: n.Removal}
+	if q.p.found.Memory.Unneeded[name] != 0 {
+		view.UnneededSince = q.State.Memory.Unneeded[name]
 	}
-	if n.group != nil {
-		u := p.usageOf(n)
-		view.Usage, view.Threshold = u.String(), u.threshold
+	if n.Group != nil {
+		usage := disrupt.UsageOf(q.p.cluster, n)
+		view.Usage, view.Threshold = usage.String(), usage.Threshold
 	}
 	return view
 }
@@ -169,14 +163,14 @@ type GroupView struct {
 
 // Group takes the ID of a group.
 func (q *Inquiry) Group(id string) GroupView {
-	p := q.p
-	g := p.byID[id]
-	view := GroupView{Stop: cmp.Or(p.upStop, p.cannotGrow(g)), Upcoming: g.upcoming, Policy: p.peerage(g).policy}
-	for _, peer := range g.set {
+	offered := q.p.supply
+	o := offered.Of(q.p.inventory.Group(id))
+	view := GroupView{Stop: cmp.Or(offered.Stop, o.WhyClosed()), Upcoming: o.Coming, Policy: offered.BalanceKey(o).LocationPolicy}
+	for _, peer := range o.Alike {
 		switch {
-		case p.lessPreferred(g, peer) != 0:
+		case supply.LessPreferred(o, peer) != 0:
 			view.OtherTier = append(view.OtherTier, peer.ID)
-		case !p.priceAlike(g, peer):
+		case !offered.PriceAlike(o, peer):
 			view.OtherPrice = append(view.OtherPrice, peer.ID)
 		}
 	}

@@ -1,19 +1,21 @@
-// Package plan decides which groups grow and which nodes go. A plan is a pure
-// function of the folded state and a time.
+// Package plan decides which groups grow and which nodes go. A plan is a pure function of the folded state and a time.
+// This package calls the stages in order, and turns what they return into an event and the next memory.
 package plan
 
 import (
-	"cmp"
-	"fmt"
-	"maps"
-	"slices"
-	"strings"
-	"time"
+	"math"
 
 	"evenkeel.dev/evenkeel/pkg/events"
-	"evenkeel.dev/evenkeel/services/internal/decide/evict"
-	"evenkeel.dev/evenkeel/services/internal/decide/fit"
+	"evenkeel.dev/evenkeel/services/internal/decide/demand"
+	"evenkeel.dev/evenkeel/services/internal/decide/disrupt"
+	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
+	"evenkeel.dev/evenkeel/services/internal/decide/nominate"
+	"evenkeel.dev/evenkeel/services/internal/decide/placement"
+	"evenkeel.dev/evenkeel/services/internal/decide/provision"
+	"evenkeel.dev/evenkeel/services/internal/decide/resume"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
+	"evenkeel.dev/evenkeel/services/internal/decide/supply"
+	"evenkeel.dev/evenkeel/services/internal/decide/timer"
 )
 
 // Options say what kind of plan to make. A published plan records them.
@@ -24,47 +26,87 @@ type Options struct {
 	ScaleUpOnly bool
 }
 
-// planner is one plan in the making.
-type planner struct {
-	*state.State
-	now events.Time
-	// preview counts timers as passed, and cuts no list.
+// request is a plan to make.
+type request struct {
+	Options
+	state *state.State
+	now   events.Time
+	// preview counts every wait as over, and begins nothing.
 	preview bool
-	plan    *events.Plan
-	memory  state.Memory
-	judge   *evict.Judge
-	world   *fit.World
+	// urgent is set in an Attempt.
+	urgent func(timer events.Time) bool
+}
 
-	groups []*group // by ID
-	byID   map[string]*group
-	nodes  []*node // registered, by name
-	byName map[string]*node
-	market
-	// upStop is why no group may grow now, if that is so.
-	upStop *events.Reason
-	// demands are the pending pods, and the pods of nodes that are being drained.
-	demands []*demand
-	// seating is the nodes, there or coming, on which scaleUp has left them.
-	seating  []*node
-	unplaced map[string]*events.Unplaced
-	serial   int
-	// untouched marks the world before any pod was moved or seated.
-	untouched fit.Trial
-	// vacant marks it with the coming nodes of the last seating, still empty.
-	vacant fit.Trial
-	// haste divides the effort of packings that are only trials.
-	haste int
-	// urgent is set in an Attempt, and interrupted during the search.
-	urgent      func(timer events.Time) bool
-	interrupted func() bool
-	// roomy is scratch space for seatOne.
-	roomy []*node
+// stages is what each stage has returned.
+type stages struct {
+	request
+	inventory   *inventory.Inventory
+	supply      *supply.Supply
+	pending     demand.Gathered
+	cluster     *placement.Cluster
+	resumed     resume.Resumed
+	provisioned provision.Provisioned
+	nominated   nominate.Nominated
+	report      provision.Report
+	// added is when each group last grew for pods.
+	added state.Times
+	found disrupt.Found
+}
+
+// decide makes a plan. Its only error is disrupt.ErrAbandoned.
+func decide(r request) (p *stages, err error) {
+	p = &stages{request: r}
+	s, now := r.state, r.now
+
+	p.inventory = inventory.Take(s, now, r.whyStale())
+	p.supply = supply.Survey(s.Cluster, p.inventory)
+	p.pending = demand.Gather(demand.Input{
+		Cluster: s.Cluster, Inventory: p.inventory, Memory: s.Memory.DemandMemory, Now: now, SkipWaits: r.preview,
+	})
+	p.cluster = placement.New(s, now, p.inventory, p.supply)
+
+	p.cluster.ExpectReserves(p.pending.Demands)
+	p.resumed = resume.Resume(p.cluster, p.pending.Demands, now)
+	p.provisioned = provision.Provision(p.cluster, p.resumed.Demands, now)
+	if r.acts() {
+		p.nominated = nominate.Nominate(p.cluster, p.resumed.Demands, p.provisioned.Placement, s.Memory.Steering, now)
+	}
+	p.cluster.ExpectDeclared()
+	p.report = provision.ReportPending(p.cluster, p.pending, p.provisioned.Nodes, r.ownersToExplain())
+	p.added = p.noteAdded()
+
+	p.ScaleUpOnly = r.ScaleUpOnly || p.cannotWait()
+	if p.ScaleUpOnly {
+		p.found = disrupt.Found{Underway: p.resumed.Underway, Memory: s.Memory.DisruptMemory}
+		return p, nil
+	}
+	p.cluster.ExpectReserves(p.resumed.Demands)
+	defer p.cluster.ExpectDeclared()
+	p.found, err = disrupt.Search(disrupt.Input{
+		Cluster: p.cluster, Resumed: p.resumed, Memory: s.Memory.DisruptMemory, Added: p.added,
+		Now: now, SkipWaits: r.preview, Interrupted: p.interruption(),
+	})
+	return p, err
 }
 
 // Make plans for a live cluster, and returns what to remember for the next plan.
 // The state needs a grouping, and is not changed.
 func Make(s *state.State, now events.Time, o Options) (*events.Plan, state.Memory) {
 	return Attempt(s, now, o, nil)
+}
+
+// Attempt is Make, but lets no scale-up wait for the search for nodes to remove.
+// If it has one to order or to steer, it leaves the search out and its plan is ScaleUpOnly.
+// During the search it often asks urgent, with the scale-up's next timer or 0, and at a yes returns no plan.
+// A plan that it returns is the one that Make gives for the options which that plan records.
+func Attempt(s *state.State, now events.Time, o Options, urgent func(timer events.Time) bool) (*events.Plan, state.Memory) {
+	p, err := decide(request{Options: o, state: s, now: now, urgent: urgent})
+	if err != nil {
+		return nil, state.Memory{}
+	}
+	made, memory := p.conclude()
+	cut(made)
+	return made, memory
 }
 
 // Preview groups and plans a state, with scale-down timers and pod delays counted as passed.
@@ -74,137 +116,49 @@ func Preview(s *state.State, now events.Time) *events.Plan {
 	return made
 }
 
-func newPlanner(s *state.State, now events.Time, o Options) *planner {
-	return &planner{
-		State: s, now: now, memory: recall(s.Memory), judge: evict.NewJudge(s.Cluster, now), world: fit.NewWorld(s.Cluster),
-		unplaced: map[string]*events.Unplaced{},
-		plan: &events.Plan{
-			ID: o.ID, Time: now, ScaleUpOnly: o.ScaleUpOnly,
-			ScaleUp: []events.ScaleUp{}, ScaleDown: []events.ScaleDown{}, Unplaced: []events.Unplaced{}, Workloads: []events.WorkloadChange{},
-			SimilarSets: append([]events.SimilarSet{}, s.Grouping.SimilarSets...), NearMisses: s.Grouping.NearMisses,
-		},
+// acts says whether the actuator will carry the plan out.
+func (r request) acts() bool { return !r.preview && !r.state.Settings.DryRun }
+
+func (r request) whyStale() string {
+	if r.preview {
+		return inventory.WhyIncomplete(r.state.Cluster)
 	}
+	return inventory.WhyStale(r.state, r.now)
 }
 
-// recall copies a memory deeply enough for a plan to change it.
-func recall(m state.Memory) state.Memory {
-	m.ScaleUps, m.Removals, m.Backoffs, m.Replacements = slices.Clone(m.ScaleUps), slices.Clone(m.Removals), slices.Clone(m.Backoffs), slices.Clone(m.Replacements)
-	resizes := map[string]state.Resize{}
-	maps.Copy(resizes, m.Resizes)
-	m.Resizes = resizes
-	for i := range m.ScaleUps {
-		m.ScaleUps[i].Nodes = slices.Clone(m.ScaleUps[i].Nodes)
+func (r request) ownersToExplain() int {
+	if r.preview {
+		return math.MaxInt
 	}
-	for _, times := range []*state.Times{&m.Unneeded, &m.Resting, &m.Unreplaceable, &m.Added, &m.Deleted, &m.Failed} {
-		copied := state.Times{}
-		maps.Copy(copied, *times)
-		*times = copied
-	}
-	return m
+	return explainedOwners
 }
 
-func (p *planner) run() {
-	p.meetFleet()
-	p.upStop = p.whyNoGrowth()
-	p.followOutage()
-	p.followRemovals()
-	p.followGrowths()
-	p.countMachines()
-	p.assignBins()
-	p.noteArrivals()
-	p.openMarket()
-	p.addRegistered()
-	p.gatherDemands()
-	p.scaleUp()
-	p.search()
-	p.issueGrowths()
-	p.reportBackoffs()
-	p.reportClasses()
-	p.reportProblems()
-	p.forget()
-}
-
-// wakeAt asks for another plan when a timer ends.
-func (p *planner) wakeAt(t events.Time) {
-	if t > p.now && (p.plan.NextAt == 0 || t < p.plan.NextAt) {
-		p.plan.NextAt = t
-	}
-}
-
-// running says whether a timer has yet to end, and if so asks for a plan then.
-func (p *planner) running(until events.Time) bool {
-	p.wakeAt(until)
-	return p.now < until
-}
-
-func (p *planner) left(until events.Time) time.Duration {
-	return max(until.Sub(p.now).Round(time.Second), time.Second)
-}
-
-// newOrder returns an ID for an order, or nothing in a preview.
-func (p *planner) newOrder() string {
-	if p.preview {
-		return ""
-	}
-	return fmt.Sprintf("%s/%d", p.plan.ID, len(p.plan.ScaleUp)+len(p.plan.ScaleDown)+len(p.plan.Cancel)+1)
-}
-
-func (p *planner) reportProblems() {
-	problems := append([]events.Problem{}, slices.Concat(p.Grouping.Problems, p.plan.Problems)...)
-	for _, problem := range p.Problems {
-		problems = append(problems, *problem)
-	}
-	slices.SortFunc(problems, func(a, b events.Problem) int {
-		return cmp.Or(strings.Compare(a.Object, b.Object), strings.Compare(a.Message, b.Message))
-	})
-	p.plan.Problems = problems
-}
-
-// forget drops what no later plan can need.
-func (p *planner) forget() {
-	m := &p.memory
-	if len(m.Removals) > 0 || len(m.ScaleUps) > 0 {
-		m.Searches = state.Searches{}
-	}
-	for _, times := range []state.Times{m.Resting, m.Unreplaceable} {
-		maps.DeleteFunc(times, func(_ string, until events.Time) bool { return until <= p.now })
-	}
-	for _, times := range []state.Times{m.Added, m.Deleted, m.Failed} {
-		maps.DeleteFunc(times, func(id string, _ events.Time) bool { return p.byID[id] == nil })
-	}
-	m.Replacements = slices.DeleteFunc(m.Replacements, func(s state.Replacement) bool { return p.now >= s.At.Add(time.Hour) })
-}
-
-func keep[T any](all []T, wanted func(T) bool) []T {
-	var kept []T
-	for i, one := range all {
-		if !wanted(one) {
-			continue
+func (p *stages) noteAdded() state.Times {
+	added := p.state.Memory.Added.Clone()
+	for _, g := range p.inventory.Groups {
+		if g.Ordered > 0 && p.acts() {
+			added[g.ID] = p.now
 		}
-		if len(kept) == 32 { // it will be a long list, so grow it once
-			kept = slices.Grow(kept, len(all)-i)
-		}
-		kept = append(kept, one)
 	}
-	return kept
+	return added
 }
 
-// before orders true before false.
-func before(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return -1
-	}
-	return 1
+// cannotWait says that an Attempt has something to publish at once. A dry run would buy the same nodes in every plan.
+func (p *stages) cannotWait() bool {
+	return p.urgent != nil && p.acts() && (p.nominated.Steers() || len(p.cluster.Orders()) > 0)
 }
 
-func option[T any](own *T, fallback T) T { return *cmp.Or(own, &fallback) }
-
-func plural(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
+func (p *stages) interruption() func() bool {
+	if p.urgent == nil {
+		return nil
 	}
-	return fmt.Sprint(n, " ", noun)
+	next := p.timers().Next
+	return func() bool { return p.urgent(next) }
+}
+
+// timers joins those of the stages so far.
+func (p *stages) timers() timer.Set {
+	all := timer.Set{Now: p.now}
+	all.Add(p.inventory.Timers.Next, p.pending.Timers.Next, p.provisioned.Timers.Next, p.nominated.Timers.Next, p.found.Timers.Next)
+	return all
 }

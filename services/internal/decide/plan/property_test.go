@@ -122,7 +122,7 @@ func brokenRule(at int, all []seated, nodes []*fit.Node) string {
 func TestNoPlanBreaksARuleOrALimit(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		c := randomCluster(t)
-		made, nodes := plan.Seating(c.State, c.Now)
+		made, nodes := plan.Placing(c.State, c.Now)
 		var all []seated
 		placed := 0
 		for _, n := range nodes {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
 	"evenkeel.dev/evenkeel/services/internal/decide/plan"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/present/report"
@@ -83,7 +84,7 @@ func Ask(s *state.State, now events.Time, q Question) (*Answer, error) {
 	default:
 		a.group(inquiry, s.NodeGroups[name])
 	}
-	if silence := now.Sub(s.Heard); !q.TimersPassed && silence > plan.StaleAfter {
+	if silence := now.Sub(s.Heard); !q.TimersPassed && silence > inventory.StaleAfter {
 		a.step("Check the watcher: it has been silent for %s, and this answer is as old.", Span(silence))
 	}
 	if len(a.Steps) == 0 {

@@ -73,7 +73,7 @@ func (a *Answer) pendingPod(q *plan.Inquiry, pod *state.Pod) {
 	})...)
 }
 
-func (a *Answer) placedPod(q *plan.Inquiry, place *plan.Seat) {
+func (a *Answer) placedPod(q *plan.Inquiry, place *plan.Place) {
 	switch {
 	case place.Ready:
 		a.say("fits node %s, which is ready, so it needs no new one", place.Node)
