@@ -140,7 +140,8 @@ type NodeView struct {
 func (q *Inquiry) Node(name string) NodeView {
 	n := q.p.inventory.Node(name)
 	view := NodeView{Member: *n.Member, Movers: len(q.p.cluster.Successors(n)), Removal: n.Removal}
-	if q.p.found.Memory.Unneeded[name] != 0 {
+	going := slices.ContainsFunc(q.Plan.ScaleDown, func(down events.ScaleDown) bool { return down.Node == name })
+	if q.p.found.Memory.Unneeded[name] != 0 && !going {
 		view.UnneededSince = q.State.Memory.Unneeded[name]
 	}
 	if n.Group != nil {
