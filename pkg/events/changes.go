@@ -23,6 +23,8 @@ type Changes struct {
 	ComputeClasses []ComputeClass  `json:"computeClasses,omitempty"`
 	Commitments    []Commitment    `json:"commitments,omitempty"`
 	Reservations   []Reservation   `json:"reservations,omitempty"`
+	Catalogue      *Catalogue      `json:"catalogue,omitempty"`
+	MachineTypes   []MachineType   `json:"machineTypes,omitempty"`
 	Problems       []Problem       `json:"problems,omitempty"` // at most one for an object
 	Removed        []Ref           `json:"removed,omitempty"`
 }

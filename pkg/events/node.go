@@ -59,6 +59,10 @@ type NodeGroup struct {
 	// Failure is set if the cloud accepted the last growth and then gave up on it, perhaps leaving no machine.
 	Failure *GrowthFailure `json:"failure,omitempty"`
 
+	// Model is set if groups can be created from this one, and Origin if evenkeel created this one.
+	Model  *GroupModel  `json:"model,omitempty"`
+	Origin *GroupOrigin `json:"origin,omitempty"`
+
 	// Revision changes whenever new nodes may differ from earlier ones.
 	Revision string `json:"revision,omitempty"`
 	// Zone to AttachLimits are what the group declares about its nodes.
@@ -111,8 +115,29 @@ type Machine struct {
 	Outdated   bool   `json:"outdated,omitempty"` // made from an earlier revision
 	// Fixed says that the provider cannot delete this machine by name.
 	Fixed bool `json:"fixed,omitempty"`
+	// Notice is set once the cloud has said that it will take the machine away, or stop it.
+	Notice *Notice `json:"notice,omitempty"`
 	// Failure is the provider's word on why the machine will not come up.
 	Failure string `json:"failure,omitempty"`
 	// OutOfStock says that Failure is a shortage, not a quota or a misconfiguration.
 	OutOfStock bool `json:"outOfStock,omitempty"`
 }
+
+// Notice is the cloud's word that a machine will not keep running.
+type Notice struct {
+	Kind NoticeKind `json:"kind"`
+	// Deadline is when it will stop, if that is known.
+	Deadline Time   `json:"deadline,omitempty"`
+	Message  string `json:"message,omitempty"`
+}
+
+// NoticeKind is what a notice announces.
+type NoticeKind string
+
+// The kinds of notice.
+const (
+	SpotInterruption NoticeKind = "spot-interruption"
+	Maintenance      NoticeKind = "maintenance"
+	// Rebalance says only that a spot machine is at a higher risk.
+	Rebalance NoticeKind = "rebalance"
+)

@@ -13,10 +13,12 @@ type Plan struct {
 	// NextAt is when the next timer is due, if one is running.
 	NextAt Time `json:"nextAt,omitempty"`
 
-	ScaleUp   []ScaleUp   `json:"scaleUp"`
-	ScaleDown []ScaleDown `json:"scaleDown"`
-	Cancel    []Cancel    `json:"cancel,omitempty"`
-	Release   []Release   `json:"release,omitempty"`
+	ScaleUp      []ScaleUp     `json:"scaleUp"`
+	ScaleDown    []ScaleDown   `json:"scaleDown"`
+	Cancel       []Cancel      `json:"cancel,omitempty"`
+	Release      []Release     `json:"release,omitempty"`
+	CreateGroups []CreateGroup `json:"createGroups,omitempty"`
+	DeleteGroups []DeleteGroup `json:"deleteGroups,omitempty"`
 	// Placements are in the order in which their nodes should open.
 	Placements []Placement `json:"placements,omitempty"`
 	// AddedPrice and RemovedPrice add up the hourly prices that are known.

@@ -76,7 +76,13 @@ func InventoryFacts(inventory provider.Inventory) []Fact {
 		at[p.Object] = len(problems)
 		problems = append(problems, p)
 	}
+	var catalogue []Fact
+	if inventory.Catalogue != nil {
+		catalogue = factsOf(state.Catalogue, *inventory.Catalogue)
+	}
 	return slices.Concat(
+		catalogue,
+		factsOf(state.MachineTypes, inventory.MachineTypes...),
 		factsOf(state.NodeGroups, inventory.NodeGroups...),
 		factsOf(state.Machines, inventory.Machines...),
 		factsOf(state.Reservations, inventory.Reservations...),

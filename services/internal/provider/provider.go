@@ -16,6 +16,9 @@ type Inventory struct {
 	// Reservations and Commitments are those that the provider can read by itself.
 	Reservations []events.Reservation
 	Commitments  []events.Commitment
+	// Catalogue is nil if no machine types are known.
+	Catalogue    *events.Catalogue
+	MachineTypes []events.MachineType
 	Problems     []events.Problem
 }
 

@@ -42,6 +42,7 @@ func (s *Settings) flags() *pflag.FlagSet {
 	s.Eviction.declare(f)
 	s.Drain.declare(f)
 	s.Replace.declare(f)
+	s.Create.declare(f)
 	return f
 }
 
@@ -135,6 +136,17 @@ func (r *Replace) declare(f *pflag.FlagSet) {
 	f.Var(ratio(&r.MinSaving, 100, 1), "replace-min-saving", "share of the old nodes' price that a swap must save")
 	f.Var(atLeast(&r.MaxNodes, 5, 1), "replace-max-nodes", "nodes being replaced or migrated at once")
 	f.Var(atLeast(&r.EvictionsPerHour, 500, 0), "replace-max-evictions-per-hour", "pods that replacement and migration may evict in an hour")
+}
+
+func (c *Create) declare(f *pflag.FlagSet) {
+	f.BoolVar(&c.ForAllPods, "node-autoprovisioning-enabled", false, "create node groups from the catalogue for any pod")
+	f.Var(atLeast(&c.MaxGroups, 30, 0), "max-autoprovisioned-node-group-count", "most created groups; each is in one zone")
+	f.Var(duration(&c.EmptyTime, time.Hour), "delete-empty-group-time", "time that a created group must be empty before it is deleted")
+	f.Var(patterns(&c.Allow), "allow-machine-types", "create groups only of these types or families, such as m6i,c7*; also burstable ones")
+	f.Var(patterns(&c.Deny), "deny-machine-types", "create no groups of these types or families")
+	f.Var(bounds(&c.Cores, 1024), "machine-cores", "cores of a created group's machines, as min:max")
+	f.BoolVar(&c.Spot, "create-spot-groups", false, "create spot groups also for pods that do not ask for spot")
+	f.Var(discounts(&c.Discounts), "discount", "percentage off the catalogue's on-demand prices of a type or family, as m6i=25 (repeatable)")
 }
 
 // Declare adds the cluster's flags to a command. The result fills up with the

@@ -17,6 +17,7 @@ type Settings struct {
 	Eviction  Eviction
 	Drain     Drain
 	Replace   Replace
+	Create    Create
 }
 
 // Balancing decides which groups are alike.
@@ -103,4 +104,18 @@ type Replace struct {
 	MinSaving        int
 	MaxNodes         int
 	EvictionsPerHour int
+}
+
+// Create decides which groups may be created, and what machines cost.
+type Create struct {
+	// ForAllPods lets any pod have a group created, and not only those of a ComputeClass that says so.
+	ForAllPods bool
+	MaxGroups  int
+	EmptyTime  time.Duration
+	// Allow and Deny are patterns of machine types and families.
+	Allow, Deny []string
+	Cores       Range
+	Spot        bool
+	// Discounts are in thousandths, by pattern.
+	Discounts map[string]int
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -175,5 +176,32 @@ func drainTiers(target *[]DrainTier) pflag.Value {
 		}
 		slices.SortStableFunc(tiers, func(a, b DrainTier) int { return cmp.Compare(a.Priority, b.Priority) })
 		return tiers, nil
+	})
+}
+
+// patterns reads a list of shell patterns.
+func patterns(target *[]string) pflag.Value {
+	return into(target, nil, "list", "", func(text string) ([]string, error) {
+		all := *target
+		for pattern := range strings.FieldsFuncSeq(strings.ToLower(text), func(r rune) bool { return r == ',' || r == ' ' }) {
+			if _, err := path.Match(pattern, ""); err != nil {
+				return nil, fmt.Errorf("%q is no pattern", pattern)
+			}
+			all = append(all, pattern)
+		}
+		return all, nil
+	})
+}
+
+func discounts(target *map[string]int) pflag.Value {
+	return into(target, map[string]int{}, "family=percent", "", func(text string) (map[string]int, error) {
+		pattern, number, _ := strings.Cut(strings.ToLower(text), "=")
+		percent, err := strconv.ParseFloat(strings.TrimSuffix(number, "%"), 64)
+		_, bad := path.Match(pattern, "")
+		if inRange := percent >= 0 && percent <= 99; err != nil || bad != nil || pattern == "" || !inRange {
+			return nil, errors.New("want family=percent, with a percentage from 0 to 99")
+		}
+		(*target)[pattern] = int(math.Round(percent * 10))
+		return *target, nil
 	})
 }

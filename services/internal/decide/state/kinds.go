@@ -10,6 +10,7 @@ type Cluster struct {
 	Settings   settings.Settings
 	Pause      events.Pause
 	Priorities events.Priorities
+	Catalogue  events.Catalogue
 
 	NodeGroups     table[events.NodeGroup]
 	DaemonSets     table[events.DaemonSet]
@@ -25,6 +26,7 @@ type Cluster struct {
 	ComputeClasses table[events.ComputeClass] // by Object
 	Commitments    table[events.Commitment]
 	Reservations   table[events.Reservation]
+	MachineTypes   table[events.MachineType]
 	Problems       table[events.Problem]
 	hosts
 	shapes
@@ -75,6 +77,12 @@ var (
 	Commitments = keyed("commitments", NoRegroup,
 		func(b *batch) *[]events.Commitment { return &b.Commitments },
 		func(c *Cluster) *table[events.Commitment] { return &c.Commitments })
+	Catalogue = single("catalogue", NoRegroup,
+		func(b *batch) **events.Catalogue { return &b.Catalogue },
+		func(c *Cluster, catalogue events.Catalogue) { c.Catalogue = catalogue })
+	MachineTypes = keyed("machineTypes", RegroupNow,
+		func(b *batch) *[]events.MachineType { return &b.MachineTypes },
+		func(c *Cluster) *table[events.MachineType] { return &c.MachineTypes })
 	Reservations = keyed("reservations", NoRegroup,
 		func(b *batch) *[]events.Reservation { return &b.Reservations },
 		func(c *Cluster) *table[events.Reservation] { return &c.Reservations })
