@@ -29,9 +29,22 @@ const (
 	Departing
 )
 
+// Policy is what a plan may do for a demand.
+type Policy struct {
+	// Buys says that nodes are bought for it, and Nominated that its pods can be steered to them.
+	Buys, Nominated bool
+}
+
+var policies = map[Source]Policy{
+	Pending:   {Buys: true, Nominated: true},
+	Displaced: {Buys: true},
+	Departing: {},
+}
+
 // Demand is pods that need a place, and that no rule tells apart.
 type Demand struct {
 	Source Source
+	Policy Policy
 	Class  *fit.PodClass
 	Pods   []fit.ClassedPod
 	// Placed counts the pods, from the first, that are on a node of the world. Package placement keeps it.
@@ -67,7 +80,7 @@ func (d *Demand) IsPending() bool { return d.Source == Pending }
 func (d *Demand) Priority() int32 { return ptr.Deref(d.Class.Shape.Priority, 0) }
 
 // MayBuy says whether nodes are bought for it in this plan.
-func (d *Demand) MayBuy() bool { return d.Source != Departing && !d.Deferred && d.Held == nil }
+func (d *Demand) MayBuy() bool { return d.Policy.Buys && !d.Deferred && d.Held == nil }
 
 // MayMoveTo keeps running pods off virtual nodes.
 func (d *Demand) MayMoveTo(n *inventory.Node) bool {
@@ -96,7 +109,7 @@ func Of(world *fit.World, pods []*state.Pod, source Source) []*Demand {
 			d.Pods = append(d.Pods, pod)
 			continue
 		}
-		d := &Demand{Source: source, Class: pod.Class, Pods: classed[i : i+1 : i+1], Weight: WeightOf(pod.Pod)}
+		d := &Demand{Source: source, Policy: policies[source], Class: pod.Class, Pods: classed[i : i+1 : i+1], Weight: WeightOf(pod.Pod)}
 		demands, bySignature[signature] = append(demands, d), d
 	}
 	slices.SortStableFunc(demands, func(a, b *Demand) int { return cmp.Or(Urgency(a, b), cmp.Compare(b.Weight, a.Weight)) })

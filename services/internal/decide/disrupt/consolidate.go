@@ -43,9 +43,9 @@ func (s consolidation) find(movable []*candidate) error {
 		}
 		old := s.pickNodes(nodes, variant, trial, random)
 		// The scheduler mixes pods over new nodes of several sizes, so every other trial buys one size.
-		var oneSize []*supply.Offering
+		var oneSize []*inventory.Group
 		if trial%2 == 0 && trial > 0 {
-			oneSize = s.Supply.Of(s.Inventory.Groups[random.IntN(len(s.Inventory.Groups))]).Alike
+			oneSize = s.Supply.Listed[random.IntN(len(s.Supply.Listed))].Similar
 		}
 		best = cmp.Or(s.betterThan(best, old, oneSize), best)
 	}
@@ -84,7 +84,7 @@ func (s consolidation) byWaste(movable []*candidate) (nodes []*candidate) {
 		switch {
 		case s.Now < retry:
 			s.found.Timers.Add(retry)
-		case c.offering.Prepaid() || overOwnThreshold:
+		case c.offering.PaidFor || overOwnThreshold:
 		case s.rules.waitsUntil(settled):
 			s.found.Timers.Add(settled)
 		default:
@@ -98,7 +98,7 @@ func (s consolidation) byWaste(movable []*candidate) (nodes []*candidate) {
 // fairPrice is what a node's pods would cost as a part of the offering that suits them best.
 func (s consolidation) fairPrice(c *candidate) int64 {
 	least := c.offering.Price
-	for _, o := range s.Supply.Offerings {
+	for _, o := range s.Supply.Listed {
 		t := s.Template(o.Group)
 		if t == nil {
 			continue
@@ -113,10 +113,10 @@ func (s consolidation) fairPrice(c *candidate) int64 {
 }
 
 // betterThan returns a safe replacement of these nodes, if one saves more than the best so far, or as much with fewer evictions.
-func (s consolidation) betterThan(best *replacement, old []*candidate, among []*supply.Offering) *replacement {
+func (s consolidation) betterThan(best *replacement, old []*candidate, among []*inventory.Group) *replacement {
 	noWorse := func(o *supply.Offering) bool {
-		return !o.OutOfStock && (among == nil || slices.Contains(among, o)) && !slices.ContainsFunc(old, func(c *candidate) bool {
-			return o.Priority > c.offering.Priority || o.Class == c.offering.Class && o.Tier() > c.offering.HeldTier()
+		return !o.OutOfStock && (among == nil || slices.Contains(among, o.Group)) && !slices.ContainsFunc(old, func(c *candidate) bool {
+			return o.Priority > c.offering.Priority || o.Class == c.offering.Class && o.Tier > c.offering.HeldTier
 		})
 	}
 	return s.secured(s.try(old, s.destinations, noWorse), func(p *replacement) bool {

@@ -32,7 +32,7 @@ func migrate(r replacer, movable []*candidate) error {
 		}
 		betterNodes := list.Keep(r.destinations, func(n *inventory.Node) bool {
 			o := r.Supply.Of(n.Group)
-			return o != nil && o.Class == from.Class && o.HeldTier() < from.HeldTier()
+			return o != nil && o.Class == from.Class && o.HeldTier < from.HeldTier
 		})
 		tried := r.try(old, betterNodes, func(o *supply.Offering) bool { return improvesOn(o, from) })
 		best = cmp.Or(r.secured(tried, func(*replacement) bool { return true }), best)
@@ -45,5 +45,5 @@ func migrate(r replacer, movable []*candidate) error {
 }
 
 func improvesOn(o, from *supply.Offering) bool {
-	return o.Class == from.Class && !o.OutOfStock && o.Open() && o.Tier() < from.HeldTier()
+	return o.Class == from.Class && !o.OutOfStock && o.Open() && o.Tier < from.HeldTier
 }

@@ -29,7 +29,7 @@ func (r removalOrder) inTurn(candidates []*candidate) iter.Seq[*candidate] {
 	return func(yield func(*candidate) bool) {
 		for range candidates {
 			var heads []*candidate
-			for _, o := range r.supply.Offerings {
+			for _, o := range r.supply.Listed {
 				if o != o.Alike[0] {
 					continue
 				}

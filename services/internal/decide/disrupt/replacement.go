@@ -172,7 +172,7 @@ func (r replacer) spareFor(d *demand.Demand, only func(*supply.Offering) bool) [
 	if len(takers) == 0 {
 		return nil
 	}
-	cheapest := slices.MinFunc(takers, func(a, b *supply.Offering) int { return cmp.Compare(a.Price, b.Price) })
+	cheapest := slices.MinFunc(takers, func(a, b *supply.Offering) int { return cmp.Compare(a.Cost, b.Cost) })
 	peers := list.Keep(r.Supply.Peers(cheapest), func(o *supply.Offering) bool { return slices.Contains(takers, o) })
 	spare := r.TryBuying(slices.MinFunc(append(peers, cheapest), supply.SmallerFirst(peers)))
 	return r.Purchases([]*inventory.Node{spare})

@@ -15,36 +15,26 @@ type Purchase struct {
 	Offering    *supply.Offering
 	Pods        []fit.ClassedPod
 	Assignments []state.Assignment
-	// Limits and Prepaid are what it draws on, and Cost is what it adds to the bill.
-	Limits, Prepaid supply.Draws
-	Cost            int64
 	// Why is set if the node is not simply for pending pods.
 	Why events.Reason
 }
 
-// NewPurchase is the next node of an offering, empty.
-func NewPurchase(o *supply.Offering) Purchase {
-	p := Purchase{Offering: o, Cost: o.Cost()}
-	p.Limits, p.Prepaid = o.Draws()
-	return p
-}
-
 func (p Purchase) spend(nodes int64) {
-	p.Limits.Spend(nodes)
-	p.Prepaid.Spend(nodes)
+	p.Offering.Limits.Spend(nodes)
+	p.Offering.Prepaid.Spend(nodes)
 }
 
 // CostOf adds up purchases.
 func CostOf(all []Purchase) (cost int64) {
 	for _, p := range all {
-		cost += p.Cost
+		cost += p.Offering.Cost
 	}
 	return cost
 }
 
 // TryBuying adds a node that the plan considers buying, and charges it to every limit.
 func (c *Cluster) TryBuying(o *supply.Offering) *inventory.Node {
-	n, p := c.AddNode(o.Group), NewPurchase(o)
+	n, p := c.AddNode(o.Group), Purchase{Offering: o}
 	p.spend(1)
 	o.Tried++
 	c.tried[n] = p

@@ -47,8 +47,7 @@ func (p *provisioner) reconsider(packed []placement.Purchase) {
 	if !started || clearlyBest || !slices.ContainsFunc(p.buyers, (*demand.Demand).Interacts) {
 		return
 	}
-	overHosts := func(d *demand.Demand) bool { return d.Class.SpreadsOverHosts() }
-	if placement.FewPods(p.Cluster, p.buyers) == nil && !slices.ContainsFunc(p.buyers, overHosts) {
+	if !p.fillsEvenly && placement.FewPods(p.Cluster, p.buyers) == nil {
 		return
 	}
 	a := &alternatives{Cluster: p.Cluster, demands: p.buyers}
@@ -110,7 +109,7 @@ func (a *alternatives) findUsable() {
 		best := bestTier(a.Supply, all)
 		a.usable[d] = list.Keep(all, func(c choice) bool { return slices.Contains(best, c) || slices.Contains(packedOn[d.Key()], c.Offering) })
 		for _, c := range a.usable[d] {
-			a.leastSaving = min(cmp.Or(a.leastSaving, c.Cost()), c.Cost())
+			a.leastSaving = min(cmp.Or(a.leastSaving, c.Cost), c.Cost)
 		}
 	}
 	a.leastSaving = max(a.leastSaving, 1)
@@ -182,13 +181,13 @@ func (a *alternatives) everyPurchase(few []*demand.Demand) []purchaseOption {
 	}
 	candidates := a.usableBy(few)
 	slices.SortStableFunc(candidates, func(x, y *supply.Offering) int {
-		return cmp.Or(list.TrueFirst(packed(x), packed(y)), cmp.Compare(x.Cost(), y.Cost()))
+		return cmp.Or(list.TrueFirst(packed(x), packed(y)), cmp.Compare(x.Cost, y.Cost))
 	})
 	options := []purchaseOption{{}}
 	for _, o := range list.First(candidates, mostExactOfferings) {
 		for _, option := range options {
 			for count := 1; count <= o.Headroom() && len(option.offerings) < demand.Waiting(few); count++ {
-				option = purchaseOption{append(slices.Clip(option.offerings), o), option.cost + o.Cost(), option.uneven + int64(o.Size()+count)}
+				option = purchaseOption{append(slices.Clip(option.offerings), o), option.cost + o.Cost, option.uneven + int64(o.Size()+count)}
 				options = append(options, option)
 			}
 		}

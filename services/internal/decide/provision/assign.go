@@ -40,16 +40,14 @@ func (p *packing) assignGroups(patterns []pack.Pattern) plannedNodes {
 	// Bins whose pods are tied to some groups go first, so that the others can level what they leave.
 	slices.SortStableFunc(patterns, func(a, b pack.Pattern) int { return cmp.Compare(p.tiedWeight(b), p.tiedWeight(a)) })
 	planned := plannedNodes{trial: p.Try()}
-	keys, wasAhead := map[*supply.Offering]supply.BalanceKey{}, map[*supply.Offering]bool{}
+	wasAhead := map[*supply.Offering]bool{}
 	for _, kind := range p.kinds {
 		for _, o := range kind.members {
-			keys[o], wasAhead[o] = p.Supply.BalanceKey(o), isAhead(p.Cluster, o)
+			wasAhead[o] = isAhead(p.Cluster, o)
 		}
 	}
-	// An offering whose prepaid capacity has run out is a new kind, for the next packing. So is one that has pulled ahead.
-	unchanged := func(o *supply.Offering) bool {
-		return o.Open() && p.Supply.BalanceKey(o) == keys[o] && (wasAhead[o] || !isAhead(p.Cluster, o))
-	}
+	// An offering that has pulled ahead leaves the rest to the next packing.
+	unchanged := func(o *supply.Offering) bool { return o.Open() && (wasAhead[o] || !isAhead(p.Cluster, o)) }
 	for _, pattern := range patterns {
 		kind := p.kinds[pattern.Bin]
 		for range pattern.Times {

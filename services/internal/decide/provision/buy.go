@@ -136,7 +136,7 @@ func bestTier(s *supply.Supply, choices []choice) []choice {
 	choices = list.Keep(choices, func(c choice) bool { return c.rank == best })
 	return list.Keep(choices, func(c choice) bool {
 		return !slices.ContainsFunc(choices, func(other choice) bool {
-			return other.preference > c.preference && other.perNode >= c.perNode && s.InBand(c.Cost(), other.Cost())
+			return other.preference > c.preference && other.perNode >= c.perNode && s.InBand(c.Cost, other.Cost)
 		})
 	})
 }

@@ -52,14 +52,14 @@ func (b *buyer) offeringFor(together companions) *supply.Offering {
 		n := b.AddNode(o.Group)
 		beside := together.fill(b.Cluster, n)
 		if allowed && beside > 0 && o.Group != together.leader.Avoids {
-			options = append(options, option{o, rank, beside, o.Cost() / int64(len(n.Placed()))})
+			options = append(options, option{o, rank, beside, o.Cost / int64(len(n.Placed()))})
 		}
 		trial.Undo()
 	}
 	if len(options) == 0 {
 		return nil
 	}
-	smaller := supply.SmallerFirst(b.Supply.Offerings)
+	smaller := supply.SmallerFirst(b.Supply.Listed)
 	return slices.MinFunc(options, func(x, y option) int {
 		return cmp.Or(y.beside-x.beside, x.rank.Compare(y.rank), b.Supply.CheaperFirst(x.costPerPod, y.costPerPod),
 			smaller(x.Offering, y.Offering), cmp.Compare(x.costPerPod, y.costPerPod))

@@ -116,7 +116,7 @@ func (e evenPurchase) order() (order []*supply.Offering) {
 		if e.lead.Class.SpreadsWidely() {
 			hosts[next.Zone]++
 		}
-		cost, order = cost+max(next.Cost(), 1), append(order, next)
+		cost, order = cost+max(next.Cost, 1), append(order, next)
 		e.TryBuying(next)
 	}
 }

@@ -41,7 +41,7 @@ func Justify(c *placement.Cluster, bought []placement.Purchase) (owners []events
 	}
 	for _, p := range bought {
 		note(p.Why)
-		for _, d := range p.Prepaid {
+		for _, d := range p.Offering.Prepaid {
 			note(d.Why)
 		}
 	}
@@ -51,8 +51,8 @@ func Justify(c *placement.Cluster, bought []placement.Purchase) (owners []events
 	largest := slices.MaxFunc(pods, func(a, b fit.ClassedPod) int {
 		return cmp.Compare(supply.Bulk(a.Class.Shape.Requests), supply.Bulk(b.Class.Shape.Requests))
 	})
-	note(whyLevel(c.Supply, bought[0].Offering))
-	return owners, append(reasons, whyNotOthers(c, bought[0].Offering, largest)...)
+	note(whyLevel(c.Supply, c.Supply.Of(bought[0].Offering.Group)))
+	return owners, append(reasons, whyNotOthers(c, bought[len(bought)-1].Offering, largest)...)
 }
 
 func whyLevel(s *supply.Supply, o *supply.Offering) events.Reason {
@@ -82,7 +82,7 @@ func whyNotOthers(c *placement.Cluster, chosen *supply.Offering, pod fit.Classed
 		r.OutOfStock = false
 		return r
 	}
-	others := list.Keep(c.Supply.Offerings, func(o *supply.Offering) bool { return o.Ordered == 0 || rankOf(o).Compare(rankOf(chosen)) < 0 })
+	others := list.Keep(c.Supply.Next(), func(o *supply.Offering) bool { return o.Ordered == 0 || rankOf(o).Compare(rankOf(chosen)) < 0 })
 	slices.SortStableFunc(others, func(a, b *supply.Offering) int {
 		return cmp.Or(list.TrueFirst(a.Backoff != nil, b.Backoff != nil), rankOf(a).Compare(rankOf(b)), cmp.Compare(a.Price, b.Price))
 	})

@@ -114,7 +114,7 @@ func nodeKinds(c *placement.Cluster, demands []*demand.Demand, probes placement.
 		kind.members = list.Keep(kind.peers, func(o *supply.Offering) bool { return probes[o] != nil && roomFor[o] == roomFor[cheapest] })
 		for _, o := range kind.members {
 			taken[o] = true
-			kind.cost += o.Cost()
+			kind.cost += o.Cost
 			for dim, room := range c.World.Room(probes[o].Node) {
 				kind.room[dim] = min(kind.room[dim], room)
 			}
@@ -143,7 +143,7 @@ func (p *packing) problem(open []*nodeKind) pack.Problem {
 		var own int64
 		if slices.Contains(open, kind) {
 			for _, o := range kind.members {
-				own += o.OwnHeadroom()
+				own += int64(o.Headroom())
 			}
 		}
 		uses[i] = map[int]int64{len(problem.Limits): 1}

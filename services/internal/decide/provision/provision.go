@@ -33,6 +33,8 @@ type provisioner struct {
 	// start is from before any was placed.
 	start  fit.Trial
 	placed placement.Placement
+	// fillsEvenly says that an even purchase could help some demand.
+	fillsEvenly bool
 }
 
 // Provision places pods on the nodes that are there or coming, and orders nodes for the rest.
@@ -40,6 +42,7 @@ func Provision(c *placement.Cluster, demands []*demand.Demand, now events.Time) 
 	raiseToMinimum(c)
 	dropServedNodes(c, demands)
 	p := &provisioner{Cluster: c, wanted: demand.NotHeld(demands), start: c.Try()}
+	p.fillsEvenly = slices.ContainsFunc(p.wanted, func(d *demand.Demand) bool { return c.World.FillsHostsEvenly(d.Class) })
 	p.placeWith(nil)
 	timers := timer.Set{Now: now}
 	if c.Supply.Stop == nil {
@@ -103,9 +106,7 @@ func raiseToMinimum(c *placement.Cluster) {
 	}
 	for _, o := range c.Supply.Offerings {
 		for o.From+o.Ordered < o.Min && o.Open() {
-			purchase := placement.NewPurchase(o)
-			purchase.Why = reason.Because(reason.BelowMinimum, "the group is below its minimum of %d", o.Min)
-			c.Order(purchase)
+			c.Order(placement.Purchase{Offering: o, Why: reason.Because(reason.BelowMinimum, "the group is below its minimum of %d", o.Min)})
 		}
 	}
 }

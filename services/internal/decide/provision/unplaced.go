@@ -97,7 +97,7 @@ func WhyUnplaced(c *placement.Cluster, d *demand.Demand, probes placement.Probes
 	case c.Supply.Stop != nil:
 		return []events.Reason{*c.Supply.Stop}
 	}
-	offerings := c.Supply.Offerings
+	offerings := c.Supply.Next()
 	if brief {
 		offerings = offerings[:1]
 	}
@@ -154,7 +154,7 @@ func whyMisfit(world *fit.World, class *fit.PodClass, t *events.Template, probe 
 // warnOfSpot speaks up when a stock-out could strand the pods.
 func warnOfSpot(c *placement.Cluster, d *demand.Demand, probes placement.Probes) []events.Reason {
 	shape := d.Class.Shape
-	roomy := list.Keep(c.Supply.Offerings, func(o *supply.Offering) bool { return probes[o] != nil && c.World.HasRoom(d.Class, probes[o].Node) })
+	roomy := list.Keep(c.Supply.Next(), func(o *supply.Offering) bool { return probes[o] != nil && c.World.HasRoom(d.Class, probes[o].Node) })
 	usable := list.Keep(roomy, func(o *supply.Offering) bool {
 		_, allowed := c.Supply.Rank(shape, o)
 		return allowed && c.World.FitsHost(d.Class, probes[o].Node)

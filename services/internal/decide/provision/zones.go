@@ -94,7 +94,7 @@ func zoneBatches(cluster *placement.Cluster, d *demand.Demand, choices []choice,
 		z.choices = append(z.choices, c)
 		z.room += min(c.Headroom(), d.Waiting()) * min(c.perNode, d.Waiting())
 	}
-	costPerPod := func(c choice) int64 { return c.Cost() / int64(max(min(c.perNode, d.Waiting()), 1)) }
+	costPerPod := func(c choice) int64 { return c.Cost / int64(max(min(c.perNode, d.Waiting()), 1)) }
 	ahead := func(c choice) bool { return isAhead(cluster, c.Offering) }
 	for _, z := range zones {
 		z.choices = bestTier(cluster.Supply, z.choices)

@@ -14,18 +14,17 @@ const AnyLocation = "ANY"
 type BalanceKey struct {
 	LocationPolicy string
 
-	set                             *inventory.Group
-	tier, priority                  int
-	outOfStock, committed, reserved bool
+	set            *inventory.Group
+	capacity       Capacity
+	tier, priority int
+	outOfStock     bool
 }
 
-// BalanceKey returns that of an offering's next node.
+// BalanceKey returns an offering's.
 func (s *Supply) BalanceKey(o *Offering) BalanceKey {
-	standing := o.standing()
 	return BalanceKey{
-		LocationPolicy: cmp.Or(standing.locationPolicy, o.LocationPolicy, s.cluster.Settings.Balancing.LocationPolicy),
-		set:            o.Similar[0], tier: standing.tier, priority: o.Priority,
-		outOfStock: o.OutOfStock, committed: o.committed(), reserved: standing.reservation != nil,
+		LocationPolicy: cmp.Or(o.locationPolicy, o.LocationPolicy, s.cluster.Settings.Balancing.LocationPolicy),
+		set:            o.Similar[0], capacity: o.Capacity, tier: o.Tier, priority: o.Priority, outOfStock: o.OutOfStock,
 	}
 }
 

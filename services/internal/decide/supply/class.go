@@ -39,8 +39,8 @@ func (m match) needsReservation() bool {
 	return m.ReservationAffinity == "Specific" || m.ReservationAffinity == "AnyThenFail"
 }
 
-// matchClasses gives each offering its class, the rules that it meets and its reservations. It returns the classes by name.
-func matchClasses(c *state.Cluster, all []*Offering) map[string]*events.ComputeClass {
+// matchClasses gives each group its class, the rules that it meets and its reservations. It returns the classes by name.
+func matchClasses(c *state.Cluster, all []*terms) map[string]*events.ComputeClass {
 	classes := map[string]*events.ComputeClass{}
 	// Where both API groups have a class of one name, ours sorts last and wins.
 	for _, object := range slices.Sorted(maps.Keys(c.ComputeClasses)) {
@@ -119,7 +119,7 @@ func (s *Supply) classOf(pod *events.Shape) *events.ComputeClass {
 func ReviewClasses(s *Supply) (statuses []events.ClassStatus, warnings []events.Reason) {
 	for _, name := range slices.Sorted(maps.Keys(s.classes)) {
 		class := s.classes[name]
-		members := list.Keep(s.Offerings, func(o *Offering) bool { return o.Class == class && (len(o.rules) > 0 || class.ScaleUpAnyway) })
+		members := list.Keep(s.Listed, func(o *Offering) bool { return o.Class == class && (len(o.rules) > 0 || class.ScaleUpAnyway) })
 		status := events.ClassStatus{Object: class.Object, SpotOnly: OnlySpot(members)}
 		for i := range class.Rules {
 			matches := func(o *Offering) bool {

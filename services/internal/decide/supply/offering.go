@@ -9,20 +9,50 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/decide/reason"
 )
 
-// Offering is a node that can be bought.
+// Capacity is how a node is paid for.
+type Capacity int
+
+// The kinds of capacity. A group has one offering at its list price, and one for each prepayment that its next node could use.
+const (
+	// Listed is on demand, or spot in a spot group.
+	Listed Capacity = iota
+	Committed
+	Reserved
+)
+
+// Offering is a node that can be bought. Its cost and tier stay the same throughout a plan: it can only run out.
 type Offering struct {
-	*inventory.Group
-	// Alike are the offerings of the similar groups, itself included.
+	*terms
+	Capacity Capacity
+	// Cost is what a node adds to the bill.
+	Cost int64
+	// Tier is its place in its class.
+	Tier int
+	// Prepaid is what a node takes of a reservation or commitment.
+	Prepaid Draws
+	// Alike are the offerings of the same kind of capacity in similar groups, itself included.
 	Alike []*Offering
+
+	locationPolicy string
+}
+
+// terms are what the offerings of one group share.
+type terms struct {
+	*inventory.Group
 	// Price is the hourly list price in millionths, or what stands in for it.
 	Price int64
 	// Priority is its place among the priority expander's tiers, from 0 for the best.
 	Priority int
 	Class    *events.ComputeClass
+	// Limits are the group's maximum, and then the cluster's.
+	Limits Draws
+	// HeldTier is the tier of the nodes that the group has, and PaidFor says that removing one would save nothing.
+	HeldTier int
+	PaidFor  bool
 
-	barred *events.Reason
-	// limits are its group's maximum, and then the cluster's.
-	limits Draws
+	// offerings has the prepaid ones first, the best first, and the listed one last.
+	offerings []*Offering
+	barred    *events.Reason
 	// rules are those of its class that match it, the best first.
 	rules []match
 	// reservation is the one that the group itself targets, and unusable says why it cannot have that.
@@ -38,11 +68,13 @@ func (o *Offering) WhyClosed() *events.Reason {
 	switch {
 	case o.barred != nil:
 		return o.barred
-	case o.limits.lacking() != nil:
-		return &o.limits.lacking().Why
-	case o.Reservation != "" && o.standing().reservation == nil:
+	case o.Limits.lacking() != nil:
+		return &o.Limits.lacking().Why
+	case o.Reservation != "" && o.Capacity != Reserved:
 		why := cmp.Or(o.unusable, "is used up")
 		return new(reason.Because(reason.NoReservation, "the group targets reservation %s, which %s", o.Reservation, why))
+	case o.Prepaid.lacking() != nil:
+		return &o.Prepaid.lacking().Why
 	}
 	return nil
 }
@@ -50,106 +82,75 @@ func (o *Offering) WhyClosed() *events.Reason {
 // Open says whether a further node can be bought.
 func (o *Offering) Open() bool { return o.WhyClosed() == nil }
 
-// Headroom is how many more nodes the limits allow.
+// Headroom is how many more nodes can be bought.
 func (o *Offering) Headroom() int {
-	most := o.limits[0].Left
-	for _, d := range o.limits {
-		most = min(most, d.Left/d.Amount)
+	most := o.Limits[0].Left
+	for _, draws := range []Draws{o.Limits, o.Prepaid} {
+		for _, d := range draws {
+			most = min(most, d.Left/d.Amount)
+		}
 	}
 	return int(max(most, 0))
 }
 
-// OwnHeadroom is Headroom within its reservation, if it has one.
-func (o *Offering) OwnHeadroom() int64 {
-	if reservation := o.standing().reservation; reservation != nil {
-		return min(int64(o.Headroom()), reservation.Left)
-	}
-	return int64(o.Headroom())
-}
-
-// Draws returns what the next node takes of its limits, and of prepaid capacity.
-func (o *Offering) Draws() (limits, prepaid Draws) {
-	if reservation := o.standing().reservation; reservation != nil {
-		prepaid = append(prepaid, Draw{reservation, 1})
-	}
-	if o.committed() {
-		prepaid = append(prepaid, o.commitment...)
-	}
-	return o.limits, prepaid
-}
-
-// SharedDraws returns what the next node takes of the cluster's limits and of a commitment.
+// SharedDraws returns what a node takes of the limits that other groups draw on too: the cluster's, and a commitment.
 func (o *Offering) SharedDraws() Draws {
-	if o.committed() {
-		return slices.Concat(o.limits[1:], o.commitment)
+	if o.Capacity == Committed {
+		return slices.Concat(o.Limits[1:], o.Prepaid)
 	}
-	return o.limits[1:]
+	return o.Limits[1:]
 }
 
-// Cost is what the next node adds to the bill.
-func (o *Offering) Cost() int64 {
-	if o.committed() || o.standing().reservation != nil {
-		return o.Price / prepaidShare
+// Next returns the offering under which the group's next node would come: the first that is open, or else the listed one.
+func (t *terms) Next() *Offering {
+	if at := slices.IndexFunc(t.offerings, (*Offering).Open); at >= 0 {
+		return t.offerings[at]
 	}
-	return o.Price
-}
-
-// Tier is that of the next node in its class.
-func (o *Offering) Tier() int { return o.standing().tier }
-
-// HeldTier is the tier of the nodes that the group has.
-func (o *Offering) HeldTier() int {
-	switch {
-	case len(o.rules) == 0:
-		return noTier
-	case len(o.rules[0].reservations) > 0 && o.unreserved > 0:
-		return o.Tier()
-	}
-	return o.rules[0].Tier
-}
-
-// committed says whether a commitment would cover the whole of the next node.
-func (o *Offering) committed() bool { return o.commitment != nil && o.commitment.lacking() == nil }
-
-// Prepaid says whether removing one of the group's nodes would save nothing.
-func (o *Offering) Prepaid() bool {
-	overdrawn := slices.ContainsFunc(o.commitment, func(d Draw) bool { return d.Left < 0 })
-	return o.commitment != nil && !overdrawn || o.From > 0 && o.unreserved == 0
+	return t.offerings[len(t.offerings)-1]
 }
 
 // ScaleDownOptions returns a group's own options over those of its class.
-func (o *Offering) ScaleDownOptions() events.GroupOptions {
-	own := o.Options
-	if o.Class != nil {
-		own.Threshold = cmp.Or(own.Threshold, o.Class.Options.Threshold)
-		own.GPUThreshold = cmp.Or(own.GPUThreshold, o.Class.Options.GPUThreshold)
-		own.UnneededTime = cmp.Or(own.UnneededTime, o.Class.Options.UnneededTime)
+func (t *terms) ScaleDownOptions() events.GroupOptions {
+	own := t.Options
+	if t.Class != nil {
+		own.Threshold = cmp.Or(own.Threshold, t.Class.Options.Threshold)
+		own.GPUThreshold = cmp.Or(own.GPUThreshold, t.Class.Options.GPUThreshold)
+		own.UnneededTime = cmp.Or(own.UnneededTime, t.Class.Options.UnneededTime)
 	}
 	return own
 }
 
-// standing is the rule under which the next node would be bought.
-type standing struct {
-	tier           int
-	locationPolicy string
-	reservation    *Limit
-}
-
-// standing walks the rules, past those whose reservations are used up.
-func (o *Offering) standing() standing {
-	s := standing{tier: noTier}
-	if o.reservation != nil && o.reservation.Left > 0 {
-		s.reservation = o.reservation
-	}
-	for _, m := range o.rules {
-		open := slices.IndexFunc(m.reservations, func(l *Limit) bool { return l.Left > 0 })
-		if open >= 0 {
-			s.reservation = m.reservations[open]
+// makeOfferings walks the group's rules down to the first that needs no reservation. Each open reservation on the way is an offering.
+func (t *terms) makeOfferings() {
+	listed := &Offering{terms: t, Cost: t.Price, Tier: noTier}
+	prepaid := func(kind Capacity, tier int, policy string, draws Draws) {
+		known := slices.ContainsFunc(t.offerings, func(o *Offering) bool { return o.Prepaid[0].Limit == draws[0].Limit })
+		if !known && draws.lacking() == nil {
+			o := &Offering{terms: t, Capacity: kind, Cost: t.Price / prepaidShare, Tier: tier, Prepaid: draws, locationPolicy: policy}
+			t.offerings = append(t.offerings, o)
 		}
-		if open >= 0 || !m.needsReservation() {
-			s.tier, s.locationPolicy = m.Tier, m.LocationPolicy
+	}
+	for _, m := range t.rules {
+		for _, reservation := range m.reservations {
+			prepaid(Reserved, m.Tier, m.LocationPolicy, Draws{{reservation, 1}})
+		}
+		if !m.needsReservation() {
+			listed.Tier, listed.locationPolicy = m.Tier, m.LocationPolicy
 			break
 		}
 	}
-	return s
+	if t.reservation != nil {
+		prepaid(Reserved, listed.Tier, listed.locationPolicy, Draws{{t.reservation, 1}})
+	}
+	if t.commitment != nil {
+		prepaid(Committed, listed.Tier, listed.locationPolicy, t.commitment)
+	}
+	t.offerings = append(t.offerings, listed)
+
+	t.HeldTier = t.offerings[0].Tier
+	if len(t.rules) > 0 && (len(t.rules[0].reservations) == 0 || t.unreserved == 0) {
+		t.HeldTier = t.rules[0].Tier
+	}
+	overdrawn := slices.ContainsFunc(t.commitment, func(d Draw) bool { return d.Left < 0 })
+	t.PaidFor = t.commitment != nil && !overdrawn || t.From > 0 && t.unreserved == 0
 }

@@ -62,7 +62,7 @@ func (all reservations) usable(g *inventory.Group, rule *events.ClassRule) (limi
 }
 
 // occupyReservations charges the nodes that a group has, or is getting, to its reservations.
-func occupyReservations(o *Offering) {
+func occupyReservations(o *terms) {
 	var usable []*Limit
 	if o.reservation != nil {
 		usable = append(usable, o.reservation)
@@ -80,7 +80,7 @@ func occupyReservations(o *Offering) {
 
 // shareCommitments gives each offering what is left of the commitments that cover it.
 // Those of one family and region add up, and any on-demand node of the family uses them.
-func shareCommitments(cluster *state.Cluster, nodes []*inventory.Node, all []*Offering) {
+func shareCommitments(cluster *state.Cluster, nodes []*inventory.Node, all []*terms) {
 	var pools []events.Commitment
 	for _, name := range slices.Sorted(maps.Keys(cluster.Commitments)) {
 		c := *cluster.Commitments[name]
@@ -97,7 +97,7 @@ func shareCommitments(cluster *state.Cluster, nodes []*inventory.Node, all []*Of
 	}
 }
 
-func shareCommitment(c events.Commitment, nodes []*inventory.Node, all []*Offering) {
+func shareCommitment(c events.Commitment, nodes []*inventory.Node, all []*terms) {
 	why := reason.Because(reason.Commitment, "commitment %s has paid for %d cores of family %s", c.Name, c.Cores, c.MachineFamily)
 	cores, memory := &Limit{c.Cores * 1000, why}, &Limit{c.MemoryGiB * 1024, why}
 	drawsOf := func(labels map[string]string, capacity events.Resources) Draws {

@@ -35,7 +35,7 @@ func bulk(r events.Resources, accelerator int64) int64 {
 func Hourly(micros int64) float64 { return float64(micros) / 1e6 }
 
 // setPrices guesses the price of a group that has none from the groups that do.
-func setPrices(all []*Offering) (warnings []events.Reason) {
+func setPrices(all []*terms) (warnings []events.Reason) {
 	var prices, bulks int64
 	for _, o := range all {
 		if o.PriceMicros != nil {

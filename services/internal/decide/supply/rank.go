@@ -42,7 +42,7 @@ func (s *Supply) Rank(pod *events.Shape, o *Offering) (r Rank, allowed bool) {
 		r.Tier = noTier
 		return r, true
 	}
-	r.Tier = o.Tier()
+	r.Tier = o.Tier
 	return r, r.Tier != noTier || class.ScaleUpAnyway || len(class.Rules) == 0
 }
 
@@ -62,11 +62,11 @@ func (s *Supply) WhyForbidden(pod *events.Shape, o *Offering) *events.Reason {
 // LessPreferred puts first the nodes that are in no class, then the worst tier, and prepaid capacity last.
 func LessPreferred(a, b *Offering) int {
 	return cmp.Or(
-		list.TrueFirst(a.Class == nil, b.Class == nil), b.HeldTier()-a.HeldTier(), b.Priority-a.Priority,
-		list.TrueFirst(!a.Prepaid(), !b.Prepaid()))
+		list.TrueFirst(a.Class == nil, b.Class == nil), b.HeldTier-a.HeldTier, b.Priority-a.Priority,
+		list.TrueFirst(!a.PaidFor, !b.PaidFor))
 }
 
-func setPriorities(c *state.Cluster, all []*Offering) (warnings []events.Reason) {
+func setPriorities(c *state.Cluster, all []*terms) (warnings []events.Reason) {
 	if !slices.Contains(c.Settings.Up.Expanders, settings.Priority) {
 		return nil
 	}

@@ -14,8 +14,8 @@ import (
 
 // Supply is the terms on which nodes can be had in one plan.
 type Supply struct {
-	// Offerings are in the order of their groups.
-	Offerings []*Offering
+	// Offerings are in the order of their groups, and Listed has each group's at the list price.
+	Offerings, Listed []*Offering
 	// Stop is why nothing may be bought now, if that is so.
 	Stop *events.Reason
 	// Floors are the cluster's lower bounds.
@@ -27,35 +27,56 @@ type Supply struct {
 	classes map[string]*events.ComputeClass // by name
 }
 
-// Of returns the offering of a group's nodes.
+// Of returns a group's offering at the list price.
 func (s *Supply) Of(g *inventory.Group) *Offering { return s.byGroup[g] }
+
+// Next returns the offering under which each group's next node would come.
+func (s *Supply) Next() []*Offering {
+	next := make([]*Offering, len(s.Listed))
+	for i, o := range s.Listed {
+		next[i] = o.Next()
+	}
+	return next
+}
 
 // Survey lists what an inventory's groups offer.
 func Survey(c *state.Cluster, inv *inventory.Inventory) *Supply {
 	s := &Supply{cluster: c, Stop: whyNothing(c, inv), byGroup: make(map[*inventory.Group]*Offering, len(inv.Groups))}
 	limits := clusterLimits(c.Settings.Limits, inv)
-	for _, g := range inv.Groups {
-		o := &Offering{Group: g, barred: whyBarred(g, c.Settings.Nodes)}
-		if g.Template != nil {
-			o.limits = limitsOf(g, c.Settings.Up.MaxNodes, limits)
-		}
-		s.Offerings, s.byGroup[g] = append(s.Offerings, o), o
-	}
-	for _, o := range s.Offerings {
-		for _, g := range o.Similar {
-			o.Alike = append(o.Alike, s.byGroup[g])
-		}
-	}
 	for _, l := range limits {
 		if l.floor != nil {
 			s.Floors = append(s.Floors, l.floor)
 		}
 	}
-	sized := list.Keep(s.Offerings, func(o *Offering) bool { return o.Template != nil })
-	s.Warnings = slices.Concat(setPrices(sized), setPriorities(c, s.Offerings))
+	var all, sized []*terms
+	for _, g := range inv.Groups {
+		t := &terms{Group: g, barred: whyBarred(g, c.Settings.Nodes)}
+		if g.Template != nil {
+			t.Limits, sized = limitsOf(g, c.Settings.Up.MaxNodes, limits), append(sized, t)
+		}
+		all = append(all, t)
+	}
+	s.Warnings = slices.Concat(setPrices(sized), setPriorities(c, all))
 	s.classes = matchClasses(c, sized)
 	shareCommitments(c, inv.Nodes, sized)
+	s.offer(all)
 	return s
+}
+
+// offer adds the offerings of groups whose terms are known.
+func (s *Supply) offer(all []*terms) {
+	for _, t := range all {
+		t.makeOfferings()
+		listed := t.offerings[len(t.offerings)-1]
+		s.Offerings, s.Listed, s.byGroup[t.Group] = append(s.Offerings, t.offerings...), append(s.Listed, listed), listed
+	}
+	for _, t := range all {
+		for _, o := range t.offerings {
+			for _, g := range t.Similar {
+				o.Alike = append(o.Alike, list.Keep(s.byGroup[g].offerings, func(other *Offering) bool { return other.Capacity == o.Capacity })...)
+			}
+		}
+	}
 }
 
 func whyNothing(c *state.Cluster, inv *inventory.Inventory) *events.Reason {
@@ -90,5 +111,5 @@ func whyBarred(g *inventory.Group, rules settings.Nodes) *events.Reason {
 
 // AtSomeLimit says whether a limit stops an offering that could otherwise be bought.
 func (s *Supply) AtSomeLimit() bool {
-	return slices.ContainsFunc(s.Offerings, func(o *Offering) bool { return o.barred == nil && !o.Open() })
+	return slices.ContainsFunc(s.Listed, func(o *Offering) bool { return o.barred == nil && !o.Next().Open() })
 }
