@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -83,7 +83,9 @@ func (s *sourceFlags) readFiles(cmd *cobra.Command, c *cluster) (inventory provi
 		return inventory, err
 	}
 	c.objects = input.Objects
-	runtime.GC() // or the heap would grow as if it still held the files' text
+	// Each step leaves much garbage, by whose size the heap would grow during the next.
+	debug.FreeOSMemory()
+	defer debug.FreeOSMemory()
 	if c.snapshot, c.gaps, err = kube.FromDump(input, *s.settings); err != nil || len(s.groupLabels) > 0 {
 		return inventory, err
 	}

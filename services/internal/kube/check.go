@@ -3,7 +3,6 @@ package kube
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -50,12 +49,18 @@ func (c *checker) oneOf(value, path string, allowed ...string) {
 }
 
 func (c *checker) resources(r corev1.ResourceRequirements, path string) {
-	for i, list := range []corev1.ResourceList{r.Requests, r.Limits} {
-		for _, name := range slices.Sorted(maps.Keys(list)) {
-			quantity := list[name]
-			c.require(quantity.Sign() >= 0, "%s.%s.%s is negative", path, []string{"requests", "limits"}[i], name)
+	c.notNegative(r.Requests, path, "requests")
+	c.notNegative(r.Limits, path, "limits")
+}
+
+func (c *checker) notNegative(list corev1.ResourceList, path, field string) {
+	first := len(c.faults)
+	for name, quantity := range list {
+		if quantity.Sign() < 0 {
+			c.require(false, "%s.%s.%s is negative", path, field, name)
 		}
 	}
+	slices.Sort(c.faults[first:])
 }
 
 func (c *checker) affinity(a corev1.Affinity) {

@@ -3,10 +3,9 @@ package kube
 import (
 	"cmp"
 	"fmt"
-	"runtime"
+	"slices"
 	"strings"
-
-	"golang.org/x/sync/errgroup"
+	"sync"
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/settings"
@@ -26,8 +25,9 @@ func FromManifests(objects []manifest.Object, given events.Settings, inventory p
 	return snapshot, nil
 }
 
-// fileObject is what one object of a file says.
+// fileObject is one object of a file, and what it says.
 type fileObject struct {
+	source *manifest.Object
 	Converted
 	podCount
 }
@@ -41,60 +41,68 @@ func convertManifests(objects []manifest.Object, given events.Settings) ([]fileO
 	if err != nil {
 		return nil, err
 	}
-	converted, errs := make([]fileObject, len(objects)), make([]error, len(objects))
-	var workers errgroup.Group
-	count := runtime.GOMAXPROCS(0)
-	for first := range count {
-		workers.Go(func() error {
-			shapes := Shapes{}
-			for i := first; i < len(objects); i += count {
-				if converted[i], errs[i] = admission.convert(objects[i], parsed.Namespace); errs[i] != nil {
-					return errs[i]
-				}
-				shapes.Share(&converted[i].Converted)
-			}
-			return nil
-		})
+	all := make([]fileObject, len(objects))
+	for i := range objects {
+		all[i].source = &objects[i]
 	}
-	if workers.Wait() != nil {
-		return nil, cmp.Or(errs...) // the first in the input, not the first in time
-	}
-	return converted, nil
+	var mu sync.Mutex
+	shapes := Shapes{}
+	err = manifest.InParallel(all, func(o *fileObject) error {
+		err := o.convert(admission, parsed.Namespace)
+		mu.Lock()
+		defer mu.Unlock()
+		shapes.Share(&o.Converted)
+		return err
+	})
+	return all, err
 }
 
 func snapshotOf(converted []fileObject, given events.Settings) *events.Changes {
-	snapshot := &events.Changes{Settings: &given}
-	shapes := shapeSet{}
+	snapshot, pods := &events.Changes{Settings: &given}, 0
+	for _, c := range converted {
+		pods += int(c.present)
+	}
+	snapshot.Pods = slices.Grow(snapshot.Pods, pods)
+	shapes := Shapes{}
 	for _, c := range converted {
 		AddAll(snapshot, shapes.factsOf(c.Converted))
 	}
 	return snapshot
 }
 
-func (a *Admission) convert(o manifest.Object, namespace string) (fileObject, error) {
-	for _, k := range Kinds {
-		if k.Name != o.Kind && strings.EqualFold(k.Name, o.Kind) && k.Resource.Group == o.Group() {
-			return fileObject{}, fmt.Errorf("%s: kind must be written %s", o, k.Name)
-		}
-		// A ConfigMap that names no namespace is taken to be meant for ours.
-		if k.Name != o.Kind || k.Resource.Group != o.Group() || k.Only != "" && (k.Only != o.Name || cmp.Or(o.Namespace, namespace) != namespace) {
-			continue
-		}
-		if o.Name == "" {
-			return fileObject{}, fmt.Errorf("%s: metadata.name is missing", o)
-		}
-		object := k.New()
-		if err := o.Decode(object); err != nil {
-			return fileObject{}, err
-		}
-		object.SetName(o.Name) // it may come from generateName
-		if k.Only != "" {
-			object.SetNamespace(namespace)
-		}
-		if err := a.admit(object); err != nil {
-			return fileObject{}, fmt.Errorf("%s: %w", o, err)
-		}
-		return fileObject{k.Convert(object), countOf(object)}, nil
+func (f *fileObject) convert(admission *Admission, namespace string) error {
+	o := *f.source
+	k, isRead := kindOf(o, namespace)
+	switch {
+	case !isRead:
+		return nil
+	case k.Name != o.Kind:
+		return fmt.Errorf("%s: kind must be written %s", o, k.Name)
+	case o.Name == "":
+		return fmt.Errorf("%s: metadata.name is missing", o)
 	}
-	return fileObject{}, nil
+	object := k.New()
+	if err := o.Decode(object); err != nil {
+		return err
+	}
+	object.SetName(o.Name) // it may come from generateName
+	if k.Only != "" {
+		object.SetNamespace(namespace)
+	}
+	if err := admission.admit(object); err != nil {
+		return fmt.Errorf("%s: %w", o, err)
+	}
+	f.Converted, f.podCount = k.Convert(object), countOf(object)
+	return nil
+}
+
+// kindOf finds an object's kind, or one that differs from it in case. A ConfigMap without a namespace is taken to be in ours.
+func kindOf(o manifest.Object, namespace string) (Kind, bool) {
+	for _, k := range Kinds {
+		counts := k.Only == "" || k.Only == o.Name && cmp.Or(o.Namespace, namespace) == namespace
+		if strings.EqualFold(k.Name, o.Kind) && k.Resource.Group == o.Group() && (counts || k.Name != o.Kind) {
+			return k, true
+		}
+	}
+	return Kind{}, false
 }

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"cmp"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -54,7 +55,7 @@ func namespaceOf(o metav1.Object) string { return cmp.Or(o.GetNamespace(), metav
 func nameOf(o metav1.Object) string { return namespaceOf(o) + "/" + o.GetName() }
 
 func convertAll[From, To any](from []From, convert func(From) To) []To {
-	var to []To
+	to := slices.Grow([]To(nil), len(from))
 	for _, item := range from {
 		to = append(to, convert(item))
 	}

@@ -1,11 +1,11 @@
 package kube
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -76,17 +76,16 @@ func sortByEncoding[T any](items []T, distinct bool) []T {
 	if len(items) < 2 {
 		return items
 	}
-	alike := make(map[string][]T, len(items))
-	for _, item := range items {
-		if key := string(encode(item)); !distinct || alike[key] == nil {
-			alike[key] = append(alike[key], item)
-		}
+	type encoded struct {
+		item T
+		json []byte
 	}
-	items = items[:0]
-	for _, key := range slices.Sorted(maps.Keys(alike)) {
-		items = append(items, alike[key]...)
+	all := convertAll(items, func(item T) encoded { return encoded{item, encode(item)} })
+	slices.SortFunc(all, func(a, b encoded) int { return bytes.Compare(a.json, b.json) })
+	if distinct {
+		all = slices.CompactFunc(all, func(a, b encoded) bool { return bytes.Equal(a.json, b.json) })
 	}
-	return items
+	return convertAll(all, func(e encoded) T { return e.item })
 }
 
 func sorted(values []string) []string { return slices.Compact(slices.Sorted(slices.Values(values))) }

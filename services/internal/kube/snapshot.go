@@ -24,7 +24,7 @@ func (r *Reader) Snapshot(ctx context.Context, progress func()) (*events.Changes
 			if !served {
 				return nil
 			}
-			shapes := shapeSet{}
+			shapes := Shapes{}
 			_, err := r.List(listing, k, func(o Object) {
 				facts[i] = append(facts[i], shapes.factsOf(k.Convert(o))...)
 				progress()
@@ -54,13 +54,11 @@ func AddAll(to *events.Changes, facts []Fact) {
 	}
 }
 
-// shapeSet holds the IDs of the shapes that a snapshot has already.
-type shapeSet map[string]bool
-
-func (known shapeSet) factsOf(c Converted) []Fact {
-	if c.Shape == nil || known[c.Shape.ID] {
+// factsOf adds a pod's shape to its facts, unless it is known.
+func (known Shapes) factsOf(c Converted) []Fact {
+	if c.Shape == nil || known[c.Shape.ID] != nil {
 		return c.Facts
 	}
-	known[c.Shape.ID] = true
+	known[c.Shape.ID] = c.Shape
 	return append(c.Facts, ShapeFact(c.Shape))
 }

@@ -80,4 +80,10 @@ func (f *file) readJSON(text []byte) (end int64, err error) {
 	return end, nil
 }
 
+// compact makes a copy without the indentation, which is most of a dump.
+func (o *Object) compact() (err error) {
+	o.JSON, err = jsontext.AppendFormat(nil, o.JSON, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	return err
+}
+
 func countLines(text []byte) int { return bytes.Count(text, []byte("\n")) }

@@ -86,7 +86,7 @@ type file struct {
 	name            string
 	inFolder, blank bool
 	first           int // the index of its first object
-	compact         []byte
+	items           map[string]*item
 }
 
 func (r *reader) readPath(path string, stdin io.Reader) error {
@@ -137,28 +137,45 @@ func (f *file) read(from io.Reader, size int64) error {
 	if n > MaxBytes {
 		err = errTooLarge
 	}
-	text, end := buffer.Bytes(), int64(0)
-	f.first, f.blank = len(f.Objects), true
 	if err == nil {
-		end, err = f.readJSON(text)
+		err = f.parse(buffer.Bytes())
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", f.name, err)
+	}
+	return nil
+}
+
+// parse reads JSON values and then YAML documents, as kubectl does.
+func (f *file) parse(text []byte) error {
+	// These are asked first, so that the text can be freed once its items are converted.
+	start := string(text[:min(len(text), 8)])
+	endsWithinLine := !bytes.HasSuffix(text, []byte("\n"))
+	noManifest := f.inFolder && !bytes.Contains(text, []byte("apiVersion"))
+	f.first, f.blank = len(f.Objects), true
+	end, err := f.readJSON(text)
+	if err == nil {
+		err = InParallel(f.Objects[f.first:], (*Object).compact)
 	}
 	if err == nil {
-		err = f.readYAML(text, end) // as kubectl does, once the JSON ends
-		if err != nil && !bytes.HasSuffix(text, []byte("\n")) {
+		blanks := bytes.Repeat([]byte("\n"), countLines(text[:end])) // so that lines have their numbers
+		f.allowance += aliasFactor * len(text[end:])
+		text, f.items = convertItems(text[end:])
+		err = f.readYAML(slices.Insert(text, 0, blanks...))
+		if err != nil && endsWithinLine {
 			err = fmt.Errorf("%w (the file ends within a line: was it cut short?)", err)
 		}
 	}
 	for magic, format := range archives {
-		if err != nil && bytes.HasPrefix(text, []byte(magic)) {
-			err = fmt.Errorf("it is compressed with %s: unpack it first", format)
+		if err != nil && strings.HasPrefix(start, magic) {
+			return fmt.Errorf("it is compressed with %s: unpack it first", format)
 		}
 	}
-	switch {
-	case err == nil && f.blank:
+	if err == nil && f.blank {
 		f.Empty = append(f.Empty, f.name)
-	case err == nil, f.inFolder && errors.Is(err, errMisfit) && !bytes.Contains(text, []byte("apiVersion")):
-	default:
-		return fmt.Errorf("%s: %w", f.name, err)
 	}
-	return nil
+	if noManifest && errors.Is(err, errMisfit) {
+		return nil
+	}
+	return err
 }

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Object is one Kubernetes object, not yet decoded.
@@ -47,6 +46,9 @@ func (o Object) Decode(into any, options ...json.Options) error {
 // open adds the objects in a value: none, itself, or its items. Those of a typed list, such as a PodList, need not say their kind.
 func (f *file) open(text []byte, o, list *outline) error {
 	value, bare := bytes.TrimLeft(text[o.start:o.end], ", \t\r\n"), o.Kind == "" && o.APIVersion == ""
+	if item := f.itemOf(value); item != nil {
+		return f.open(item.json, new(item.outline), list)
+	}
 	if list.Kind != "List" {
 		o.APIVersion, o.Kind = cmp.Or(o.APIVersion, list.APIVersion), cmp.Or(o.Kind, strings.TrimSuffix(list.Kind, "List"))
 	}
@@ -67,11 +69,10 @@ func (f *file) open(text []byte, o, list *outline) error {
 	if o.isList() {
 		return f.openItems(text, o.Items, o)
 	}
-	// A copy without the indentation, which is most of a dump. The value has been checked.
-	f.compact, _ = jsontext.AppendFormat(f.compact[:0], value, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	if object.JSON = bytes.Clone(f.compact); bare && string(f.compact) != "{}" {
+	object.JSON = slices.Clip(f.withItems(value))
+	if members := bytes.TrimSpace(object.JSON[1:]); bare && string(members) != "}" {
 		kind, _ := json.Marshal(map[string]string{"apiVersion": o.APIVersion, "kind": o.Kind}) // they were read from JSON
-		object.JSON = fmt.Appendf(kind[:len(kind)-1], ",%s", f.compact[1:])
+		object.JSON = fmt.Appendf(kind[:len(kind)-1], ",%s", members)
 	}
 	if prefix := o.Metadata.GenerateName; object.Name == "" && prefix != "" {
 		object.Name = fmt.Sprintf("%s%s-%d", prefix, strings.TrimSuffix(filepath.Base(f.name), filepath.Ext(f.name)), len(f.Objects)-f.first)
@@ -81,6 +82,7 @@ func (f *file) open(text []byte, o, list *outline) error {
 }
 
 func (f *file) openItems(text []byte, items []outline, list *outline) (err error) {
+	f.Objects = slices.Grow(f.Objects, len(items))
 	for i := 0; i < len(items) && err == nil; i++ {
 		err = f.open(text, &items[i], list)
 	}

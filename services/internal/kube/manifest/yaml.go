@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -20,11 +19,9 @@ var booleans = map[string]string{
 	"n": "false", "N": "false", "no": "false", "No": "false", "NO": "false", "off": "false", "Off": "false", "OFF": "false",
 }
 
-// readYAML reads the documents of a text from an offset on.
-func (f *file) readYAML(text []byte, from int64) error {
-	f.allowance += aliasFactor * len(text[from:])
-	blanks := strings.NewReader(strings.Repeat("\n", countLines(text[:from]))) // so that lines have their numbers
-	for decoder := yaml.NewDecoder(io.MultiReader(blanks, bytes.NewReader(text[from:]))); ; {
+// readYAML reads the documents of a text, which may have placeholders for f.items.
+func (f *file) readYAML(text []byte) error {
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var document yaml.Node
 		err := decoder.Decode(&document)
 		switch fault, malformed := errors.AsType[*yaml.LoadError](err); {
@@ -35,10 +32,13 @@ func (f *file) readYAML(text []byte, from int64) error {
 		case err != nil:
 			return err
 		}
-		c, root := converter{allowance: &f.allowance}, &outline{}
-		if c.value(document.Content[0], 0); c.err != nil {
+		c := converter{items: f.items, allowance: f.allowance}
+		c.value(document.Content[0], 0)
+		if c.err != nil {
 			return c.err
 		}
+		f.allowance = c.allowance
+		root := &outline{}
 		if err = Unmarshal(c.json, root); err == nil {
 			err = f.open(c.json, root, &outline{})
 		}
@@ -52,7 +52,8 @@ func (f *file) readYAML(text []byte, from int64) error {
 // expand to, and takes a key that overrides a merged one for a key that is given twice.
 type converter struct {
 	json      []byte
-	allowance *int
+	items     map[string]*item
+	allowance int
 	err       error
 }
 
@@ -65,7 +66,11 @@ func (c *converter) refuse(n *yaml.Node, err error) {
 // enter follows an alias, and counts the node against the limits.
 func (c *converter) enter(n *yaml.Node, depth int) *yaml.Node {
 	n = cmp.Or(n.Alias, n)
-	if *c.allowance -= len(n.Value) + len(`"":,`); *c.allowance < 0 {
+	c.allowance -= len(n.Value) + len(`"":,`)
+	if item := c.items[n.Value]; item != nil {
+		c.allowance -= len(item.json)
+	}
+	if c.allowance < 0 {
 		c.refuse(n, fmt.Errorf("aliases expand it past the limit of %d times its size", aliasFactor))
 	} else if depth > maxDepth {
 		c.refuse(n, errTooDeep)
