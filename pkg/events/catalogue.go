@@ -79,9 +79,11 @@ type CreateGroup struct {
 	Spot        bool   `json:"spot,omitempty"`
 	Max         int    `json:"max"`
 	GroupOrigin
-	// Capacity and TypeLabels are the machine type's, for a provider that must declare them.
-	Capacity   Resources         `json:"capacity,omitempty"`
-	TypeLabels map[string]string `json:"typeLabels,omitempty"`
+	// Capacity to AttachLimits are the machine type's, for a provider that must declare them.
+	Capacity     Resources         `json:"capacity,omitempty"`
+	TypeLabels   map[string]string `json:"typeLabels,omitempty"`
+	TypeTaints   []Taint           `json:"typeTaints,omitempty"`
+	AttachLimits map[string]int    `json:"attachLimits,omitempty"`
 	// Price is that of one node.
 	Price   float64  `json:"hourlyPrice,omitempty"`
 	Reasons []Reason `json:"reasons,omitempty"`

@@ -87,6 +87,9 @@ func (e *explainFlags) answer(cmd *cobra.Command, args []string, progress *repor
 	if err != nil {
 		return nil, err
 	}
+	if err := e.source.providers.addCatalogue(cmd.Context(), c); err != nil {
+		return nil, err
+	}
 	progress.Step("planning")
 	now := events.At(time.Now())
 	q.TimersPassed = true

@@ -28,6 +28,8 @@ type providerFlags struct {
 	cloudConfig   string
 	authoritative bool
 	discovery     []string
+	typeField     string
+	catalogue     catalogueFlags
 	managed       managed.Config
 }
 
@@ -35,13 +37,20 @@ func (p *providerFlags) declare(f *pflag.FlagSet) {
 	p.kube.declare(f)
 	f.StringVar(&p.name, "cloud-provider", "clusterapi", "who owns the machines: clusterapi, aks (or azure), or gke (or gce)")
 	f.StringVar(&p.cloudConfig, "cloud-config", "", "clusterapi: kubeconfig of the management cluster, if that is another one")
-	f.BoolVar(&p.authoritative, "clusterapi-cloud-config-authoritative", false, "without --cloud-config, the management cluster is the one that this pod runs in")
+	f.BoolVar(&p.authoritative, "clusterapi-cloud-config-authoritative", false,
+		"without --cloud-config, the management cluster is the one that this pod runs in")
 	f.StringArrayVar(&p.discovery, "node-group-auto-discovery", nil,
-		"which groups to scale, as clusterapi:namespace=N,clusterName=C,LABEL=VALUE, label:TAG=VALUE on AKS, or mig:namePrefix=P,min=N,max=N on GKE (repeatable)")
+		"which groups to scale, as clusterapi:namespace=N,clusterName=C,LABEL=VALUE, "+
+			"label:TAG=VALUE on AKS, or mig:namePrefix=P,min=N,max=N on GKE (repeatable)")
+	f.StringVar(&p.typeField, "clusterapi-machine-type-field", "",
+		"where templates other than AWS's, Azure's and GCP's name the machine type, if not in spec.template.spec.instanceType")
+	p.catalogue.declare(f)
 	f.StringArrayVar(&p.managed.Nodes, "nodes", nil, "aks, gke: a group or pool to scale, as MIN:MAX:NAME (repeatable)")
-	f.StringVar(&p.managed.Cluster, "cloud-cluster", "", "aks, gke: the cluster, as its Azure resource ID or projects/PROJECT/locations/LOCATION/clusters/NAME")
+	f.StringVar(&p.managed.Cluster, "cloud-cluster", "",
+		"aks, gke: the cluster, as its Azure resource ID or projects/PROJECT/locations/LOCATION/clusters/NAME")
 	f.StringVar(&p.managed.Endpoint, "cloud-endpoint", "", "aks, gke: URL of the cloud's API, in place of the public one")
-	f.StringVar(&p.managed.Ledger, "cloud-ledger", "kube-system/evenkeel-ledger", "aks, gke: ConfigMap in which requests to the cloud are noted")
+	f.StringVar(&p.managed.Ledger, "cloud-ledger", "kube-system/evenkeel-ledger",
+		"aks, gke: ConfigMap in which requests to the cloud are noted")
 }
 
 // open returns the cluster's configuration and its provider. It makes no request.
@@ -73,13 +82,14 @@ func (p *providerFlags) openClusterAPI(workload *rest.Config, logger *slog.Logge
 	if err != nil {
 		return nil, err
 	}
-	return clusterapi.New(clusterapi.Config{Management: management, Discovery: p.discovery, Logger: logger})
+	return clusterapi.New(clusterapi.Config{Management: management, Discovery: p.discovery, TypeField: p.typeField, Logger: logger})
 }
 
 func (p *providerFlags) openManaged(open func(managed.Config) (*managed.Provider, error)) func(*rest.Config, *slog.Logger) (cloud, error) {
 	return func(workload *rest.Config, logger *slog.Logger) (cloud, error) {
 		if p.cloudConfig != "" {
-			return nil, fmt.Errorf("--cloud-config is not read with --cloud-provider=%s: name the cluster with --cloud-cluster, and leave credentials to the cloud's default chain", p.name)
+			return nil, fmt.Errorf("--cloud-config is not read with --cloud-provider=%s: name the cluster with --cloud-cluster, "+
+				"and leave credentials to the cloud's default chain", p.name)
 		}
 		config := p.managed
 		config.Kube, config.Discovery, config.Logger = workload, p.discovery, logger
@@ -89,10 +99,11 @@ func (p *providerFlags) openManaged(open func(managed.Config) (*managed.Provider
 
 // fromFiles returns the groups among objects. Only Cluster API keeps them there.
 func (p *providerFlags) fromFiles(objects []manifest.Object) (provider.Inventory, error) {
-	if p.name != "clusterapi" {
-		return clusterapi.FromManifests(objects, nil)
+	config := clusterapi.Config{TypeField: p.typeField}
+	if p.name == "clusterapi" {
+		config.Discovery = p.discovery
 	}
-	return clusterapi.FromManifests(objects, p.discovery)
+	return clusterapi.FromManifests(objects, config)
 }
 
 func (p *providerFlags) management(workload *rest.Config) (config *rest.Config, err error) {

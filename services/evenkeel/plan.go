@@ -74,6 +74,9 @@ func (p *planFlags) plan(cmd *cobra.Command, progress *report.Progress) (result 
 	if err != nil {
 		return result, err
 	}
+	if err := p.source.providers.addCatalogue(cmd.Context(), c); err != nil {
+		return result, err
+	}
 	progress.Step("planning")
 	now := events.At(time.Now())
 	if result.Read = c.read; len(p.add) > 0 {

@@ -9,6 +9,7 @@ import (
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/settings"
+	"evenkeel.dev/evenkeel/services/internal/provider/catalogue"
 	"evenkeel.dev/evenkeel/services/internal/service"
 	"evenkeel.dev/evenkeel/services/watcher"
 )
@@ -41,6 +42,9 @@ func newRun() *cobra.Command {
 		if p.Kube, p.Provider, err = providers.open(slog.Default()); err != nil {
 			return err
 		}
+		if p.Catalogue, err = providers.checkedCatalogue(p.Provider); err != nil {
+			return err
+		}
 		d.kube = p.Kube
 		if d.bus.url == "" && d.bus.dataDir == "" {
 			if d.bus.stateDir, err = stateFolder(d.bus.cluster, p.Kube.Host, parsed.DryRun); err != nil {
@@ -54,11 +58,12 @@ func newRun() *cobra.Command {
 
 // pipeline is every service of one cluster.
 type pipeline struct {
-	Kube     *rest.Config
-	Provider cloud
-	Settings events.Settings
-	actuator actuatorFlags
-	status   statusFlag
+	Kube      *rest.Config
+	Provider  cloud
+	Catalogue catalogue.Feed
+	Settings  events.Settings
+	actuator  actuatorFlags
+	status    statusFlag
 }
 
 // run runs the services until ctx ends.
@@ -80,5 +85,5 @@ func (p *pipeline) run(ctx context.Context, link service.Link) error {
 }
 
 func (p *pipeline) watch(ctx context.Context, link service.Link) error {
-	return watcher.Run(ctx, watcher.Config{Link: link, Kube: p.Kube, Provider: p.Provider, Settings: p.Settings})
+	return watcher.Run(ctx, watcher.Config{Link: link, Kube: p.Kube, Provider: p.Provider, Catalogue: p.Catalogue, Settings: p.Settings})
 }

@@ -33,6 +33,9 @@ func newWatcher() *cobra.Command {
 		if p.Kube, p.Provider, err = providers.open(slog.Default()); err != nil {
 			return err
 		}
+		if p.Catalogue, err = providers.checkedCatalogue(p.Provider); err != nil {
+			return err
+		}
 		d.kube = p.Kube
 		return d.serve(cmd, p.watch)
 	}

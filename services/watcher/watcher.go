@@ -15,6 +15,7 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/kube"
 	"evenkeel.dev/evenkeel/services/internal/provider"
+	"evenkeel.dev/evenkeel/services/internal/provider/catalogue"
 	"evenkeel.dev/evenkeel/services/internal/service"
 	"evenkeel.dev/evenkeel/services/internal/service/async"
 )
@@ -32,7 +33,9 @@ type Config struct {
 	Link     service.Link
 	Kube     *rest.Config
 	Provider provider.Source
-	Settings events.Settings
+	// Catalogue is nil if there is none.
+	Catalogue catalogue.Feed
+	Settings  events.Settings
 }
 
 // Run publishes snapshots, changes and heartbeats until ctx ends. It returns an
@@ -54,7 +57,7 @@ func Run(ctx context.Context, config Config) error {
 		m := newMirror()
 		m.newStore().put("", kube.Converted{Facts: []kube.Fact{kube.SettingsFact(config.Settings)}})
 		w := &watcher{reader: reader, mirror: m, problems: newReadProblems(m, logger), logger: logger}
-		return w.run(ctx, config.Provider, log)
+		return w.run(ctx, config, log)
 	})
 }
 
@@ -66,7 +69,7 @@ type watcher struct {
 	logger   *slog.Logger
 }
 
-func (w *watcher) run(ctx context.Context, source provider.Source, log *service.Log) error {
+func (w *watcher) run(ctx context.Context, config Config, log *service.Log) error {
 	tasks, ctx := errgroup.WithContext(ctx)
 	var feeds []*feed
 	for _, kind := range kube.Kinds {
@@ -75,13 +78,15 @@ func (w *watcher) run(ctx context.Context, source provider.Source, log *service.
 		tasks.Go(func() error { return f.run(ctx) })
 	}
 	inventoried := make(chan struct{}, 1)
-	tasks.Go(func() error { return w.followProvider(ctx, source, inventoried) })
+	tasks.Go(func() error { return w.followProvider(ctx, config.Provider, inventoried) })
+	awaitCatalogue := w.followCatalogue(ctx, tasks, config)
 	answers := make(chan struct{}, 1)
 	tasks.Go(func() error { return w.probe(ctx, answers) })
 	tasks.Go(func() error {
 		if err := awaitFirstLists(ctx, feeds, inventoried); err != nil {
 			return err
 		}
+		awaitCatalogue()
 		p := &publisher{mirror: w.mirror, log: log, logger: w.logger, interval: snapshotInterval}
 		return p.run(ctx, answers)
 	})

@@ -33,6 +33,8 @@ type Config struct {
 	Management *rest.Config
 	// Discovery holds the values of --node-group-auto-discovery.
 	Discovery []string
+	// TypeField is the path to the machine type in infrastructure templates other than AWS's, Azure's and GCP's.
+	TypeField string
 	Logger    *slog.Logger
 }
 
@@ -51,7 +53,7 @@ type Provider struct {
 
 // New checks the configuration. It makes no request.
 func New(config Config) (*Provider, error) {
-	scope, err := newScope(config.Discovery)
+	scope, err := newScope(config)
 	if err != nil {
 		return nil, err
 	}

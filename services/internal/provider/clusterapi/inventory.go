@@ -64,6 +64,7 @@ func (s scope) add(inventory *provider.Inventory, c catalog, o *object) {
 	g.Min, g.Max, g.Target = least, most, ptr.Deref(o.Spec.Replicas, least)
 	g.Paused = cmp.Or(s.paused(f, c.objects[o.sibling(kindCluster, s.clusterOf(o))]), f.missingTemplate(c.existing(f.templates())))
 	g.RollingOut, g.HeldBack, g.Retractable = f.rollingOut(), f.heldBack(), f.retractable()
+	g.Model, g.Origin = s.modelOf(f, template.hardware), originOf(o)
 	faults = append(faults, s.unguardedMinimum(o)...)
 	for _, part := range slices.Concat([]*object{template}, f.sets, f.machines) {
 		if part.fault != "" {

@@ -51,7 +51,7 @@ func load(t testing.TB, text string, discovery ...string) provider.Inventory {
 	if err != nil {
 		t.Fatal(err)
 	}
-	inventory, err := FromManifests(objects, discovery)
+	inventory, err := FromManifests(objects, Config{Discovery: discovery})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -155,7 +155,7 @@ func TestDiscovery(t *testing.T) {
 		}
 	}
 	for _, bad := range []string{"asg:tag=a", "clusterapi:namespace", "clusterapi:=a"} {
-		if _, err := FromManifests(nil, []string{bad}); err == nil || !strings.Contains(err.Error(), bad) {
+		if _, err := FromManifests(nil, Config{Discovery: []string{bad}}); err == nil || !strings.Contains(err.Error(), bad) {
 			t.Errorf("%q gives the error %v", bad, err)
 		}
 	}

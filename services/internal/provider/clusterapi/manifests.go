@@ -16,8 +16,8 @@ import (
 )
 
 // FromManifests returns the inventory that a management cluster with these objects would give.
-func FromManifests(manifests []manifest.Object, discovery []string) (provider.Inventory, error) {
-	s, err := newScope(discovery)
+func FromManifests(manifests []manifest.Object, config Config) (provider.Inventory, error) {
+	s, err := newScope(config)
 	if err != nil {
 		return provider.Inventory{}, err
 	}

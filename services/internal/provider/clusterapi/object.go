@@ -106,8 +106,10 @@ type reference struct {
 // hardware is what an infrastructure template says of its machines.
 type hardware struct {
 	machineType string
-	Capacity    corev1.ResourceList `json:"capacity"`
-	NodeInfo    struct {
+	// copyable says that machineType is in the field that a copy would change.
+	copyable bool
+	Capacity corev1.ResourceList `json:"capacity"`
+	NodeInfo struct {
 		Architecture    string `json:"architecture"`
 		OperatingSystem string `json:"operatingSystem"`
 	} `json:"nodeInfo"`
@@ -173,7 +175,8 @@ func (s scope) decode(u *unstructured.Unstructured) *object {
 	switch {
 	case o.apiGroup != s.apiGroup || !slices.Contains(ownKinds, u.GetKind()):
 		err = convert(u.Object["status"], &o.hardware)
-		o.hardware.machineType = machineTypeOf(u)
+		named, _, _ := unstructured.NestedString(u.Object, s.typeField(u.GetKind())...)
+		o.hardware.machineType, o.hardware.copyable = cmp.Or(named, machineTypeOf(u)), named != ""
 	case u.GetKind() == kindMachine:
 		var status machineStatus
 		err = cmp.Or(convert(u.Object, o), convert(u.Object["status"], &status))

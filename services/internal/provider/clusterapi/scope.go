@@ -17,13 +17,14 @@ const defaultAPIGroup = "cluster.x-k8s.io"
 
 // Keys that live under the API group, and so move with CAPI_GROUP.
 const (
-	minSizeKey     = "cluster-api-autoscaler-node-group-min-size"
-	maxSizeKey     = "cluster-api-autoscaler-node-group-max-size"
-	optionsPrefix  = "autoscaling-options-"
-	clusterNameKey = "cluster-name"
-	deleteKey      = "delete-machine"
-	pausedKey      = "paused"
-	managedByKey   = "replicas-managed-by"
+	minSizeKey       = "cluster-api-autoscaler-node-group-min-size"
+	maxSizeKey       = "cluster-api-autoscaler-node-group-max-size"
+	optionsPrefix    = "autoscaling-options-"
+	clusterNameKey   = "cluster-name"
+	deleteKey        = "delete-machine"
+	pausedKey        = "paused"
+	managedByKey     = "replicas-managed-by"
+	interruptibleKey = "interruptible"
 )
 
 // scope is the part of the management cluster that is ours, and how it is spelt.
@@ -32,6 +33,8 @@ type scope struct {
 	apiVersion string // empty for the server's preferred one
 	arch       string
 	specs      []discoverySpec
+	// customTypeField is the path to the machine type in templates that we do not know.
+	customTypeField []string
 }
 
 // discoverySpec matches the groups that meet all of its parts.
@@ -40,7 +43,7 @@ type discoverySpec struct {
 	labels             map[string]string
 }
 
-func newScope(discovery []string) (scope, error) {
+func newScope(config Config) (scope, error) {
 	s := scope{
 		apiGroup:   cmp.Or(os.Getenv("CAPI_GROUP"), defaultAPIGroup),
 		apiVersion: os.Getenv("CAPI_VERSION"),
@@ -49,7 +52,13 @@ func newScope(discovery []string) (scope, error) {
 	if !slices.Contains([]string{"amd64", "arm64", "ppc64le", "s390x"}, s.arch) {
 		return s, fmt.Errorf("CAPI_SCALE_ZERO_DEFAULT_ARCH is %q; want amd64, arm64, ppc64le or s390x", s.arch)
 	}
-	for _, text := range discovery {
+	if field := strings.TrimPrefix(config.TypeField, "."); field != "" {
+		s.customTypeField = strings.Split(field, ".")
+		if !strings.HasPrefix(field, "spec.") || slices.Contains(s.customTypeField, "") {
+			return s, fmt.Errorf("--clusterapi-machine-type-field=%q: want a path such as spec.template.spec.flavor", config.TypeField)
+		}
+	}
+	for _, text := range config.Discovery {
 		spec, err := parseDiscoverySpec(text)
 		if err != nil {
 			return s, fmt.Errorf("--node-group-auto-discovery=%q: %w", text, err)

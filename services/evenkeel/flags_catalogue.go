@@ -1,0 +1,71 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/kube"
+	"evenkeel.dev/evenkeel/services/internal/provider"
+	"evenkeel.dev/evenkeel/services/internal/provider/catalogue"
+)
+
+// catalogueFlags say where machine types and their prices come from.
+type catalogueFlags struct {
+	file    string
+	refresh time.Duration
+}
+
+func (c *catalogueFlags) declare(f *pflag.FlagSet) {
+	f.StringVar(&c.file, "catalogue", "", "file of machine types and prices, in place of the provider's; or none")
+	f.DurationVar(&c.refresh, "catalogue-refresh-interval", 6*time.Hour, "time between reads of the provider's machine types and prices")
+}
+
+// catalogueOf returns nil if there is no catalogue. The provider may be nil.
+func (p *providerFlags) catalogueOf(machines cloud) catalogue.Feed {
+	c := p.catalogue
+	switch own, has := machines.(provider.Cataloguer); {
+	case c.file == "none":
+	case c.file != "":
+		return catalogue.FileFeed{Path: c.file, Interval: min(c.refresh, 5*time.Second)}
+	case has:
+		return catalogue.CloudFeed{Name: p.name, Cloud: own, Interval: c.refresh, Logger: slog.Default()}
+	}
+	return nil
+}
+
+// checkedCatalogue is catalogueOf for a service, which refuses to start with a file that it cannot read.
+func (p *providerFlags) checkedCatalogue(machines cloud) (feed catalogue.Feed, err error) {
+	if p.catalogue.refresh <= 0 {
+		return nil, errors.New("--catalogue-refresh-interval must be above 0")
+	}
+	feed = p.catalogueOf(machines)
+	if file, is := feed.(catalogue.FileFeed); is {
+		_, err = catalogue.ReadFile(file.Path)
+	}
+	return feed, err
+}
+
+// addCatalogue reads it once. A cloud that does not give its prices is only a problem.
+func (p *providerFlags) addCatalogue(ctx context.Context, c *cluster) (err error) {
+	var machines cloud
+	if c.live != nil {
+		if _, machines, err = p.open(slog.New(slog.DiscardHandler)); err != nil {
+			return err
+		}
+	}
+	feed := p.catalogueOf(machines)
+	if feed == nil {
+		return nil
+	}
+	found, err := feed.Read(ctx)
+	if _, is := feed.(catalogue.CloudFeed); is && err != nil {
+		found.Problems, err = []events.Problem{{Object: catalogue.Object, Message: err.Error()}}, nil
+	}
+	kube.AddAll(c.snapshot, kube.InventoryFacts(found))
+	return err
+}
