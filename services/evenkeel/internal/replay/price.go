@@ -37,9 +37,11 @@ func decisionOf(body events.Body, memory *state.Memory, groups map[string]*event
 			d.replaced[node.Node] = census.NodePrice(groups[node.NodeGroup])
 		}
 	}
-	for _, removal := range memory.Removals {
-		if removal.Stage == state.Waiting && removal.At == p.Time {
-			d.replaced[removal.Node] = census.NodePrice(groups[removal.NodeGroup])
+	for _, disruption := range memory.Disruptions {
+		for _, removal := range disruption.Nodes {
+			if removal.Stage == state.Replacing && disruption.At == p.Time {
+				d.replaced[removal.Node] = census.NodePrice(groups[removal.NodeGroup])
+			}
 		}
 	}
 	return d

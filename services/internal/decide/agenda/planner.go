@@ -137,7 +137,7 @@ func grouped(s *state.State, id string) bool {
 
 // changed schedules the plans that any change calls for.
 func (a *Planner) changed(s *state.State, now time.Time, delay time.Duration) {
-	if len(a.known)+len(s.Memory.ScaleUps)+len(s.Memory.Removals) > 0 {
+	if len(a.known)+len(s.Memory.ScaleUps)+len(s.Memory.Disruptions) > 0 {
 		a.up = earlier(a.up, later(now.Add(delay), a.upRested))
 	}
 	a.whole = earlier(a.whole, later(now.Add(downDelay), a.wholeRested))

@@ -9,6 +9,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/cause"
 	"evenkeel.dev/evenkeel/services/internal/decide/demand"
 	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
 	"evenkeel.dev/evenkeel/services/internal/decide/list"
@@ -40,11 +41,10 @@ type Input struct {
 
 // Found is what a search has found. The nodes that replacements need are among the cluster's orders.
 type Found struct {
-	// Underway is what earlier plans began, less the replacements that have been called off or become Removals.
 	Underway resume.Underway
-	Removals []Removal
-	// Replacement is set if this plan begins one.
-	Replacement *Replacement
+	Begun    []Begun
+	// Drains are for the nodes of new and earlier disruptions.
+	Drains []Drain
 	// Unneeded are the nodes that will go once their timers end.
 	Unneeded []string
 	Staying  []events.Staying
@@ -52,20 +52,21 @@ type Found struct {
 	Timers   timer.Set
 }
 
-// Removal is a node that is to go. It has no order ID yet.
-type Removal struct {
-	state.Removal
-	// Drain is nil while the node waits for its replacement.
-	Drain *events.ScaleDown
-	// Saving is the hourly price in millionths.
-	Saving int64
+// Begun is a new disruption. It has no ID yet, and no orders.
+type Begun struct {
+	*state.Disruption
+	// Bought are its replacements.
+	Bought []placement.Purchase
+	// Evictions count against the hourly budget of replacements.
+	Evictions int
 }
 
-// Replacement is what beginning one spends.
-type Replacement struct {
-	Evictions int
-	// Unreplaceable is until when its machines are not to be tried again, if they are still there by then.
-	Unreplaceable state.Times
+// Drain is a node whose drain is to be ordered now.
+type Drain struct {
+	events.ScaleDown
+	Removal *state.Removal
+	// Price is the node's hourly price in millionths.
+	Price int64
 }
 
 // candidate is a node that is looked at for removal.
@@ -77,7 +78,9 @@ type candidate struct {
 	blockers, waits []events.Reason
 	pods            []*state.Pod
 	evictions       evictions
-	gone            bool
+	// removal is set once it is in a disruption, and gone once its drain is ordered.
+	removal *state.Removal
+	gone    bool
 }
 
 func (c *candidate) busy() bool     { return c.usage.Share > c.usage.Threshold }
@@ -134,7 +137,7 @@ func newSearch(in Input) *search {
 	s.othersUnplaced = demand.Waiting(s.others)
 	for _, n := range s.going {
 		s.spent.add(evictionsOf(in.Judge, in.Successors(n)))
-		if n.Removal.Stage != state.Waiting {
+		if n.Removal.Stage != state.Replacing {
 			s.slots--
 		}
 	}
@@ -142,7 +145,9 @@ func newSearch(in Input) *search {
 }
 
 func (s *search) findRemovals() error {
-	replacer{s}.finish()
+	for _, d := range s.Inventory.Disruptions {
+		replacer{s}.finish(d)
+	}
 	idle := &idleSearch{search: s}
 	unneeded, err := idle.findUnneeded()
 	if err != nil {
@@ -152,7 +157,7 @@ func (s *search) findRemovals() error {
 	if err := idle.removeDue(unneeded); err != nil {
 		return err
 	}
-	return replacer{s}.begin()
+	return replacer{s}.find()
 }
 
 func (s *search) checkInterrupted() error {
@@ -193,28 +198,36 @@ func (s *search) examine(stops []events.Reason) error {
 
 func (s *search) newCandidate(n *inventory.Node) *candidate {
 	pods := s.Successors(n)
-	return &candidate{Node: n, offering: s.Supply.Of(n.Group), pods: pods, evictions: evictionsOf(s.Judge, pods)}
+	return &candidate{Node: n, offering: s.Supply.Of(n.Group), pods: pods, evictions: evictionsOf(s.Judge, pods), removal: n.Removal}
 }
 
-func (s *search) newRemoval(c *candidate, stage state.Stage) Removal {
-	return Removal{Removal: state.Removal{
-		Node: c.Name, NodeGroup: c.Group.ID, Machine: c.Member.Machine.ID, Stage: stage, At: s.Now,
-		From: c.Group.Target, Cordoned: c.Member.Cordoned,
-	}}
+// begin notes a disruption whose drains are not ordered yet.
+func (s *search) begin(why events.Reason, old ...*candidate) *Begun {
+	d := &state.Disruption{Cause: cause.Cause(why.Code), Message: why.Message, At: s.Now}
+	for _, c := range old {
+		c.removal = &state.Removal{
+			Node: c.Name, NodeGroup: c.Group.ID, Machine: c.Member.Machine.ID, Stage: state.Replacing, At: s.Now,
+			From: c.Group.Target, Cordoned: c.Member.Cordoned,
+		}
+		d.Nodes = append(d.Nodes, c.removal)
+	}
+	s.found.Begun = append(s.found.Begun, Begun{Disruption: d})
+	return &s.found.Begun[len(s.found.Begun)-1]
 }
 
-// drain orders a node drained. It is counted as gone already.
-func (s *search) drain(c *candidate, why events.Reason, rounds evictionRounds) {
-	r := s.newRemoval(c, state.Ordered)
-	r.InRounds, r.AwaitsDeletion, r.Saving = len(rounds) > 0, c.AwaitsDeletion, ptr.Deref(c.Group.PriceMicros, 0)
-	r.Drain = &events.ScaleDown{
-		Node: c.Name, NodeGroup: c.Group.ID, Machine: r.Machine, Saving: supply.Hourly(r.Saving),
-		Ahead: rounds.ahead(c.pods), Reasons: []events.Reason{why},
+// drain orders a node of a disruption drained. It is counted as gone already.
+func (s *search) drain(c *candidate, d *state.Disruption, rounds evictionRounds) {
+	r, price := c.removal, ptr.Deref(c.Group.PriceMicros, 0)
+	r.Stage, r.At, r.From, r.Cordoned = state.Ordered, s.Now, c.Group.Target, c.Member.Cordoned
+	r.InRounds, r.AwaitsDeletion = len(rounds) > 0, c.AwaitsDeletion
+	down := events.ScaleDown{
+		Node: c.Name, NodeGroup: c.Group.ID, Machine: r.Machine, Saving: supply.Hourly(price),
+		Ahead: rounds.ahead(c.pods), Reasons: []events.Reason{d.Why()},
 	}
 	for _, pod := range c.pods {
-		r.Drain.Evictions = append(r.Drain.Evictions, pod.Name)
+		down.Evictions = append(down.Evictions, pod.Name)
 	}
-	s.found.Removals = append(s.found.Removals, r)
+	s.found.Drains = append(s.found.Drains, Drain{down, r, price})
 	s.spent.add(c.evictions)
 	s.slots, c.gone = s.slots-1, true
 }

@@ -182,7 +182,7 @@ func (s *idleSearch) removeDue(unneeded []*candidate) error {
 func (s *idleSearch) remove(c *candidate) {
 	s.CountAsGone(c.Node)
 	s.going = append(s.going, c.Node)
-	s.drain(c, whyIdle(c), nil)
+	s.drain(c, s.begin(whyIdle(c), c).Disruption, nil)
 }
 
 func (s *idleSearch) noteRisky(c *candidate) {

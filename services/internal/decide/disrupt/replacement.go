@@ -17,8 +17,6 @@ import (
 )
 
 const (
-	// retryAfter is how long the nodes of a replacement that came to nothing are left alone.
-	retryAfter = 12 * time.Hour
 	mostSpares = 3
 	// trialHaste divides the packer's effort, since a search packs many times.
 	trialHaste = 200
@@ -40,13 +38,13 @@ func (p *replacement) saving() int64 { return p.oldPrice - placement.CostOf(p.bo
 type replacer struct{ *search }
 
 // finish drains the nodes whose replacements are ready.
-func (r replacer) finish() {
-	waiting := list.Keep(r.going, func(n *inventory.Node) bool { return n.Removal.Stage == state.Waiting })
+func (r replacer) finish(d *state.Disruption) {
+	waiting := list.Keep(r.going, func(n *inventory.Node) bool { return n.Disruption == d && n.Removal.Stage == state.Replacing })
 	if len(waiting) == 0 {
 		return
 	}
 	arrived := !slices.ContainsFunc(r.ScaleUps, func(up state.ScaleUp) bool {
-		return up.At == waiting[0].Removal.At && !r.Inventory.Delivered(up)
+		return slices.Contains(d.Replacements, up.Order) && !r.Inventory.Delivered(up)
 	})
 	placed := map[string]bool{}
 	for _, n := range r.destinations {
@@ -58,7 +56,7 @@ func (r replacer) finish() {
 	for _, n := range waiting {
 		c, blockers := r.newCandidate(n), r.rules.podBlockers(n)
 		if len(blockers) > 0 || n.Member.Pinned != "" || n.Group.RollingOut || n.Group.Paused != "" {
-			r.found.Underway.AbandonReplacement()
+			r.found.Underway.Abandon(d)
 			return
 		}
 		if !arrived || slices.ContainsFunc(c.pods, func(pod *state.Pod) bool { return !placed[pod.Name] }) {
@@ -66,18 +64,18 @@ func (r replacer) finish() {
 		}
 		old = append(old, c)
 	}
-	rounds, underway := roundsFor(old, r.State.Settings.Drain), &r.found.Underway
+	rounds := roundsFor(old, r.State.Settings.Drain)
 	for _, c := range old {
 		if r.slots > 0 && c.Group.Size()-c.Group.Coming >= c.Group.Min {
-			underway.Removals = slices.DeleteFunc(underway.Removals, func(earlier state.Removal) bool { return earlier.Node == c.Name })
-			r.drain(c, c.Removal.Why, rounds)
+			r.drain(c, d, rounds)
 		}
 	}
 }
 
-// begin starts one migration to a better tier, or one replacement by cheaper nodes, if the cluster is at rest.
-func (r replacer) begin() error {
-	shrinking := len(r.found.Underway.Removals)+len(r.found.Removals)+len(r.Inventory.Cancels) > 0
+// find starts one migration to a better tier, or one replacement by cheaper nodes, if the cluster is at rest.
+func (r replacer) find() error {
+	underway := slices.ContainsFunc(r.Inventory.Disruptions, func(d *state.Disruption) bool { return len(d.Nodes) > 0 })
+	shrinking := underway || len(r.found.Begun)+len(r.Inventory.Cancels) > 0
 	growing := slices.ContainsFunc(r.Inventory.Groups, func(g *inventory.Group) bool { return g.Coming+g.Ordered > 0 })
 	if shrinking || growing || r.Supply.Stop != nil {
 		return nil
@@ -90,7 +88,7 @@ func (r replacer) begin() error {
 	if err := migrate(r, movable); err != nil {
 		return err
 	}
-	if r.found.Replacement != nil || !r.State.Settings.Replace.Enabled || len(r.found.Unneeded) > 0 {
+	if len(r.found.Begun) > 0 || !r.State.Settings.Replace.Enabled || len(r.found.Unneeded) > 0 {
 		return nil
 	}
 	return consolidation{r}.find(movable)
@@ -196,25 +194,19 @@ func (r replacer) evictionsLeft() (left int, renewed []events.Time) {
 
 // start orders a replacement's new nodes, and drains the old ones at once if it has none.
 func (r replacer) start(p *replacement, why events.Reason) {
-	var patience time.Duration
+	d := r.begin(why, p.old...)
 	for i, bought := range p.bought {
-		p.bought[i].Why, patience = why, max(patience, bought.Offering.ProvisionTime+bought.Offering.StartupTime)
+		p.bought[i].Why, d.Deadline = why, max(d.Deadline, r.Now.Add(bought.Offering.ProvisionTime+bought.Offering.StartupTime))
 	}
+	d.Bought, d.Evictions = p.bought, p.evictions
 	r.Order(p.bought...)
-	r.found.Replacement = &Replacement{Evictions: p.evictions, Unreplaceable: state.Times{}}
 	rounds := roundsFor(p.old, r.State.Settings.Drain)
 	for _, c := range p.old {
-		if why.Code == reason.Replacement {
-			r.found.Replacement.Unreplaceable[c.Member.Machine.ID] = r.Now.Add(retryAfter)
-		}
 		r.CountAsGone(c.Node)
 		if len(p.bought) == 0 || r.SkipWaits {
-			r.drain(c, why, rounds)
-			continue
+			r.drain(c, d.Disruption, rounds)
+		} else {
+			c.waits = []events.Reason{reason.Because(why.Code, "it goes once its replacement is ready")}
 		}
-		c.waits = []events.Reason{reason.Because(why.Code, "it goes once its replacement is ready")}
-		removal := r.newRemoval(c, state.Waiting)
-		removal.Why, removal.Patience = why, patience
-		r.found.Removals = append(r.found.Removals, removal)
 	}
 }

@@ -46,7 +46,7 @@ func (f backoffs) begin(g *Group, attempt events.Time, shortage bool, message st
 	}
 	for _, up := range f.ScaleUps {
 		if up.NodeGroup == g.ID && !f.Delivered(up) {
-			f.Failed = append(f.Failed, up.At)
+			f.Failed = append(f.Failed, up.Order)
 		}
 	}
 }

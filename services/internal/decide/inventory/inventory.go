@@ -22,11 +22,11 @@ type Inventory struct {
 	// Stale is why the state may not show everything that protects a pod, if that is so.
 	Stale string
 
-	// ScaleUps and Removals are the earlier orders that have not ended.
-	ScaleUps []state.ScaleUp
-	Removals []state.Removal
-	// Failed has the times of the scale-ups that will not deliver all their nodes.
-	Failed []events.Time
+	// ScaleUps and Disruptions are the earlier ones that have not ended. Later stages move the disruptions on.
+	ScaleUps    []state.ScaleUp
+	Disruptions []*state.Disruption
+	// Failed has the orders of the scale-ups that will not deliver all their nodes.
+	Failed []string
 	// Resting is until when each machine is left alone.
 	Resting state.Times
 	// Cancels are for machines that will never have a node. They have no order ID yet.

@@ -34,7 +34,7 @@ func (f machines) follow() {
 		}
 	}
 	cancelled := map[string]bool{}
-	for _, r := range f.Removals {
+	for _, r := range removalsOf(f.Disruptions) {
 		cancelled[r.Machine] = r.Stage != state.Undoing
 	}
 	for _, g := range f.Groups {

@@ -17,9 +17,11 @@ import (
 // Node is a node of a plan's world: registered, coming, or only considered.
 type Node struct {
 	*fit.Node
-	Member  *groups.Member // nil until it registers
-	Group   *Group         // nil if no group owns it
-	Removal *state.Removal
+	Member *groups.Member // nil until it registers
+	Group  *Group         // nil if no group owns it
+	// Removal is its part in Disruption, if it is in one.
+	Removal    *state.Removal
+	Disruption *state.Disruption
 	// AwaitsDeletion says that some of its pods spread over nodes, and can move only once it is deleted.
 	AwaitsDeletion bool
 }

@@ -1,7 +1,6 @@
 package inventory
 
 import (
-	"cmp"
 	"maps"
 	"time"
 
@@ -17,32 +16,27 @@ const (
 	cancelPause = 30 * time.Second
 )
 
-// removals moves each removal on by its outcome and by what the watcher shows.
+// removals moves each disruption's nodes on, by their outcomes and by what the watcher shows.
 type removals struct{ *reading }
 
+func removalsOf(disruptions []*state.Disruption) (all []*state.Removal) {
+	for _, d := range disruptions {
+		all = append(all, d.Nodes...)
+	}
+	return all
+}
+
 func (f removals) follow() {
-	for _, r := range f.state.Memory.Removals {
-		g, machine, n := f.byID[r.NodeGroup], f.state.Machines[r.Machine], f.byName[r.Node]
-		if g == nil {
-			continue
-		}
-		if machine == nil || machine.Deleting || r.Node != "" && n == nil {
-			f.noteGone(g, r)
-			continue
-		}
-		f.advance(&r)
-		if deadline := f.deadline(r, n); deadline != 0 {
-			if f.now >= deadline {
-				continue
+	for _, earlier := range f.state.Memory.Disruptions {
+		d := earlier.Clone()
+		var left []*state.Removal
+		for _, r := range d.Nodes {
+			if goesOn := f.followOne(d, r); goesOn {
+				left = append(left, r)
 			}
-			f.Timers.Add(deadline)
 		}
-		f.Removals = append(f.Removals, r)
-		if r.Stage != state.Undoing {
-			g.Leaving++
-		}
-		if n != nil {
-			n.Removal, n.AwaitsDeletion = &r, r.AwaitsDeletion
+		if d.Nodes = left; len(left) > 0 {
+			f.Disruptions = append(f.Disruptions, d)
 		}
 	}
 	for _, times := range []state.Times{f.Memory.Deleted, f.Memory.Failed} {
@@ -50,8 +44,32 @@ func (f removals) follow() {
 	}
 }
 
-func (f removals) noteGone(g *Group, r state.Removal) {
-	if r.Node != "" && r.Stage != state.Waiting {
+func (f removals) followOne(d *state.Disruption, r *state.Removal) (goesOn bool) {
+	g, machine, n := f.byID[r.NodeGroup], f.state.Machines[r.Machine], f.byName[r.Node]
+	if g == nil {
+		return false
+	}
+	if machine == nil || machine.Deleting || r.Node != "" && n == nil {
+		f.noteGone(g, r)
+		return false
+	}
+	f.advance(r)
+	deadline := f.deadline(d, r, n)
+	if deadline != 0 && f.now >= deadline {
+		return false
+	}
+	f.Timers.Add(deadline)
+	if r.Stage != state.Undoing {
+		g.Leaving++
+	}
+	if n != nil {
+		n.Disruption, n.Removal, n.AwaitsDeletion = d, r, r.AwaitsDeletion
+	}
+	return true
+}
+
+func (f removals) noteGone(g *Group, r *state.Removal) {
+	if r.Node != "" && r.Stage != state.Replacing {
 		f.Memory.Deleted[g.ID] = f.now
 	}
 	byUs := r.Stage == state.Evicting || r.Stage == state.Deleting || f.state.Outcomes[r.Order].Result == events.Applied
@@ -94,13 +112,13 @@ func (f removals) rest(r *state.Removal, result events.Result) {
 }
 
 // deadline is when a removal is over although its machine is still there, or zero while its drain is under way.
-func (f removals) deadline(r state.Removal, n *Node) events.Time {
+func (f removals) deadline(d *state.Disruption, r *state.Removal, n *Node) events.Time {
 	draining := n != nil && n.HasTaint(fit.DrainTaint)
 	podsEnding := n != nil && len(roomOfEvicted(f.state.Cluster, n)) > 0
 	result := f.state.Outcomes[r.Order].Result
-	switch limits := f.state.Settings.Nodes; {
-	case r.Stage == state.Waiting:
-		return r.At.Add(cmp.Or(r.Patience, limits.ProvisionTime+limits.StartupTime))
+	switch {
+	case r.Stage == state.Replacing:
+		return d.Deadline
 	case r.Stage == state.Undoing && !draining && !podsEnding && result != "" && result != events.Evicting:
 		return f.now
 	case draining && (r.Stage == state.Ordered || r.Stage == state.Evicting):

@@ -43,7 +43,7 @@ func (f resizes) dropCrossedResizes() {
 			delete(f.Memory.Resizes, id)
 		}
 	}
-	for _, r := range f.state.Memory.Removals {
+	for _, r := range removalsOf(f.state.Memory.Disruptions) {
 		shrinks(r.NodeGroup)
 	}
 	for _, cancel := range f.Cancels {
@@ -56,9 +56,9 @@ func (f resizes) dropCrossedResizes() {
 		if !f.Memory.Resizes[up.NodeGroup].Up {
 			delete(f.Memory.Resizes, up.NodeGroup)
 		}
-		for i, r := range f.Removals {
+		for _, r := range removalsOf(f.Disruptions) {
 			if r.NodeGroup == up.NodeGroup {
-				f.Removals[i].From = 0
+				r.From = 0
 			}
 		}
 	}

@@ -30,14 +30,16 @@ type conclusion struct {
 
 func (p *stages) conclude() (*events.Plan, state.Memory) {
 	c := &conclusion{stages: p, plan: p.event(), next: p.timers(), memory: state.Memory{
-		ScaleUps: slices.Clone(p.cluster.ScaleUps), Removals: p.found.Underway.Removals, Resting: p.found.Underway.Resting,
+		ScaleUps: slices.Clone(p.cluster.ScaleUps), Resting: p.found.Underway.Resting,
 		Added: p.added, Steering: p.nominated.Steering,
 		InventoryMemory: p.inventory.Memory, DemandMemory: p.pending.Memory, DisruptMemory: p.found.Memory,
 	}}
 	c.memory.Unneeded, c.memory.Unreplaceable = c.memory.Unneeded.Clone(), c.memory.Unreplaceable.Clone()
+	c.resumeDisruptions()
 	c.orderCancels()
-	c.orderRemovals()
+	c.orderDrains()
 	c.orderScaleUps()
+	c.beginDisruptions()
 	c.forget()
 	c.plan.NextAt = c.next.Next
 	return c.plan, c.memory
@@ -81,45 +83,6 @@ func (c *conclusion) nextOrder() string {
 	return fmt.Sprintf("%s/%d", c.ID, c.orders)
 }
 
-func (c *conclusion) orderCancels() {
-	for _, cancel := range c.inventory.Cancels {
-		cancel.Order = c.nextOrder()
-		c.plan.Cancel = append(c.plan.Cancel, cancel)
-		if cancel.Replica == 0 {
-			c.remember(state.Removal{Order: cancel.Order, NodeGroup: cancel.NodeGroup, Machine: cancel.Machine, Stage: state.Ordered, At: c.now})
-		}
-	}
-}
-
-func (c *conclusion) orderRemovals() {
-	var saved int64
-	for _, r := range c.found.Removals {
-		if r.Drain != nil {
-			r.Order = c.nextOrder()
-			r.Drain.Order = r.Order
-			c.plan.ScaleDown, saved = append(c.plan.ScaleDown, *r.Drain), saved+r.Saving
-		}
-		c.remember(r.Removal)
-	}
-	c.plan.RemovedPrice = supply.Hourly(saved)
-	if begun := c.found.Replacement; begun != nil && c.acts() {
-		c.memory.Replacements = append(slices.Clip(c.memory.Replacements), state.Replacement{At: c.now, Evictions: begun.Evictions})
-		maps.Copy(c.memory.Unreplaceable, begun.Unreplaceable)
-	}
-}
-
-// remember records a removal that this plan begins. A dry run begins nothing.
-func (c *conclusion) remember(r state.Removal) {
-	if !c.acts() {
-		return
-	}
-	c.memory.Removals = append(c.memory.Removals, r)
-	c.next.Add(c.now.Add(inventory.RemovalSilence))
-	if r.Stage == state.Ordered {
-		delete(c.memory.Unneeded, r.Node)
-	}
-}
-
 // orderScaleUps turns what the plan has bought into one order for each group.
 func (c *conclusion) orderScaleUps() {
 	var added int64
@@ -151,7 +114,7 @@ func (c *conclusion) orderScaleUps() {
 // forget drops what no later plan can need.
 func (c *conclusion) forget() {
 	m := &c.memory
-	if len(m.Removals) > 0 || len(m.ScaleUps) > 0 {
+	if len(m.Disruptions) > 0 || len(m.ScaleUps) > 0 {
 		m.Searches = state.Searches{}
 	}
 	for _, times := range []state.Times{m.Resting, m.Unreplaceable} {

@@ -132,14 +132,15 @@ type NodeView struct {
 	// Movers counts the pods that would need a new home.
 	Movers        int
 	UnneededSince events.Time
-	// Removal is an earlier plan's, if one is under way.
-	Removal *state.Removal
+	// Removal is its part in Disruption, if an earlier plan has begun one.
+	Removal    *state.Removal
+	Disruption *state.Disruption
 }
 
 // Node takes the name of a registered node.
 func (q *Inquiry) Node(name string) NodeView {
 	n := q.p.inventory.Node(name)
-	view := NodeView{Member: *n.Member, Movers: len(q.p.cluster.Successors(n)), Removal: n.Removal}
+	view := NodeView{Member: *n.Member, Movers: len(q.p.cluster.Successors(n)), Removal: n.Removal, Disruption: n.Disruption}
 	going := slices.ContainsFunc(q.Plan.ScaleDown, func(down events.ScaleDown) bool { return down.Node == name })
 	if q.p.found.Memory.Unneeded[name] != 0 && !going {
 		view.UnneededSince = q.State.Memory.Unneeded[name]

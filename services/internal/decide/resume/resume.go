@@ -14,9 +14,8 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 )
 
-// Underway is the removals that earlier plans began, as this one leaves them.
+// Underway is what this plan has done to the disruptions that earlier plans began.
 type Underway struct {
-	Removals []state.Removal
 	// Resting is until when each machine is left alone.
 	Resting state.Times
 	// Released are the orders that this plan calls off.
@@ -38,10 +37,12 @@ type Resumed struct {
 // Resume calls off the removals that cannot or need not go on, and empties the nodes of the others.
 func Resume(c *placement.Cluster, pending []*demand.Demand, now events.Time) Resumed {
 	inv := c.Inventory
-	u := Underway{Removals: slices.Clone(inv.Removals), Resting: inv.Resting.Clone(), cluster: c, now: now}
-	failed := func(r state.Removal) bool { return r.Stage == state.Waiting && slices.Contains(inv.Failed, r.At) }
-	if c.State.Pause.ScaleDown || slices.ContainsFunc(u.Removals, failed) {
-		u.AbandonReplacement()
+	u := Underway{Resting: inv.Resting.Clone(), cluster: c, now: now}
+	for _, d := range inv.Disruptions {
+		failed := slices.ContainsFunc(d.Replacements, func(order string) bool { return slices.Contains(inv.Failed, order) })
+		if failed || c.State.Pause.ScaleDown && d.Cause.Rules().Pauses {
+			u.Abandon(d)
+		}
 	}
 	departing := c.Evacuate(demand.Departing, list.Keep(inv.Nodes, (*inventory.Node).Departing)...)
 	for _, n := range neededAgain(c, demand.NotHeld(pending)) {
@@ -62,7 +63,9 @@ func neededAgain(c *placement.Cluster, pending []*demand.Demand) []*inventory.No
 		placement.PlaceAll(c, demands)
 		return demand.Waiting(demands)
 	}
-	kept := list.Keep(going, func(n *inventory.Node) bool { return n.Ready() && n.Removal.Stage != state.Deleting })
+	kept := list.Keep(going, func(n *inventory.Node) bool {
+		return n.Disruption.Cause.Rules().Voluntary && n.Ready() && n.Removal.Stage != state.Deleting
+	})
 	if len(kept) == 0 {
 		return nil
 	}
@@ -82,27 +85,25 @@ func neededAgain(c *placement.Cluster, pending []*demand.Demand) []*inventory.No
 	return kept
 }
 
-// AbandonReplacement keeps the nodes that wait for their replacements.
-func (u *Underway) AbandonReplacement() {
-	for _, n := range u.cluster.Inventory.Nodes {
-		if n.Removal != nil && n.Removal.Stage == state.Waiting {
-			u.callOff(n, events.Reason{})
-		}
+// Abandon keeps those nodes of a disruption that wait for their replacements.
+func (u *Underway) Abandon(d *state.Disruption) {
+	for _, r := range list.Keep(d.Nodes, func(r *state.Removal) bool { return r.Stage == state.Replacing }) {
+		u.callOff(u.cluster.Inventory.Node(r.Node), events.Reason{})
 	}
 }
 
 // callOff releases a node that is to be drained, or that waits for its replacement.
 func (u *Underway) callOff(n *inventory.Node, why events.Reason) {
-	at := slices.IndexFunc(u.Removals, func(r state.Removal) bool { return r.Node == n.Name })
+	r := n.Removal
 	n.Group.Leaving--
-	if n.Removal.Stage != state.Ordered {
-		u.Resting[n.Removal.Machine] = u.now.Add(u.cluster.State.Settings.Down.Recheck)
+	if r.Stage != state.Ordered {
+		u.Resting[r.Machine] = u.now.Add(u.cluster.State.Settings.Down.Recheck)
 	}
-	if n.Removal.Stage == state.Waiting {
-		u.Removals, n.Removal = slices.Delete(u.Removals, at, at+1), nil
+	if r.Stage == state.Replacing {
+		n.Disruption.Nodes = list.Keep(n.Disruption.Nodes, func(other *state.Removal) bool { return other != r })
+		n.Disruption, n.Removal = nil, nil
 		return
 	}
-	u.Released = append(u.Released, events.Release{Order: n.Removal.Order, Node: n.Name, Reason: why})
-	n.Removal.Stage, n.Removal.At = state.Undoing, u.now
-	u.Removals[at] = *n.Removal
+	u.Released = append(u.Released, events.Release{Order: r.Order, Node: n.Name, Reason: why})
+	r.Stage, r.At = state.Undoing, u.now
 }

@@ -25,7 +25,8 @@ const PlacingLimit = 10 * time.Second
 // add fields, and never rename or redefine one without a migration.
 type Memory struct {
 	ScaleUps []ScaleUp `json:"growths,omitempty"`
-	Removals []Removal `json:"removals,omitempty"`
+	// Disruptions are shared by the copies of a Memory. A plan clones them.
+	Disruptions []*Disruption `json:"disruptions,omitempty"`
 	// Resting is until when each machine is left alone, after its removal was undone.
 	Resting Times `json:"resting,omitempty"`
 	// Added starts each group's cool-down after a scale-up.
@@ -118,40 +119,6 @@ type Assignment struct {
 	Count int    `json:"count"`
 }
 
-// Removal is a scale-down, or without a node a cancellation, that has not ended.
-type Removal struct {
-	Order     string `json:"order,omitempty"`
-	Node      string `json:"node,omitempty"`
-	NodeGroup string `json:"nodeGroup"`
-	Machine   string `json:"machine"`
-	Stage     Stage  `json:"stage"`
-	// From is the group's target when a node's removal was ordered, unless the group has grown since.
-	From int `json:"from,omitempty"`
-	// Cordoned says that someone else had cordoned the node, so that it stays closed if it is released.
-	Cordoned bool `json:"cordoned,omitempty"`
-	// InRounds says that the drain evicts its largest pods first.
-	InRounds bool `json:"inRounds,omitempty"`
-	// AwaitsDeletion says that some of the pods spread over nodes, and can move only once this one is deleted.
-	AwaitsDeletion bool `json:"awaitsDeletion,omitempty"`
-	// At is when the stage began.
-	At events.Time `json:"at"`
-	// Why is kept while a replacement waits for its new nodes, and Patience is how long they may take.
-	Why      events.Reason `json:"why,omitzero"`
-	Patience time.Duration `json:"patience,omitempty"`
-}
-
-// Stage is how far a removal has come.
-type Stage string
-
-// The stages of a removal.
-const (
-	Waiting  Stage = "waiting" // for the nodes that replace it; not ordered yet
-	Ordered  Stage = "ordered"
-	Evicting Stage = "evicting"
-	Deleting Stage = "deleting" // done, but the watcher has not seen it
-	Undoing  Stage = "undoing"  // called off, but the taint may still show
-)
-
 // Backoff is a group's last failure to grow.
 type Backoff struct {
 	NodeGroup string      `json:"nodeGroup"`
@@ -242,7 +209,9 @@ type Searches struct {
 // Awaits says whether the planner still cares about an order's outcome.
 func (m Memory) Awaits(order string) bool {
 	return slices.ContainsFunc(m.ScaleUps, func(s ScaleUp) bool { return s.Order == order }) ||
-		slices.ContainsFunc(m.Removals, func(r Removal) bool { return r.Order == order })
+		slices.ContainsFunc(m.Disruptions, func(d *Disruption) bool {
+			return slices.ContainsFunc(d.Nodes, func(r *Removal) bool { return r.Order == order })
+		})
 }
 
 // Checkpoint encodes the memory. Equal memories give equal bytes.
@@ -251,9 +220,14 @@ func (m Memory) Checkpoint() (*events.Checkpoint, error) {
 	return &events.Checkpoint{Service: Planner, Memory: encoded}, err
 }
 
-func decodeMemory(encoded []byte) (m Memory, err error) {
-	err = json.Unmarshal(encoded, &m)
-	return m, err
+func decodeMemory(encoded []byte) (Memory, error) {
+	var stored struct {
+		Memory
+		Removals []releasedRemoval `json:"removals"`
+	}
+	err := json.Unmarshal(encoded, &stored)
+	stored.Disruptions = append(stored.Disruptions, migrateRemovals(stored.Removals, stored.ScaleUps)...)
+	return stored.Memory, err
 }
 
 // Clone returns a copy that is never nil.

@@ -30,7 +30,7 @@ func (a *Answer) node(q *plan.Inquiry, name string) {
 	case staying >= 0:
 		a.stayingNode(n, q.Plan.Staying[staying].Blockers)
 	case n.Removal != nil:
-		a.removedNode(n.Removal)
+		a.removedNode(n.Disruption, n.Removal)
 	default:
 		a.say("is being deleted")
 		a.step("Wait. If this lasts, look at the finalizers and events of the node and of its Machine.")
@@ -82,11 +82,11 @@ func (a *Answer) stayingNode(n plan.NodeView, blockers []events.Reason) {
 	a.blame("What keeps it", blockers...)
 }
 
-func (a *Answer) removedNode(r *state.Removal) {
+func (a *Answer) removedNode(d *state.Disruption, r *state.Removal) {
 	switch r.Stage {
-	case state.Waiting:
+	case state.Replacing:
 		a.say("has waited %s for its replacement, and goes once that is ready", a.ago(r.At))
-		a.tell("Why it goes", r.Why)
+		a.tell("Why it goes", d.Why())
 		a.step("Wait.")
 	case state.Ordered:
 		a.say("was ordered removed %s ago; no pod has been evicted yet", a.ago(r.At))
