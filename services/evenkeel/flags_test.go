@@ -16,6 +16,26 @@ import (
 
 var update = flag.Bool("update", false, "write docs/flags.md")
 
+// honoured are the flags of Cluster Autoscaler 1.36 that mean the same here.
+var honoured = dropin.Row{Bools: `balance-similar-node-groups clusterapi-cloud-config-authoritative cordon-node-before-terminating
+		daemonset-eviction-for-empty-nodes daemonset-eviction-for-occupied-nodes enforce-node-group-min-size
+		ignore-daemonsets-utilization ignore-mirror-pods-utilization leader-elect profiling record-duplicated-events
+		scale-down-delay-type-local scale-down-enabled scale-down-unready-enabled scale-up-from-zero
+		skip-nodes-with-custom-controller-pods skip-nodes-with-local-storage skip-nodes-with-system-pods write-status-configmap`,
+	Values: `address balancing-ignore-label balancing-label blocking-system-pod-distruption-timeout bypassed-scheduler-names
+		cloud-config cloud-provider cluster-name cores-total drain-priority-config expander expendable-pods-priority-cutoff
+		gpu-total ignore-taint initial-node-group-backoff-duration kube-client-burst kube-client-qps kubeconfig
+		leader-elect-lease-duration leader-elect-renew-deadline leader-elect-resource-name leader-elect-retry-period
+		logging-format max-allocatable-difference-ratio max-bulk-soft-taint-count max-bulk-soft-taint-time
+		max-drain-parallelism max-free-difference-ratio max-graceful-termination-sec max-node-group-backoff-duration
+		max-node-provision-time max-node-startup-time max-nodes-per-scaleup max-nodes-total max-pod-eviction-time
+		max-scale-down-parallelism max-total-unready-percentage memory-difference-ratio memory-total min-replica-count
+		namespace new-pod-scale-up-delay node-delete-delay-after-taint node-deletion-delay-timeout node-group-auto-discovery
+		node-group-backoff-reset-timeout nodes ok-total-unready-count scale-down-delay-after-add scale-down-delay-after-delete
+		scale-down-delay-after-failure scale-down-gpu-utilization-threshold scale-down-unneeded-time scale-down-unready-time
+		scale-down-utilization-threshold startup-taint startup-taint-prefix status-config-map-name status-taint
+		unremovable-node-recheck-timeout v`}
+
 func subcommand(name string) *cobra.Command {
 	cmd, _, err := newRoot().Find([]string{name})
 	cobra.CheckErr(err)
@@ -26,7 +46,7 @@ func subcommand(name string) *cobra.Command {
 func TestRunAndPlanTakeEveryFlagOfClusterAutoscaler(t *testing.T) {
 	for _, command := range []string{"run", "plan"} {
 		flags := subcommand(command).Flags()
-		for _, row := range dropin.Table {
+		for _, row := range slices.Concat([]dropin.Row{honoured}, dropin.Refused, dropin.NoEffect) {
 			for _, name := range row.Names() {
 				isBool := slices.Contains(strings.Fields(row.Bools), name)
 				if f := flags.Lookup(name); f == nil || (f.NoOptDefVal == "true") != isBool {
@@ -57,7 +77,8 @@ func TestPastedArgumentsAreHonouredLoggedOrRefused(t *testing.T) {
 	}
 	for _, command := range []string{"run", "watcher", "plan"} {
 		_, err := execute(t.Context(), command, "--kubeconfig=/no/such/file", "--capacity-quotas-enabled", "--scheduler-config-file", "s.yaml")
-		if got := fmt.Sprint(err); !strings.Contains(got, "--capacity-quotas-enabled is not") || !strings.Contains(got, "--scheduler-config-file is not") {
+		got := fmt.Sprint(err)
+		if !strings.Contains(got, "--capacity-quotas-enabled is not") || !strings.Contains(got, "--scheduler-config-file is not") {
 			t.Errorf("%s: got %q, want both flags refused", command, got)
 		}
 	}
@@ -93,22 +114,16 @@ These differ from Cluster Autoscaler:
 func flagsPage() string {
 	var page strings.Builder
 	run := subcommand("run").Flags()
-	var honoured []string
-	reasons := map[dropin.Fate]string{}
-	for _, row := range dropin.Table {
-		if row.Fate == dropin.Honoured {
-			honoured = append(honoured, row.Names()...)
-		}
-		reasons[row.Fate] += fmt.Sprintf("| `--%s` | %s |\n", strings.Join(row.Names(), "`, `--"), row.Why)
-	}
-	const reasonsHead = "| Flags | Why |\n|---|---|\n"
+	isHonoured := func(f *pflag.Flag) bool { return slices.Contains(honoured.Names(), f.Name) }
 	page.WriteString(strings.ReplaceAll(flagsIntroduction, "'", "`"))
-	page.WriteString("\n## Honoured\n\n" + flagRows(run, func(f *pflag.Flag) bool { return slices.Contains(honoured, f.Name) }))
-	page.WriteString("\n## No effect\n\n" + reasonsHead + reasons[dropin.NoEffect])
-	page.WriteString("\n## Refused\n\nIgnoring these could do harm, so they are an error unless false or empty.\n\n" + reasonsHead + reasons[dropin.Refused])
-	page.WriteString("\n## evenkeel's own flags of `run`\n\n" + flagRows(run, func(f *pflag.Flag) bool { return !slices.Contains(honoured, f.Name) }))
+	page.WriteString("\n## Honoured\n\n" + flagRows(run, isHonoured))
+	page.WriteString("\n## No effect\n\n" + reasonRows(dropin.NoEffect))
+	page.WriteString("\n## Refused\n\nIgnoring these could do harm, so they are an error unless false or empty.\n\n")
+	page.WriteString(reasonRows(dropin.Refused))
+	page.WriteString("\n## evenkeel's own flags of `run`\n\n" + flagRows(run, func(f *pflag.Flag) bool { return !isHonoured(f) }))
 	page.WriteString("\n## Other commands\n\nEach also takes those flags of `run` that concern it; `--help` lists them. " +
-		"Of the single services, `watcher` takes the\nflags that decide how the cluster is scaled, and `actuator` those of the Lease, the status and Events. Both take the provider's.\n")
+		"Of the single services, `watcher` takes the\nflags that decide how the cluster is scaled, " +
+		"and `actuator` those of the Lease, the status and Events. Both take the provider's.\n")
 	for _, cmd := range newRoot().Commands() {
 		own := func(f *pflag.Flag) bool {
 			return run.Lookup(f.Name) == nil || run.Lookup(f.Name).Usage != f.Usage && f.Name != "nats-url"
@@ -118,6 +133,14 @@ func flagsPage() string {
 		}
 	}
 	return page.String()
+}
+
+func reasonRows(rows []dropin.Row) string {
+	table := "| Flags | Why |\n|---|---|\n"
+	for _, row := range rows {
+		table += fmt.Sprintf("| `--%s` | %s |\n", strings.Join(row.Names(), "`, `--"), row.Why)
+	}
+	return table
 }
 
 func flagRows(flags *pflag.FlagSet, keep func(*pflag.Flag) bool) string {

@@ -107,17 +107,9 @@ func (f findings) decide(o manifest.Object, world united.World) (*united.Decisio
 	if served := united.Resource(o.Group()).GroupVersion().String(); o.APIVersion != served {
 		return nil, fmt.Errorf("apiVersion must be %s", served)
 	}
-	d, err := united.Decode(o.JSON)
-	if err != nil {
-		return nil, err
-	}
-	checked, err := united.Check(d)
-	if err != nil {
-		return nil, err
-	}
-	world.Workloads = f.workloads[d.Namespace]
-	world.Pods = func(workload string) []*united.Pod { return f.pods[[2]string{d.Namespace, workload}] }
-	return united.Decide(checked, world)
+	world.Workloads = f.workloads[namespaceOf(o)]
+	world.Pods = func(workload string) []*united.Pod { return f.pods[[2]string{namespaceOf(o), workload}] }
+	return united.Preview(o.JSON, world)
 }
 
 // Fetch reads what Preview needs from a live cluster.

@@ -2,6 +2,8 @@
 package main
 
 import (
+	"bytes"
+	_ "embed"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,6 +14,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"text/template"
 
 	"github.com/invopop/jsonschema"
 
@@ -67,6 +70,19 @@ func generate(source string) (map[string][]byte, error) {
 	}
 	files["asyncapi.yaml"], err = asyncAPI(summaries)
 	return files, err
+}
+
+//go:embed asyncapi.yaml.tmpl
+var asyncAPITemplate string
+
+func asyncAPI(summaries map[events.Kind]string) ([]byte, error) {
+	document, err := template.New("").Funcs(template.FuncMap{"file": fileName}).Parse(asyncAPITemplate)
+	if err != nil {
+		return nil, err
+	}
+	var out bytes.Buffer
+	err = document.Execute(&out, summaries)
+	return out.Bytes(), err
 }
 
 // readComments returns doc comments on one line each, by "Type" and "Type.Field".

@@ -65,7 +65,8 @@ type location struct {
 }
 
 func computeClass(object, name string, spec *classSpec, r *review) events.ComputeClass {
-	r.require(slices.Contains([]string{"", "DoNotScaleUp", "ScaleUpAnyway"}, spec.WhenUnsatisfiable), "spec.whenUnsatisfiable must be DoNotScaleUp or ScaleUpAnyway")
+	r.require(slices.Contains([]string{"", "DoNotScaleUp", "ScaleUpAnyway"}, spec.WhenUnsatisfiable),
+		"spec.whenUnsatisfiable must be DoNotScaleUp or ScaleUpAnyway")
 	r.require(len(spec.Priorities) <= 1000, "spec.priorities has more than 1000 rules")
 	if spec.NodePoolAutoCreation.Enabled {
 		r.ignored = append(r.ignored, "spec.nodePoolAutoCreation")
@@ -130,7 +131,8 @@ func tiersOf(rules []classRule, r *review) []int {
 func (rule classRule) check(path string, r *review) {
 	r.require(rule.MachineType == "" || rule.MachineFamily == "" && rule.MinCores == 0 && rule.MinMemoryGb == 0,
 		"%s.machineType excludes machineFamily, minCores and minMemoryGb", path)
-	r.require(len(rule.NodePools) == 0 || reflect.ValueOf(rule.machineRule).IsZero(), "%s.nodepools excludes the fields that describe machines", path)
+	r.require(len(rule.NodePools) == 0 || reflect.ValueOf(rule.machineRule).IsZero(),
+		"%s.nodepools excludes the fields that describe machines", path)
 	r.between(path+".priorityScore", ptr.Deref(rule.PriorityScore, 1), 1, 1000)
 	r.between(path+".minCores", rule.MinCores, 0, maxCount)
 	r.between(path+".minMemoryGb", rule.MinMemoryGb, 0, maxCount)
@@ -139,7 +141,8 @@ func (rule classRule) check(path string, r *review) {
 	if wanted := rule.Reservations; wanted != nil {
 		r.require(slices.Contains([]string{"Specific", "AnyBestEffort", "AnyThenFail", "None"}, wanted.Affinity),
 			"%s.reservations.affinity must be Specific, AnyBestEffort, AnyThenFail or None", path)
-		r.require((wanted.Affinity == "Specific") == (len(wanted.Specific) > 0), "%s.reservations.specific goes with the affinity Specific, and only with it", path)
+		r.require((wanted.Affinity == "Specific") == (len(wanted.Specific) > 0),
+			"%s.reservations.specific goes with the affinity Specific, and only with it", path)
 		for i, specific := range wanted.Specific {
 			r.require(specific.Name != "", "%s.reservations.specific[%d].name is missing", path, i)
 		}

@@ -22,8 +22,8 @@ const (
 	PriorityConfigMap = "cluster-autoscaler-priority-expander"
 )
 
-// Pause reads the pause switches. Whatever it cannot read pauses scale-down, and is in the error.
-func Pause(c *corev1.ConfigMap) (events.Pause, error) {
+// convertPause reads the pause switches. Whatever it cannot read pauses scale-down.
+func convertPause(c *corev1.ConfigMap) Converted {
 	var pause events.Pause
 	var faults []string
 	switches := map[string]*bool{"pauseScaleUp": &pause.ScaleUp, "pauseScaleDown": &pause.ScaleDown}
@@ -39,19 +39,12 @@ func Pause(c *corev1.ConfigMap) (events.Pause, error) {
 		}
 	}
 	if len(faults) == 0 {
-		return pause, nil
+		return Converted{Facts: factsOf(state.Pause, pause)}
 	}
 	pause.ScaleDown = true
-	return pause, errors.New(strings.Join(faults, "; ") + "; scale-down is paused")
-}
-
-func convertPause(c *corev1.ConfigMap) Converted {
-	pause, err := Pause(c)
-	facts := factsOf(state.Pause, pause)
-	if err != nil {
-		facts = append(facts, ProblemFact(events.Problem{Object: "ConfigMap/" + nameOf(c), Message: err.Error(), StopsScaleDown: true}))
-	}
-	return Converted{Facts: facts}
+	message := strings.Join(faults, "; ") + "; scale-down is paused"
+	problem := events.Problem{Object: "ConfigMap/" + nameOf(c), Message: message, StopsScaleDown: true}
+	return Converted{Facts: append(factsOf(state.Pause, pause), ProblemFact(problem))}
 }
 
 func convertPriorities(c *corev1.ConfigMap) Converted {

@@ -16,7 +16,7 @@ import (
 // maxCount is low enough that cores times thousands and GiB in bytes add up safely.
 const maxCount = 10_000_000
 
-// review collects what is wrong with a custom resource.
+// review collects what is wrong with an object.
 type review struct {
 	faults  []string
 	ignored []string // paths of fields
@@ -32,9 +32,12 @@ func (r *review) between(path string, value, least, most int64) {
 	r.require(least <= value && value <= most, "%s must be from %d to %d", path, least, most)
 }
 
+// specConverter converts the spec of a custom resource, which problems call object.
+type specConverter[Spec, Data any] = func(object, name string, spec *Spec, r *review) Data
+
 // custom converts a custom resource. An invalid one is left out, and a field
 // that Spec lacks is reported.
-func custom[Spec, Data any](to *state.Field[Data], convert func(object, name string, spec *Spec, r *review) Data) func(*unstructured.Unstructured) Converted {
+func custom[Spec, Data any](to *state.Field[Data], convert specConverter[Spec, Data]) func(*unstructured.Unstructured) Converted {
 	return func(u *unstructured.Unstructured) Converted {
 		object := u.GroupVersionKind().GroupKind().String() + "/" + u.GetName()
 		var r review

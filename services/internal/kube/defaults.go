@@ -61,7 +61,8 @@ func (a *Admission) admit(object runtime.Object) error {
 	switch o := object.(type) {
 	case *corev1.Pod:
 		if o.Spec.NodeName == "" && o.Status.Phase == "" && len(o.Status.Conditions) == 0 && len(o.Spec.SchedulingGates) == 0 {
-			o.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable}}
+			refused := corev1.PodCondition{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable}
+			o.Status.Conditions = []corev1.PodCondition{refused}
 		}
 		return a.AdmitSpec(&o.Spec, "spec")
 	case *appsv1.DaemonSet:

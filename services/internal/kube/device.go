@@ -12,5 +12,6 @@ func convertResourceSlice(s *resourcev1.ResourceSlice) Converted {
 	if len(s.Spec.Devices) == 0 {
 		return Converted{}
 	}
-	return Converted{Facts: factsOf(state.ResourceSlices, events.ResourceSlice{Name: s.Name, Driver: s.Spec.Driver, Node: ptr.Deref(s.Spec.NodeName, "")})}
+	slice := events.ResourceSlice{Name: s.Name, Driver: s.Spec.Driver, Node: ptr.Deref(s.Spec.NodeName, "")}
+	return Converted{Facts: factsOf(state.ResourceSlices, slice)}
 }

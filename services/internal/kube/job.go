@@ -26,10 +26,8 @@ func Job(j *batchv1.Job) events.Controller {
 	if !counted || stopping(j) {
 		return converted
 	}
-	limit := defaultBackoffLimit
-	if j.Spec.BackoffLimit != nil {
-		limit = int(*j.Spec.BackoffLimit)
-	} else if j.Spec.BackoffLimitPerIndex != nil {
+	limit := int(ptr.Deref(j.Spec.BackoffLimit, defaultBackoffLimit))
+	if j.Spec.BackoffLimit == nil && j.Spec.BackoffLimitPerIndex != nil {
 		limit = math.MaxInt32
 	}
 	failed := int(j.Status.Failed) + len(ptr.Deref(j.Status.UncountedTerminatedPods, batchv1.UncountedTerminatedPods{}).Failed)

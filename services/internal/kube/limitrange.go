@@ -2,7 +2,6 @@ package kube
 
 import (
 	"maps"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
@@ -50,20 +49,4 @@ func unstatedRequests(spec *corev1.PodSpec) (running map[string]int, atInit []st
 		running = nil
 	}
 	return running, sorted(atInit)
-}
-
-// DefaultRequests gives the containers of a pod in a namespace the requests that its LimitRanges would.
-func DefaultRequests(spec *corev1.PodSpec, namespace string, ranges []events.LimitRange) {
-	for _, limits := range ranges {
-		if !strings.HasPrefix(limits.Name, namespace+"/") {
-			continue
-		}
-		for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
-			for i := range containers {
-				requests := ResourceList(limits.DefaultRequests)
-				maps.Copy(requests, containers[i].Resources.Requests)
-				containers[i].Resources.Requests = requests
-			}
-		}
-	}
 }

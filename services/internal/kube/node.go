@@ -2,7 +2,6 @@ package kube
 
 import (
 	"cmp"
-	"encoding/json"
 	"os"
 	"slices"
 	"strings"
@@ -13,9 +12,6 @@ import (
 )
 
 const scaleDownDisabled = autoscalerPrefix + "scale-down-disabled"
-
-// handManagers are the field managers that stand for a person at a terminal.
-var handManagers = []string{"kubectl-label", "kubectl-edit", "kubectl-patch", "kubectl-taint"}
 
 // Node converts a node.
 func Node(n *corev1.Node) events.Node {
@@ -65,31 +61,4 @@ func machineOf(annotations map[string]string) string {
 		return ""
 	}
 	return namespace + "/" + name
-}
-
-func setByHand(n *corev1.Node) (labels []string, taints bool) {
-	for _, entry := range n.ManagedFields {
-		if entry.FieldsV1 == nil || !slices.Contains(handManagers, entry.Manager) {
-			continue
-		}
-		var owned struct {
-			Metadata struct {
-				Labels map[string]struct{} `json:"f:labels"`
-			} `json:"f:metadata"`
-			Spec struct {
-				Taints *struct{} `json:"f:taints"`
-			} `json:"f:spec"`
-		}
-		if json.Unmarshal(encode(entry.FieldsV1), &owned) != nil {
-			continue // no evidence either way
-		}
-		for field := range owned.Metadata.Labels {
-			key := strings.TrimPrefix(field, "f:")
-			if _, has := n.Labels[key]; has {
-				labels = append(labels, key)
-			}
-		}
-		taints = taints || owned.Spec.Taints != nil && len(n.Spec.Taints) > 0
-	}
-	return sorted(labels), taints
 }

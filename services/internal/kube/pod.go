@@ -96,7 +96,7 @@ func forbidsDisruption(annotations map[string]string) bool {
 func describeWait(p *corev1.Pod, pod *events.Pod) {
 	pod.Gated = len(p.Spec.SchedulingGates) > 0
 	pod.NominatedNode = p.Status.NominatedNodeName
-	pod.Steered = Steered(p)
+	pod.Steered = steered(p)
 	for _, c := range p.Status.Conditions {
 		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && c.Reason == corev1.PodReasonUnschedulable {
 			pod.Refused = true

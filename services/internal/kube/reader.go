@@ -1,11 +1,11 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"slices"
 	"time"
@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes/scheme"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
 	"evenkeel.dev/evenkeel/pkg/events"
@@ -33,39 +34,26 @@ const (
 // Reader lists and watches Kinds in a live cluster. It never writes.
 type Reader struct {
 	host, namespace string
-	builtIn         map[schema.GroupVersion]*rest.RESTClient
-	custom          dynamic.Interface
+	// builtIn serves every built-in API group, since each request has its whole path.
+	builtIn rest.Interface
+	custom  dynamic.Interface
 }
 
 // NewReader makes no request. The namespace is where the ConfigMaps are.
 func NewReader(config *rest.Config, namespace string) (*Reader, error) {
-	shared, err := rest.HTTPClientFor(config)
-	if err != nil {
+	builtIn, errBuiltIn := coreclient.NewForConfig(Protobuf(config))
+	custom, errCustom := dynamic.NewForConfig(config)
+	if err := cmp.Or(errBuiltIn, errCustom); err != nil {
 		return nil, fmt.Errorf("API server %s: %w", config.Host, err)
 	}
-	r := &Reader{host: config.Host, namespace: namespace, builtIn: map[schema.GroupVersion]*rest.RESTClient{}}
-	r.custom, err = dynamic.NewForConfigAndClient(config, shared)
-	for _, k := range Kinds {
-		if version := k.Resource.GroupVersion(); k.Need != Optional && err == nil {
-			r.builtIn[version], err = builtInClient(Protobuf(config), shared, version)
-		}
-	}
-	if err != nil {
-		return nil, fmt.Errorf("API server %s: %w", config.Host, err)
-	}
-	return r, nil
-}
-
-func builtInClient(config *rest.Config, shared *http.Client, version schema.GroupVersion) (*rest.RESTClient, error) {
-	config.GroupVersion, config.APIPath, config.NegotiatedSerializer = &version, "/apis", scheme.Codecs.WithoutConversion()
-	if version.Group == "" {
-		config.APIPath = "/api"
-	}
-	return rest.RESTClientForConfigAndClient(config, shared)
+	return &Reader{host: config.Host, namespace: namespace, builtIn: builtIn.RESTClient(), custom: custom}, nil
 }
 
 func (r *Reader) request(k Kind, options metav1.ListOptions) *rest.Request {
-	request := r.builtIn[k.Resource.GroupVersion()].Get()
+	request := r.builtIn.Get()
+	if k.Resource.Group != "" {
+		request = request.AbsPath("/apis", k.Resource.Group, k.Resource.Version)
+	}
 	if k.Only != "" {
 		request, options.FieldSelector = request.Namespace(r.namespace), "metadata.name="+k.Only
 	}
@@ -126,7 +114,7 @@ func (r *Reader) Served(ctx context.Context, k Kind) (Kind, bool) {
 func (r *Reader) lacks(ctx context.Context, resource schema.GroupVersionResource) bool {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	request := r.builtIn[core.Resource.GroupVersion()].Get().AbsPath("/apis", resource.Group, resource.Version)
+	request := r.builtIn.Get().AbsPath("/apis", resource.Group, resource.Version)
 	body, err := request.SetHeader("Accept", runtime.ContentTypeJSON).Do(ctx).Raw()
 	var served metav1.APIResourceList
 	if err != nil || json.Unmarshal(body, &served) != nil {

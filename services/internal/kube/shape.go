@@ -18,7 +18,8 @@ import (
 
 // shapeOf leaves the hashes to identify.
 func shapeOf(p *corev1.Pod) events.Shape {
-	requests := resource.PodRequests(p, resource.PodResourcesOptions{UseStatusResources: true, InPlacePodLevelResourcesVerticalScalingEnabled: true})
+	asResized := resource.PodResourcesOptions{UseStatusResources: true, InPlacePodLevelResourcesVerticalScalingEnabled: true}
+	requests := resource.PodRequests(p, asResized)
 	delete(requests, corev1.ResourcePods)
 	s := events.Shape{
 		Namespace: namespaceOf(p), Labels: orNil(p.Labels), Requests: amounts(requests, maxRequest),
@@ -33,18 +34,11 @@ func shapeOf(p *corev1.Pod) events.Shape {
 		s.Scheduler = p.Spec.SchedulerName
 	}
 	affinity := ptr.Deref(p.Spec.Affinity, corev1.Affinity{})
-	if a := affinity.NodeAffinity; a != nil {
-		s.NodeAffinity = nodeTerms(a.RequiredDuringSchedulingIgnoredDuringExecution)
-		s.Preferences = inOrder(convertAll(a.PreferredDuringSchedulingIgnoredDuringExecution, func(t corev1.PreferredSchedulingTerm) events.Preference {
-			return events.Preference{Weight: int(t.Weight), Term: nodeTerm(t.Preference)}
-		}))
-	}
-	if a := affinity.PodAffinity; a != nil {
-		s.Affinity = podTerms(p, a.RequiredDuringSchedulingIgnoredDuringExecution)
-	}
-	if a := affinity.PodAntiAffinity; a != nil {
-		s.AntiAffinity = podTerms(p, a.RequiredDuringSchedulingIgnoredDuringExecution)
-	}
+	nodeAffinity := ptr.Deref(affinity.NodeAffinity, corev1.NodeAffinity{})
+	s.NodeAffinity = nodeTerms(nodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution)
+	s.Preferences = inOrder(convertAll(nodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution, preference))
+	s.Affinity = podTerms(p, ptr.Deref(affinity.PodAffinity, corev1.PodAffinity{}).RequiredDuringSchedulingIgnoredDuringExecution)
+	s.AntiAffinity = podTerms(p, ptr.Deref(affinity.PodAntiAffinity, corev1.PodAntiAffinity{}).RequiredDuringSchedulingIgnoredDuringExecution)
 	return s
 }
 
@@ -90,8 +84,13 @@ func sortByEncoding[T any](items []T, distinct bool) []T {
 
 func sorted(values []string) []string { return slices.Compact(slices.Sorted(slices.Values(values))) }
 
+func preference(t corev1.PreferredSchedulingTerm) events.Preference {
+	return events.Preference{Weight: int(t.Weight), Term: nodeTerm(t.Preference)}
+}
+
 func toleration(t corev1.Toleration) events.Toleration {
-	return events.Toleration{Key: t.Key, Operator: string(cmp.Or(t.Operator, corev1.TolerationOpEqual)), Value: t.Value, Effect: string(t.Effect)}
+	operator := cmp.Or(t.Operator, corev1.TolerationOpEqual)
+	return events.Toleration{Key: t.Key, Operator: string(operator), Value: t.Value, Effect: string(t.Effect)}
 }
 
 func hostPorts(spec *corev1.PodSpec) []events.HostPort {

@@ -23,11 +23,16 @@ type migration struct {
 }
 
 var migrations = []migration{
-	{"kubernetes.io/aws-ebs", "ebs.csi.aws.com", "topology.ebs.csi.aws.com/zone", func(s *corev1.PersistentVolumeSpec) bool { return s.AWSElasticBlockStore != nil }},
-	{"kubernetes.io/gce-pd", "pd.csi.storage.gke.io", "topology.gke.io/zone", func(s *corev1.PersistentVolumeSpec) bool { return s.GCEPersistentDisk != nil }},
-	{"kubernetes.io/cinder", "cinder.csi.openstack.org", "topology.cinder.csi.openstack.org/zone", func(s *corev1.PersistentVolumeSpec) bool { return s.Cinder != nil }},
-	{"kubernetes.io/azure-disk", "disk.csi.azure.com", "", func(s *corev1.PersistentVolumeSpec) bool { return s.AzureDisk != nil }},
-	{"kubernetes.io/portworx-volume", "pxd.portworx.com", "", func(s *corev1.PersistentVolumeSpec) bool { return s.PortworxVolume != nil }},
+	{"kubernetes.io/aws-ebs", "ebs.csi.aws.com", "topology.ebs.csi.aws.com/zone",
+		func(s *corev1.PersistentVolumeSpec) bool { return s.AWSElasticBlockStore != nil }},
+	{"kubernetes.io/gce-pd", "pd.csi.storage.gke.io", "topology.gke.io/zone",
+		func(s *corev1.PersistentVolumeSpec) bool { return s.GCEPersistentDisk != nil }},
+	{"kubernetes.io/cinder", "cinder.csi.openstack.org", "topology.cinder.csi.openstack.org/zone",
+		func(s *corev1.PersistentVolumeSpec) bool { return s.Cinder != nil }},
+	{"kubernetes.io/azure-disk", "disk.csi.azure.com", "",
+		func(s *corev1.PersistentVolumeSpec) bool { return s.AzureDisk != nil }},
+	{"kubernetes.io/portworx-volume", "pxd.portworx.com", "",
+		func(s *corev1.PersistentVolumeSpec) bool { return s.PortworxVolume != nil }},
 }
 
 // VolumeClaim converts a PersistentVolumeClaim.
@@ -55,16 +60,12 @@ func Volume(v *corev1.PersistentVolume) events.Volume {
 		Name: v.Name, Labels: orNil(v.Labels), Class: volume.GetPersistentVolumeClass(v),
 		Available:   v.Status.Phase == corev1.VolumeAvailable && v.DeletionTimestamp == nil,
 		AccessModes: accessModes(v.Spec.AccessModes), Bytes: amount(v.Spec.Capacity[corev1.ResourceStorage], 0, maxVolumeBytes),
-		Block: ptr.Deref(v.Spec.VolumeMode, "") == corev1.PersistentVolumeBlock,
+		Block:        ptr.Deref(v.Spec.VolumeMode, "") == corev1.PersistentVolumeBlock,
+		Driver:       ptr.Deref(v.Spec.CSI, corev1.CSIPersistentVolumeSource{}).Driver,
+		NodeAffinity: nodeTerms(ptr.Deref(v.Spec.NodeAffinity, corev1.VolumeNodeAffinity{}).Required),
 	}
 	if ref := v.Spec.ClaimRef; ref != nil {
 		converted.Claim = cmp.Or(ref.Namespace, metav1.NamespaceDefault) + "/" + ref.Name
-	}
-	if v.Spec.NodeAffinity != nil {
-		converted.NodeAffinity = nodeTerms(v.Spec.NodeAffinity.Required)
-	}
-	if v.Spec.CSI != nil {
-		converted.Driver = v.Spec.CSI.Driver
 	}
 	for _, m := range migrations {
 		if m.serves(&v.Spec) {
@@ -115,7 +116,8 @@ func labelledTopology(labels map[string]string) []events.NodeTerm {
 		}
 		either := []events.NodeTerm{{Labels: []events.Requirement{requirement(label.key, corev1.NodeSelectorOpIn, values...)}}}
 		if label.successor != "" {
-			either = append(either, events.NodeTerm{Labels: []events.Requirement{requirement(label.successor, corev1.NodeSelectorOpIn, values...), absent(label.key)}})
+			bySuccessor := requirement(label.successor, corev1.NodeSelectorOpIn, values...)
+			either = append(either, events.NodeTerm{Labels: []events.Requirement{bySuccessor, absent(label.key)}})
 		}
 		terms = both(terms, either)
 	}

@@ -10,21 +10,8 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// Fate is what becomes of a flag.
-type Fate int
-
-const (
-	// Honoured flags are declared by the code that uses them.
-	Honoured Fate = iota
-	// NoEffect flags are logged once.
-	NoEffect
-	// Refused flags are an error unless they are false or empty, since ignoring them could do harm.
-	Refused
-)
-
-// Row is the flags that share a fate and a reason.
+// Row is the flags that share a reason.
 type Row struct {
-	Fate Fate
 	// Bools and Values are names, separated by white space.
 	Bools, Values string
 	Why           string
@@ -38,10 +25,7 @@ func (r Row) Names() []string {
 // Declare adds the flags that are not honoured, and leaves them out of the help.
 func Declare(command *pflag.FlagSet) {
 	f := pflag.NewFlagSet("dropin", pflag.ContinueOnError)
-	for _, row := range Table {
-		if row.Fate == Honoured {
-			continue
-		}
+	for _, row := range slices.Concat(Refused, NoEffect) {
 		for name := range strings.FieldsSeq(row.Bools) {
 			f.Bool(name, false, row.Why)
 		}
@@ -55,14 +39,17 @@ func Declare(command *pflag.FlagSet) {
 
 // Check logs the given flags that have no effect, and returns one error for all that are refused.
 func Check(command *pflag.FlagSet, logger *slog.Logger) error {
-	var refusals []string
-	for _, row := range Table {
+	for _, row := range NoEffect {
 		for _, name := range row.Names() {
-			switch {
-			case row.Fate == Honoured || !command.Changed(name):
-			case row.Fate == NoEffect:
+			if command.Changed(name) {
 				logger.Info("flag has no effect here", "flag", "--"+name, "why", row.Why)
-			case isOn(command.Lookup(name)):
+			}
+		}
+	}
+	var refusals []string
+	for _, row := range Refused {
+		for _, name := range row.Names() {
+			if flag := command.Lookup(name); flag.Value.String() != flag.DefValue {
 				refusals = append(refusals, fmt.Sprintf("--%s is not supported: %s.", name, row.Why))
 			}
 		}
@@ -72,5 +59,3 @@ func Check(command *pflag.FlagSet, logger *slog.Logger) error {
 	}
 	return nil
 }
-
-func isOn(flag *pflag.Flag) bool { return flag.Value.String() != flag.DefValue }

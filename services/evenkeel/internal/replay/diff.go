@@ -1,13 +1,14 @@
 package replay
 
 import (
-	"bytes"
-	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/present/report"
@@ -71,22 +72,10 @@ func apart(a, b []string) (onlyA, onlyB []string) {
 
 // fieldsApart is apart for every field of two bodies, as lines such as "scaleUp[0].to: 3".
 func fieldsApart(a, b events.Body) (onlyA, onlyB []string, err error) {
-	var lines [2][]string
-	for i, body := range []events.Body{a, b} {
-		encoded, err := json.Marshal(body)
-		if err != nil {
-			return nil, nil, err
-		}
-		var value any
-		decoder := json.NewDecoder(bytes.NewReader(encoded))
-		decoder.UseNumber()
-		if err := decoder.Decode(&value); err != nil {
-			return nil, nil, err
-		}
-		lines[i] = flatten(nil, "", value)
-	}
-	onlyA, onlyB = apart(lines[0], lines[1])
-	return onlyA, onlyB, nil
+	treeA, errA := runtime.DefaultUnstructuredConverter.ToUnstructured(a)
+	treeB, errB := runtime.DefaultUnstructuredConverter.ToUnstructured(b)
+	onlyA, onlyB = apart(flatten(nil, "", treeA), flatten(nil, "", treeB))
+	return onlyA, onlyB, errors.Join(errA, errB)
 }
 
 func flatten(lines []string, path string, value any) []string {
@@ -108,7 +97,8 @@ func flatten(lines []string, path string, value any) []string {
 
 // Table lays a result out for a person.
 func Table(p *report.Page, r *Result) {
-	replayed := fmt.Sprintf("Replayed %s and %s of cluster %s", report.Count(r.Plans, "plan"), report.Count(r.Groupings, "grouping"), r.Cluster)
+	plans, groupings := report.Count(r.Plans, "plan"), report.Count(r.Groupings, "grouping")
+	replayed := fmt.Sprintf("Replayed %s and %s of cluster %s", plans, groupings, r.Cluster)
 	switch {
 	case len(r.Differences) > 0:
 		p.Heading(report.Caution, "%s: %s (- recorded, + replayed)", replayed, report.Count(len(r.Differences), "difference"))
@@ -119,7 +109,8 @@ func Table(p *report.Page, r *Result) {
 	}
 	var rows []report.Row
 	for _, d := range r.Differences {
-		row := report.Row{Cells: []string{d.Time.Std().Format(time.RFC3339), fmt.Sprint(d.Kind, " at ", d.Sequence), moreOrLess(d.PriceChange), ""}}
+		when := d.Time.Std().Format(time.RFC3339)
+		row := report.Row{Cells: []string{when, fmt.Sprint(d.Kind, " at ", d.Sequence), moreOrLess(d.PriceChange), ""}}
 		if d.Repeats > 0 {
 			row.Cells[3] = "and " + report.Count(d.Repeats, "time") + " again"
 		}

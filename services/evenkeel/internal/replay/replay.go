@@ -92,10 +92,7 @@ func each(ctx context.Context, file io.ReadSeeker, visit func(*bus.Recording, bu
 		if err == nil {
 			err = visit(recording, m)
 		}
-		if err != nil {
-			return err
-		}
-		if err := ctx.Err(); err != nil {
+		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return err
 		}
 	}

@@ -126,11 +126,12 @@ func isUnited(o manifest.Object) bool {
 
 // takeUnited takes the workloads that a new UnitedDeployment would create.
 func (a *additions) takeUnited(o manifest.Object) error {
-	writes, err := firstWrites(o)
+	decision, err := united.Preview(o.JSON, united.World{})
 	if err != nil {
 		a.problems.add(idOf(o), "%s: its pods are not counted: %v", o, err)
+		return nil
 	}
-	for _, write := range writes {
+	for _, write := range decision.Writes {
 		before := len(a.workloads)
 		subset := manifest.Object{File: o.File, Kind: write.Object.GetKind(), Namespace: namespaceOf(o), Name: write.Object.GetName()}
 		if subset.JSON, err = write.Object.MarshalJSON(); err == nil {
@@ -144,20 +145,4 @@ func (a *additions) takeUnited(o manifest.Object) error {
 		}
 	}
 	return nil
-}
-
-func firstWrites(o manifest.Object) ([]united.Write, error) {
-	d, err := united.Decode(o.JSON)
-	if err != nil {
-		return nil, err
-	}
-	checked, err := united.Check(d)
-	if err != nil {
-		return nil, err
-	}
-	decision, err := united.Decide(checked, united.World{})
-	if err != nil {
-		return nil, err
-	}
-	return decision.Writes, nil
 }

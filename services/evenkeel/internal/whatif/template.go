@@ -3,6 +3,7 @@ package whatif
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -59,9 +60,16 @@ func admitLike(spec *corev1.PodSpec, wanted events.Resources, running *state.Pod
 
 // admitDefaults gives containers the default requests of their namespace's LimitRanges.
 func admitDefaults(spec *corev1.PodSpec, s *state.State, namespace string) {
-	var ranges []events.LimitRange
 	for _, name := range slices.Sorted(maps.Keys(s.LimitRanges)) {
-		ranges = append(ranges, *s.LimitRanges[name])
+		if !strings.HasPrefix(name, namespace+"/") {
+			continue
+		}
+		for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
+			for i := range containers {
+				requests := kube.ResourceList(s.LimitRanges[name].DefaultRequests)
+				maps.Copy(requests, containers[i].Resources.Requests)
+				containers[i].Resources.Requests = requests
+			}
+		}
 	}
-	kube.DefaultRequests(spec, namespace, ranges)
 }

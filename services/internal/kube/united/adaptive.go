@@ -69,7 +69,7 @@ func likeliest(reasons []events.Reason) string {
 
 // findStuck returns the subset's pods that will not get a node, and why.
 func (d *decider) findStuck(m *member) (stuck []*Pod, why string) {
-	patience := d.Spec.Topology.ScheduleStrategy.Adaptive.patience()
+	pendingLimit := d.Spec.Topology.ScheduleStrategy.Adaptive.pendingLimit()
 	promised := map[string]int{}
 	for _, pod := range m.pods {
 		if !pod.Refused {
@@ -83,8 +83,8 @@ func (d *decider) findStuck(m *member) (stuck []*Pod, why string) {
 		// A plan made before the pod may be about an earlier attempt.
 		case verdict.Refusal != "" && !d.Forecast.At.Before(pod.Created):
 			stuck, why = append(stuck, pod), verdict.Refusal
-		case !d.before(pod.Created.Add(patience)):
-			stuck, why = append(stuck, pod), fmt.Sprintf("unschedulable for more than %s", patience)
+		case !d.before(pod.Created.Add(pendingLimit)):
+			stuck, why = append(stuck, pod), fmt.Sprintf("unschedulable for more than %s", pendingLimit)
 		}
 	}
 	return stuck, why
@@ -140,8 +140,8 @@ func (d *decider) reserve(m *member, stuck []*Pod, why string) {
 	recovery := d.Spec.Topology.ScheduleStrategy.Adaptive.recovery()
 	for _, pod := range m.pods {
 		label := pod.Labels[ReservedLabel]
-		doubted := label == "true" || (label == "" && marked)
-		reserved := slices.Contains(stuck, pod) || (doubted && (!pod.Ready || d.before(pod.ReadySince.Add(recovery))))
+		unproven := label == "true" || (label == "" && marked)
+		reserved := slices.Contains(stuck, pod) || (unproven && (!pod.Ready || d.before(pod.ReadySince.Add(recovery))))
 		if reserved {
 			m.share.Reserved++
 		}

@@ -58,8 +58,9 @@ func (c *Checked) checkBasics() error {
 		return fmt.Errorf("updateStrategy.type must be Manual, but is %q", c.Spec.UpdateStrategy.Type)
 	case !slices.Contains([]string{"", "Fixed", "Adaptive"}, schedule.Type):
 		return fmt.Errorf("topology.scheduleStrategy.type must be Fixed or Adaptive, but is %q", schedule.Type)
-	case schedule.Adaptive.patience() < 0 || schedule.Adaptive.recovery() <= 0:
-		return errors.New("topology.scheduleStrategy.adaptive: rescheduleCriticalSeconds must be at least 0, and unschedulableDuration at least 1")
+	case schedule.Adaptive.pendingLimit() < 0 || schedule.Adaptive.recovery() <= 0:
+		return errors.New("topology.scheduleStrategy.adaptive: " +
+			"rescheduleCriticalSeconds must be at least 0, and unschedulableDuration at least 1")
 	}
 	return nil
 }
@@ -145,7 +146,8 @@ func (c *Checked) checkSubset(s Subset) error {
 	if faults := validation.IsDNS1123Label(s.Name); len(faults) > 0 {
 		return fmt.Errorf("name %q: %s", s.Name, faults[0])
 	}
-	if _, err := nodeaffinity.NewNodeSelector(&corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{s.NodeSelectorTerm}}); err != nil {
+	selector := &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{s.NodeSelectorTerm}}
+	if _, err := nodeaffinity.NewNodeSelector(selector); err != nil {
 		return fmt.Errorf("nodeSelectorTerm: %w", err)
 	}
 	for i, t := range s.Tolerations {

@@ -78,6 +78,19 @@ type member struct {
 	late bool
 }
 
+// Preview decodes, checks and decides, for a caller that writes no status.
+func Preview(data []byte, w World) (*Decision, error) {
+	d, err := Decode(data)
+	if err != nil {
+		return nil, err
+	}
+	checked, err := Check(d)
+	if err != nil {
+		return nil, err
+	}
+	return Decide(checked, w)
+}
+
 // Decide shares out the replicas. It fails if the subsets' counts do not suit the total.
 func Decide(c *Checked, w World) (*Decision, error) {
 	d := &decider{Checked: c, World: w}
@@ -124,7 +137,7 @@ func (d *decider) gather() {
 		}
 		d.members, named[s.Name] = append(d.members, m), m
 	}
-	for _, w := range slices.SortedFunc(slices.Values(d.Workloads), d.seniority) {
+	for _, w := range slices.SortedFunc(slices.Values(d.Workloads), d.ownedAndOldestFirst) {
 		m := named[w.Labels[SubsetLabel]]
 		switch {
 		case w.DeletionTimestamp != nil || (!d.owns(w) && !d.mayAdopt(w)):
@@ -136,7 +149,7 @@ func (d *decider) gather() {
 	}
 }
 
-func (d *decider) seniority(a, b *Workload) int {
+func (d *decider) ownedAndOldestFirst(a, b *Workload) int {
 	switch {
 	case d.owns(a) == d.owns(b):
 		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
@@ -182,10 +195,11 @@ func (d *decider) resize(m *member, count int) error {
 // StatefulSet has taken up the new revision, or they would come back as they were.
 func (d *decider) unblock(m *member) {
 	w := m.workload
-	if w == nil || w.Kind != statefulSet || !d.partitioned() || w.Labels[RevisionLabel] != d.Revision || w.Status.ObservedGeneration != w.Generation {
+	if w == nil || w.Kind != statefulSet || !d.partitioned() {
 		return
 	}
-	if held := w.Spec.UpdateStrategy.RollingUpdate.Partition; held == nil || held.IntValue() != m.status.Partition {
+	takenUp := w.Labels[RevisionLabel] == d.Revision && w.Status.ObservedGeneration == w.Generation
+	if held := w.Spec.UpdateStrategy.RollingUpdate.Partition; !takenUp || held == nil || held.IntValue() != m.status.Partition {
 		return
 	}
 	for _, pod := range m.pods {
@@ -211,9 +225,11 @@ func (d *decider) explain() {
 		change.Reasons = append(change.Reasons, reason.Because(reason.Allocated, "no subset accounts for %s %s, so it goes", w.Kind.Name, w.Name))
 	}
 	total := d.Spec.total()
-	change.Reasons = slices.Insert(change.Reasons, 0, reason.Because(reason.Allocated, "%d replicas are shared as %s", total, strings.Join(shares, ", ")))
+	summary := reason.Because(reason.Allocated, "%d replicas are shared as %s", total, strings.Join(shares, ", "))
+	change.Reasons = slices.Insert(change.Reasons, 0, summary)
 	if change.To < total {
-		d.out.Problem = fmt.Sprintf("every subset has a fixed count, and they add up to %d of %d replicas: %d will not run", change.To, total, total-change.To)
+		d.out.Problem = fmt.Sprintf("every subset has a fixed count, and they add up to %d of %d replicas: %d will not run",
+			change.To, total, total-change.To)
 		change.Reasons = append(change.Reasons, reason.Because(reason.Unallocated, "%s", d.out.Problem))
 	}
 	d.out.Change = change

@@ -122,9 +122,9 @@ func (d *decider) set(all *[]metav1.Condition, kind string, holds bool, code, me
 }
 
 func setCondition(all *[]metav1.Condition, kind string, holds bool, code, message string, now time.Time) {
-	status := metav1.ConditionFalse
+	c := metav1.Condition{Type: kind, Status: metav1.ConditionFalse, Reason: code, Message: message, LastTransitionTime: metav1.NewTime(now)}
 	if holds {
-		status = metav1.ConditionTrue
+		c.Status = metav1.ConditionTrue
 	}
-	meta.SetStatusCondition(all, metav1.Condition{Type: kind, Status: status, Reason: code, Message: message, LastTransitionTime: metav1.NewTime(now)})
+	meta.SetStatusCondition(all, c)
 }

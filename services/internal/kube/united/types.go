@@ -96,7 +96,7 @@ type Adaptive struct {
 	ReserveUnschedulablePods  bool   `json:"reserveUnschedulablePods"`
 }
 
-func (a Adaptive) patience() time.Duration {
+func (a Adaptive) pendingLimit() time.Duration {
 	return time.Duration(ptr.Deref(a.RescheduleCriticalSeconds, 30)) * time.Second
 }
 

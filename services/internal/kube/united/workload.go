@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
 )
 
 // Kind is a kind of workload that a subset can run as.
@@ -75,13 +76,10 @@ type workloadSpec struct {
 
 // size is zero for a workload that does not exist.
 func (w *Workload) size() int {
-	switch {
-	case w == nil:
+	if w == nil {
 		return 0
-	case w.Spec.Replicas == nil:
-		return 1
 	}
-	return *w.Spec.Replicas
+	return ptr.Deref(w.Spec.Replicas, 1)
 }
 
 // Pod is what is kept of a subset's pod.
