@@ -224,21 +224,45 @@ func TestAKilledActuatorLeavesNothingBehind(t *testing.T) {
 	}
 }
 
+// markLongAgo leaves on a node's Machine the mark of a removal that was interrupted years ago.
+func (s *stage) markLongAgo(g harness.Group, node string) {
+	s.patch("Machine", node, annotation("cluster.x-k8s.io/delete-machine", "2020-01-01T00:00:00Z"))
+	s.patch("Machine", node, annotation("evenkeel.dev/removal",
+		fmt.Sprintf(`{"group":%q,"generation":1,"replicas":2,"time":"2020-01-01T00:00:00Z","node":%q}`, g.ID(), node)))
+}
+
+// taintFor writes what an earlier actuator would have for an order.
+func (s *stage) taintFor(order string, g harness.Group, node string) {
+	mark := fmt.Sprintf(`{"plan":"p","order":%q,"nodeGroup":%q,"machine":"default/%s","taint":"1","cordoned":true}`, order, g.ID(), node)
+	s.patch("Node", node, fmt.Sprintf(`{"metadata":{"annotations":{"evenkeel.dev/drain":%q}},
+		"spec":{"unschedulable":true,"taints":[{"key":%q,"value":"1","effect":"NoSchedule"}]}}`, mark, hardTaint))
+}
+
+func TestATaintSeenWhileAnOldMarkIsUndoneDeletesNothing(t *testing.T) {
+	c := harness.New(t)
+	g := harness.Group{Name: "a", Replicas: 2}
+	nodes := populate(c, g)
+	s := open(c, cast{})
+	s.actuator.Kill()
+	s.markLongAgo(g, nodes[1])
+	s.proxy.holdNext("/machines/")
+	s.actuator.Restart()
+	unmarking := s.heldWrite()
+	s.taintFor("old", g, nodes[1])
+	time.Sleep(time.Second) // for the actuator to see the taint; it is right to do nothing
+	unmarking.pass()
+	s.expect("old", events.Refused, "interrupted")
+	s.expectIntact("a", nodes...)
+}
+
 func TestOldAndLateMarksAreUndone(t *testing.T) {
 	c := harness.New(t)
 	g := harness.Group{Name: "a", Replicas: 2}
 	nodes := populate(c, g)
 	s := open(c, cast{})
 	s.actuator.Kill()
-	s.patch("Machine", nodes[1], annotation("cluster.x-k8s.io/delete-machine", "2020-01-01T00:00:00Z"))
-	s.patch("Machine", nodes[1], annotation("evenkeel.dev/removal",
-		fmt.Sprintf(`{"group":%q,"generation":1,"replicas":2,"time":"2020-01-01T00:00:00Z","node":%q}`, g.ID(), nodes[1])))
-	taint := func(order string) {
-		mark := fmt.Sprintf(`{"plan":"p","order":%q,"nodeGroup":%q,"machine":"default/%s","taint":"1","cordoned":true}`, order, g.ID(), nodes[1])
-		s.patch("Node", nodes[1], fmt.Sprintf(`{"metadata":{"annotations":{"evenkeel.dev/drain":%q}},
-			"spec":{"unschedulable":true,"taints":[{"key":%q,"value":"1","effect":"NoSchedule"}]}}`, mark, hardTaint))
-	}
-	taint("old")
+	s.markLongAgo(g, nodes[1])
+	s.taintFor("old", g, nodes[1])
 	// The undo meets an API server that does not answer.
 	s.proxy.holdNext("/nodes/")
 	s.actuator.Restart()
@@ -246,7 +270,7 @@ func TestOldAndLateMarksAreUndone(t *testing.T) {
 	s.expect("old", events.Refused, "interrupted")
 	s.expectIntact("a", nodes...)
 
-	taint("late")
+	s.taintFor("late", g, nodes[1])
 	s.expect("late", events.Refused, "interrupted")
 	s.expectIntact("a", nodes...)
 }

@@ -16,8 +16,8 @@ import (
 type drain struct {
 	target
 	Config
-	active    *registry
-	recovered <-chan struct{}
+	recovery
+	active *registry
 	// ahead names the pods of the rounds of evictions before the last.
 	ahead []events.Round
 	// inStep is shared by the drains of one plan.

@@ -35,10 +35,17 @@ type Config struct {
 // Drainer starts one leader's drains, and ends those that an earlier leader left.
 type Drainer struct {
 	Config
+	recovery
 	rules  atomic.Pointer[rules]
 	active registry
-	// recovered closes once all that an earlier leader left is being seen to.
+}
+
+// recovery shows how far the ending of an earlier leader's work has come.
+type recovery struct {
+	// recovered closes once all of it is being seen to.
 	recovered chan struct{}
+	// providerRecovered closes once the provider has ended every interrupted removal, or the leader stops.
+	providerRecovered chan struct{}
 }
 
 // rules is what drains need of the folded state.
@@ -52,7 +59,8 @@ type rules struct {
 
 // NewDrainer returns a drainer whose drains wait until Recover has been called.
 func NewDrainer(config Config) *Drainer {
-	return &Drainer{Config: config, active: registry{byNode: map[string]*drain{}}, recovered: make(chan struct{})}
+	begun := recovery{recovered: make(chan struct{}), providerRecovered: make(chan struct{})}
+	return &Drainer{Config: config, recovery: begun, active: registry{byNode: map[string]*drain{}}}
 }
 
 // See takes in the cluster's settings, and releases every drain while scale-down is paused.
@@ -126,7 +134,7 @@ func (r *Drainer) Drain(ctx context.Context, s *state.State, plan *events.Plan) 
 }
 
 func (r *Drainer) newDrain(o order.Order) *drain {
-	return &drain{target: target{Order: o, client: r.Client, rules: &r.rules}, Config: r.Config, active: &r.active, recovered: r.recovered}
+	return &drain{target: target{Order: o, client: r.Client, rules: &r.rules}, Config: r.Config, active: &r.active, recovery: r.recovery}
 }
 
 func controllersOf(s *state.State, pods []string) []events.Controller {

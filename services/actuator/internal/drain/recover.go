@@ -26,13 +26,12 @@ const providerPatience = 10 * time.Second
 
 // Recover ends the drains that an earlier leader left, and returns the nodes that have our soft taint.
 func (r *Drainer) Recover(ctx context.Context) sets.Set[string] {
-	settled := make(chan struct{})
 	r.Tasks.Go(func() {
-		defer close(settled)
+		defer close(r.providerRecovered)
 		_ = persist(ctx, r.Logger, "cannot look for interrupted removals; retrying", func() error { return r.Provider.Recover(ctx) })
 	})
 	select {
-	case <-settled:
+	case <-r.providerRecovered:
 	case <-time.After(providerPatience):
 	}
 	softTainted := sets.New[string]()
@@ -91,13 +90,12 @@ func (r *Drainer) adopt(ctx context.Context, node *corev1.Node) {
 
 // resume finishes an interrupted drain if its machine is going already, and otherwise undoes it.
 func (d *drain) resume(ctx context.Context) error {
-	var leaving bool
-	err := persist(ctx, d.Logger, "cannot tell whether a drained node's machine is going; retrying", func() (err error) {
-		if leaving, err = d.Provider.Spare(ctx, d.Group, d.Machine); errors.Is(err, provider.ErrRefused) {
-			return nil
-		}
-		return err
-	})
+	leaving, err := d.spare(ctx)
+	if leaving {
+		// The provider may yet undo an interrupted removal, and Remove would then begin a new one, of a node that is in use.
+		<-d.providerRecovered
+		leaving, err = d.spare(ctx)
+	}
 	switch {
 	case err != nil:
 		return order.ErrHandedOver
@@ -105,6 +103,16 @@ func (d *drain) resume(ctx context.Context) error {
 		return d.settle(ctx, d.Provider.Remove(ctx, d.Group, d.Machine, d.Node))
 	}
 	return d.undo(ctx, provider.Refuse("the drain was interrupted, and has been undone"))
+}
+
+func (d *drain) spare(ctx context.Context) (leaving bool, err error) {
+	err = persist(ctx, d.Logger, "cannot tell whether a drained node's machine is going; retrying", func() (err error) {
+		if leaving, err = d.Provider.Spare(ctx, d.Group, d.Machine); errors.Is(err, provider.ErrRefused) {
+			return nil
+		}
+		return err
+	})
+	return leaving, err
 }
 
 // persist repeats an attempt until it succeeds, and logs each new error once. It fails only as ctx ends.
