@@ -9,15 +9,9 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/rest"
-	"k8s.io/klog/v2"
 
 	"evenkeel.dev/evenkeel/services/evenkeel/internal/demo"
 	"evenkeel.dev/evenkeel/services/internal/present/report"
-	"evenkeel.dev/evenkeel/services/internal/provider/clusterapi"
-	"evenkeel.dev/evenkeel/services/internal/service"
-	"evenkeel.dev/evenkeel/services/internal/simulate/memapi"
-	"evenkeel.dev/evenkeel/services/sandbox"
 	"evenkeel.dev/evenkeel/services/status"
 )
 
@@ -34,7 +28,6 @@ func newDemo() *cobra.Command {
 			logger := slog.Default()
 			if !cmd.Flags().Changed("v") {
 				logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelError}))
-				klog.SetSlogLogger(logger)
 			}
 			return runDemo(cmd.Context(), logger, cmd.OutOrStdout(), keep, recording)
 		},
@@ -45,11 +38,6 @@ func newDemo() *cobra.Command {
 }
 
 func runDemo(ctx context.Context, logger *slog.Logger, out io.Writer, keep bool, recording string) error {
-	api, err := memapi.Start()
-	if err != nil {
-		return err
-	}
-	defer api.Close()
 	bus, err := (&busFlags{cluster: defaultCluster, embeds: true}).open(logger)
 	if err != nil {
 		return err
@@ -60,7 +48,16 @@ func runDemo(ctx context.Context, logger *slog.Logger, out io.Writer, keep bool,
 	if err != nil {
 		return err
 	}
-	tasks := []task{func(ctx context.Context) error { return playDemo(ctx, api, bus.Link, out, keep) }}
+	playing, end := context.WithCancel(ctx)
+	defer end()
+	tasks := []task{
+		func(ctx context.Context) error { return runGrouper(ctx, bus.Link) },
+		func(ctx context.Context) error { return runPlanner(ctx, bus.Link) },
+		func(ctx context.Context) error {
+			defer end()
+			return demo.Show(ctx, bus.Link, out, keep)
+		},
+	}
 	if keep {
 		listener, err := statusFlag("127.0.0.1:0").listen(ctx, bus.Link)
 		if err != nil {
@@ -71,7 +68,7 @@ func runDemo(ctx context.Context, logger *slog.Logger, out io.Writer, keep bool,
 			return status.Run(ctx, status.Config{Link: bus.Link, Listener: listener})
 		})
 	}
-	if err := together(ctx, tasks...); err != nil || recording == "" {
+	if err := together(playing, tasks...); err != nil || recording == "" {
 		return err
 	}
 	// With --keep it is a signal that ends the demo.
@@ -91,49 +88,3 @@ The log is at %[1]s, on the subjects evenkeel.default.>. In another terminal, tr
   %[2]s replay demo.evk --max-nodes-total 6
 
 `
-
-func playDemo(ctx context.Context, api *memapi.Server, link service.Link, out io.Writer, keep bool) error {
-	ctx, end := context.WithCancel(ctx)
-	defer end()
-	ready := make(chan struct{})
-	cloud := sandbox.Config{
-		Kube: api.Config(), Logger: link.Logger, Ready: func() { close(ready) },
-		Timing: sandbox.Timing{Boot: 1500 * time.Millisecond, Ready: 500 * time.Millisecond, Delete: 500 * time.Millisecond},
-	}
-	return together(ctx,
-		func(ctx context.Context) error { return sandbox.Run(ctx, cloud) },
-		func(ctx context.Context) error {
-			select {
-			case <-ctx.Done():
-				return nil
-			case <-ready:
-			}
-			show, err := demo.Prepare(ctx, api.Config(), out)
-			if err != nil {
-				return err
-			}
-			return together(ctx,
-				func(ctx context.Context) error { return runDemoPipeline(ctx, api.Config(), link) },
-				func(ctx context.Context) error {
-					err := show.Show(ctx, link, keep)
-					if err == nil {
-						end()
-					}
-					return err
-				})
-		})
-}
-
-func runDemoPipeline(ctx context.Context, kube *rest.Config, link service.Link) error {
-	machines, err := clusterapi.New(clusterapi.Config{Management: kube, Logger: link.Logger})
-	if err != nil {
-		return err
-	}
-	p := pipeline{Kube: kube, Provider: machines, Settings: demo.Settings}
-	return together(ctx,
-		func(ctx context.Context) error { return p.watch(ctx, link) },
-		func(ctx context.Context) error { return runGrouper(ctx, link) },
-		func(ctx context.Context) error { return runPlanner(ctx, link) },
-		func(ctx context.Context) error { return p.act(ctx, link) },
-	)
-}

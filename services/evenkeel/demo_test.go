@@ -22,7 +22,7 @@ func TestTheDemoLevelsZonesAndFallsBack(t *testing.T) {
 		`Add \d+ nodes`,
 		`All 27 pods have a node`,
 		`(spot-. +zone-. +0.060 +9 +3 .*\s+){3}`,
-		`InsufficientInstanceCapacity`,
+		`back off +spot-.*no capacity`,
 		`All 45 pods have a node`,
 		`(on-demand-. +zone-. +0.190 +6 +2 .*\s+){3}(spot-. +zone-. +0.060 +9 +3 .*\s+){3}`,
 	} {

@@ -145,6 +145,11 @@ extenders: [{urlPrefix: %q, filterVerb: filter, nodeCacheCapable: true, httpTime
 
 // askEvenkeel returns its objection to each node, by pod, from a dump of the cluster.
 func askEvenkeel(c *harness.Cluster, program string) (objections map[string]map[string]string) {
+	c.Must(json.Unmarshal(runOnDump(c, program), &objections))
+	return objections
+}
+
+func runOnDump(c *harness.Cluster, program string, args ...string) []byte {
 	var dump bytes.Buffer
 	for _, path := range []string{
 		"/api/v1/namespaces", "/api/v1/nodes", "/api/v1/pods", "/api/v1/persistentvolumes", "/api/v1/persistentvolumeclaims",
@@ -154,10 +159,9 @@ func askEvenkeel(c *harness.Cluster, program string) (objections map[string]map[
 		c.Must(err)
 		dump.Write(list)
 	}
-	cmd := exec.CommandContext(c.T.Context(), program)
+	cmd := exec.CommandContext(c.T.Context(), program, args...)
 	cmd.Stdin, cmd.Stderr = &dump, c.T.Output()
 	output, err := cmd.Output()
 	c.Must(err)
-	c.Must(json.Unmarshal(output, &objections))
-	return objections
+	return output
 }

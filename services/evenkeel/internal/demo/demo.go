@@ -6,45 +6,20 @@ import (
 	"io"
 	"time"
 
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/rest"
-
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/present/report"
 	"evenkeel.dev/evenkeel/services/internal/service"
 )
 
-// Settings shorten the timers, so that with Keep nodes come and go while one watches.
-var Settings = events.Settings{Flags: map[string][]string{
-	"scale-down-unneeded-time":            {"5s"},
-	"scale-down-delay-after-add":          {"5s"},
-	"node-delete-delay-after-taint":       {"500ms"},
-	"max-drain-parallelism":               {"3"},
-	"initial-node-group-backoff-duration": {"30s"},
-}}
-
-// Demo is a show on one cluster.
-type Demo struct {
-	cluster cluster
-	out     io.Writer
-}
-
-// Prepare fills a cluster, in which the sandbox plays, with node groups and an idle Deployment.
-func Prepare(ctx context.Context, kube *rest.Config, out io.Writer) (*Demo, error) {
-	client, err := dynamic.NewForConfig(kube)
-	if err != nil {
-		return nil, err
+// Show plays the scenes on a log that a grouper and a planner serve. With keep, load then rises and falls until ctx ends.
+func Show(ctx context.Context, link service.Link, out io.Writer, keep bool) error {
+	cluster, failure := newCluster(ctx, link)
+	if failure != nil {
+		return failure
 	}
-	d := &Demo{cluster{client}, out}
-	return d, d.cluster.populate(ctx)
-}
-
-// Show plays the scenes. With keep, load then rises and falls until ctx ends.
-func (d *Demo) Show(ctx context.Context, link service.Link, keep bool) error {
-	var failure error
 	err := service.Follow(ctx, link, func(ctx context.Context, log *service.Log) error {
-		failure = (&show{cluster: d.cluster, narrator: narrator{log: log, out: d.out}}).play(ctx, keep)
+		failure = (&show{narrator{cluster: cluster, log: log, out: out}}).play(ctx, keep)
 		return nil // An error would start the show over.
 	})
 	if err != nil || ctx.Err() != nil {
@@ -53,10 +28,7 @@ func (d *Demo) Show(ctx context.Context, link service.Link, keep bool) error {
 	return failure
 }
 
-type show struct {
-	cluster
-	narrator
-}
+type show struct{ narrator }
 
 const (
 	spotPerZone = 3
@@ -79,20 +51,19 @@ func (s *show) play(ctx context.Context, keep bool) error {
 }
 
 func (s *show) introduce(ctx context.Context) error {
-	err := s.until(ctx, "the node groups are known", func(now *state.State) bool { return now.Grouping != nil && len(now.NodeGroups) == 2*len(zones) })
-	if err != nil {
+	if err := s.until(ctx, "the node groups are known", func(now *state.State) bool { return now.Grouping != nil }); err != nil {
 		return err
 	}
 	return s.print(func(p *report.Page) {
 		p.Heading(report.Neutral, "evenkeel, on a simulated cluster")
-		p.Line("The watcher, grouper, planner and actuator are the real ones, and all that follows")
+		p.Line("The grouper and the planner are the real ones, and all that follows")
 		p.Line("is read from their log. A ComputeClass says: spot first, then on-demand.")
 		groupTable(p, s.log.State())
 	})
 }
 
 func (s *show) burst(ctx context.Context) error {
-	if err := s.scene(ctx, "1. A burst: %d pods of %s CPU arrive, and there is no node", burstPods, podCPU); err != nil {
+	if err := s.scene(ctx, "1. A burst: %d pods of %dm CPU arrive, and there is no node", burstPods, podMilliCPU); err != nil {
 		return err
 	}
 	return s.load(ctx, burstPods)
@@ -102,9 +73,7 @@ func (s *show) stockOut(ctx context.Context) error {
 	if err := s.scene(ctx, "2. A stock-out: %d more pods arrive, and the cloud has no more spot machines", peakPods-burstPods); err != nil {
 		return err
 	}
-	if err := s.stockSpot(ctx, spotPerZone); err != nil {
-		return err
-	}
+	s.cluster.stockSpot(new(0))
 	return s.load(ctx, peakPods)
 }
 
@@ -119,9 +88,7 @@ func (s *show) conclude() error {
 }
 
 func (s *show) riseAndFall(ctx context.Context) error {
-	if err := s.stockSpot(ctx, peakPods); err != nil {
-		return err
-	}
+	s.cluster.stockSpot(nil)
 	for {
 		for _, pods := range []int{burstPods / 3, peakPods, burstPods, peakPods + burstPods} {
 			if err := s.scene(ctx, "The load goes from %d to %d pods (Ctrl-C ends the demo)", len(s.log.State().Pods), pods); err != nil {
@@ -139,9 +106,7 @@ func (s *show) riseAndFall(ctx context.Context) error {
 
 // load sets the number of pods, and waits until each has a node and no machine is in limbo.
 func (s *show) load(ctx context.Context, pods int) error {
-	if err := s.scale(ctx, pods); err != nil {
-		return err
-	}
+	s.cluster.scale(pods)
 	err := s.until(ctx, "every pod has a node", func(now *state.State) bool {
 		return len(now.Pods) == pods && len(now.Unbound) == 0 && len(now.Machines) == len(now.Nodes)
 	})

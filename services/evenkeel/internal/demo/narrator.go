@@ -18,13 +18,18 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/service"
 )
 
-// patience is far more than any scene takes on a busy machine.
-const patience = 2 * time.Minute
+const (
+	// patience is far more than any scene takes on a busy machine.
+	patience = 2 * time.Minute
+	// frame is how far the simulation may fall behind the clock.
+	frame = 50 * time.Millisecond
+)
 
-// narrator follows the log, and prints the decisions in it.
+// narrator follows the log, prints the decisions in it, and has the cluster carry them out.
 type narrator struct {
-	log *service.Log
-	out io.Writer
+	cluster *cluster
+	log     *service.Log
+	out     io.Writer
 	// began is when the present scene did.
 	began events.Time
 	// explained says that a plan has been shown in full.
@@ -51,7 +56,7 @@ func (n *narrator) scene(ctx context.Context, format string, args ...any) error 
 
 func (n *narrator) listen(ctx context.Context, period time.Duration) error {
 	for end := time.Now().Add(period); time.Now().Before(end); {
-		if err := n.next(ctx, end); err != nil {
+		if err := n.next(ctx); err != nil {
 			return err
 		}
 	}
@@ -63,21 +68,25 @@ func (n *narrator) until(ctx context.Context, what string, holds func(*state.Sta
 		if time.Now().After(end) {
 			return fmt.Errorf("waited %s until %s", patience, what)
 		}
-		if err := n.next(ctx, end); err != nil {
+		if err := n.next(ctx); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (n *narrator) next(ctx context.Context, until time.Time) error {
-	entries, err := n.log.Next(ctx, until)
+func (n *narrator) next(ctx context.Context) error {
+	if err := n.cluster.catchUp(ctx); err != nil {
+		return err
+	}
+	entries, err := n.log.Next(ctx, time.Now().Add(frame))
 	if err != nil {
 		return err
 	}
 	for _, entry := range entries {
 		switch body := entry.Body.(type) {
 		case *events.Plan:
+			n.cluster.act(body)
 			err = n.tellPlan(body)
 		case *events.Outcome:
 			if body.Result != events.Applied && body.Result != events.Evicting {
@@ -112,7 +121,8 @@ func (n *narrator) tellPlan(plan *events.Plan) error {
 		cancelled = append(cancelled, c.NodeGroup)
 	}
 	if len(cancelled) > 0 {
-		n.line(plan.Time, "cancel", "%s without a node in %s", report.Count(len(cancelled), "machine"), strings.Join(slices.Compact(cancelled), ", "))
+		machines := report.Count(len(cancelled), "machine")
+		n.line(plan.Time, "cancel", "%s without a node in %s", machines, strings.Join(slices.Compact(cancelled), ", "))
 	}
 	if len(grown) > 0 {
 		n.line(plan.Time, "grow", "%s", strings.Join(grown, ", "))
@@ -130,17 +140,9 @@ func (n *narrator) tellPlan(plan *events.Plan) error {
 func (n *narrator) explain(plan *events.Plan) error {
 	before := map[string]report.Group{}
 	for id, g := range n.log.State().NodeGroups {
-		before[short(id)] = report.Group{Zone: g.Zone, Size: g.Target}
+		before[id] = report.Group{Zone: g.Zone, Size: g.Target}
 	}
-	shown := &events.Plan{AddedPrice: plan.AddedPrice, Unplaced: plan.Unplaced, Problems: plan.Problems}
-	for _, up := range plan.ScaleUp {
-		up.NodeGroup, up.Reasons = short(up.NodeGroup), slices.Clone(up.Reasons)
-		for i, r := range up.Reasons {
-			up.Reasons[i].NodeGroup = short(r.NodeGroup)
-		}
-		shown.ScaleUp = append(shown.ScaleUp, up)
-		before[up.NodeGroup] = report.Group{Zone: up.Zone, Size: up.From} // The state may have seen the order carried out.
-	}
+	shown := &events.Plan{ScaleUp: plan.ScaleUp, AddedPrice: plan.AddedPrice, Unplaced: plan.Unplaced, Problems: plan.Problems}
 	return n.print(func(p *report.Page) {
 		p.Heading(report.Neutral, "%s The planner decides, and says why:", n.stamp(plan.Time))
 		p.Plan(shown, before)
@@ -151,18 +153,13 @@ func (n *narrator) explain(plan *events.Plan) error {
 func (n *narrator) line(at events.Time, step, format string, args ...any) {
 	const width, indent = 76, "\n                  "
 	text, column := fmt.Sprintf("%8s %-8s ", n.stamp(at), step), 0
-	for word := range strings.FieldsSeq(report.Plain(short(fmt.Sprintf(format, args...)))) {
+	for word := range strings.FieldsSeq(report.Plain(fmt.Sprintf(format, args...))) {
 		if column += 1 + len(word); column > width {
 			text, column = text+indent, len(word)
 		}
 		text += " " + word
 	}
 	fmt.Fprintln(n.out, text)
-}
-
-// short leaves out what the IDs of all the demo's groups begin with.
-func short(text string) string {
-	return strings.ReplaceAll(text, "MachineDeployment/"+namespace+"/", "")
 }
 
 func groupTable(p *report.Page, now *state.State) {
@@ -177,7 +174,8 @@ func groupTable(p *report.Page, now *state.State) {
 	for _, id := range slices.Sorted(maps.Keys(now.NodeGroups)) {
 		g, count := now.NodeGroups[id], nodes[id]
 		price := report.Price(float64(ptr.Deref(g.PriceMicros, 0)) / 1e6)
-		rows = append(rows, report.Row{Cells: []string{g.Name, g.Zone, price, strconv.Itoa(pods[id]), strconv.Itoa(count), report.Bar(count, count, g.Max)}})
+		cells := []string{g.Name, g.Zone, price, strconv.Itoa(pods[id]), strconv.Itoa(count), report.Bar(count, count, g.Max)}
+		rows = append(rows, report.Row{Cells: cells})
 	}
 	p.Table([]string{"GROUP", "ZONE", "PRICE", "PODS", "NODES"}, rows)
 }

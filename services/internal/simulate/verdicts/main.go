@@ -1,6 +1,7 @@
 // Verdicts reads a dump of a cluster on stdin, and prints for each pending pod
 // and each node the code of the rule that parts them, or "" if none does. The
-// suite in test/scheduler compares this with kube-scheduler.
+// suite in test/scheduler compares this with kube-scheduler. With the argument
+// "choices" it prints the simulated scheduler's choices instead.
 package main
 
 import (
@@ -8,6 +9,8 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"slices"
+	"strings"
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/fit"
@@ -15,6 +18,7 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/kube"
 	"evenkeel.dev/evenkeel/services/internal/kube/manifest"
 	"evenkeel.dev/evenkeel/services/internal/provider"
+	"evenkeel.dev/evenkeel/services/internal/simulate"
 )
 
 func main() {
@@ -31,6 +35,9 @@ func run() error {
 	snapshot, err := kube.FromManifests(objects, events.Settings{}, provider.Inventory{})
 	if err != nil {
 		return err
+	}
+	if slices.Contains(os.Args, "choices") {
+		return json.NewEncoder(os.Stdout).Encode(choices(snapshot))
 	}
 	cluster := state.Of(snapshot, 1).Cluster
 	world := fit.NewWorld(cluster)
@@ -53,4 +60,24 @@ func run() error {
 		}
 	}
 	return json.NewEncoder(os.Stdout).Encode(verdicts)
+}
+
+// choices binds the pods again in the order of their names, and returns the nodes that the simulator might have picked for each.
+func choices(objects *events.Changes) map[string]map[string]bool {
+	const draws = 200
+	pods := slices.SortedFunc(slices.Values(objects.Pods), func(a, b events.Pod) int { return strings.Compare(a.Name, b.Name) })
+	objects.Pods = nil
+	simulation, picked := simulate.New(1, 1), map[string]map[string]bool{}
+	simulation.Publish(objects)
+	for _, pod := range pods {
+		pending := pod
+		pending.Node, picked[pod.Name] = "", map[string]bool{}
+		for range draws {
+			simulation.Publish(&events.Changes{Pods: []events.Pod{pending}})
+			simulation.Run(0)
+			picked[pod.Name][simulation.Pods[pod.Name].Node] = true
+		}
+		simulation.Publish(&events.Changes{Pods: []events.Pod{pod}})
+	}
+	return picked
 }

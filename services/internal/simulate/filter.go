@@ -1,0 +1,82 @@
+package simulate
+
+import (
+	"slices"
+
+	"evenkeel.dev/evenkeel/services/internal/decide/fit"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
+)
+
+// filter applies the scheduler's hard rules to the cluster as it was when the filter was made, and to what it has bound since.
+type filter struct {
+	world *fit.World
+	hosts []state.Host
+	nodes []fit.Node // in the order of hosts
+	// nominated has the pending pods that hold room, by node.
+	nominated map[string][]*state.Pod
+}
+
+// newFilter counts the bound pods below a priority as absent, whatever the planner takes to be expendable.
+func newFilter(c *state.Cluster, lowestPriority int32) *filter {
+	view := *c
+	view.Settings.Up.PriorityCutoff = lowestPriority
+	f := &filter{world: fit.NewWorld(&view), hosts: c.Hosts, nodes: fit.Hosts(&view), nominated: map[string][]*state.Pod{}}
+	for i := range f.nodes {
+		f.world.Add(&f.nodes[i])
+	}
+	for _, pods := range c.Unbound {
+		for _, pod := range pods {
+			if pod.NominatedNode != "" {
+				f.nominated[pod.NominatedNode] = append(f.nominated[pod.NominatedNode], pod)
+			}
+		}
+	}
+	return f
+}
+
+// nodesFor returns the nodes that take a pod, or only the one that it is nominated for if that does.
+func (f *filter) nodesFor(pod *state.Pod) (nodes []state.Host) {
+	class := f.world.Class(pod)
+	for i, host := range f.hosts {
+		if !host.Ready || !f.world.Fits(class, &f.nodes[i]) || !f.fitsBesideNominated(pod, &f.nodes[i]) {
+			continue
+		}
+		if host.Name == pod.NominatedNode {
+			return []state.Host{host}
+		}
+		nodes = append(nodes, host)
+	}
+	return nodes
+}
+
+func (f *filter) fitsBesideNominated(pod *state.Pod, node *fit.Node) bool {
+	others := f.nominatedBefore(pod, node.Name)
+	if len(others) == 0 {
+		return true
+	}
+	defer f.world.Try().Undo()
+	for _, other := range others {
+		f.place(other, node)
+	}
+	return f.world.Fits(f.world.Class(pod), node)
+}
+
+// nominatedBefore returns the pods whose nominations for a node a pod must respect.
+func (f *filter) nominatedBefore(pod *state.Pod, node string) []*state.Pod {
+	return slices.DeleteFunc(slices.Clone(f.nominated[node]), func(other *state.Pod) bool {
+		return other == pod || priority(other) < priority(pod)
+	})
+}
+
+func (f *filter) forgetNomination(pod *state.Pod) {
+	f.nominated[pod.NominatedNode] = slices.DeleteFunc(f.nominated[pod.NominatedNode], func(other *state.Pod) bool { return other == pod })
+}
+
+func (f *filter) bind(pod *state.Pod, node string) {
+	f.forgetNomination(pod)
+	f.place(pod, &f.nodes[slices.IndexFunc(f.hosts, func(host state.Host) bool { return host.Name == node })])
+}
+
+func (f *filter) place(pod *state.Pod, node *fit.Node) {
+	f.world.Place(fit.ClassedPod{Pod: pod, Class: f.world.Class(pod)}, node)
+}
