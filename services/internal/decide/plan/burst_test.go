@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"time"
 
 	"evenkeel.dev/evenkeel/services/internal/decide/plan"
 	"evenkeel.dev/evenkeel/services/internal/simulate/scenario"
@@ -21,7 +22,7 @@ func TestASlowBurstKeepsZonesLevel(t *testing.T) {
 				for _, w := range load {
 					w.scale(t, c, max(len(c.PodsOf(w.name)), w.peak*(step+random.IntN(2))/steps))
 				}
-				c.Run(0)
+				c.Run(time.Second)
 			}
 			for size := range sizes {
 				var counts []int

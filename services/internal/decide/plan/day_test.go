@@ -20,7 +20,9 @@ var (
 	days     = flag.Int("days", 2, "seeds of the simulated day")
 	profiles = []string{"balanced", "optimize-utilization"}
 	zones    = []string{"a", "b", "c"}
-	sizes    = map[string]string{"general": "cpu=4 memory=16Gi price=0.2", "compute": "cpu=16 memory=32Gi price=0.68", "memory": "cpu=16 memory=128Gi price=1"}
+	sizes    = map[string]string{
+		"general": "cpu=4 memory=16Gi price=0.2", "compute": "cpu=16 memory=32Gi price=0.68", "memory": "cpu=16 memory=128Gi price=1",
+	}
 )
 
 func pricedCluster(t testing.TB, seed uint64, profile string) *scenario.Cluster {
@@ -69,13 +71,14 @@ func TestADayOfRisingAndFallingLoad(t *testing.T) {
 			t.Run(fmt.Sprint(profile, "/", seed), func(t *testing.T) {
 				t.Parallel()
 				c := pricedCluster(t, seed, profile)
-				load := randomWorkloads(rand.New(rand.NewPCG(seed, 1)), 10, 30, "", "spread=zone", "", "apart=host", "safe=false", "", "spread=zone", "", "do-not-disrupt", "")
+				load := randomWorkloads(rand.New(rand.NewPCG(seed, 1)), 10, 30,
+					"", "spread=zone", "", "apart=host", "safe=false", "", "spread=zone", "", "do-not-disrupt", "")
 				for hour := range 24 {
 					for _, w := range load {
 						w.scale(t, c, int(float64(w.peak)*(0.6-0.4*math.Cos(float64(hour)*math.Pi/6))))
 					}
 					from := len(c.History)
-					c.Run(time.Hour - 5*time.Second)
+					c.Run(time.Hour)
 					checkSteadyLoad(t, c, c.History[from:])
 					checkLevel(t, c)
 				}
@@ -100,7 +103,8 @@ func checkSteadyLoad(t testing.TB, c *scenario.Cluster, steps []scenario.Step) {
 		}
 		for _, order := range step.Plan.ScaleUp {
 			if order.Reasons[0].Code == reason.PendingPods && step.At < lastRemoval.Add(10*time.Minute) {
-				t.Errorf("%s: %s is bought %s after a removal: %s", step.At.Sub(scenario.Start), order.NodeGroup, step.At.Sub(lastRemoval), order.Reasons[0].Message)
+				t.Errorf("%s: %s is bought %s after a removal: %s",
+					step.At.Sub(scenario.Start), order.NodeGroup, step.At.Sub(lastRemoval), order.Reasons[0].Message)
 			}
 		}
 		if len(step.Plan.ScaleDown) > 0 {
@@ -115,7 +119,9 @@ func checkSteadyLoad(t testing.TB, c *scenario.Cluster, steps []scenario.Step) {
 // checkLevel allows a group to be two ahead of its similar ones only if its pods hold every one of its nodes.
 func checkLevel(t *testing.T, c *scenario.Cluster) {
 	t.Helper()
-	held := []string{reason.Busy, reason.NotSafe, reason.NoRoom}
+	holds := func(r events.Reason) bool {
+		return r.Code == reason.Busy || r.Code == reason.NotSafe || r.Code == reason.NoRoom
+	}
 	preview := plan.Preview(c.State, c.Now)
 	for size := range sizes {
 		var counts []int
@@ -125,7 +131,7 @@ func checkLevel(t *testing.T, c *scenario.Cluster) {
 		for i, zone := range zones {
 			pinned := 0
 			for _, s := range preview.Staying {
-				if s.NodeGroup == size+"-"+zone && slices.ContainsFunc(s.Blockers, func(r events.Reason) bool { return slices.Contains(held, r.Code) }) {
+				if s.NodeGroup == size+"-"+zone && slices.ContainsFunc(s.Blockers, holds) {
 					pinned++
 				}
 			}
@@ -162,7 +168,7 @@ func shrink(t testing.TB, seed uint64, profile string) (price, afresh float64, e
 }
 
 func TestOptimizeUtilizationEndsNearAFreshPacking(t *testing.T) {
-	// These two are left with large pods on full nodes, which only a tight swap can move.
+	// These two are left with large pods on full nodes, which only a tight replacement can move.
 	for _, seed := range []uint64{2, 5} {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()

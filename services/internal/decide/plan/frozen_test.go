@@ -160,7 +160,7 @@ func (d *digests) burst(seed uint64) {
 		for _, w := range load {
 			w.scale(d.t, c, max(len(c.PodsOf(w.name)), w.peak*(step+random.IntN(2))/20))
 		}
-		c.Run(0)
+		c.Run(time.Second)
 	}
 	c.Run(5 * time.Minute)
 	d.add("burst", c)

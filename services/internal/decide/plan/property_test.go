@@ -30,10 +30,12 @@ func randomCluster(t *rapid.T) *scenario.Cluster {
 		t.Logf(format, args...)
 		c.Do(t, fmt.Sprintf(format, args...))
 	}
-	do("flags %s %s", oneOf(t, "", "", "--max-nodes-total=9", "--cores-total=0:70"), oneOf(t, "", "", "--expander=most-pods", "--expander=priority", "--location-policy=ANY"))
+	do("flags %s %s", oneOf(t, "", "", "--max-nodes-total=9", "--cores-total=0:70"),
+		oneOf(t, "", "", "--expander=most-pods", "--expander=priority", "--location-policy=ANY"))
 	do("priority 5 match=g0\ndaemon agent cpu=100m tolerate=*")
 	for kind := range rapid.IntRange(1, 3).Draw(t, "kinds") {
-		options := oneOf(t, "cpu=4 price=0.2", "cpu=8 memory=16Gi price=0.35", "cpu=16 memory=64Gi price=0.8") + oneOf(t, "", "", " taint=own", " label=disk:ssd")
+		options := oneOf(t, "cpu=4 price=0.2", "cpu=8 memory=16Gi price=0.35", "cpu=16 memory=64Gi price=0.8") +
+			oneOf(t, "", "", " taint=own", " label=disk:ssd")
 		for _, zone := range []string{"a", "b", "c"}[:rapid.IntRange(1, 3).Draw(t, "zones")] {
 			do("group g%d-%s zone=%s type=m%[1]d %[4]s nodes=%d max=%s", kind, zone, zone, options,
 				rapid.IntRange(0, 2).Draw(t, "nodes"), oneOf(t, "2", "4", "30"))
@@ -53,33 +55,33 @@ func randomCluster(t *rapid.T) *scenario.Cluster {
 				"apart=host:"+other, "apart=zone:"+other, "near=zone:"+other, "near=host:"+other, "spread=zone spread=host", "spread=host:1:3"))
 		do("%s", oneOf(t, "", "", fmt.Sprintf("budget w%d allows=0", i), fmt.Sprintf("budget w%d allows=1", i)))
 	}
-	c.Schedule()
+	c.Scheduler.Schedule()
 	c.Apply(groups.Compute(c.State, c.Now), c.Now)
 	return c
 }
 
-// seated is a pod on a node, as the naive checks see it.
-type seated struct {
+// placedPod is a pod on a node, as the naive checks see it.
+type placedPod struct {
 	shape *events.Shape
 	node  *fit.Node
 	isNew bool
 }
 
-func together(a, b seated, key string) bool {
+func together(a, b placedPod, key string) bool {
 	x, _ := a.node.Domain(key)
 	y, _ := b.node.Domain(key)
 	return x == y
 }
 
 // brokenRule checks one newly placed pod against all others, with none of the planner's indexes.
-func brokenRule(at int, all []seated, nodes []*fit.Node) string {
+func brokenRule(at int, all []placedPod, nodes []*fit.Node) string {
 	pod := all[at]
 	others := slices.Delete(slices.Clone(all), at, at+1)
 	selects := selector.Nodes(pod.shape.NodeSelector, pod.shape.NodeAffinity)
 	if _, tainted := selector.Untolerated(pod.node.Taints, pod.shape.Tolerations); tainted || !selects(pod.node.Name, pod.node.Labels) {
 		return "selector or taint"
 	}
-	repels := func(a, b seated) bool {
+	repels := func(a, b placedPod) bool {
 		return slices.ContainsFunc(a.shape.AntiAffinity, func(t events.PodTerm) bool {
 			return selector.Matches(t.Selector, b.shape.Labels) && together(a, b, t.TopologyKey)
 		})
@@ -90,9 +92,9 @@ func brokenRule(at int, all []seated, nodes []*fit.Node) string {
 		}
 	}
 	for _, term := range pod.shape.Affinity {
-		matching := slices.DeleteFunc(slices.Clone(others), func(o seated) bool { return !selector.Matches(term.Selector, o.shape.Labels) })
+		matching := slices.DeleteFunc(slices.Clone(others), func(o placedPod) bool { return !selector.Matches(term.Selector, o.shape.Labels) })
 		first := len(matching) == 0 && selector.Matches(term.Selector, pod.shape.Labels)
-		if !first && !slices.ContainsFunc(matching, func(o seated) bool { return together(pod, o, term.TopologyKey) }) {
+		if !first && !slices.ContainsFunc(matching, func(o placedPod) bool { return together(pod, o, term.TopologyKey) }) {
 			return "affinity"
 		}
 	}
@@ -123,17 +125,19 @@ func TestNoPlanBreaksARuleOrALimit(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		c := randomCluster(t)
 		made, nodes := plan.Placing(c.State, c.Now)
-		var all []seated
+		var all []placedPod
 		placed := 0
 		for _, n := range nodes {
 			used := events.Resources{}
 			state.Add(used, n.Overhead, 1)
 			for _, pod := range c.PodsOn(n.Name) {
-				all = append(all, seated{pod.Spec, n, false})
-				state.Add(used, pod.Spec.Requests, 1)
+				all = append(all, placedPod{pod.Spec, n, false})
+				if pod.GoneBy == 0 { // else it has been preempted, and its room is promised
+					state.Add(used, pod.Spec.Requests, 1)
+				}
 			}
 			for _, g := range n.Placed() {
-				all, placed = append(all, seated{g.Pod.Spec, n, true}), placed+1
+				all, placed = append(all, placedPod{g.Pod.Spec, n, true}), placed+1
 				state.Add(used, g.Pod.Spec.Requests, 1)
 				if len(g.Pod.Claims) > 0 && groups.Zone(n.Labels) != "b" {
 					t.Fatalf("%s is not in its volume's zone", g.Pod.Name)
@@ -194,10 +198,12 @@ func TestTheOrderOfTheInputDoesNotMatter(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		c, r := randomCluster(t), rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "order"), 0))
 		twin := state.Of(&events.Changes{
-			Priorities: &c.Priorities, Shapes: shuffled(r, c.Shapes, same), Pods: shuffled(r, c.Pods, func(p *state.Pod) events.Pod { return p.Pod }),
+			Priorities: &c.Priorities, Shapes: shuffled(r, c.Shapes, same),
+			Pods:  shuffled(r, c.Pods, func(p *state.Pod) events.Pod { return p.Pod }),
 			Nodes: shuffled(r, c.Nodes, same), NodeGroups: shuffled(r, c.NodeGroups, same), Machines: shuffled(r, c.Machines, same),
 			DaemonSets: shuffled(r, c.DaemonSets, same), Controllers: shuffled(r, c.Controllers, same),
-			Budgets: shuffled(r, c.Budgets, same), ComputeClasses: shuffled(r, c.ComputeClasses, same), Reservations: shuffled(r, c.Reservations, same),
+			Budgets: shuffled(r, c.Budgets, same), ComputeClasses: shuffled(r, c.ComputeClasses, same),
+			Reservations: shuffled(r, c.Reservations, same),
 			VolumeClaims: shuffled(r, c.VolumeClaims, same), Volumes: shuffled(r, c.Volumes, same),
 		}, c.Now)
 		c.Settings.Replace.Enabled = true
@@ -215,7 +221,7 @@ func TestPlanningAgainOrdersNothing(t *testing.T) {
 		if unseen := c.Plan(); len(unseen.ScaleUp) > 0 {
 			t.Fatalf("with the orders open, the plan adds %+v", unseen.ScaleUp)
 		}
-		c.Act(first)
+		c.Actuator.Act(first)
 		if seen := c.Plan(); len(seen.ScaleUp) > 0 && len(seen.Backoffs) == 0 {
 			t.Fatalf("with the orders applied, the plan adds %+v", seen.ScaleUp)
 		}

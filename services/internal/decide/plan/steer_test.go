@@ -35,7 +35,7 @@ func steeredBurst(t *rapid.T, rules ...string) *scenario.Cluster {
 func TestSteeredPodsNeedNoSecondPurchase(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		c := steeredBurst(t, "", "never-preempts")
-		c.Run(0)
+		c.Run(time.Second)
 		packed := c.Price()
 		if c.Run(2 * time.Minute); c.Price() != packed || c.Pending() > 0 {
 			t.Fatalf("packed for %v, but paid %v with %d pods pending", packed, c.Price(), c.Pending())

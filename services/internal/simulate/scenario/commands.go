@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -12,14 +13,20 @@ import (
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/kube"
+	"evenkeel.dev/evenkeel/services/internal/simulate"
 )
 
 var commands = map[string]func(*Cluster, *line){
-	"flags": (*Cluster).setFlags, "group": (*Cluster).addGroup, "cloud": (*Cluster).setCloud, "node": (*Cluster).editNode, "machine": (*Cluster).addMachine,
-	"pods": (*Cluster).addPods, "daemon": (*Cluster).addDaemon, "delete": (*Cluster).deletePods, "budget": (*Cluster).addBudget,
-	"storage": (*Cluster).addStorageClass, "priority": (*Cluster).addPriority, "rule": (*Cluster).addRule,
-	"commitment": (*Cluster).addCommitment, "reservation": (*Cluster).addReservation, "pause": (*Cluster).pause, "blind": (*Cluster).blind,
-	"limits":  (*Cluster).addLimitRange,
+	"flags": (*Cluster).setFlags, "pause": (*Cluster).pause, "blind": (*Cluster).blind,
+
+	"group": (*Cluster).addGroup, "cloud": (*Cluster).setCloud, "node": (*Cluster).editNode, "machine": (*Cluster).addMachine,
+
+	"pods": (*Cluster).addPods, "daemon": (*Cluster).addDaemon, "delete": (*Cluster).deletePods, "kubelets": (*Cluster).setKubelets,
+	"budget": (*Cluster).addBudget, "storage": (*Cluster).addStorageClass, "limits": (*Cluster).addLimitRange, "churn": (*Cluster).churn,
+
+	"priority": (*Cluster).addPriority, "rule": (*Cluster).addRule,
+	"commitment": (*Cluster).addCommitment, "reservation": (*Cluster).addReservation,
+
 	"preview": (*Cluster).preview, "groups": (*Cluster).printGroups, "run": (*Cluster).runFor, "sizes": (*Cluster).printSizes,
 }
 
@@ -72,24 +79,7 @@ func (c *Cluster) addGroup(l *line) {
 	if l.text("provision", "") != "" {
 		g.Options.ProvisionTime = new(l.duration("provision", ""))
 	}
-	sky := &cloud{stock: -1, boot: l.duration("boot", "1m"), attach: l.number("attach", 0), node: events.Node{
-		Labels: map[string]string{corev1.LabelTopologyZone: g.Zone}, Taints: slices.Concat(g.Taints, l.taints("real-taint")),
-		Capacity: events.Resources{"pods": 110}, Ready: true, Tracked: true,
-	}}
-	if g.MachineType != "" {
-		sky.node.Labels[corev1.LabelInstanceTypeStable] = g.MachineType
-	}
-	for _, labels := range []map[string]string{g.DefaultLabels, g.Labels, l.pairs("real-label")} {
-		maps.Copy(sky.node.Labels, labels)
-	}
-	for _, key := range l.all("really-lacks") {
-		delete(sky.node.Labels, key)
-	}
-	maps.Copy(sky.node.Capacity, g.Capacity)
-	maps.Copy(sky.node.Capacity, kube.Resources(l.resourceList("really-has", "", "")))
-	sky.node.Allocatable = maps.Clone(sky.node.Capacity)
-	sky.node.Allocatable["cpu"] -= 80
-	sky.node.Allocatable["memory"] -= 512 << 20
+	cloud := cloudOf(l, g)
 	if reserved := l.resourceList("reserves", "", ""); len(reserved) > 0 {
 		g.Reserved = kube.Resources(reserved)
 	}
@@ -97,24 +87,56 @@ func (c *Cluster) addGroup(l *line) {
 		g.Capacity = nil
 	}
 	if l.flag("declares-attach") {
-		g.AttachLimits = map[string]int{driver: sky.attach}
+		g.AttachLimits = cloud.AttachLimits
 	}
-	c.clouds[g.ID] = sky
+	c.Cloud.Groups[g.ID] = cloud
 	c.apply(events.Changes{NodeGroups: []events.NodeGroup{g}})
 	full := l.flag("full")
 	for range g.Target {
-		node := c.register(c.newMachine(g.ID, longAgo))
+		machine := c.Cloud.NewMachine(g.ID, longAgo)
+		c.Cloud.Register(machine, longAgo.Add(cloud.Boot))
 		if full {
-			c.addPods(&line{words: []string{"busy-" + node, "on=" + node, "cpu=" + strconv.FormatInt(sky.node.Allocatable["cpu"]-500, 10) + "m"}, used: map[int]bool{}})
+			busy := fmt.Sprintf("busy-%s on=%[1]s cpu=%dm", machine.ID, cloud.Node.Allocatable["cpu"]-500)
+			c.addPods(&line{words: strings.Fields(busy), used: map[int]bool{}})
 		}
 	}
+}
+
+// cloudOf reads what the cloud delivers for a group, and how soon.
+func cloudOf(l *line, g events.NodeGroup) *simulate.Group {
+	node := events.Node{
+		Labels: map[string]string{corev1.LabelTopologyZone: g.Zone}, Taints: slices.Concat(g.Taints, l.taints("real-taint")),
+		Capacity: events.Resources{"pods": 110}, Tracked: true,
+	}
+	if g.MachineType != "" {
+		node.Labels[corev1.LabelInstanceTypeStable] = g.MachineType
+	}
+	for _, labels := range []map[string]string{g.DefaultLabels, g.Labels, l.pairs("real-label")} {
+		maps.Copy(node.Labels, labels)
+	}
+	for _, key := range l.all("really-lacks") {
+		delete(node.Labels, key)
+	}
+	maps.Copy(node.Capacity, g.Capacity)
+	maps.Copy(node.Capacity, kube.Resources(l.resourceList("really-has", "", "")))
+	node.Allocatable = maps.Clone(node.Capacity)
+	node.Allocatable["cpu"] -= 80
+	node.Allocatable["memory"] -= 512 << 20
+	cloud := &simulate.Group{
+		Node: node, Boot: l.duration("boot", "1m"), Jitter: l.duration("jitter", "0s"),
+		Ready: l.duration("ready", "2s"), Delete: l.duration("delete", "2s"),
+	}
+	if attach := l.number("attach", 0); attach > 0 {
+		cloud.AttachLimits = map[string]int{driver: attach}
+	}
+	return cloud
 }
 
 // addMachine adds a machine that has no node.
 func (c *Cluster) addMachine(l *line) {
 	g := *c.NodeGroups[l.name()]
 	g.Target++
-	m := c.newMachine(g.ID, c.Now.Add(-l.duration("age", "1m")))
+	m := c.Cloud.NewMachine(g.ID, c.Now.Add(-l.duration("age", "1m")))
 	m.Failure, m.OutOfStock = l.text("failure", ""), l.flag("out-of-stock")
 	c.apply(events.Changes{NodeGroups: []events.NodeGroup{g}, Machines: []events.Machine{m}})
 }
@@ -127,7 +149,7 @@ func (c *Cluster) editNode(l *line) {
 		n = *known
 	}
 	if l.flag("vanishes") {
-		c.deleteNode(n.Name)
+		c.Cloud.DeleteNode(n.Name)
 		return
 	}
 	labels, byHand := map[string]string{}, l.pairs("hand-label")
@@ -136,7 +158,8 @@ func (c *Cluster) editNode(l *line) {
 	}
 	n.Labels, n.HandLabels, n.HandTaints = labels, slices.Sorted(maps.Keys(byHand)), len(l.all("hand-taint")) > 0
 	n.Taints = slices.Concat(n.Taints, l.taints("taint"), l.taints("hand-taint"))
-	n.Ready, n.Cordoned, n.Virtual, n.Pinned, n.Tracked = !l.flag("unready"), l.flag("cordoned"), l.flag("virtual"), l.text("pinned", ""), !l.flag("untracked")
+	n.Ready, n.Cordoned, n.Virtual = !l.flag("unready"), l.flag("cordoned"), l.flag("virtual")
+	n.Pinned, n.Tracked = l.text("pinned", ""), !l.flag("untracked")
 	if l.flag("young") {
 		n.Created = c.Now.Add(-l.duration("age", "0s"))
 	}
@@ -154,9 +177,15 @@ func (c *Cluster) editNode(l *line) {
 	c.apply(events.Changes{Nodes: []events.Node{n}})
 }
 
+// setKubelets says how long pods take to start, and to stop.
+func (c *Cluster) setKubelets(l *line) {
+	c.Workloads.StartTime, c.Workloads.StopTime = l.duration("start", "0s"), l.duration("stop", "0s")
+}
+
 func (c *Cluster) addBudget(l *line) {
 	selector := &events.Selector{Requirements: []events.Requirement{{Key: "app", Operator: "In", Values: []string{l.name()}}}}
-	budget := events.Budget{Name: "default/" + l.name(), Selector: selector, Allowed: l.number("allows", 0), AllowsUnready: l.flag("allows-unready")}
+	budget := events.Budget{Name: "default/" + l.name(), Selector: selector}
+	budget.Allowed, budget.AllowsUnready = l.number("allows", 0), l.flag("allows-unready")
 	c.apply(events.Changes{Budgets: []events.Budget{budget}})
 }
 
@@ -184,8 +213,10 @@ func (c *Cluster) addRule(l *line) {
 		class = *known
 	}
 	rule := events.ClassRule{
-		Tier: l.number("tier", len(class.Rules)), MachineFamily: l.text("family", ""), MinCores: int64(l.number("cores", 0)), MinMemoryGiB: int64(l.number("gib", 0)),
-		NodePools: l.all("pool"), Zones: l.all("zone"), LocationPolicy: l.text("location", ""), ReservationAffinity: l.text("affinity", ""), Reservations: l.all("reservation"),
+		Tier: l.number("tier", len(class.Rules)), MachineFamily: l.text("family", ""),
+		MinCores: int64(l.number("cores", 0)), MinMemoryGiB: int64(l.number("gib", 0)),
+		NodePools: l.all("pool"), Zones: l.all("zone"), LocationPolicy: l.text("location", ""),
+		ReservationAffinity: l.text("affinity", ""), Reservations: l.all("reservation"),
 	}
 	if spot := l.text("spot", ""); spot != "" {
 		rule.Spot = new(parsed(l, spot, strconv.ParseBool))
@@ -202,7 +233,9 @@ func (c *Cluster) addCommitment(l *line) {
 }
 
 func (c *Cluster) addReservation(l *line) {
-	c.apply(events.Changes{Reservations: []events.Reservation{{Name: l.name(), MachineType: l.text("type", ""), Zone: l.text("zone", ""), Count: l.number("count", 0)}}})
+	c.apply(events.Changes{Reservations: []events.Reservation{{
+		Name: l.name(), MachineType: l.text("type", ""), Zone: l.text("zone", ""), Count: l.number("count", 0),
+	}}})
 }
 
 func (c *Cluster) pause(l *line) {
@@ -212,7 +245,7 @@ func (c *Cluster) pause(l *line) {
 // blind makes a kind unreadable, or with "no-more" readable again.
 func (c *Cluster) blind(l *line) {
 	if l.flag("no-more") {
-		c.remove(state.FieldProblems, l.name())
+		c.Remove(state.FieldProblems, l.name())
 		return
 	}
 	c.apply(events.Changes{Problems: []events.Problem{{Object: l.name(), Message: "forbidden", StopsScaleDown: true}}})

@@ -2,11 +2,11 @@ package scenario
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -22,9 +22,9 @@ const driver = "disk.example.com"
 // podOf reads a pod's spec. It goes through the real conversion, as the watcher's pods do.
 func podOf(l *line) *corev1.Pod {
 	app := l.text("app", l.name())
-	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: l.text("namespace", "default"), Labels: l.pairs("label"), Annotations: map[string]string{}}}
+	pod := &corev1.Pod{}
+	pod.Namespace, pod.Labels, pod.Annotations = l.text("namespace", "default"), l.pairs("label"), l.pairs("annotate")
 	pod.Labels["app"] = app
-	maps.Copy(pod.Annotations, l.pairs("annotate"))
 	spec := &pod.Spec
 	spec.Containers = []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: l.resourceList("wants", "100m", "128Mi")}}}
 	for _, kind := range []string{"sidecar", "init"} {
@@ -111,7 +111,8 @@ func addTopology(l *line, spec *corev1.PodSpec, app string) {
 	}
 	for key, value := range l.pairs("prefer") {
 		wish := corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: key, Operator: "In", Values: []string{value}}}}
-		spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution = []corev1.PreferredSchedulingTerm{{Weight: 1, Preference: wish}}
+		preferred := []corev1.PreferredSchedulingTerm{{Weight: 1, Preference: wish}}
+		spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution = preferred
 	}
 }
 
@@ -128,15 +129,14 @@ func (c *Cluster) addPods(l *line) {
 	}
 	pod, shape, _ := kube.Pod(spec)
 	changes.Shapes = []events.Shape{shape}
-	c.shunned[pod.Owner] = l.flag("shunned")
+	c.Scheduler.Vetoes[pod.Owner] = l.flag("shunned")
 	pod.SafeToEvict, pod.DoNotDisrupt, pod.LocalVolumes = l.text("safe", ""), pod.DoNotDisrupt || l.flag("do-not-disrupt"), l.all("local")
-	pod.Gated, pod.Mirror, pod.NominatedNode, pod.Created = l.flag("gated"), l.flag("mirror"), l.text("nominated", ""), c.Now.Add(-l.duration("age", "24h"))
-	pod.Steered = l.flag("steered")
+	pod.Gated, pod.Mirror, pod.Created = l.flag("gated"), l.flag("mirror"), c.Now.Add(-l.duration("age", "24h"))
+	pod.NominatedNode, pod.Steered = l.text("nominated", ""), l.flag("steered")
 	for _, pod.Node = range strings.Split(l.text("on", ""), ",") {
 		pod.Refused = pod.Node == "" && !pod.Gated && !l.flag("unjudged")
 		for range l.number("count", 1) {
-			c.serial++
-			pod.Name = fmt.Sprint(shape.Namespace, "/", l.name(), "-", c.serial)
+			pod.Name = c.Workloads.NewName(shape.Namespace, l.name())
 			if pod.Claims = claimsOf(l, pod.Name, &changes); l.flag("ephemeral") {
 				pod.EphemeralClaims = pod.Claims
 			}
@@ -175,28 +175,31 @@ func (c *Cluster) addDaemon(l *line) {
 	set.Spec.Template = corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}
 	c.apply(events.Changes{DaemonSets: []events.DaemonSet{kube.DaemonSet(set)}})
 	for _, name := range slices.Sorted(maps.Keys(c.Nodes)) {
-		c.startDaemons(c.Nodes[name])
+		c.Workloads.StartDaemons(name)
 	}
 }
 
 // deletePods deletes some of a workload's pods, picked at random.
 func (c *Cluster) deletePods(l *line) {
 	pods := c.PodsOf(l.name())
-	c.random.Shuffle(len(pods), func(i, j int) { pods[i], pods[j] = pods[j], pods[i] })
+	c.Random.Shuffle(len(pods), func(i, j int) { pods[i], pods[j] = pods[j], pods[i] })
 	for _, pod := range pods[:min(l.number("count", len(pods)), len(pods))] {
-		c.remove(state.FieldPods, pod.Name)
+		c.Remove(state.FieldPods, pod.Name)
 	}
 }
 
-// PodsOf returns a workload's pods, by name.
-func (c *Cluster) PodsOf(workload string) []*state.Pod {
-	return c.podsWhere(func(p *state.Pod) bool { return strings.HasSuffix(p.Owner, "/"+workload) })
+// churn has a pod come and go on a node every second, after which the scheduler tries the pending pods again.
+func (c *Cluster) churn(l *line) {
+	pod := events.Pod{Name: "default/brief", Shape: "brief", Node: l.name()}
+	c.apply(events.Changes{Shapes: []events.Shape{{ID: pod.Shape}}, Pods: []events.Pod{pod}})
+	c.Remove(state.FieldPods, pod.Name)
+	c.After(time.Second, func() { c.churn(l) })
 }
 
-func (c *Cluster) podsWhere(is func(*state.Pod) bool) []*state.Pod {
-	var pods []*state.Pod
+// PodsOf returns a workload's pods that are not ending, by name.
+func (c *Cluster) PodsOf(workload string) (pods []*state.Pod) {
 	for _, pod := range c.Pods {
-		if is(pod) {
+		if pod.GoneBy == 0 && strings.HasSuffix(pod.Owner, "/"+workload) {
 			pods = append(pods, pod)
 		}
 	}

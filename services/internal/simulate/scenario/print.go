@@ -27,19 +27,16 @@ func (c *Cluster) preview(l *line) {
 	l.orNothing()
 }
 
-// runFor prints what is ordered during a time, and how the last plan leaves things; "steering" adds the placements.
+// runFor prints what is ordered during a time, and how the last plans leave things; "steering" adds the placements.
 func (c *Cluster) runFor(l *line) {
 	from := len(c.History)
 	c.Run(parsed(l, l.name(), time.ParseDuration))
-	var last *events.Plan
-	for i, step := range c.History {
+	for _, step := range c.History[from:] {
 		if step.Plan != nil {
-			if last = step.Plan; i >= from {
-				printOrders(l, fmt.Sprint(step.At.Sub(Start), " "), last)
-			}
+			printOrders(l, fmt.Sprint(step.At.Sub(Start).Truncate(time.Second), " "), step.Plan)
 		}
 	}
-	printUnchanged(l, last)
+	printUnchanged(l, &c.standing)
 	l.orNothing()
 }
 

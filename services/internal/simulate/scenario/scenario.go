@@ -1,5 +1,4 @@
-// Package scenario is a compact notation for clusters, and a simulation of one
-// on virtual time. Only tests use it.
+// Package scenario is a compact notation for simulated clusters. Only tests use it.
 //
 // A line is a command, a name and key=value options:
 //
@@ -12,7 +11,6 @@ package scenario
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"strconv"
 	"strings"
 	"time"
@@ -20,37 +18,35 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"evenkeel.dev/evenkeel/pkg/events"
-	"evenkeel.dev/evenkeel/services/internal/decide/state"
+	"evenkeel.dev/evenkeel/services/internal/simulate"
 )
 
 // Start is the time at which every scenario begins. What it declares is a day old.
 var Start = events.At(time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC))
 
-// Cluster is a state, and the world behind it.
+var longAgo = Start.Add(-24 * time.Hour)
+
+// Cluster is a simulation with an autoscaler, which work only while it runs.
 type Cluster struct {
-	*state.State
-	Now events.Time
-	// History is everything that the planner and the simulation have done.
+	*simulate.Simulation
+	Autoscaler *simulate.Autoscaler
+	// History is everything that the planner and the drains have done.
 	History []Step
 
-	flags  events.Settings
-	clouds map[string]*cloud // by group
-	// shunned are the owners whose pods the scheduler refuses, for no reason that it shows.
-	shunned map[string]bool
-	drains  []*drain
-	serial  int
-	// changed says that the state has news for the planner, and due is its next timer.
-	changed bool
-	due     events.Time
-	random  *rand.Rand
+	// standing has the unplaced pods and the staying nodes, each from the last plan that looked at them.
+	standing events.Plan
+	flags    events.Settings
+	// cloudLines has the last cloud command for each group.
+	cloudLines map[string]*line
 }
 
-// New returns an empty cluster. The seed orders the scheduler's queue.
+// New returns an empty cluster. The seed orders the scheduler's queue, and breaks its ties.
 func New(seed uint64) *Cluster {
-	return &Cluster{
-		State: state.Of(&events.Changes{}, Start), Now: Start, flags: events.Settings{Flags: map[string][]string{}},
-		clouds: map[string]*cloud{}, shunned: map[string]bool{}, random: rand.New(rand.NewPCG(seed, 0)),
-	}
+	c := &Cluster{Simulation: simulate.New(Start, seed), cloudLines: map[string]*line{}}
+	c.flags.Flags = map[string][]string{}
+	c.Autoscaler = simulate.NewAutoscaler(c.Simulation)
+	c.keepHistory()
+	return c
 }
 
 // TB is the part of testing.TB that reports a bad scenario.
@@ -87,14 +83,7 @@ func (c *Cluster) Do(t TB, script string) string {
 	return strings.Join(append(out, ""), "\n")
 }
 
-func (c *Cluster) apply(changes events.Changes) {
-	c.Apply(&changes, c.Now)
-	c.changed = true
-}
-
-func (c *Cluster) remove(field, key string) {
-	c.apply(events.Changes{Removed: []events.Ref{{Field: field, Key: key}}})
-}
+func (c *Cluster) apply(changes events.Changes) { c.Publish(&changes) }
 
 // line is a command's arguments and output.
 type line struct {

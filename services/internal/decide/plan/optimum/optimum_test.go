@@ -175,11 +175,12 @@ func TestPodsThatSpreadOverZonesAndNodesGetNoMoreNodesThanTheyNeed(t *testing.T)
 					c.Do(t, fmt.Sprintf("pods api on=%s-1 count=%d cpu=500m spread=zone spread=host", zone, start.running))
 				}
 			}
-			c.Do(t, fmt.Sprintf("pods api count=%d cpu=500m spread=zone spread=host\nrun 2m", count))
+			c.Do(t, fmt.Sprintf("pods api count=%d cpu=500m spread=zone spread=host\nrun 2m10s", count))
 			perZone := ((count+2)/3 + start.running + 6) / 7
 			for id, g := range c.NodeGroups {
 				if g.Target > perZone || c.Pending() > 0 {
-					t.Errorf("%d pods from %+v: zone %s has %d nodes where %d do, and %d pods are pending", count, start, id, g.Target, perZone, c.Pending())
+					t.Errorf("%d pods from %+v: zone %s has %d nodes where %d do, and %d pods are pending",
+						count, start, id, g.Target, perZone, c.Pending())
 				}
 			}
 		}
