@@ -24,7 +24,7 @@ func (c *Cluster) put(b *events.Changes, in *intake) {
 		f.put(c, b)
 	}
 	for _, m := range b.Machines {
-		m.NodeGroup = c.text(m.NodeGroup)
+		m.NodeGroup = intern(m.NodeGroup)
 		c.putMachine(&m)
 	}
 	for _, controller := range b.Controllers {

@@ -3,6 +3,7 @@ package state
 import (
 	"fmt"
 	"strings"
+	"unique"
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/selector"
@@ -12,7 +13,6 @@ import (
 // and a plan that visits every node finds them in the processor's cache. What is
 // no longer used stays until the next snapshot.
 type copies struct {
-	texts     map[string]string
 	resources map[string]events.Resources
 	byRules   map[string]*events.Shape
 	terms     map[string][]events.NodeTerm
@@ -21,7 +21,7 @@ type copies struct {
 
 func newCopies() copies {
 	return copies{
-		texts: map[string]string{}, resources: map[string]events.Resources{}, byRules: map[string]*events.Shape{},
+		resources: map[string]events.Resources{}, byRules: map[string]*events.Shape{},
 		terms: map[string][]events.NodeTerm{}, modes: map[string][]string{},
 	}
 }
@@ -34,7 +34,8 @@ func shared[T any](known map[string]T, key string, value T) T {
 	return value
 }
 
-func (c *copies) text(s string) string { return shared(c.texts, s, s) }
+// intern returns a copy of a string that equal ones share.
+func intern(s string) string { return unique.Make(s).Value() }
 
 func (c *copies) amounts(r events.Resources) events.Resources {
 	if len(r) == 0 {
@@ -50,7 +51,7 @@ func (c *copies) shareShape(s *events.Shape) {
 		*s = *first
 		s.ID, s.Labels = id, labels
 	} else {
-		s.Namespace, s.Requests, c.byRules[s.Rules] = c.text(s.Namespace), c.amounts(s.Requests), s
+		s.Namespace, s.Requests, c.byRules[s.Rules] = intern(s.Namespace), c.amounts(s.Requests), s
 	}
 }
 
@@ -59,10 +60,10 @@ func (c *copies) accessModes(modes []string) []string {
 }
 
 func (c *copies) shareClaim(claim *events.VolumeClaim) {
-	claim.Class, claim.AccessModes = c.text(claim.Class), c.accessModes(claim.AccessModes)
+	claim.Class, claim.AccessModes = intern(claim.Class), c.accessModes(claim.AccessModes)
 }
 
 func (c *copies) shareVolume(v *events.Volume) {
-	v.Driver, v.Class, v.AccessModes = c.text(v.Driver), c.text(v.Class), c.accessModes(v.AccessModes)
+	v.Driver, v.Class, v.AccessModes = intern(v.Driver), intern(v.Class), c.accessModes(v.AccessModes)
 	v.NodeAffinity = shared(c.terms, selector.TermsKey(v.NodeAffinity), v.NodeAffinity)
 }

@@ -32,14 +32,14 @@ func (in *intake) take(b *events.Changes, known *copies) {
 	in.shapes = adopt(in.shapes, b.Shapes, in.packs, func(s *events.Shape, given *events.Shape) {
 		*s = *given
 		in.pack(&in.names, &s.ID)
-		s.Labels = in.labels(s.Labels, known)
+		s.Labels = in.labels(s.Labels)
 		known.shareShape(s)
 	})
 	in.pods = adopt(in.pods, b.Pods, in.packs, func(p *Pod, given *events.Pod) {
 		p.Pod = *given
 		in.pack(&in.names, &p.Name, &p.UID)
 		in.pack(&in.references, &p.Shape, &p.Node)
-		p.Owner = known.text(p.Owner)
+		p.Owner = intern(p.Owner)
 	})
 	in.claims = adopt(in.claims, b.VolumeClaims, in.packs, func(claim *events.VolumeClaim, given *events.VolumeClaim) {
 		*claim = *given
@@ -75,14 +75,14 @@ func adopt[T, Given any](to []*T, given []Given, together bool, fill func(*T, *G
 	return to
 }
 
-func (in *intake) labels(given map[string]string, known *copies) map[string]string {
+func (in *intake) labels(given map[string]string) map[string]string {
 	if !in.packs || len(given) == 0 {
 		return given
 	}
 	labels := make(map[string]string, len(given))
 	for key, value := range given {
 		in.pack(&in.names, &value)
-		labels[known.text(key)] = value
+		labels[intern(key)] = value
 	}
 	return labels
 }
@@ -118,7 +118,7 @@ func (c *Cluster) admit(in *intake) {
 	// In this order, a snapshot's nodes are only ever appended to Hosts.
 	slices.SortStableFunc(in.nodes, func(a, b *events.Node) int { return cmp.Compare(a.Name, b.Name) })
 	for _, n := range in.nodes {
-		c.putNode(Host{Node: n, Load: c.Loads.open(n.Name), Zone: c.text(n.Labels[corev1.LabelTopologyZone])})
+		c.putNode(Host{Node: n, Load: c.Loads.open(n.Name), Zone: intern(n.Labels[corev1.LabelTopologyZone])})
 	}
 	for _, pod := range in.pods {
 		if pod.Spec = c.Shapes[pod.Shape]; pod.Spec != nil {
