@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"time"
 
@@ -10,7 +9,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"evenkeel.dev/evenkeel/services/actuator"
-	"evenkeel.dev/evenkeel/services/internal/decide/settings"
 	"evenkeel.dev/evenkeel/services/internal/service"
 )
 
@@ -24,8 +22,10 @@ func (a *actuatorFlags) declare(f *pflag.FlagSet) {
 	c := &a.config
 	f.BoolVar(&c.LeaderElect, "leader-elect", true, "act only while holding Cluster Autoscaler's Lease")
 	f.StringVar(&c.Lease.Name, "leader-elect-resource-name", "cluster-autoscaler", "name of the Lease")
-	f.DurationVar(&c.Lease.Duration, "leader-elect-lease-duration", 15*time.Second, "time after which a Lease that is not renewed is taken over")
-	f.DurationVar(&c.Lease.RenewDeadline, "leader-elect-renew-deadline", 10*time.Second, "time after which a holder that cannot renew stops acting")
+	f.DurationVar(&c.Lease.Duration, "leader-elect-lease-duration", 15*time.Second,
+		"time after which a Lease that is not renewed is taken over")
+	f.DurationVar(&c.Lease.RenewDeadline, "leader-elect-renew-deadline", 10*time.Second,
+		"time after which a holder that cannot renew stops acting")
 	f.DurationVar(&c.Lease.RetryPeriod, "leader-elect-retry-period", 2*time.Second, "time between attempts to take or renew the Lease")
 	f.BoolVar(&a.writeStatus, "write-status-configmap", true, "keep the status in a ConfigMap")
 	f.StringVar(&c.StatusConfigMap, "status-config-map-name", "cluster-autoscaler-status", "name of the status ConfigMap")
@@ -33,36 +33,28 @@ func (a *actuatorFlags) declare(f *pflag.FlagSet) {
 }
 
 func newActuator() *cobra.Command {
-	var d daemon
-	var providers providerFlags
 	var p pipeline
 	cmd := &cobra.Command{
 		Use:   "actuator",
 		Short: "Carry out a cluster's plans",
 		Args:  cobra.NoArgs,
 	}
-	d.declare(cmd, "")
-	providers.declare(cmd.Flags())
+	p.daemon.declare(cmd, "")
+	p.providers.declare(cmd.Flags())
 	p.actuator.declare(cmd.Flags())
-	cmd.Flags().BoolVar(&p.actuator.config.DryRun, "dry-run", false, "change nothing, even if the watcher was not given --dry-run")
+	cmd.Flags().BoolVar(&p.dryRun, "dry-run", false, "change nothing, even if the watcher was not given --dry-run")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		if p.Kube, p.Provider, err = providers.open(slog.Default()); err != nil {
+		if p.daemon.kube, p.provider, err = p.providers.open(slog.Default()); err != nil {
 			return err
 		}
-		d.kube = p.Kube
-		return d.serve(cmd, p.act)
+		return p.daemon.serve(cmd, p.act)
 	}
 	return cmd
 }
 
 func (p *pipeline) act(ctx context.Context, link service.Link) error {
-	given, err := settings.Parse(p.Settings)
-	if err != nil {
-		return fmt.Errorf("actuator: %w", err)
-	}
 	config := p.actuator.config
-	config.Link, config.Kube, config.Provider = link, p.Kube, p.Provider
-	config.DryRun = config.DryRun || given.DryRun
+	config.Link, config.Kube, config.Provider, config.DryRun = link, p.daemon.kube, p.provider, p.dryRun
 	if !p.actuator.writeStatus {
 		config.StatusConfigMap = ""
 	}

@@ -87,18 +87,15 @@ func (e *explainFlags) answer(cmd *cobra.Command, args []string, progress *repor
 	if err != nil {
 		return nil, err
 	}
-	if err := e.source.providers.addCatalogue(cmd.Context(), c); err != nil {
-		return nil, err
-	}
 	progress.Step("planning")
 	now := events.At(time.Now())
 	q.TimersPassed = true
-	answer, err := explain.Ask(state.Of(c.snapshot, now), now, q)
+	answer, err := explain.Ask(state.Of(c.Snapshot, now), now, q)
 	switch {
-	case err != nil && c.read != nil:
-		return nil, fmt.Errorf("%w. %s", err, c.read)
-	case c.read != nil:
-		answer.FromFiles(c.read, c.gaps)
+	case err != nil && c.Read != nil:
+		return nil, fmt.Errorf("%w. %s", err, c.Read)
+	case c.Read != nil:
+		answer.FromFiles(c.Read, c.Gaps)
 	}
 	return answer, err
 }

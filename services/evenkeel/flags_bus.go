@@ -97,7 +97,8 @@ type openBus struct {
 	// URL is where other processes can reach the bus.
 	URL    string
 	server *embedded.Server
-	gate   *bus.Conn
+	// forReaders answers the requests of readers for consumers.
+	forReaders *bus.Conn
 }
 
 // open connects, or starts the embedded server. The caller must call close.
@@ -116,15 +117,14 @@ func (b *busFlags) open(logger *slog.Logger) (*openBus, error) {
 		o.Bus, o.URL, o.Sole = o.server.Bus, o.server.URL(), true
 		return o, nil
 	}
-	if o.URL == "" {
-		o.URL = os.Getenv("NATS_URL")
-	}
+	o.URL = cmp.Or(o.URL, os.Getenv("NATS_URL"))
 	if o.URL == "" {
 		return nil, errors.New("no bus to talk to: give --nats-url, or set NATS_URL")
 	}
 	o.Bus, err = bus.Connect(o.URL, b.options(logger)...)
 	// A proxy with no server behind it, such as a mesh's sidecar, accepts and then hangs up.
-	if _, unreachable := errors.AsType[net.Error](err); b.waits && (unreachable || errors.Is(err, nats.ErrNoServers) || errors.Is(err, io.EOF)) {
+	_, unreachable := errors.AsType[net.Error](err)
+	if b.waits && (unreachable || errors.Is(err, nats.ErrNoServers) || errors.Is(err, io.EOF)) {
 		logger.Warn("cannot connect to NATS; retrying", "nats", redacted(o.URL), "error", err)
 		o.Bus, err = bus.Connect(o.URL, append(b.options(logger), nats.RetryOnFailedConnect(true))...)
 	}
@@ -185,15 +185,15 @@ func (b *busFlags) serveReaders(o *openBus) (err error) {
 	}
 	// The main connection reports outages, and a reader must not be able to fill the log.
 	quiet := slog.New(slog.DiscardHandler)
-	if o.gate, err = bus.Connect(o.URL, append(b.options(quiet), nats.RetryOnFailedConnect(true))...); err != nil {
+	if o.forReaders, err = bus.Connect(o.URL, append(b.options(quiet), nats.RetryOnFailedConnect(true))...); err != nil {
 		return fmt.Errorf("connect to NATS at %s: %w", redacted(o.URL), err)
 	}
-	return readers.Serve(o.gate)
+	return readers.Serve(o.forReaders)
 }
 
 func (o *openBus) close() {
-	if o.gate != nil {
-		o.gate.Close()
+	if o.forReaders != nil {
+		o.forReaders.Close()
 	}
 	if o.server == nil {
 		o.Bus.Close()

@@ -51,13 +51,7 @@ func (p *providerFlags) checkedCatalogue(machines cloud) (feed catalogue.Feed, e
 }
 
 // addCatalogue reads it once. A cloud that does not give its prices is only a problem.
-func (p *providerFlags) addCatalogue(ctx context.Context, c *cluster) (err error) {
-	var machines cloud
-	if c.live != nil {
-		if _, machines, err = p.open(slog.New(slog.DiscardHandler)); err != nil {
-			return err
-		}
-	}
+func (p *providerFlags) addCatalogue(ctx context.Context, snapshot *events.Changes, machines cloud) error {
 	feed := p.catalogueOf(machines)
 	if feed == nil {
 		return nil
@@ -66,6 +60,6 @@ func (p *providerFlags) addCatalogue(ctx context.Context, c *cluster) (err error
 	if _, is := feed.(catalogue.CloudFeed); is && err != nil {
 		found.Problems, err = []events.Problem{{Object: catalogue.Object, Message: err.Error()}}, nil
 	}
-	kube.AddAll(c.snapshot, kube.InventoryFacts(found))
+	kube.AddAll(snapshot, kube.InventoryFacts(found))
 	return err
 }

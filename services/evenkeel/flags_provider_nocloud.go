@@ -11,5 +11,6 @@ import (
 var openAKS, openGKE = notBuilt, notBuilt
 
 func notBuilt(managed.Config) (*managed.Provider, error) {
-	return nil, errors.New("--cloud-provider: this binary was built with the tag nocloud, as by `make demo`; `make build` makes one with AKS and GKE")
+	return nil, errors.New("--cloud-provider: this binary was built with the tag nocloud, as by `make demo`; " +
+		"`make build` makes one with AKS and GKE")
 }

@@ -9,11 +9,12 @@ import (
 	"strings"
 	"syscall"
 
+	"evenkeel.dev/evenkeel/services/evenkeel/internal/heap"
 	"evenkeel.dev/evenkeel/services/internal/present/report"
 )
 
 func main() {
-	paceCollector()
+	heap.Pace()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	if err := newRoot().ExecuteContext(ctx); err != nil {

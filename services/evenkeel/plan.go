@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/evenkeel/internal/source"
 	"evenkeel.dev/evenkeel/services/evenkeel/internal/whatif"
 	"evenkeel.dev/evenkeel/services/internal/decide/groups"
 	"evenkeel.dev/evenkeel/services/internal/decide/plan"
@@ -66,7 +67,7 @@ func (p *planFlags) plan(cmd *cobra.Command, progress *report.Progress) (result 
 	if slices.Contains(p.add, "-") && slices.Contains(p.source.files, "-") {
 		return result, errors.New("-f and --add cannot both read stdin")
 	}
-	added, err := readSome(p.add, cmd.InOrStdin())
+	added, err := source.Manifests(p.add, cmd.InOrStdin())
 	if err != nil {
 		return result, fmt.Errorf("--add: %w", err)
 	}
@@ -74,25 +75,22 @@ func (p *planFlags) plan(cmd *cobra.Command, progress *report.Progress) (result 
 	if err != nil {
 		return result, err
 	}
-	if err := p.source.providers.addCatalogue(cmd.Context(), c); err != nil {
-		return result, err
-	}
 	progress.Step("planning")
 	now := events.At(time.Now())
-	if result.Read = c.read; len(p.add) > 0 {
-		answer, err := whatif.Ask(c.snapshot, now, c.objects, added)
+	if result.Read = c.Read; len(p.add) > 0 {
+		answer, err := whatif.Ask(c.Snapshot, now, c.Objects, added)
 		if err != nil {
 			return result, err
 		}
 		result.state, result.Plan, result.WhatIf = answer.State, answer.Plan, answer.Effect
 	} else {
-		result.state = state.Of(c.snapshot, now)
+		result.state = state.Of(c.Snapshot, now)
 		result.Plan = plan.Preview(result.state, now)
 	}
-	if c.live == nil && len(p.add) > 0 {
-		c.objects = manifest.Distinct(append(c.objects, added.Objects...))
+	if c.Live == nil && len(p.add) > 0 {
+		c.Objects = manifest.Distinct(append(c.Objects, added.Objects...))
 	}
-	planWorkloads(cmd.Context(), result.Plan, result.state, c.objects, c.live)
+	planWorkloads(cmd.Context(), result.Plan, result.state, c.Objects, c.Live)
 	return result, nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -79,21 +80,22 @@ type proportionalFlags struct {
 
 func (p *proportionalFlags) declare(f *pflag.FlagSet) {
 	f.StringVar(&p.targets, "target", "", "workloads to scale by --configmap, such as deployment/coredns, separated by commas")
-	f.StringVar(&p.namespace, "namespace", os.Getenv("MY_POD_NAMESPACE"), "namespace of the targets and the ConfigMap; $MY_POD_NAMESPACE if not given")
+	f.StringVar(&p.namespace, "namespace", os.Getenv("MY_POD_NAMESPACE"),
+		"namespace of the targets and the ConfigMap; $MY_POD_NAMESPACE if not given")
 	f.StringVar(&p.configMap, "configmap", "", "name of the ConfigMap that holds the rules")
 	f.StringVar(&p.defaults, "default-params", "", `rules to create a missing ConfigMap with, such as {"linear":{"nodesPerReplica":16}}`)
 	f.IntVar(&p.maxFailures, "max-sync-failures", 0, "failed polls in a row after which to exit; 0 is no limit")
-	f.Int32Var(&p.periodSeconds, "poll-period-seconds", int32(proportional.DefaultPeriod/time.Second), "time between reads of the ConfigMap, and between limited steps")
+	f.Int32Var(&p.periodSeconds, "poll-period-seconds", int32(proportional.DefaultPeriod/time.Second),
+		"time between reads of the ConfigMap, and between limited steps")
 	f.StringVar(&p.nodeLabels, "nodelabels", "", "label selector of the nodes that count")
 	f.BoolVar(&p.dryRun, "dry-run", false, "say what would change, but change nothing")
 	f.BoolVar(&p.version, "version", false, "print the version and exit")
 
 	// Existing manifests pass glog's flags. The log always goes to stderr.
 	ignored := pflag.NewFlagSet("glog", pflag.ContinueOnError)
-	for _, name := range []string{"logtostderr", "alsologtostderr"} {
-		ignored.Bool(name, false, "")
-	}
-	for _, name := range []string{"log-backtrace-at", "log-dir", "log-link", "logbuflevel", "log-flush-frequency", "stderrthreshold", "vmodule"} {
+	ignored.Bool("logtostderr", false, "")
+	ignored.Bool("alsologtostderr", false, "")
+	for name := range strings.FieldsSeq("log-backtrace-at log-dir log-link logbuflevel log-flush-frequency stderrthreshold vmodule") {
 		ignored.String(name, "", "")
 	}
 	ignored.VisitAll(func(flag *pflag.Flag) { flag.Hidden = true })

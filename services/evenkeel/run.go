@@ -5,18 +5,17 @@ import (
 	"log/slog"
 
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/rest"
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/settings"
 	"evenkeel.dev/evenkeel/services/internal/provider/catalogue"
 	"evenkeel.dev/evenkeel/services/internal/service"
+	"evenkeel.dev/evenkeel/services/proportional"
+	"evenkeel.dev/evenkeel/services/subsets"
 	"evenkeel.dev/evenkeel/services/watcher"
 )
 
 func newRun() *cobra.Command {
-	var d daemon
-	var providers providerFlags
 	var p pipeline
 	cmd := &cobra.Command{
 		Use:   "run",
@@ -25,45 +24,58 @@ func newRun() *cobra.Command {
   evenkeel run --cloud-config management.yaml --node-group-auto-discovery clusterapi:clusterName=shop --data-dir /var/lib/evenkeel`,
 		Args: cobra.NoArgs,
 	}
-	d.declare(cmd, ":8085")
-	d.bus.declareRetention(cmd.Flags())
-	d.bus.declareEmbedded(cmd.Flags())
-	providers.declare(cmd.Flags())
+	p.declareWatcher(cmd, ":8085")
+	bus := &p.daemon.bus
+	bus.declareEmbedded(cmd.Flags())
 	p.actuator.declare(cmd.Flags())
 	p.status.declare(cmd.Flags(), defaultStatusAddress)
-	declareDropIn(cmd)
-	given := settings.Declare(cmd.Flags())
-	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		parsed, err := settings.Parse(*given)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		err := p.openWatcher()
+		if err == nil && bus.url == "" && bus.dataDir == "" {
+			bus.stateDir, err = stateFolder(bus.cluster, p.daemon.kube.Host, p.dryRun)
+		}
 		if err != nil {
 			return err
 		}
-		p.Settings = *given
-		if p.Kube, p.Provider, err = providers.open(slog.Default()); err != nil {
-			return err
-		}
-		if p.Catalogue, err = providers.checkedCatalogue(p.Provider); err != nil {
-			return err
-		}
-		d.kube = p.Kube
-		if d.bus.url == "" && d.bus.dataDir == "" {
-			if d.bus.stateDir, err = stateFolder(d.bus.cluster, p.Kube.Host, parsed.DryRun); err != nil {
-				return err
-			}
-		}
-		return d.serve(cmd, p.run)
+		return p.daemon.serve(cmd, p.run)
 	}
 	return cmd
 }
 
-// pipeline is every service of one cluster.
+// pipeline is the services of one cluster that talk to it. A command declares the flags of those that it runs.
 type pipeline struct {
-	Kube      *rest.Config
-	Provider  cloud
-	Catalogue catalogue.Feed
-	Settings  events.Settings
+	daemon    daemon
+	providers providerFlags
+	settings  *events.Settings
 	actuator  actuatorFlags
 	status    statusFlag
+
+	provider  cloud
+	catalogue catalogue.Feed
+	// dryRun is told to each service directly, since until the watcher's first snapshot the log has the last run's settings.
+	dryRun bool
+}
+
+func (p *pipeline) declareWatcher(cmd *cobra.Command, address string) {
+	p.daemon.declare(cmd, address)
+	p.daemon.bus.declareRetention(cmd.Flags())
+	p.providers.declare(cmd.Flags())
+	declareDropIn(cmd)
+	p.settings = settings.Declare(cmd.Flags())
+}
+
+// openWatcher checks the flags of declareWatcher. It makes no request.
+func (p *pipeline) openWatcher() error {
+	parsed, err := settings.Parse(*p.settings)
+	if err != nil {
+		return err
+	}
+	p.dryRun = parsed.DryRun
+	if p.daemon.kube, p.provider, err = p.providers.open(slog.Default()); err != nil {
+		return err
+	}
+	p.catalogue, err = p.providers.checkedCatalogue(p.provider)
+	return err
 }
 
 // run runs the services until ctx ends.
@@ -79,11 +91,16 @@ func (p *pipeline) run(ctx context.Context, link service.Link) error {
 		func(ctx context.Context) error { return runGrouper(ctx, link) },
 		func(ctx context.Context) error { return runPlanner(ctx, link) },
 		func(ctx context.Context) error { return p.act(ctx, link) },
-		func(ctx context.Context) error { return p.scaleWorkloads(ctx, link) },
+		func(ctx context.Context) error {
+			return proportional.Run(ctx, proportional.Config{Link: link, Kube: p.daemon.kube, DryRun: p.dryRun})
+		},
+		func(ctx context.Context) error {
+			return subsets.Run(ctx, subsets.Config{Link: link, Kube: p.daemon.kube, DryRun: p.dryRun})
+		},
 		func(ctx context.Context) error { return p.status.beside(ctx, link) },
 	)
 }
 
 func (p *pipeline) watch(ctx context.Context, link service.Link) error {
-	return watcher.Run(ctx, watcher.Config{Link: link, Kube: p.Kube, Provider: p.Provider, Catalogue: p.Catalogue, Settings: p.Settings})
+	return watcher.Run(ctx, watcher.Config{Link: link, Kube: p.daemon.kube, Provider: p.provider, Catalogue: p.catalogue, Settings: *p.settings})
 }

@@ -6,14 +6,18 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 
 	"evenkeel.dev/evenkeel/services/internal/service"
 	"evenkeel.dev/evenkeel/services/internal/service/telemetry"
 )
+
+const readyTimeout = 3 * time.Second
 
 // daemon is what the commands that run until they are stopped have in common:
 // the bus, telemetry and the --address server.
@@ -85,6 +89,25 @@ func (d *daemon) ready(o *openBus) error {
 		return err
 	}
 	return o.Health.Ready()
+}
+
+// apiReady returns a check that asks the API server, if the command has one, whether it is ready.
+func apiReady(ctx context.Context, config *rest.Config) (func() error, error) {
+	if config == nil {
+		return func() error { return nil }, nil
+	}
+	client, err := discovery.NewDiscoveryClientForConfig(config)
+	if err != nil {
+		return nil, fmt.Errorf("workload cluster: %w", err)
+	}
+	return func() error {
+		ctx, cancel := context.WithTimeout(ctx, readyTimeout)
+		defer cancel()
+		if err := client.RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error(); err != nil {
+			return fmt.Errorf("the API server is not ready: %w", err)
+		}
+		return nil
+	}, nil
 }
 
 type task = func(context.Context) error

@@ -2,42 +2,28 @@ package main
 
 import (
 	"context"
-	"log/slog"
 
 	"github.com/spf13/cobra"
 
+	"evenkeel.dev/evenkeel/services/evenkeel/internal/heap"
 	"evenkeel.dev/evenkeel/services/grouper"
-	"evenkeel.dev/evenkeel/services/internal/decide/settings"
 	"evenkeel.dev/evenkeel/services/internal/service"
 	"evenkeel.dev/evenkeel/services/planner"
 )
 
 func newWatcher() *cobra.Command {
-	var d daemon
-	var providers providerFlags
+	var p pipeline
 	cmd := &cobra.Command{
 		Use:   "watcher",
 		Short: "Publish a cluster's objects and settings to its log",
 		Args:  cobra.NoArgs,
 	}
-	d.declare(cmd, "")
-	d.bus.declareRetention(cmd.Flags())
-	providers.declare(cmd.Flags())
-	declareDropIn(cmd)
-	given := settings.Declare(cmd.Flags())
-	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		if _, err := settings.Parse(*given); err != nil {
+	p.declareWatcher(cmd, "")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if err := p.openWatcher(); err != nil {
 			return err
 		}
-		p := pipeline{Settings: *given}
-		if p.Kube, p.Provider, err = providers.open(slog.Default()); err != nil {
-			return err
-		}
-		if p.Catalogue, err = providers.checkedCatalogue(p.Provider); err != nil {
-			return err
-		}
-		d.kube = p.Kube
-		return d.serve(cmd, p.watch)
+		return p.daemon.serve(cmd, p.watch)
 	}
 	return cmd
 }
@@ -67,7 +53,7 @@ func newFleetCommand(name, short string, run func(context.Context, service.Link)
 	only.Usage, only.DefValue = "serve only this cluster, instead of a share of all", ""
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return d.serve(cmd, func(ctx context.Context, link service.Link) error {
-			go spareCatchUp(ctx, func() bool { return link.Health.Begun() == nil && link.Health.Ready() == nil })
+			go heap.DoubleUntil(ctx, func() bool { return link.Health.Begun() == nil && link.Health.Ready() == nil })
 			if only.Changed {
 				return run(ctx, link)
 			}

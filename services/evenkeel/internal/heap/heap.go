@@ -1,4 +1,5 @@
-package main
+// Package heap sets how far the heap may grow between two collections.
+package heap
 
 import (
 	"context"
@@ -22,16 +23,16 @@ const (
 
 var catchingUp atomic.Bool
 
-// paceCollector sets the headroom anew after each collection.
-func paceCollector() {
+// Pace sets the headroom anew after each collection.
+func Pace() {
 	setHeadroom()
 	// A cleanup runs once its object has been collected. The smallest objects share their allocation, and might never be.
-	runtime.AddCleanup(new([32]byte), func(struct{}) { paceCollector() }, struct{}{})
+	runtime.AddCleanup(new([32]byte), func(struct{}) { Pace() }, struct{}{})
 }
 
-// spareCatchUp lets the heap double until a service has read its log. Most of
+// DoubleUntil lets the heap double until a service has read its log. Most of
 // what it decodes is soon garbage, and each collection marks all the rest again.
-func spareCatchUp(ctx context.Context, caughtUp func() bool) {
+func DoubleUntil(ctx context.Context, caughtUp func() bool) {
 	catchingUp.Store(true)
 	_ = wait.PollUntilContextCancel(ctx, 100*time.Millisecond, false, func(context.Context) (bool, error) { return caughtUp(), nil })
 	catchingUp.Store(false)

@@ -1,4 +1,4 @@
-package main
+package heap
 
 import (
 	"runtime"
@@ -11,7 +11,7 @@ import (
 
 func TestTheHeadroomFollowsTheHeap(t *testing.T) {
 	t.Setenv("GOGC", "")
-	paceCollector()
+	Pace()
 	percent := func() uint64 {
 		runtime.GC()
 		sample := []metrics.Sample{{Name: "/gc/gogc:percent"}}
@@ -21,7 +21,7 @@ func TestTheHeadroomFollowsTheHeap(t *testing.T) {
 	large := make([]byte, 4*leastHeadroom)
 	servicetest.Eventually(t, "a large heap grows by half", func() bool { return percent() == leastPercent })
 	var caughtUp atomic.Bool
-	go spareCatchUp(t.Context(), caughtUp.Load)
+	go DoubleUntil(t.Context(), caughtUp.Load)
 	servicetest.Eventually(t, "it doubles during a catch-up", func() bool { return percent() == catchUpPercent })
 	caughtUp.Store(true)
 	servicetest.Eventually(t, "a catch-up ends", func() bool { return percent() == leastPercent })
