@@ -50,8 +50,9 @@ func TestExplainReadsFilesAndTheBus(t *testing.T) {
 func TestABusyPortStopsTheStatusCommandButNotScaling(t *testing.T) {
 	nats := servicetest.NewServer(t, &server.Options{})
 	busy := nats.Addr().(*net.TCPAddr).String()
-	if _, err := execute(t.Context(), "status", "--nats-url", nats.ClientURL(), "--status-address", busy); !strings.Contains(fmt.Sprint(err), "--status-address") {
-		t.Errorf("status: got %v", err)
+	_, refusal := execute(t.Context(), "status", "--nats-url", nats.ClientURL(), "--status-address", busy)
+	if !strings.Contains(fmt.Sprint(refusal), "--status-address") {
+		t.Errorf("status: got %v", refusal)
 	}
 	var log strings.Builder
 	err := statusFlag(busy).beside(t.Context(), service.Link{Logger: slog.New(slog.NewTextHandler(&log, nil))})

@@ -43,7 +43,8 @@ func TestPlanAddsWhatAWorkloadNeedsBeyondThePendingPods(t *testing.T) {
 
 func TestPlanTakesGroupsFromPoolLabels(t *testing.T) {
 	const cluster = `
-{apiVersion: v1, kind: Node, metadata: {name: one, labels: {eks.amazonaws.com/nodegroup: web, team: x}}, status: {capacity: {cpu: 4, memory: 8Gi, pods: 9}}}
+{apiVersion: v1, kind: Node, metadata: {name: one, labels: {eks.amazonaws.com/nodegroup: web, team: x}},
+  status: {capacity: {cpu: 4, memory: 8Gi, pods: 9}}}
 ---
 apiVersion: v1
 kind: PodList

@@ -102,5 +102,6 @@ func (p *pipeline) run(ctx context.Context, link service.Link) error {
 }
 
 func (p *pipeline) watch(ctx context.Context, link service.Link) error {
-	return watcher.Run(ctx, watcher.Config{Link: link, Kube: p.daemon.kube, Provider: p.provider, Catalogue: p.catalogue, Settings: *p.settings})
+	config := watcher.Config{Link: link, Kube: p.daemon.kube, Provider: p.provider, Catalogue: p.catalogue, Settings: *p.settings}
+	return watcher.Run(ctx, config)
 }

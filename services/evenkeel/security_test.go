@@ -102,7 +102,8 @@ func TestEachServiceWorksWithinItsPermissionsAndNoFurther(t *testing.T) {
 	}
 
 	for name, link := range links {
-		forbidden := []string{"$JS.API.STREAM.DELETE.evenkeel-test", "$JS.API.STREAM.UPDATE.evenkeel-test", "$JS.API.STREAM.MSG.DELETE.evenkeel-test"}
+		forbidden := []string{"$JS.API.STREAM.DELETE.evenkeel-test", "$JS.API.STREAM.UPDATE.evenkeel-test",
+			"$JS.API.STREAM.MSG.DELETE.evenkeel-test"}
 		if name != "watcher" {
 			forbidden = append(forbidden, "$JS.API.STREAM.PURGE.evenkeel-test")
 		}
@@ -215,7 +216,8 @@ func TestACredentialsFile(t *testing.T) {
 	if err := accounts.Store(system, must(jwt.NewAccountClaims(system).Encode(operator))); err != nil {
 		t.Fatal(err)
 	}
-	nats := servicetest.NewServer(t, &server.Options{TrustedKeys: []string{must(operator.PublicKey())}, AccountResolver: accounts, SystemAccount: system})
+	nats := servicetest.NewServer(t, &server.Options{TrustedKeys: []string{must(operator.PublicKey())}, AccountResolver: accounts,
+		SystemAccount: system})
 	flags := busFlags{url: nats.ClientURL(), cluster: "test"}
 	if _, err := flags.open(slog.Default()); err == nil || !strings.Contains(err.Error(), "Authorization Violation") {
 		t.Errorf("no credentials gave %v", err)

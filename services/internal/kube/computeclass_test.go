@@ -28,7 +28,8 @@ func TestAGKEClassIsReadAsItIs(t *testing.T) {
 		},
 	}})
 	equal(t, got.Problems, []events.Problem{{Object: name,
-		Message: "evenkeel does not act on spec.nodePoolAutoCreation, spec.priorities[1].gpu.driverVersion, spec.priorityDefaults.nodeSystemConfig"}})
+		Message: "evenkeel does not act on spec.nodePoolAutoCreation, spec.priorities[1].gpu.driverVersion, " +
+			"spec.priorityDefaults.nodeSystemConfig"}})
 }
 
 func TestInvalidPolicyIsAProblemAndTheRestWorks(t *testing.T) {

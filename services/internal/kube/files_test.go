@@ -53,10 +53,11 @@ func mentions(t *testing.T, text string, parts ...string) {
 
 func TestAMalformedObjectIsNamedWithItsField(t *testing.T) {
 	for spec, want := range map[string]string{
-		"containers: [{resources: {limits: {cpu: -1}}}]":                  "spec.containers[0].resources.limits.cpu is negative",
-		"containers: [{resources: {limits: {cpu: lots}}}]":                "spec.containers[0].resources.limits.cpu: cannot be",
-		"tolerations: [{operator: exists}]":                               `spec.tolerations[0].operator is "exists"`,
-		"topologySpreadConstraints: [{whenUnsatisfiable: DoNotSchedule}]": "maxSkew must be at least 1; spec.topologySpreadConstraints[0].topologyKey is missing",
+		"containers: [{resources: {limits: {cpu: -1}}}]":   "spec.containers[0].resources.limits.cpu is negative",
+		"containers: [{resources: {limits: {cpu: lots}}}]": "spec.containers[0].resources.limits.cpu: cannot be",
+		"tolerations: [{operator: exists}]":                `spec.tolerations[0].operator is "exists"`,
+		"topologySpreadConstraints: [{whenUnsatisfiable: DoNotSchedule}]": "maxSkew must be at least 1; " +
+			"spec.topologySpreadConstraints[0].topologyKey is missing",
 	} {
 		_, err := tryConvert(object("v1", "Pod", "name: p, namespace: shop", "spec: {"+spec+"}"))
 		mentions(t, fmt.Sprint(err), "stdin: Pod shop/p: ", want)
@@ -81,12 +82,14 @@ func TestNodes(t *testing.T) {
 			{manager: kubectl-label, fieldsV1: {"f:metadata": {"f:labels": {".": {}, "f:team": {}}}}},
 			{manager: kubectl-taint, fieldsV1: {"f:spec": {"f:taints": {}}}}]`,
 		`spec: {taints: [{key: virtual-kubelet.io/provider, effect: NoSchedule}]},
-		status: {capacity: {cpu: 1500m, memory: 9Ei, hugepages-2Mi: 0}, conditions: [{type: Ready, status: "True"}, {type: DiskPressure, status: "True"}]}`))
+		status: {capacity: {cpu: 1500m, memory: 9Ei, hugepages-2Mi: 0},
+			conditions: [{type: Ready, status: "True"}, {type: DiskPressure, status: "True"}]}`))
 	size := events.Resources{"cpu": 1500, "memory": 1<<45 - 1}
 	equal(t, got.Nodes, []events.Node{{
 		Name: "one", Machine: "ns/m", Labels: map[string]string{"team": "a", "os": "linux"}, Capacity: size, Allocatable: size,
 		Taints:  []events.Taint{{Key: "virtual-kubelet.io/provider", Effect: "NoSchedule"}},
-		Tracked: true, HandLabels: []string{"team"}, HandTaints: true, Ready: true, Impaired: true, Virtual: true, Pinned: "karpenter.sh/do-not-disrupt",
+		Tracked: true, HandLabels: []string{"team"}, HandTaints: true, Ready: true, Impaired: true, Virtual: true,
+		Pinned: "karpenter.sh/do-not-disrupt",
 	}})
 }
 
@@ -108,7 +111,8 @@ func TestClaims(t *testing.T) {
 		claim("binding", "spec: {volumeName: w, storageClassName: disk}, status: {phase: Pending}"))
 	equal(t, got.StorageClasses, []events.StorageClass{{Name: "disk", Driver: "ebs.csi.aws.com", WaitsForPod: true, Default: true}})
 	equal(t, got.VolumeClaims, []events.VolumeClaim{
-		{Name: "default/defaulted", Class: "disk"}, {Name: "default/classless"}, {Name: "default/bound", Volume: "v", Class: "disk"}, {Name: "default/binding"},
+		{Name: "default/defaulted", Class: "disk"}, {Name: "default/classless"}, {Name: "default/bound", Volume: "v", Class: "disk"},
+		{Name: "default/binding"},
 	})
 }
 

@@ -35,7 +35,8 @@ func TestRequests(t *testing.T) {
 }
 
 func TestAHandWrittenPodGetsTheServersDefaults(t *testing.T) {
-	got := shapeOf(t, "spec: {priorityClassName: low, hostNetwork: true, schedulerName: default-scheduler, containers: [{ports: [{containerPort: 80, hostIP: 0.0.0.0}]}]}",
+	got := shapeOf(t, "spec: {priorityClassName: low, hostNetwork: true, schedulerName: default-scheduler, "+
+		"containers: [{ports: [{containerPort: 80, hostIP: 0.0.0.0}]}]}",
 		object("scheduling.k8s.io/v1", "PriorityClass", "name: low", "value: -20"))
 	equal(t, got, events.Shape{
 		ID: got.ID, Rules: got.Rules, Namespace: "default", Labels: map[string]string{"hash": "h1"},
@@ -47,7 +48,8 @@ func TestLabelKeysAreMergedOnce(t *testing.T) {
 	for selector, want := range map[string]string{"{}": "h1", "{matchExpressions: [{key: hash, operator: In, values: [h0]}]}": "h0"} {
 		term := "topologyKey: zone, matchLabelKeys: [hash, absent], labelSelector: " + selector
 		got := shapeOf(t, `spec: {affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{`+term+`}]}},
-			topologySpreadConstraints: [{maxSkew: 1, whenUnsatisfiable: DoNotSchedule, `+term+`}, {maxSkew: 2, whenUnsatisfiable: ScheduleAnyway, `+term+`}]}`)
+			topologySpreadConstraints: [{maxSkew: 1, whenUnsatisfiable: DoNotSchedule, `+term+`},
+				{maxSkew: 2, whenUnsatisfiable: ScheduleAnyway, `+term+`}]}`)
 		merged := &events.Selector{Requirements: []events.Requirement{{Key: "hash", Operator: "In", Values: []string{want}}}}
 		equal(t, got.Spread, []events.Spread{{TopologyKey: "zone", MaxSkew: 1, Selector: merged}})
 		equal(t, got.AntiAffinity, []events.PodTerm{{TopologyKey: "zone", Selector: merged, Namespaces: []string{"default"}}})
@@ -57,7 +59,8 @@ func TestLabelKeysAreMergedOnce(t *testing.T) {
 func TestADaemonSetsPodsShareAShape(t *testing.T) {
 	pod := func(node, owner string) string {
 		return object("v1", "Pod", "name: "+node+", ownerReferences: [{kind: "+owner+", name: d, controller: true}]",
-			"spec: {affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchFields: [{key: metadata.name, operator: In, values: ["+node+"]}]}]}}}}")
+			"spec: {affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: "+
+				"{nodeSelectorTerms: [{matchFields: [{key: metadata.name, operator: In, values: ["+node+"]}]}]}}}}")
 	}
 	equal(t, len(convert(t, pod("a", "DaemonSet"), pod("b", "DaemonSet")).Shapes), 1)
 	equal(t, len(convert(t, pod("a", "Job"), pod("b", "Job")).Shapes), 2)
@@ -69,9 +72,11 @@ func TestPods(t *testing.T) {
 		object("v1", "Pod", "name: unjudged", "status: {phase: Pending}"),
 		object("v1", "Pod", "name: gated", "spec: {schedulingGates: [{name: g}]}"),
 		object("v1", "Pod", "name: done", "status: {phase: Succeeded}"),
-		object("v1", "Pod", `name: delayed, creationTimestamp: "1970-01-01T00:00:01Z", annotations: {cluster-autoscaler.kubernetes.io/pod-scale-up-delay: 2s}`,
+		object("v1", "Pod", `name: delayed, creationTimestamp: "1970-01-01T00:00:01Z",
+			annotations: {cluster-autoscaler.kubernetes.io/pod-scale-up-delay: 2s}`,
 			`status: {conditions: [{type: PodScheduled, status: "False", reason: Unschedulable, message: full}]}`),
-		object("v1", "Pod", `name: bound, annotations: {cluster-autoscaler.kubernetes.io/safe-to-evict: "False", cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: "a, b"}`,
+		object("v1", "Pod", `name: bound, annotations: {cluster-autoscaler.kubernetes.io/safe-to-evict: "False",
+			cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: "a, b"}`,
 			`spec: {nodeName: one, volumes: [{name: b, emptyDir: {}}, {name: c, hostPath: {}}, {name: d, emptyDir: {medium: Memory}},
 				{name: e, ephemeral: {}}, {name: f, persistentVolumeClaim: {claimName: data}}]}`)).Pods
 	for i := range got {
@@ -80,7 +85,8 @@ func TestPods(t *testing.T) {
 	equal(t, got, []events.Pod{
 		{Name: "default/bare", Refused: true}, {Name: "default/unjudged"}, {Name: "default/gated", Gated: true},
 		{Name: "default/delayed", Created: 1000, NotBefore: 3000, Refused: true, Refusal: "full"},
-		{Name: "default/bound", Node: "one", SafeToEvict: "false", EphemeralClaims: []string{"default/bound-e"}, LocalVolumes: []string{"c"}, Claims: []string{"default/bound-e", "default/data"}},
+		{Name: "default/bound", Node: "one", SafeToEvict: "false", EphemeralClaims: []string{"default/bound-e"}, LocalVolumes: []string{"c"},
+			Claims: []string{"default/bound-e", "default/data"}},
 	})
 }
 

@@ -100,7 +100,8 @@ func TestOtherFlagsShowOtherDecisionsAndTheirPrice(t *testing.T) {
 	_, cluster := live(t)
 	file := record(t, cluster.Log, time.Time{})
 	got, table := run(t, file, map[string][]string{"max-nodes-total": {"4"}})
-	if len(got.Differences) == 0 || got.Differences[0].PriceChange != -0.5 || !strings.Contains(table, "+ no node for 2 pods of Job/shop/batch") {
+	if len(got.Differences) == 0 || got.Differences[0].PriceChange != -0.5 ||
+		!strings.Contains(table, "+ no node for 2 pods of Job/shop/batch") {
 		t.Error(table)
 	}
 	if got.PriceChange >= 0 || !strings.Contains(table, "In all, the replayed orders cost") {
@@ -118,8 +119,10 @@ func TestAPlanThatDiffersIsShown(t *testing.T) {
 	t.Parallel()
 	for want, alter := range map[string]func(*events.Plan){
 		"- grow MachineDeployment/default/a 1 → 9\n    + grow MachineDeployment/default/a 1 → 2": func(p *events.Plan) { p.ScaleUp[0].To = 9 },
-		"- scaleUp[0].reasons[0].message: other":                                                 func(p *events.Plan) { p.ScaleUp[0].Reasons[0].Message = "other" },
-		"- input.hash: 0":                                                                        func(p *events.Plan) { p.Input.Hash = "0" },
+		"- scaleUp[0].reasons[0].message: other": func(p *events.Plan) {
+			p.ScaleUp[0].Reasons[0].Message = "other"
+		},
+		"- input.hash: 0": func(p *events.Plan) { p.Input.Hash = "0" },
 	} {
 		_, cluster := live(t)
 		plan := servicetest.AwaitScaleUp(t, cluster.Log, 0)
@@ -140,7 +143,8 @@ func TestAPublishedRecordingDrivesAPlannerAlone(t *testing.T) {
 		t.Errorf("a live log gave %v", err)
 	}
 	publisher.Link.Cluster = "copy"
-	if _, err := publisher.Publish(t.Context(), bytes.NewReader(file[:len(file)-1])); err == nil || slices.Contains(must(link.Bus.Clusters(t.Context())), "copy") {
+	if _, err := publisher.Publish(t.Context(), bytes.NewReader(file[:len(file)-1])); err == nil ||
+		slices.Contains(must(link.Bus.Clusters(t.Context())), "copy") {
 		t.Errorf("a cut file gave %v, or was published in part", err)
 	}
 	publisher.Speed = 100

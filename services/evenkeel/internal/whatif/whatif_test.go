@@ -30,12 +30,14 @@ items:
 ---
 {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data-db-1}, spec: {volumeName: kept}}
 ---
-{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: disk, annotations: {storageclass.kubernetes.io/is-default-class: "true"}}}
+{apiVersion: storage.k8s.io/v1, kind: StorageClass,
+  metadata: {name: disk, annotations: {storageclass.kubernetes.io/is-default-class: "true"}}}
 `
 
 func workload(kind, name, spec, cpu string) string {
 	version := map[bool]string{true: "batch/v1", false: "apps/v1"}[kind == "Job"]
-	return fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {name: %s}, spec: {template: {spec: {containers: [{resources: {limits: {cpu: %s}}}]}}, %s}}",
+	return fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {name: %s}, "+
+		"spec: {template: {spec: {containers: [{resources: {limits: {cpu: %s}}}]}}, %s}}",
 		version, kind, name, cpu, spec)
 }
 
@@ -105,16 +107,18 @@ func TestNewClaimsGetTheDefaultClassAndOldOnesKeepTheirVolume(t *testing.T) {
 		"default/data-db-2": {Name: "default/data-db-2", Class: "disk"},
 		"default/shared":    {Name: "default/shared", Class: "disk"},
 	}
-	if diff := cmp.Diff(want, map[string]*events.VolumeClaim(s.VolumeClaims)) + cmp.Diff([]string{"default/data-db-2"}, s.Pods["default/db-2"].Claims); diff != "" {
+	if diff := cmp.Diff(want, map[string]*events.VolumeClaim(s.VolumeClaims)) +
+		cmp.Diff([]string{"default/data-db-2"}, s.Pods["default/db-2"].Claims); diff != "" {
 		t.Error(diff)
 	}
 }
 
 func TestBadWorkloadsAreRefused(t *testing.T) {
 	for text, want := range map[string]string{
-		workload("Deployment", "a", "replicas: 2000000000", "1"):       "limit of 150000 pods",
-		workload("Deployment", "a", "replicas: -1", "1"):               "negative",
-		workload("Deployment", "a", "", "-1"):                          "stdin: Deployment a: spec.template.spec.containers[0].resources.limits.cpu is negative",
+		workload("Deployment", "a", "replicas: 2000000000", "1"): "limit of 150000 pods",
+		workload("Deployment", "a", "replicas: -1", "1"):         "negative",
+		workload("Deployment", "a", "", "-1"): "stdin: Deployment a: " +
+			"spec.template.spec.containers[0].resources.limits.cpu is negative",
 		"{apiVersion: apps/v1, kind: Deployment, metadata: {name: a}}": "spec.template.spec.containers is missing",
 	} {
 		if _, err := apply(t, text); err == nil || !strings.Contains(err.Error(), want) {

@@ -16,7 +16,8 @@ import (
 // history draws changes to a few pods, shapes, nodes and machines, and returns them with what they leave.
 func history(t *rapid.T) (all []*events.Changes, left *events.Changes) {
 	pick := func(choices ...string) string { return rapid.SampledFrom(choices).Draw(t, "") }
-	repels := []events.PodTerm{{}, {Selector: &events.Selector{Requirements: []events.Requirement{{Key: "app", Operator: "In", Values: []string{"a", "b"}}}}}}
+	repels := []events.PodTerm{{}, {Selector: &events.Selector{Requirements: []events.Requirement{{Key: "app", Operator: "In",
+		Values: []string{"a", "b"}}}}}}
 	small := events.Shape{ID: "small", Requests: events.Resources{"cpu": 100}, Labels: map[string]string{"app": "a"}, Priority: new(int32(1))}
 	large := events.Shape{ID: "large", Requests: events.Resources{"cpu": 900, "memory": 5, "gpu": 1}, AntiAffinity: repels}
 	all = []*events.Changes{{Shapes: []events.Shape{small, large}}}
@@ -25,9 +26,11 @@ func history(t *rapid.T) (all []*events.Changes, left *events.Changes) {
 		ref, change := events.Ref{Field: pick(FieldPods, FieldNodes, FieldMachines, FieldShapes), Key: pick("a", "b", "c")}, &events.Changes{}
 		switch ref.Field {
 		case FieldPods:
-			change.Pods = []events.Pod{{Name: ref.Key, Shape: pick("small", "large"), Node: pick("", "a", "b"), Claims: []string{pick("x", "y"), pick("x", "y")}}}
+			change.Pods = []events.Pod{{Name: ref.Key, Shape: pick("small", "large"), Node: pick("", "a", "b"),
+				Claims: []string{pick("x", "y"), pick("x", "y")}}}
 		case FieldNodes:
-			change.Nodes = []events.Node{{Name: ref.Key, Labels: map[string]string{pick("x", "y"): ""}, ProviderID: pick("", "x://1", "x://2"), Machine: pick("", "a", "b")}}
+			change.Nodes = []events.Node{{Name: ref.Key, Labels: map[string]string{pick("x", "y"): ""}, ProviderID: pick("", "x://1", "x://2"),
+				Machine: pick("", "a", "b")}}
 		case FieldMachines:
 			change.Machines = []events.Machine{{ID: ref.Key, ProviderID: pick("", "x://z/1", "x://2"), Node: pick("", "a", "b")}}
 		case FieldShapes:
@@ -145,7 +148,8 @@ func TestASnapshotMayBeCutAnywhereAndInAnyOrder(t *testing.T) {
 func TestPackedNamesStayWhole(t *testing.T) {
 	objects := events.Changes{Shapes: []events.Shape{{ID: "s"}}}
 	for _, length := range []int{1, 9000, 9001, 40000, 2} {
-		objects.Pods = append(objects.Pods, events.Pod{Name: strings.Repeat("n", length), UID: strings.Repeat("u", length-1), Shape: "s", Node: "node"})
+		objects.Pods = append(objects.Pods, events.Pod{Name: strings.Repeat("n", length), UID: strings.Repeat("u", length-1), Shape: "s",
+			Node: "node"})
 	}
 	s := Of(&objects, 1)
 	for _, want := range objects.Pods {

@@ -72,8 +72,10 @@ func TestEveryFormGivesTheSameObjects(t *testing.T) {
 		"list with CRLF":  strings.ReplaceAll(list, "\n", "\r\n"),
 		"indented list":   "kind: List\nitems:\n  - " + jsonA + "\n  - " + jsonB,
 		"flow list":       "kind: List\nitems: [" + jsonA + ",\n  " + jsonB + "]",
-		"anchors":         "apiVersion: v1\nkind: PodList\nitems:\n- &a {metadata: {name: a}, spec: {nodeName: né}}\n- <<: *a\n  metadata: {name: b}\n",
-		"typed list":      "apiVersion: v1\nkind: PodList\nitems:\n- {metadata: {name: a}, spec: {nodeName: né}}\n- {metadata: {name: b}, spec: {nodeName: né}}\n",
+		"anchors": "apiVersion: v1\nkind: PodList\nitems:\n" +
+			"- &a {metadata: {name: a}, spec: {nodeName: né}}\n- <<: *a\n  metadata: {name: b}\n",
+		"typed list": "apiVersion: v1\nkind: PodList\nitems:\n" +
+			"- {metadata: {name: a}, spec: {nodeName: né}}\n- {metadata: {name: b}, spec: {nodeName: né}}\n",
 		"empty lists":     "kind: List\nitems: []\n---\nkind: List\nitems:\n---\n" + clean,
 		"JSON list":       `{"kind":"List","items":[` + jsonA + "," + jsonB + "]}",
 		"JSON dump":       jsonDump(jsonA + "," + jsonB),
@@ -216,9 +218,10 @@ func TestFilesAndFoldersWithoutADocumentAreNamed(t *testing.T) {
 
 func TestDecodeNamesTheField(t *testing.T) {
 	for field, want := range map[string]string{
-		"containers: [{name: a}, {resources: {requests: {memory: 4GB}}}]": `stdin: Pod a: spec.containers[1].resources.requests.memory: cannot be "4GB"`,
-		"nodeSelector: {spot: true}":                                      "spec.nodeSelector.spot: cannot be true: it must be text",
-		"tolerations: {key: a}":                                           "spec.tolerations: cannot be a map",
+		"containers: [{name: a}, {resources: {requests: {memory: 4GB}}}]": "stdin: Pod a: " +
+			`spec.containers[1].resources.requests.memory: cannot be "4GB"`,
+		"nodeSelector: {spot: true}": "spec.nodeSelector.spot: cannot be true: it must be text",
+		"tolerations: {key: a}":      "spec.tolerations: cannot be a map",
 	} {
 		objects, err := read(podA + "  " + field)
 		if err != nil {
@@ -271,7 +274,8 @@ func TestAFilePastTheLimitIsRefusedUnread(t *testing.T) {
 	if err := file.Truncate(manifest.MaxBytes + 1); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := manifest.Read([]string{file.Name()}, nil); err == nil || !strings.Contains(err.Error(), "sparse.yaml: it is larger than the limit of 8 GiB") {
+	if _, err := manifest.Read([]string{file.Name()}, nil); err == nil ||
+		!strings.Contains(err.Error(), "sparse.yaml: it is larger than the limit of 8 GiB") {
 		t.Error(err)
 	}
 }

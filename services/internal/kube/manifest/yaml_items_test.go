@@ -18,7 +18,8 @@ func drawList(t *rapid.T) string {
 		"u: |\n    a\u2028    b", "v: yes", "<<: {a: &x 3}", "w: |\n", "? x",
 	}
 	between := []string{
-		"- \n", "-\n", "- {}\n", "- kind: 7\n", "- ~\n", "- - x\n", "# note\n", "\n", "...\n", "---\n", "--- |\n", "text\n", "other:\n", "\t\n", "  \"\n", "  ]\n",
+		"- \n", "-\n", "- {}\n", "- kind: 7\n", "- ~\n", "- - x\n", "# note\n", "\n", "...\n", "---\n", "--- |\n", "text\n", "other:\n", "\t\n",
+		"  \"\n", "  ]\n",
 		"\rother:\n", "\r...\n", "kind: List\n---\nitems:\n", "kind: List\n...\n%TAG !! tag:example.com,2026:\n---\nitems:\n",
 	}
 	pick := func(choices ...string) string { return rapid.SampledFrom(choices).Draw(t, "") }

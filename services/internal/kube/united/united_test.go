@@ -120,15 +120,16 @@ func (c *cluster) expect(counts string) *Decision {
 
 func TestBadSpecsNameTheField(t *testing.T) {
 	for want, edit := range map[string][]string{
-		"spec.replicas must not be negative":       {"replicas: 6", "replicas: -1"},
-		`spec.replicas: cannot be "six"`:           {"replicas: 6", "replicas: six"},
-		"spec.selector must not be empty":          {"{matchLabels: {app: web}}", "{}"},
-		"spec.template must have exactly one":      {"deploymentTemplate", "jobTemplate"},
-		"Template.metadata.labels do not match":    {"metadata: {labels: {app: web}}", "metadata: {}"},
-		"template.metadata.labels do not match":    {`"web"`, "other"},
-		"Template.spec.replicas must not be set":   {"minReadySeconds", "replicas"},
-		"spec.template.spec.containers[0].image":   {"image: v1", "image: 1"},
-		"rollingUpdate.partition must not be set":  {"deployment", "statefulSet", "minReadySeconds: 3", "updateStrategy: {rollingUpdate: {partition: 1}}"},
+		"spec.replicas must not be negative":     {"replicas: 6", "replicas: -1"},
+		`spec.replicas: cannot be "six"`:         {"replicas: 6", "replicas: six"},
+		"spec.selector must not be empty":        {"{matchLabels: {app: web}}", "{}"},
+		"spec.template must have exactly one":    {"deploymentTemplate", "jobTemplate"},
+		"Template.metadata.labels do not match":  {"metadata: {labels: {app: web}}", "metadata: {}"},
+		"template.metadata.labels do not match":  {`"web"`, "other"},
+		"Template.spec.replicas must not be set": {"minReadySeconds", "replicas"},
+		"spec.template.spec.containers[0].image": {"image: v1", "image: 1"},
+		"rollingUpdate.partition must not be set": {"deployment", "statefulSet", "minReadySeconds: 3",
+			"updateStrategy: {rollingUpdate: {partition: 1}}"},
 		"cannot be used with reserveUnschedulable": {"deployment", "statefulSet", "  topology:", reserving},
 		`subsets[1].name "a" is used twice`:        {"name: b", "name: a"},
 		`subsets[1].name "B"`:                      {"name: b", "name: B"},
@@ -146,7 +147,8 @@ func TestBadSpecsNameTheField(t *testing.T) {
 
 func TestWorkloadIsConfinedAndPatched(t *testing.T) {
 	c := newCluster(t,
-		"{name: a}, {name: b}", `{name: a, nodeSelectorTerm: {matchExpressions: [{key: zone, operator: Exists}]}, tolerations: [{operator: Exists}],
+		"{name: a}, {name: b}", `{name: a, nodeSelectorTerm: {matchExpressions: [{key: zone, operator: Exists}]},
+			tolerations: [{operator: Exists}],
             patch: {spec: {containers: [{name: main, image: v2}]}}}`,
 		"spec: {containers: [{name: main, image: v1}]}", `spec:
             containers: [{name: main, image: v1, args: [x]}]
@@ -202,7 +204,8 @@ func TestWritesAreFewAndGrowthComesFirst(t *testing.T) {
 	if d.Writes[0].Subset != "b" || d.Writes[0].Reshape {
 		t.Errorf("got %+v", d.Writes)
 	}
-	if half := d.Partial(1); half.To != 8 || fmt.Sprint(half.Subsets) != "[{a 3 3} {b 3 5}]" || !strings.HasPrefix(half.Reasons[0].Message, "1 of 2") {
+	if half := d.Partial(1); half.To != 8 || fmt.Sprint(half.Subsets) != "[{a 3 3} {b 3 5}]" ||
+		!strings.HasPrefix(half.Reasons[0].Message, "1 of 2") {
 		t.Errorf("after one write: %+v", half)
 	}
 }
@@ -219,7 +222,8 @@ func TestOrphansAreAdoptedAndOthersLeftAlone(t *testing.T) {
 		}
 	}
 	d := c.expect("a:3 b:3")
-	if len(d.Writes) != 2 || !d.Writes[0].Create || d.Writes[1].Create || !metav1.IsControlledBy(d.Writes[1].Object, c.Checked) || d.Obsolete != nil {
+	if len(d.Writes) != 2 || !d.Writes[0].Create || d.Writes[1].Create || !metav1.IsControlledBy(d.Writes[1].Object, c.Checked) ||
+		d.Obsolete != nil {
 		t.Errorf("got %+v, and %v obsolete", d.Writes, d.Obsolete)
 	}
 }
