@@ -79,6 +79,8 @@ type CreateGroup struct {
 	Spot        bool   `json:"spot,omitempty"`
 	Max         int    `json:"max"`
 	GroupOrigin
+	// Placing asks that new nodes register with the placing taint, where it can be set and lifted.
+	Placing bool `json:"placing,omitempty"`
 	// Capacity to AttachLimits are the machine type's, for a provider that must declare them.
 	Capacity     Resources         `json:"capacity,omitempty"`
 	TypeLabels   map[string]string `json:"typeLabels,omitempty"`

@@ -49,6 +49,8 @@ func (p *providerFlags) declare(f *pflag.FlagSet) {
 	f.StringVar(&p.managed.Cluster, "cloud-cluster", "",
 		"aks, gke: the cluster, as its Azure resource ID or projects/PROJECT/locations/LOCATION/clusters/NAME")
 	f.StringVar(&p.managed.Endpoint, "cloud-endpoint", "", "aks, gke: URL of the cloud's API, in place of the public one")
+	f.StringVar(&p.managed.PriceEndpoint, "cloud-price-endpoint", "",
+		"aks, gke: URL of the cloud's price list, in place of --cloud-endpoint or the public one")
 	f.StringVar(&p.managed.Ledger, "cloud-ledger", "kube-system/evenkeel-ledger",
 		"aks, gke: ConfigMap in which requests to the cloud are noted")
 }

@@ -8,12 +8,13 @@ import (
 
 	"evenkeel.dev/evenkeel/services/internal/kube"
 	"evenkeel.dev/evenkeel/services/internal/kube/manifest"
+	"evenkeel.dev/evenkeel/services/internal/provider/catalogue"
 	"evenkeel.dev/evenkeel/services/sandbox"
 )
 
 func newSandbox() *cobra.Command {
 	var config sandbox.Config
-	var kubeconfig, management string
+	var kubeconfig, management, types string
 	var groups []string
 	cmd := &cobra.Command{
 		Use:   "sandbox",
@@ -26,6 +27,13 @@ say what the cloud delivers for each group; docs/sandbox.md lists them.`,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if config.Groups, err = manifest.Read(groups, cmd.InOrStdin()); err != nil {
 				return err
+			}
+			if types != "" {
+				found, err := catalogue.ReadFile(types)
+				if err != nil {
+					return err
+				}
+				config.MachineTypes = found.MachineTypes
 			}
 			if config.Kube, err = kube.Config(kubeconfig); err != nil {
 				return err
@@ -47,6 +55,7 @@ say what the cloud delivers for each group; docs/sandbox.md lists them.`,
 	f.DurationVar(&config.Timing.BootTaint, "boot-taint-time", 2*time.Second, "time for which a Ready node keeps its group's boot taints")
 	f.DurationVar(&config.Timing.Delete, "delete-time", 2*time.Second, "time until a deleted machine is gone")
 	f.StringArrayVar(&groups, "groups", nil, "file or folder of node groups to create at the start, unless they exist (repeatable)")
+	f.StringVar(&types, "catalogue", "", "file of machine types, for the machines whose template names one")
 	f.StringArrayVar(&config.VirtualNodes, "virtual-node", nil, "name of a virtual-kubelet node to register (repeatable)")
 	f.BoolVar(&config.NodeLeases, "node-leases", true, "renew the nodes' Leases, which only a node lifecycle controller needs")
 	return cmd

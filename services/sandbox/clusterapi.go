@@ -27,6 +27,7 @@ const (
 	kindMachine    = "Machine"
 	kindCluster    = "Cluster"
 	kindTemplate   = "SandboxMachineTemplate"
+	kindKubeadm    = "KubeadmConfigTemplate"
 	kindNode       = "Node"
 	kindPod        = "Pod"
 	kindLease      = "Lease"
@@ -68,10 +69,22 @@ type spec struct {
 	ProviderID        string         `json:"providerID,omitempty"`
 	FailureDomain     string         `json:"failureDomain,omitempty"`
 	InfrastructureRef reference      `json:"infrastructureRef,omitzero"`
+	Bootstrap         bootstrap      `json:"bootstrap,omitzero"`
 	Taints            []corev1.Taint `json:"taints,omitempty"`
 
 	// Of infrastructure templates.
 	InstanceType string `json:"instanceType,omitempty"`
+
+	// Of kubeadm's templates.
+	JoinConfiguration struct {
+		NodeRegistration struct {
+			Taints []corev1.Taint `json:"taints,omitempty"`
+		} `json:"nodeRegistration"`
+	} `json:"joinConfiguration,omitzero"`
+}
+
+type bootstrap struct {
+	ConfigRef reference `json:"configRef,omitzero"`
 }
 
 type template struct {
@@ -170,7 +183,9 @@ type clusterAPI struct {
 
 func (c clusterAPI) resource(kind string) schema.GroupVersionResource {
 	r := schema.GroupVersionResource{Group: apiGroup, Version: c.version, Resource: strings.ToLower(kind) + "s"}
-	if strings.HasSuffix(kind, "Template") {
+	if kind == kindKubeadm {
+		r.Group = "bootstrap." + apiGroup
+	} else if strings.HasSuffix(kind, "Template") {
 		r.Group = infrastructureGroup
 	}
 	return r

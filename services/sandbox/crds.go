@@ -18,7 +18,7 @@ const versionLabel = prefix + "version"
 
 var (
 	crdResource = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
-	crdKinds    = []string{kindDeployment, kindSet, kindPool, kindMachine, kindCluster, kindTemplate}
+	crdKinds    = []string{kindDeployment, kindSet, kindPool, kindMachine, kindCluster, kindTemplate, kindKubeadm}
 )
 
 // installCRDs writes nothing unless every Cluster API CRD is absent or ours.

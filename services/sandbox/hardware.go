@@ -11,6 +11,9 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/provider/hint"
 )
 
 const (
@@ -23,7 +26,10 @@ type hardware struct {
 	group *object
 	// infrastructure is the group's infrastructure template, or an empty object.
 	infrastructure *object
-	terms          terms
+	// machineType is the zero one unless the catalogue has the template's.
+	machineType events.MachineType
+	joinTaints  []corev1.Taint
+	terms       terms
 }
 
 // node is the machine's node as it registers: not ready yet.
@@ -57,8 +63,17 @@ func (h hardware) capacity() corev1.ResourceList {
 			capacity[name] = amount
 		}
 	}
+	maps.Copy(capacity, quantities(h.machineType.Capacity))
 	maps.Copy(capacity, h.terms.capacity)
 	return capacity
+}
+
+func quantities(amounts events.Resources) corev1.ResourceList {
+	list := corev1.ResourceList{}
+	for name, amount := range amounts {
+		list[corev1.ResourceName(name)] = resource.MustParse(hint.FormatAmount(name, amount))
+	}
+	return list
 }
 
 // allocatable holds back about what managed Kubernetes services do.
@@ -79,6 +94,9 @@ func (h hardware) allocatable(capacity corev1.ResourceList) corev1.ResourceList 
 		}
 		allocatable[name] = amount
 	}
+	if h.terms.reserved == nil && h.terms.capacity == nil {
+		maps.Copy(allocatable, quantities(h.machineType.Allocatable))
+	}
 	return allocatable
 }
 
@@ -95,6 +113,7 @@ func (h hardware) labels(name string) map[string]string {
 		}
 	}
 	maps.Copy(labels, parsePairs(h.group.Annotations[declared+"labels"]))
+	maps.Copy(labels, h.machineType.Labels)
 	maps.Copy(labels, h.terms.labels)
 	for label := range labels {
 		if dropped, ok := strings.CutSuffix(label, "-"); ok {
@@ -115,8 +134,11 @@ func reachesNode(label string) bool {
 
 func (h hardware) taints() []corev1.Taint {
 	annotated, _ := parseTaints(h.group.Annotations[declared+"taints"]) // As with a bad amount.
+	for _, t := range h.machineType.Taints {
+		annotated = append(annotated, corev1.Taint{Key: t.Key, Value: t.Value, Effect: corev1.TaintEffect(t.Effect)})
+	}
 	var taints []corev1.Taint
-	for _, taint := range slices.Concat(h.group.template().Spec.Taints, annotated, h.terms.taints, h.terms.bootTaints) {
+	for _, taint := range slices.Concat(h.group.template().Spec.Taints, h.joinTaints, annotated, h.terms.taints, h.terms.bootTaints) {
 		taints = append(slices.DeleteFunc(taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) }), taint)
 	}
 	return taints

@@ -47,7 +47,7 @@ status: {capacity: {cpu: 8, memory: 16Gi}, nodeInfo: {architecture: arm64}}
 	if err != nil {
 		t.Fatal(err)
 	}
-	node := hardware{group, infrastructure, terms}.node(parse(t, "metadata: {name: m}"))
+	node := hardware{group: group, infrastructure: infrastructure, terms: terms}.node(parse(t, "metadata: {name: m}"))
 
 	if diff := cmp.Diff(map[string]string{
 		corev1.LabelHostname: "m", corev1.LabelOSStable: "linux", corev1.LabelArchStable: "arm64", corev1.LabelTopologyZone: "zone-a",

@@ -9,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"evenkeel.dev/evenkeel/pkg/events"
 )
 
 const (
@@ -44,7 +46,7 @@ func (s *sandbox) syncMachine(ctx context.Context, k key) error {
 	case invalid != nil, machine.Spec.ProviderID == "", failed(machine):
 		return nil //nolint:nilerr // Reported by the group.
 	case machine.Status.NodeRef.Name == "":
-		return s.boot(ctx, machine, hardware{group: group, infrastructure: new(object), terms: terms})
+		return s.boot(ctx, machine, hardware{group: group, terms: terms})
 	default:
 		return s.finishBooting(ctx, machine, terms)
 	}
@@ -54,12 +56,18 @@ func (s *sandbox) boot(ctx context.Context, machine *object, h hardware) error {
 	if !s.waited(machine.key(), "boot "+string(machine.UID), h.terms.Boot) {
 		return s.setPhase(ctx, machine, phaseProvisioning)
 	}
-	if ref := machine.Spec.InfrastructureRef; ref.Kind == kindTemplate {
-		infrastructure, err := s.api.get(ctx, key{ref.Kind, machine.Namespace, ref.Name})
-		if unlessGone(err) != nil {
-			return fmt.Errorf("read %s %s: %w", ref.Kind, ref.Name, err)
-		}
-		h.infrastructure = cmp.Or(infrastructure, h.infrastructure)
+	var err error
+	if h.infrastructure, err = s.template(ctx, machine, machine.Spec.InfrastructureRef, kindTemplate); err != nil {
+		return err
+	}
+	kubeadm, err := s.template(ctx, machine, machine.Spec.Bootstrap.ConfigRef, kindKubeadm)
+	if err != nil {
+		return err
+	}
+	h.joinTaints = kubeadm.template().Spec.JoinConfiguration.NodeRegistration.Taints
+	named := func(t events.MachineType) bool { return t.Name == h.infrastructure.template().Spec.InstanceType }
+	if at := slices.IndexFunc(s.MachineTypes, named); at >= 0 {
+		h.machineType = s.MachineTypes[at]
 	}
 	node := h.node(machine)
 	if err := s.registerNode(ctx, node, h.drivers(node.Name)); err != nil {
@@ -70,6 +78,18 @@ func (s *sandbox) boot(ctx context.Context, machine *object, h hardware) error {
 		ref.APIVersion, ref.Kind = "v1", kindNode
 	}
 	return s.api.patch(ctx, machine, fields{"status": status{Phase: phaseRunning, NodeRef: ref}}, "status")
+}
+
+// template returns an empty object unless the reference names one of this kind that exists.
+func (s *sandbox) template(ctx context.Context, machine *object, ref reference, kind string) (*object, error) {
+	if ref.Kind != kind {
+		return new(object), nil
+	}
+	found, err := s.api.get(ctx, key{kind, machine.Namespace, ref.Name})
+	if unlessGone(err) != nil {
+		return nil, fmt.Errorf("read %s %s: %w", kind, ref.Name, err)
+	}
+	return cmp.Or(found, new(object)), nil
 }
 
 // finishBooting makes a registered node Ready, then lifts its boot taints.

@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
 
+	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/kube/manifest"
 )
 
@@ -31,6 +32,8 @@ type Config struct {
 	Timing  Timing
 	// Groups are Cluster API objects to create at the start, unless they exist.
 	Groups []manifest.Object
+	// MachineTypes say what a machine is whose template names one of them.
+	MachineTypes []events.MachineType
 	// VirtualNodes are the names of virtual-kubelet nodes to register.
 	VirtualNodes []string
 	// NodeLeases keeps a node lifecycle controller from declaring the nodes unreachable.

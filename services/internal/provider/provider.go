@@ -44,7 +44,7 @@ type Resizer interface {
 	// Spare makes sure that no request of an earlier process can still begin the
 	// machine's removal. It says whether that has begun already, or is over.
 	Spare(ctx context.Context, group, machine string) (leaving bool, err error)
-	// Recover finishes or undoes the removals that a crash interrupted.
+	// Recover finishes or undoes the removals that a crash interrupted, and deletes what it left of created groups.
 	Recover(ctx context.Context) error
 }
 
@@ -67,12 +67,17 @@ func Refuse(format string, args ...any) error {
 }
 
 // GrowthError is what Grow returns for its last attempt's error, which may be nil.
-func GrowthError(group string, err error) error {
+func GrowthError(group string, err error) error { return purchaseError("resize "+group, err) }
+
+// CreationError is the same for Create.
+func CreationError(group string, err error) error { return purchaseError("create "+group, err) }
+
+func purchaseError(what string, err error) error {
 	switch {
 	case err == nil || errors.Is(err, ErrRefused):
 		return err
 	case IsShortage(err.Error()):
 		return fmt.Errorf("%w: %w", ErrOutOfStock, err)
 	}
-	return fmt.Errorf("resize %s: %w", group, err)
+	return fmt.Errorf("%s: %w", what, err)
 }

@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -42,6 +44,7 @@ import (
 type both interface {
 	provider.Source
 	provider.Resizer
+	provider.Creator
 }
 
 type group = providertest.Group
@@ -56,6 +59,11 @@ type backend interface {
 	resize(group string, size int)
 	runOut(group string)
 	gate() *providertest.Gate
+	// made lists all that exists of created groups.
+	made() []string
+	adopt(group string)
+	// large is a machine type with 16 cores and 64 GiB.
+	large() string
 }
 
 // backends has every provider. A new one is added here.
@@ -164,6 +172,7 @@ type played struct {
 	opener func(managed.Config) (*managed.Provider, error)
 	// shortage and quota are the cloud's codes.
 	shortage, quota string
+	largeType       string
 	google          *providertest.Google
 }
 
@@ -181,6 +190,7 @@ func newAKS(s *stage, groups []group) backend {
 	server := httptest.NewTLSServer(azure.Handler())
 	p := s.play(&azure.World, providertest.AKSCluster, server)
 	p.shortage, p.quota = "ZonalAllocationFailed", "OperationNotAllowed"
+	p.largeType = providertest.Sizes[1].Azure
 	p.opener = func(config managed.Config) (*managed.Provider, error) {
 		return aks.New(config, &azfake.TokenCredential{}, azcore.ClientOptions{Transport: server.Client()})
 	}
@@ -191,6 +201,7 @@ func newGKE(s *stage, groups []group) backend {
 	google := providertest.NewGoogle(groups...)
 	p := s.play(&google.World, providertest.GKECluster, httptest.NewServer(google.Handler()))
 	p.shortage, p.quota, p.google = "ZONE_RESOURCE_POOL_EXHAUSTED", "QUOTA_EXCEEDED", google
+	p.largeType = providertest.Sizes[1].Google
 	p.opener = func(config managed.Config) (*managed.Provider, error) {
 		signedIn := oauth2.NewClient(context.Background(), oauth2.StaticTokenSource(&oauth2.Token{AccessToken: "made-up"}))
 		return gke.New(config, option.WithHTTPClient(signedIn))
@@ -199,11 +210,34 @@ func newGKE(s *stage, groups []group) backend {
 }
 
 func (p *played) open() both                    { return must(p.opener(p.config)) }
-func (p *played) id(group string) string        { return p.GroupID(group) }
+func (p *played) large() string                 { return p.largeType }
 func (p *played) staying(group string) []string { return new(p.Group(group)).Staying() }
 func (p *played) resize(group string, size int) { p.Resize(group, size) }
 func (p *played) runOut(name string)            { p.Edit(name, func(g *group) { g.Fault = p.shortage }) }
 func (p *played) gate() *providertest.Gate      { return &p.Gate }
+
+func (p *played) id(group string) string {
+	if strings.HasPrefix(group, "ek") {
+		return group
+	}
+	return p.GroupID(group)
+}
+
+func (p *played) made() (names []string) {
+	for _, g := range p.Groups() {
+		if g.Created {
+			names = append(names, g.Name())
+		}
+	}
+	return names
+}
+
+func (p *played) adopt(name string) {
+	p.Edit(name, func(g *group) {
+		g.Tags, g.Writes = maps.Clone(g.Tags), g.Writes+1
+		delete(g.Tags, managed.CreatedTag)
+	})
+}
 
 // sandboxed is Cluster API, played by the sandbox.
 type sandboxed struct {
@@ -229,8 +263,14 @@ spec:
   selector: {matchLabels: {group: %[1]s}}
   template:
     metadata: {labels: {group: %[1]s}}
-    spec: {clusterName: shop, failureDomain: zone-%[5]s}
+    spec:
+      clusterName: shop
+      failureDomain: zone-%[5]s
+      infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: SandboxMachineTemplate, name: shared}
+      bootstrap: {configRef: {apiGroup: bootstrap.cluster.x-k8s.io, kind: KubeadmConfigTemplate, name: shared}}
 `
+
+var templateKinds = map[string]string{"SandboxMachineTemplate": "infrastructure", "KubeadmConfigTemplate": "bootstrap"}
 
 func newClusterAPI(s *stage, groups []group) backend {
 	c, ready := &sandboxed{ctx: s.Context(), client: dynamic.NewForConfigOrDie(s.api.Config())}, make(chan struct{})
@@ -240,6 +280,12 @@ func newClusterAPI(s *stage, groups []group) backend {
 		}
 	})
 	<-ready
+	for kind, group := range templateKinds {
+		must(c.templates(kind).Create(c.ctx, &unstructured.Unstructured{Object: map[string]any{
+			"apiVersion": group + ".cluster.x-k8s.io/v1beta2", "kind": kind, "metadata": map[string]any{"name": "shared"},
+			"spec": map[string]any{"template": map[string]any{"spec": map[string]any{"instanceType": "small"}}},
+		}}, metav1.CreateOptions{}))
+	}
 	for _, g := range groups {
 		var object unstructured.Unstructured
 		must(0, yaml.Unmarshal(fmt.Appendf(nil, machineDeployment, g.Name(), g.Size, g.Tags["evenkeel-min"], g.Tags["evenkeel-max"], g.Zone), &object))
@@ -264,7 +310,8 @@ func (c *sandboxed) open() both {
 func (*sandboxed) id(group string) string { return "MachineDeployment/default/" + group }
 
 func (c *sandboxed) staying(group string) (names []string) {
-	for _, machine := range must(c.resource("machines").List(c.ctx, metav1.ListOptions{LabelSelector: "group=" + group})).Items {
+	own := metav1.ListOptions{LabelSelector: "cluster.x-k8s.io/deployment-name=" + group}
+	for _, machine := range must(c.resource("machines").List(c.ctx, own)).Items {
 		if machine.GetDeletionTimestamp() == nil {
 			names = append(names, machine.GetName())
 		}
@@ -285,3 +332,29 @@ func (c *sandboxed) runOut(group string) {
 }
 
 func (c *sandboxed) gate() *providertest.Gate { return &c.Gate }
+
+func (*sandboxed) large() string { return "large" }
+
+func (c *sandboxed) adopt(group string) {
+	c.patch(group, `{"metadata":{"labels":{"evenkeel.dev/created-group":null}}}`)
+}
+
+func (c *sandboxed) templates(kind string) dynamic.ResourceInterface {
+	version := schema.GroupVersion{Group: templateKinds[kind] + ".cluster.x-k8s.io", Version: "v1beta2"}
+	return c.client.Resource(version.WithResource(strings.ToLower(kind) + "s")).Namespace("default")
+}
+
+func (c *sandboxed) made() (names []string) {
+	clients := []dynamic.ResourceInterface{c.resource("machinedeployments")}
+	for kind := range templateKinds {
+		clients = append(clients, c.templates(kind))
+	}
+	for _, client := range clients {
+		for _, object := range must(client.List(c.ctx, metav1.ListOptions{})).Items {
+			if strings.HasPrefix(object.GetName(), "ek") {
+				names = append(names, object.GetName())
+			}
+		}
+	}
+	return names
+}

@@ -20,6 +20,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/containerservice/armcontainerservice/v9"
 	"k8s.io/utils/ptr"
 
+	"evenkeel.dev/evenkeel/services/internal/provider"
 	"evenkeel.dev/evenkeel/services/internal/provider/managed"
 )
 
@@ -33,6 +34,7 @@ type cluster struct {
 	scaleSets *armcompute.VirtualMachineScaleSetsClient
 	machines  *armcompute.VirtualMachineScaleSetVMsClient
 	sizes     sizes
+	prices    priceList
 
 	mu sync.Mutex
 	// nodeGroup is the resource group of the scale sets, which never changes.
@@ -41,6 +43,27 @@ type cluster struct {
 
 // Open returns a provider that uses Azure's default chain of credentials. It makes no request.
 func Open(config managed.Config) (*managed.Provider, error) {
+	credential, client, err := signIn(config)
+	if err != nil {
+		return nil, err
+	}
+	return New(config, credential, client)
+}
+
+// OpenRegion is Open for the catalogue of a region, as /subscriptions/ID/locations/REGION, in which there need be no cluster.
+func OpenRegion(config managed.Config, region string) (provider.Cataloguer, error) {
+	id, err := arm.ParseResourceID(region)
+	if err != nil || id.SubscriptionID == "" || id.Location == "" {
+		return nil, fmt.Errorf("--cloud-region: %q is not /subscriptions/ID/locations/REGION", region)
+	}
+	credential, client, err := signIn(config)
+	if err != nil {
+		return nil, err
+	}
+	return connect(id, config, credential, client)
+}
+
+func signIn(config managed.Config) (azcore.TokenCredential, azcore.ClientOptions, error) {
 	known := map[string]cloud.Configuration{
 		"": cloud.AzurePublic, "azurepubliccloud": cloud.AzurePublic, "azurechinacloud": cloud.AzureChina,
 		"azureusgovernment": cloud.AzureGovernment, "azureusgovernmentcloud": cloud.AzureGovernment,
@@ -48,7 +71,8 @@ func Open(config managed.Config) (*managed.Provider, error) {
 	name := os.Getenv("ARM_CLOUD")
 	sovereign, ok := known[strings.ToLower(name)]
 	if !ok {
-		return nil, fmt.Errorf("ARM_CLOUD: %q is not AzurePublicCloud, AzureChinaCloud or AzureUSGovernmentCloud", name)
+		err := fmt.Errorf("ARM_CLOUD: %q is not AzurePublicCloud, AzureChinaCloud or AzureUSGovernmentCloud", name)
+		return nil, azcore.ClientOptions{}, err
 	}
 	// The public cloud cannot vouch for the authority of a private one.
 	chain := azidentity.DefaultAzureCredentialOptions{DisableInstanceDiscovery: config.Endpoint != ""}
@@ -56,10 +80,7 @@ func Open(config managed.Config) (*managed.Provider, error) {
 		chain.Cloud = sovereign
 	}
 	credential, err := azidentity.NewDefaultAzureCredential(&chain)
-	if err != nil {
-		return nil, err
-	}
-	return New(config, credential, azcore.ClientOptions{Cloud: sovereign})
+	return credential, azcore.ClientOptions{Cloud: sovereign}, err
 }
 
 // New is Open with a given credential and transport.
@@ -73,6 +94,14 @@ func New(config managed.Config, credential azcore.TokenCredential, client azcore
 	if err != nil {
 		return nil, err
 	}
+	c, err := connect(id, config, credential, client)
+	if err != nil {
+		return nil, err
+	}
+	return managed.New(config, c, rules...)
+}
+
+func connect(id *arm.ResourceID, config managed.Config, credential azcore.TokenCredential, client azcore.ClientOptions) (*cluster, error) {
 	options := &arm.ClientOptions{ClientOptions: client, DisableRPRegistration: true}
 	// A retry must read first, and the SDK's would hide that an earlier attempt got no answer.
 	options.Retry.MaxRetries = -1
@@ -89,11 +118,15 @@ func New(config managed.Config, credential azcore.TokenCredential, client azcore
 	if err != nil {
 		return nil, err
 	}
-	return managed.New(config, &cluster{
+	return &cluster{
 		id: id, clusters: aks.NewManagedClustersClient(), pools: aks.NewAgentPoolsClient(),
 		scaleSets: compute.NewVirtualMachineScaleSetsClient(), machines: compute.NewVirtualMachineScaleSetVMsClient(),
 		sizes: sizes{client: compute.NewResourceSKUsClient()},
-	}, rules...)
+		prices: priceList{
+			endpoint: cmp.Or(config.PriceEndpoint, config.Endpoint, publicPrices),
+			pipeline: runtime.NewPipeline("evenkeel", "v1", runtime.PipelineOptions{}, &client),
+		},
+	}, nil
 }
 
 // clusterFromEnvironment reads Cluster Autoscaler's variables.
@@ -111,10 +144,7 @@ func (c *cluster) Groups(ctx context.Context) ([]managed.Group, error) {
 	if err != nil {
 		return nil, err
 	}
-	pools, err := all(ctx, c.pools.NewListPager(c.id.ResourceGroupName, c.id.Name, nil),
-		func(page armcontainerservice.AgentPoolsClientListResponse) []*armcontainerservice.AgentPool {
-			return page.Value
-		})
+	pools, err := c.listPools(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -135,9 +165,18 @@ func (c *cluster) Groups(ctx context.Context) ([]managed.Group, error) {
 	}
 	var groups []managed.Group
 	for _, p := range pools {
-		groups = append(groups, newPool(c, nodeGroup, p, setOf[value(p.Name)]))
+		g := newPool(c, nodeGroup, p, setOf[value(p.Name)])
+		g.spec.Model = g.model(len(pools))
+		groups = append(groups, g)
 	}
 	return groups, nil
+}
+
+func (c *cluster) listPools(ctx context.Context) ([]*armcontainerservice.AgentPool, error) {
+	return all(ctx, c.pools.NewListPager(c.id.ResourceGroupName, c.id.Name, nil),
+		func(page armcontainerservice.AgentPoolsClientListResponse) []*armcontainerservice.AgentPool {
+			return page.Value
+		})
 }
 
 // complete reads by itself each pool that is listed without its ETag or its error, since AKS promises neither in a list.

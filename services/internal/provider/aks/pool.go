@@ -19,7 +19,7 @@ import (
 // maxNodes is AKS's limit for one pool.
 const maxNodes = 1000
 
-// pool is an agent pool with its scale set, and a managed.Group.
+// pool is an agent pool with its scale set, and a managed.Pool.
 type pool struct {
 	*cluster
 	armcontainerservice.ManagedClusterAgentPoolProfileProperties
@@ -36,6 +36,14 @@ func newPool(c *cluster, nodeGroup string, agents *armcontainerservice.AgentPool
 		ProviderPrefix: fmt.Sprintf("azure:///subscriptions/%s/resourceGroups/%s/", c.id.SubscriptionID, nodeGroup),
 		Limits:         managed.Bounds{Max: maxNodes}, Unsupported: p.unsupported(), Paused: p.paused(), RollingOut: p.upgrading(),
 		Reclaims: p.spot(),
+	}
+	if managed.WasCreated(p.spec.Tags) {
+		p.spec.ID = p.name
+		p.spec.Tags[managed.CreatedTag] = tag(values(p.Tags), managed.CreatedTag) // the scale set may keep it after an adoption
+	}
+	p.spec.Unfinished, p.spec.Deleting = p.in("Creating") || set == nil, p.in("Deleting")
+	if p.in("Failed", "Canceled") {
+		p.spec.PoolFailure = cmp.Or(detailText(value(p.Status).ProvisioningError), "the pool's state is "+value(p.ProvisioningState))
 	}
 	for _, text := range p.NodeTaints {
 		if key, _, _ := strings.Cut(strings.Replace(value(text), "=", ":", 1), ":"); strings.TrimSpace(key) == groups.PlacingTaint {
@@ -133,9 +141,7 @@ func (p *pool) Members(ctx context.Context) (managed.Members, error) {
 	for _, vm := range vms {
 		m.Machines = append(m.Machines, p.machine(vm))
 	}
-	if p.in("Failed", "Canceled") {
-		m.Failure = cmp.Or(detailText(value(p.Status).ProvisioningError), "the pool's state is "+value(p.ProvisioningState))
-	}
+	m.Failure = p.spec.PoolFailure
 	m.Size = p.size(m)
 	return m, nil
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -69,19 +70,25 @@ func restAfter(err error) time.Duration {
 }
 
 func (s *sizes) list(ctx context.Context, region string) error {
-	inRegion := &armcompute.ResourceSKUsClientListOptions{Filter: new(fmt.Sprintf("location eq '%s'", region))}
-	skus, err := all(ctx, s.client.NewListPager(inRegion),
-		func(page armcompute.ResourceSKUsClientListResponse) []*armcompute.ResourceSKU { return page.Value })
+	skus, err := listSKUs(ctx, s.client, region)
 	if err != nil {
 		return err
 	}
 	s.byName = map[string]size{}
 	for _, sku := range skus {
-		if found := sizeOf(sku); value(sku.ResourceType) == "virtualMachines" && found.cores > 0 {
-			s.byName[strings.ToLower(value(sku.Name))] = found
-		}
+		s.byName[strings.ToLower(value(sku.Name))] = sizeOf(sku)
 	}
 	return nil
+}
+
+// listSKUs returns those that are VM sizes.
+func listSKUs(ctx context.Context, client *armcompute.ResourceSKUsClient, region string) ([]*armcompute.ResourceSKU, error) {
+	inRegion := &armcompute.ResourceSKUsClientListOptions{Filter: new(fmt.Sprintf("location eq '%s'", region))}
+	skus, err := all(ctx, client.NewListPager(inRegion),
+		func(page armcompute.ResourceSKUsClientListResponse) []*armcompute.ResourceSKU { return page.Value })
+	return slices.DeleteFunc(skus, func(sku *armcompute.ResourceSKU) bool {
+		return value(sku.ResourceType) != "virtualMachines" || sizeOf(sku).cores == 0
+	}), err
 }
 
 func sizeOf(sku *armcompute.ResourceSKU) size {

@@ -17,6 +17,7 @@ import (
 
 const (
 	labelPrefix = "kubernetes.azure.com/"
+	diskDriver  = "disk.csi.azure.com"
 	// hintPrefix begins Cluster Autoscaler's tags.
 	hintPrefix = "k8s.io_cluster-autoscaler_node-template_"
 
@@ -75,7 +76,7 @@ func (p *pool) labels(region string) map[string]string {
 		corev1.LabelInstanceTypeStable: value(p.VMSize), corev1.LabelTopologyRegion: region,
 	})
 	if p.spot() {
-		labels[labelPrefix+"scalesetpriority"], labels[labelPrefix+"priority"] = "spot", "spot"
+		maps.Copy(labels, spotMarks.Labels)
 	}
 	if value(p.EnableFIPS) {
 		labels[labelPrefix+"fips_enabled"] = "true"
@@ -87,7 +88,7 @@ func (p *pool) labels(region string) map[string]string {
 func (p *pool) place(g *events.NodeGroup, region string) {
 	// Without zones, the label holds a fault domain. With several, Azure chooses.
 	// A disk outside the zones asks for an empty one.
-	zone, diskZone := "0", ""
+	zone, diskZone := noZone, ""
 	if len(p.AvailabilityZones) > 0 {
 		zone = region + "-" + value(p.AvailabilityZones[0])
 		diskZone = zone
@@ -117,7 +118,7 @@ func (p *pool) place(g *events.NodeGroup, region string) {
 
 func (p *pool) addTaints(g *events.NodeGroup) (faults []string) {
 	if p.spot() {
-		g.Taints = []events.Taint{{Key: labelPrefix + "scalesetpriority", Value: "spot", Effect: "NoSchedule"}}
+		g.Taints = slices.Clone(spotMarks.Taints)
 	}
 	for _, text := range p.NodeTaints {
 		if taint, err := hint.Taint(value(text)); err != nil {
@@ -153,7 +154,7 @@ func (p *pool) addSize(g *events.NodeGroup, s size) {
 		g.Labels[labelPrefix+"accelerator"], g.DefaultLabels["accelerator"] = "nvidia", "nvidia"
 	}
 	if s.disks > 0 {
-		g.AttachLimits = map[string]int{"disk.csi.azure.com": s.disks}
+		g.AttachLimits = map[string]int{diskDriver: s.disks}
 	}
 	g.Reserved = reserved(s, cmp.Or(g.Capacity["pods"], 110), g.Labels[corev1.LabelOSStable] == "windows")
 	if disk := g.Capacity["ephemeral-storage"]; disk > 0 {

@@ -38,13 +38,13 @@ type Config struct {
 	Logger    *slog.Logger
 }
 
-// Provider is a provider.Source and a provider.Resizer.
+// Provider is a provider.Source, a provider.Resizer and a provider.Creator.
 type Provider struct {
 	scope
 	logger    *slog.Logger
 	discovery *discovery.DiscoveryClient
 	// Each client has its own rate limit, so that nothing delays a scale-up.
-	watching, growing, removing dynamic.Interface
+	watching, growing, removing, creating dynamic.Interface
 
 	version  atomic.Pointer[string] // as last discovered
 	putScale atomic.Bool            // the role allows update on /scale, but not patch
@@ -61,11 +61,12 @@ func New(config Config) (*Provider, error) {
 	p.removals.Linger = 20 * time.Millisecond
 	bounded := rest.CopyConfig(config.Management)
 	bounded.Timeout = requestTimeout
-	var errs [4]error
+	var errs [5]error
 	p.watching, errs[0] = dynamic.NewForConfig(config.Management)
 	p.growing, errs[1] = dynamic.NewForConfig(bounded)
 	p.removing, errs[2] = dynamic.NewForConfig(bounded)
 	p.discovery, errs[3] = discovery.NewDiscoveryClientForConfig(bounded)
+	p.creating, errs[4] = dynamic.NewForConfig(bounded)
 	if err := cmp.Or(errs[:]...); err != nil {
 		return nil, fmt.Errorf("management cluster: %w", err)
 	}

@@ -251,6 +251,15 @@ func (p *Provider) Recover(ctx context.Context) error {
 		}
 	}
 	var all errgroup.Group
+	for _, namespace := range p.namespaces() {
+		all.Go(func() error {
+			// Without the rights to create groups there is nothing to clear, or nothing that we can.
+			if err := (leftovers{p, namespace}).clearAll(ctx); err != nil && !apierrors.IsForbidden(err) && !errors.Is(err, errNotInstalled) {
+				return fmt.Errorf("look for templates without a group: %w", err)
+			}
+			return nil
+		})
+	}
 	for group := range groups {
 		all.Go(func() error { return p.recoverGroup(ctx, group) })
 	}

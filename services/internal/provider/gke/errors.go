@@ -23,7 +23,7 @@ const statusCancelled = 499
 var (
 	// Compute Engine throttles with 403, like a missing permission.
 	throttleWords = regexp.MustCompile(`(?i)rate_?Limit_?Exceeded|OPERATION_RATE_EXCEEDED`)
-	busyWords     = regexp.MustCompile(`(?i)resource_?Not_?Ready`)
+	busyWords     = regexp.MustCompile(`(?i)resource_?Not_?Ready|incompatible operation|is currently (being created|\w+ing)`)
 )
 
 // classify says what an error means for the request.

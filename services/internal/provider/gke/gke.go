@@ -13,17 +13,20 @@ import (
 	"sync"
 	"time"
 
+	"google.golang.org/api/cloudbilling/v1"
 	"google.golang.org/api/compute/v1"
 	"google.golang.org/api/container/v1"
 	"google.golang.org/api/option"
 	"k8s.io/utils/ptr"
 
+	"evenkeel.dev/evenkeel/services/internal/provider"
 	"evenkeel.dev/evenkeel/services/internal/provider/hint"
 	"evenkeel.dev/evenkeel/services/internal/provider/managed"
 )
 
 var (
 	clusterName = regexp.MustCompile(`^projects/([^/]+)/(?:locations|zones)/(([a-z]+-[a-z]+\d+)(?:-[a-z0-9]+)?)/clusters/([^/]+)$`)
+	regionName  = regexp.MustCompile(`^projects/([^/]+)/(?:locations|regions)/([a-z]+-[a-z]+\d+)$`)
 	groupURL    = regexp.MustCompile(`/projects/([^/]+)/zones/([^/]+)/instanceGroup(?:Manager)?s/([^/]+)$`)
 )
 
@@ -33,6 +36,7 @@ type cluster struct {
 
 	container    *container.Service
 	compute      *compute.Service
+	billing      *cloudbilling.APIService
 	machineTypes sync.Map // by zone and name
 	knownAddOns  addOnsCache
 }
@@ -40,7 +44,7 @@ type cluster struct {
 // Open returns a provider that uses Application Default Credentials.
 func Open(config managed.Config) (*managed.Provider, error) { return New(config) }
 
-// New is Open with options for both of Google's clients.
+// New is Open with options for all of Google's clients.
 func New(config managed.Config, options ...option.ClientOption) (*managed.Provider, error) {
 	parts := clusterName.FindStringSubmatch(config.Cluster)
 	if parts == nil {
@@ -50,23 +54,42 @@ func New(config managed.Config, options ...option.ClientOption) (*managed.Provid
 	if err != nil {
 		return nil, err
 	}
-	at := func(path string) []option.ClientOption {
-		own := []option.ClientOption{option.WithScopes(compute.CloudPlatformScope), option.WithUserAgent("evenkeel")}
-		if config.Endpoint != "" {
-			own = append(own, option.WithEndpoint(strings.TrimSuffix(config.Endpoint, "/")+path))
-		}
-		return slices.Concat(own, options)
-	}
 	c := &cluster{project: parts[1], location: parts[2], region: parts[3], name: parts[4]}
-	// The clients keep the context, to renew their tokens.
-	if c.container, err = container.NewService(context.Background(), at("/")...); err != nil {
-		return nil, fmt.Errorf("--cloud-provider=gke: %w", err)
-	}
-	if c.compute, err = compute.NewService(context.Background(), at("/compute/v1/")...); err != nil {
-		return nil, fmt.Errorf("--cloud-provider=gke: %w", err)
+	if err := c.connect(config, options); err != nil {
+		return nil, err
 	}
 	config.Timing.Active = cmp.Or(config.Timing.Active, 5*time.Second)
 	return managed.New(config, c, rules...)
+}
+
+// OpenRegion is Open for the catalogue of a region, as projects/PROJECT/locations/REGION, in which there need be no cluster.
+func OpenRegion(config managed.Config, region string) (provider.Cataloguer, error) {
+	parts := regionName.FindStringSubmatch(region)
+	if parts == nil {
+		return nil, fmt.Errorf("--cloud-region: %q is not projects/PROJECT/locations/REGION", region)
+	}
+	c := &cluster{project: parts[1], region: parts[2]}
+	return c, c.connect(config, nil)
+}
+
+func (c *cluster) connect(config managed.Config, options []option.ClientOption) error {
+	at := func(endpoint, path string) []option.ClientOption {
+		own := []option.ClientOption{option.WithScopes(compute.CloudPlatformScope), option.WithUserAgent("evenkeel")}
+		if endpoint != "" {
+			own = append(own, option.WithEndpoint(strings.TrimSuffix(endpoint, "/")+path))
+		}
+		return slices.Concat(own, options)
+	}
+	// The clients keep the context, to renew their tokens.
+	ctx := context.Background()
+	var errs [3]error
+	c.container, errs[0] = container.NewService(ctx, at(config.Endpoint, "/")...)
+	c.compute, errs[1] = compute.NewService(ctx, at(config.Endpoint, "/compute/v1/")...)
+	c.billing, errs[2] = cloudbilling.NewService(ctx, at(cmp.Or(config.PriceEndpoint, config.Endpoint), "/")...)
+	if err := cmp.Or(errs[:]...); err != nil {
+		return fmt.Errorf("--cloud-provider=gke: %w", err)
+	}
+	return nil
 }
 
 func (c *cluster) path() string {
@@ -81,6 +104,9 @@ func (c *cluster) Groups(ctx context.Context) ([]managed.Group, error) {
 	}
 	var groups []managed.Group
 	for _, pool := range listed.NodePools {
+		if len(pool.InstanceGroupUrls) == 0 && managed.WasCreated(value(pool.Config).ResourceLabels) {
+			groups = append(groups, newGroup(c, pool, ""))
+		}
 		for _, url := range pool.InstanceGroupUrls {
 			groups = append(groups, newGroup(c, pool, url))
 		}

@@ -23,7 +23,7 @@ import (
 // maxNodes is the most instances that one request may name.
 const maxNodes = 1000
 
-// group is one zone of a node pool, and a managed.Group.
+// group is one zone of a node pool, and a managed.Pool.
 type group struct {
 	*cluster
 	pool   *container.NodePool
@@ -43,6 +43,14 @@ func newGroup(c *cluster, pool *container.NodePool, url string) *group {
 		Limits: managed.Bounds{Max: maxNodes}, Unsupported: g.unsupported(), Paused: g.paused(),
 		RollingOut: pool.Status == "RECONCILING" || len(g.blueGreen().GreenInstanceGroupUrls) > 0,
 	}
+	// A pool to which someone has added zones has been adopted.
+	if managed.WasCreated(g.spec.Tags) && len(pool.InstanceGroupUrls) <= 1 {
+		g.spec.ID = pool.Name
+	}
+	g.spec.Model, g.spec.Unfinished, g.spec.Deleting = g.model(), pool.Status == "PROVISIONING" || url == "", pool.Status == "STOPPING"
+	if pool.Status == "ERROR" {
+		g.spec.PoolFailure = g.failure()
+	}
 	if value(pool.Autoscaling).Enabled {
 		g.spec.SwitchOff = fmt.Sprintf("gcloud container node-pools update %s --cluster %s --location %s --project %s --no-enable-autoscaling",
 			pool.Name, c.name, c.location, c.project)
@@ -51,6 +59,14 @@ func newGroup(c *cluster, pool *container.NodePool, url string) *group {
 }
 
 func (g *group) Spec() managed.Spec { return g.spec }
+
+func (g *group) failure() string {
+	var causes []string
+	for _, condition := range g.pool.Conditions {
+		causes = append(causes, condition.Message)
+	}
+	return cmp.Or(strings.Join(causes, "; "), g.pool.StatusMessage, "the pool's status is "+g.pool.Status)
+}
 
 func (g *group) blueGreen() container.BlueGreenInfo {
 	return value(value(g.pool.UpdateInfo).BlueGreenInfo)
@@ -91,6 +107,9 @@ func (g *group) paused() string {
 
 // Members implements managed.Group. The list has an entry for each instance that the group is still trying to make.
 func (g *group) Members(ctx context.Context) (m managed.Members, err error) {
+	if g.name == "" { // the pool has no instance group
+		return m, nil
+	}
 	manager, err := g.compute.InstanceGroupManagers.Get(g.project, g.zone, g.name).Context(ctx).Do()
 	if err != nil {
 		return m, classify(err)

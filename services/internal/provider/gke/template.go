@@ -73,12 +73,17 @@ func (g *group) windows() bool {
 	return strings.HasPrefix(strings.ToUpper(g.config.ImageType), "WINDOWS")
 }
 
+func familyOf(machineType string) string {
+	family, _, _ := strings.Cut(machineType, "-")
+	if family == "custom" {
+		return "n1"
+	}
+	return family
+}
+
 // labels are the pool's own, and those that GKE puts on each of its nodes.
 func (g *group) labels() map[string]string {
-	family, _, _ := strings.Cut(g.config.MachineType, "-")
-	if family == "custom" {
-		family = "n1"
-	}
+	family := familyOf(g.config.MachineType)
 	labels := map[string]string{
 		labelPrefix + "gke-nodepool": g.pool.Name, labelPrefix + "machine-family": family, "topology.gke.io/zone": g.zone,
 		corev1.LabelTopologyZone: g.zone, corev1.LabelTopologyRegion: g.region,

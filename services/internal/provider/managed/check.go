@@ -62,9 +62,6 @@ func (p *Provider) Spare(ctx context.Context, group, machine string) (leaving bo
 	return r.leaving(g, machine)
 }
 
-// Recover implements provider.Resizer. A removal is one request, so a crash leaves none half done.
-func (*Provider) Recover(context.Context) error { return nil }
-
 func (r *record) leaving(g live, machine string) (bool, error) {
 	m, err := g.find(machine)
 	if m == nil {

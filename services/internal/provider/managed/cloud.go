@@ -34,6 +34,15 @@ type Group interface {
 	Delete(ctx context.Context, machines []Machine) error
 }
 
+// Pool is a Group whose pool can be copied and deleted.
+type Pool interface {
+	Group
+	// CreateCopy returns once the cloud has accepted a new, empty pool with the tags of TagsOf. It must not change one that exists.
+	CreateCopy(ctx context.Context, order events.CreateGroup) error
+	// DeletePool returns once the cloud has accepted to delete the pool, if it is as it was seen.
+	DeletePool(ctx context.Context, seen Members) error
+}
+
 // Spec is what a listing says about a group.
 type Spec struct {
 	// ID is unique in the cluster, and has no slash. Name is the pool's.
@@ -54,6 +63,12 @@ type Spec struct {
 	RollingOut bool
 	// Reclaims says that the cloud lowers the size by itself when it takes a machine away.
 	Reclaims bool
+	// Model is set if the group is a Pool that can be copied.
+	Model *events.GroupModel
+	// Unfinished says that the pool is being created, or lacks the part that holds machines.
+	Unfinished, Deleting bool
+	// PoolFailure is the cloud's word on a pool whose last operation has failed.
+	PoolFailure string
 }
 
 // Members is a group's size and machines.

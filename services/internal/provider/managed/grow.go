@@ -69,6 +69,8 @@ func (r *record) beginGrowth(g live, from, to int, now time.Time) (reached bool,
 	switch {
 	case g.barred != nil:
 		return false, g.barred
+	case r.Deletion.At.After(g.horizon):
+		return false, provider.Refuse("%s is being deleted", g.ID)
 	case size == to:
 		return true, nil
 	case size != from:

@@ -49,8 +49,11 @@ func (s *poller) problems() []events.Problem {
 		add(s.cluster, fmt.Sprintf("--nodes names %q, which is none of its groups or pools", name))
 	}
 	for _, g := range s.listed.value {
-		if _, err := s.scope.bounds(g.Spec()); err != nil {
-			add(g.Spec().ID, err.Error()+"; the group is left out")
+		spec := g.Spec()
+		if _, err := s.scope.bounds(spec); err != nil && !s.hidden(spec) {
+			add(spec.ID, err.Error()+"; the group is left out")
+		} else if s.hidden(spec) && spec.PoolFailure != "" {
+			add(spec.ID, "the pool could not be created: "+spec.PoolFailure)
 		}
 	}
 	if len(s.byID) == 0 {
@@ -73,6 +76,11 @@ func (s *poller) add(inventory *provider.Inventory, g *polledGroup) {
 	group, faults := complete(g.declared, spec)
 	group.Min, group.Max, group.Target = g.bounds.Min, g.bounds.Max, members.Size
 	group.Reservation = cmp.Or(s.prepaid.value.targets[spec.ID], group.Reservation)
+	if s.scope.owns(spec) {
+		group.Origin = originOf(spec, group)
+	} else {
+		group.Model = spec.Model
+	}
 	if r.failed(members) {
 		why := members.Failure
 		group.Failure = &events.GrowthFailure{At: events.At(r.Growth.At), Message: why, OutOfStock: provider.IsShortage(why)}

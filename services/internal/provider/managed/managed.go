@@ -31,6 +31,8 @@ type Config struct {
 	Kube    *rest.Config
 	// Endpoint replaces the address of the cloud's API.
 	Endpoint string
+	// PriceEndpoint replaces that of its price list. It defaults to Endpoint, if that is set.
+	PriceEndpoint string
 	// Ledger is a ConfigMap, as NAMESPACE/NAME.
 	Ledger string
 	// Nodes and Discovery hold the values of --nodes and --node-group-auto-discovery.
@@ -49,7 +51,7 @@ type Timing struct {
 	Request time.Duration
 }
 
-// Provider is a provider.Source and a provider.Resizer.
+// Provider is a provider.Source, Resizer, Creator and Cataloguer.
 type Provider struct {
 	cloud   Cloud
 	cluster string

@@ -14,6 +14,9 @@ type record struct {
 	Sizes    sizes              `json:"sizes,omitzero"`
 	Growth   growth             `json:"growth,omitzero"`
 	Removals map[string]removal `json:"removals,omitempty"` // by the machine's name
+	// Creation and Deletion are of the whole pool.
+	Creation request `json:"creation,omitzero"`
+	Deletion request `json:"deletion,omitzero"`
 }
 
 // request is written before the cloud is called. Unless accepted, it may or may not have been carried out.
@@ -94,7 +97,7 @@ func (r *record) resized(read Members, size int, now, horizon time.Time) {
 
 // last is the time of the latest request.
 func (r *record) last() time.Time {
-	times := []time.Time{r.Sizes.At, r.Growth.At}
+	times := []time.Time{r.Sizes.At, r.Growth.At, r.Creation.At, r.Deletion.At}
 	for _, noted := range r.Removals {
 		times = append(times, noted.At)
 	}

@@ -124,7 +124,7 @@ func (s *poller) refresh(ctx context.Context) {
 	for _, group := range s.listed.value {
 		id := group.Spec().ID
 		bounds, _ := s.scope.bounds(group.Spec()) // inventory reports it
-		if bounds.Max == 0 {
+		if bounds.Max == 0 || s.hidden(group.Spec()) {
 			continue
 		}
 		g := known[id]
@@ -171,7 +171,15 @@ func (s *poller) readPrepaid(ctx context.Context, cloud Prepayer) (prepaid, erro
 	return found, err
 }
 
+// hidden keeps a pool that we make out of the inventory until it can be grown.
+func (s *poller) hidden(spec Spec) bool { return spec.Unfinished && s.scope.owns(spec) }
+
 func (s *poller) changing() bool {
+	for id, r := range s.ledgers.value {
+		if s.byID[id] == nil && r.Creation.Accepted && r.Deletion.At.IsZero() && time.Since(r.Creation.At) < s.timing.Lag {
+			return true
+		}
+	}
 	return s.listed.err != nil || slices.ContainsFunc(slices.Collect(maps.Values(s.byID)), s.unsettled)
 }
 

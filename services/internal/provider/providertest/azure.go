@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"strconv"
 	"strings"
@@ -64,10 +65,11 @@ func (a *Azure) vmID(g *Group, m Machine) string {
 func zoneNumber(g *Group) string { return fmt.Sprint(g.Zone[0] - 'a' + 1) }
 
 func (*Azure) labels(g *Group) map[string]string {
-	labels := map[string]string{
-		"pool": g.Pool, "agentpool": g.Name(), "kubernetes.azure.com/agentpool": g.Name(), "node.kubernetes.io/instance-type": vmSize,
+	labels := g.ownLabels()
+	maps.Copy(labels, map[string]string{
+		"agentpool": g.Name(), "kubernetes.azure.com/agentpool": g.Name(), "node.kubernetes.io/instance-type": g.size().Azure,
 		"topology.kubernetes.io/region": "westeurope", "topology.kubernetes.io/zone": "westeurope-" + zoneNumber(g),
-	}
+	})
 	if g.Spot {
 		labels["kubernetes.azure.com/scalesetpriority"] = "spot"
 	}
@@ -82,6 +84,7 @@ func (a *Azure) Handler() http.Handler {
 		"GET " + AKSCluster + "/agentPools":                         "AgentPoolsClient.NewListPager",
 		"GET " + AKSCluster + "/agentPools/{pool}":                  "AgentPoolsClient.Get",
 		"PUT " + AKSCluster + "/agentPools/{pool}":                  "AgentPoolsClient.BeginCreateOrUpdate",
+		"DELETE " + AKSCluster + "/agentPools/{pool}":               "AgentPoolsClient.BeginDelete",
 		"POST " + AKSCluster + "/agentPools/{pool}/deleteMachines":  "AgentPoolsClient.BeginDeleteMachines",
 		"GET " + scaleSets:                                          "VirtualMachineScaleSetsClient.NewListPager",
 		"GET " + scaleSets + "/{set}/virtualMachines":               "VirtualMachineScaleSetVMsClient.NewListPager",
@@ -89,6 +92,7 @@ func (a *Azure) Handler() http.Handler {
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { a.dispatch(w, r, api, a.fake(api)) })
 	}
+	mux.HandleFunc("GET /api/retail/prices", a.retailPrices)
 	routes := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if list, ok := a.lists.Load(r.URL.Query().Get("cursor")); ok {
 			list.(http.HandlerFunc)(w, r)
@@ -105,6 +109,7 @@ func (a *Azure) dispatch(w http.ResponseWriter, r *http.Request, api string, fak
 	r = r.Clone(context.WithValue(context.WithoutCancel(r.Context()), runtime.CtxAPINameKey{}, api))
 	r.URL.Scheme, r.URL.Host = "https", r.Host
 	r.Header["if-match"] = r.Header.Values("If-Match") // the fakes look for the SDK's spelling, which HTTP loses
+	r.Header["if-none-match"] = r.Header.Values("If-None-Match")
 	if strings.HasSuffix(api, "Pager") && !r.URL.Query().Has("cursor") {
 		cursor := fmt.Sprint(a.cursor.Add(1))
 		r.URL.RawQuery += "&cursor=" + cursor
@@ -142,6 +147,7 @@ func (a *Azure) fake(api string) policy.Transporter {
 	case "AgentPoolsClient":
 		return aksfake.NewAgentPoolsServerTransport(&aksfake.AgentPoolsServer{
 			NewListPager: a.listPools, Get: a.getPool, BeginCreateOrUpdate: a.putPool, BeginDeleteMachines: a.deleteMachines,
+			BeginDelete: a.deletePool,
 		})
 	case "VirtualMachineScaleSetsClient":
 		return computefake.NewVirtualMachineScaleSetsServerTransport(&computefake.VirtualMachineScaleSetsServer{NewListPager: a.listScaleSets})

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	azfake "github.com/Azure/azure-sdk-for-go/sdk/azcore/fake"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/to"
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
 	aks "github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/containerservice/armcontainerservice/v9"
 )
@@ -33,9 +34,10 @@ func agentPool(g *Group) *aks.AgentPool {
 	p := &aks.ManagedClusterAgentPoolProfileProperties{
 		Count: new(int32(g.Size)), ETag: new(fmt.Sprint("etag-", g.Writes)), ProvisioningState: new("Succeeded"),
 		Type: new(aks.AgentPoolTypeVirtualMachineScaleSets), Mode: new(aks.AgentPoolModeUser), OSType: new(aks.OSTypeLinux),
-		VMSize: new(vmSize), MaxPods: new(int32(110)), OSDiskSizeGB: new(int32(128)), AvailabilityZones: []*string{new(zoneNumber(g))},
+		VMSize: new(g.size().Azure), MaxPods: new(int32(g.podLimit())), OSDiskSizeGB: new(int32(128)),
+		VnetSubnetID: new(g.inherited()), AvailabilityZones: []*string{new(zoneNumber(g))},
 		OrchestratorVersion: new("1.34"), CurrentOrchestratorVersion: new("1.34.3"), EnableAutoScaling: &g.Autoscaled,
-		NodeLabels: pointers(map[string]string{"pool": g.Pool}), Tags: pointers(g.Tags),
+		NodeLabels: pointers(g.ownLabels()), Tags: pointers(g.Tags), NodeTaints: to.SliceOfPtrs(g.Taints...),
 	}
 	if g.Taint != "" {
 		p.NodeTaints = []*string{&g.Taint}
@@ -68,22 +70,39 @@ func (a *Azure) listPools(string, string, *aks.AgentPoolsClientListOptions) (r a
 }
 
 func (a *Azure) getPool(_ context.Context, _, _, name string, _ *aks.AgentPoolsClientGetOptions) (
-	r azfake.Responder[aks.AgentPoolsClientGetResponse], _ azfake.ErrorResponder,
+	r azfake.Responder[aks.AgentPoolsClientGetResponse], refused azfake.ErrorResponder,
 ) {
-	r.SetResponse(http.StatusOK, aks.AgentPoolsClientGetResponse{AgentPool: *agentPool(named(a.shown(), name))}, nil)
-	return r, azfake.ErrorResponder{}
+	if g := find(a.shown(), name); g != nil {
+		r.SetResponse(http.StatusOK, aks.AgentPoolsClientGetResponse{AgentPool: *agentPool(g)}, nil)
+	} else {
+		refused.SetError(errNoSuchPool)
+	}
+	return r, refused
 }
 
-var errOperationInProgress = &refusal{http.StatusConflict, "OperationNotAllowed", "Another operation is in progress."}
+var (
+	errOperationInProgress = &refusal{http.StatusConflict, "OperationNotAllowed", "Another operation is in progress."}
+	errPrecondition        = &refusal{http.StatusPreconditionFailed, "PreconditionFailed", "The request's condition does not hold."}
+)
 
 func (a *Azure) putPool(_ context.Context, _, _, name string, put aks.AgentPool, options *aks.AgentPoolsClientBeginCreateOrUpdateOptions) (
 	r azfake.PollerResponder[aks.AgentPoolsClientCreateOrUpdateResponse], refused azfake.ErrorResponder,
 ) {
+	if options != nil && options.IfNoneMatch != nil || !a.Has(name) {
+		if options != nil && options.IfMatch != nil {
+			refused.SetError(errPrecondition)
+		} else if err := a.createPool(name, put.Properties); err != nil {
+			refused.SetError(err)
+		} else {
+			r.SetTerminalResponse(http.StatusCreated, aks.AgentPoolsClientCreateOrUpdateResponse{AgentPool: put}, nil)
+		}
+		return r, refused
+	}
 	a.Edit(name, func(g *Group) {
 		now, asked := agentPool(g).Properties, put.Properties
 		switch {
 		case options != nil && options.IfMatch != nil && *options.IfMatch != *now.ETag:
-			refused.SetError(&refusal{http.StatusPreconditionFailed, "PreconditionFailed", "The If-Match header is not the latest."})
+			refused.SetError(errPrecondition)
 		case g.operation != "":
 			refused.SetError(errOperationInProgress)
 		case !reflect.DeepEqual(asked.NodeLabels, now.NodeLabels) || len(asked.Tags) != len(now.Tags) || asked.VMSize == nil:
@@ -122,12 +141,12 @@ func (a *Azure) deleteMachines(
 func (a *Azure) listScaleSets(string, *armcompute.VirtualMachineScaleSetsClientListOptions) (
 	r azfake.PagerResponder[armcompute.VirtualMachineScaleSetsClientListResponse],
 ) {
-	for _, groups := range pages(a.shown()) {
+	for _, groups := range pages(slices.DeleteFunc(slices.Clone(a.shown()), func(g *Group) bool { return !g.holdsMachines() })) {
 		var page armcompute.VirtualMachineScaleSetsClientListResponse
 		for _, g := range groups {
 			page.Value = append(page.Value, &armcompute.VirtualMachineScaleSet{
 				Name: new(a.groupID(g)), Location: new("westeurope"), Tags: pointers(map[string]string{"aks-managed-poolName": g.Name()}),
-				SKU: &armcompute.SKU{Name: new(vmSize), Capacity: new(int64(len(g.Staying())))},
+				SKU: &armcompute.SKU{Name: new(g.size().Azure), Capacity: new(int64(len(g.Staying())))},
 				Properties: &armcompute.VirtualMachineScaleSetProperties{VirtualMachineProfile: &armcompute.VirtualMachineScaleSetVMProfile{
 					OSProfile: &armcompute.VirtualMachineScaleSetOSProfile{ComputerNamePrefix: new(a.groupID(g))},
 				}},
@@ -142,7 +161,12 @@ func (a *Azure) listVMs(_, set string, options *armcompute.VirtualMachineScaleSe
 	r azfake.PagerResponder[armcompute.VirtualMachineScaleSetVMsClientListResponse],
 ) {
 	groups := a.shown()
-	g := groups[slices.IndexFunc(groups, func(g *Group) bool { return a.groupID(g) == set })]
+	at := slices.IndexFunc(groups, func(g *Group) bool { return a.groupID(g) == set })
+	if at < 0 {
+		r.AddResponseError(http.StatusNotFound, "ParentResourceNotFound")
+		return r
+	}
+	g := groups[at]
 	for _, machines := range pages(g.Machines) {
 		var page armcompute.VirtualMachineScaleSetVMsClientListResponse
 		for _, m := range machines {
@@ -182,13 +206,23 @@ func (a *Azure) vm(g *Group, m Machine) *armcompute.VirtualMachineScaleSetVM {
 }
 
 func listSKUs(*armcompute.ResourceSKUsClientListOptions) (r azfake.PagerResponder[armcompute.ResourceSKUsClientListResponse]) {
-	for _, size := range []struct{ name, cores, memory string }{{"Standard_D2s_v5", "2", "8"}, {vmSize, "4", "16"}} {
-		var page armcompute.ResourceSKUsClientListResponse
-		capabilities := []*armcompute.ResourceSKUCapabilities{
-			{Name: new("vCPUs"), Value: &size.cores}, {Name: new("MemoryGB"), Value: &size.memory},
-			{Name: new("CpuArchitectureType"), Value: new("x64")},
+	for _, size := range Sizes {
+		sku := &armcompute.ResourceSKU{
+			ResourceType: new("virtualMachines"), Name: &size.Azure,
+			LocationInfo: []*armcompute.ResourceSKULocationInfo{{Zones: to.SliceOfPtrs("3", "1", "2")}},
+			Capabilities: []*armcompute.ResourceSKUCapabilities{
+				{Name: new("vCPUs"), Value: new(fmt.Sprint(size.Cores))}, {Name: new("MemoryGB"), Value: new(fmt.Sprint(size.GiB))},
+				{Name: new("CpuArchitectureType"), Value: new("x64")},
+			},
 		}
-		page.Value = []*armcompute.ResourceSKU{{ResourceType: new("virtualMachines"), Name: &size.name, Capabilities: capabilities}}
+		if size.Cores == 16 {
+			barred := &armcompute.ResourceSKURestrictionInfo{Zones: to.SliceOfPtrs("3")}
+			sku.Restrictions = []*armcompute.ResourceSKURestrictions{
+				{Type: new(armcompute.ResourceSKURestrictionsTypeZone), RestrictionInfo: barred},
+			}
+		}
+		var page armcompute.ResourceSKUsClientListResponse
+		page.Value = []*armcompute.ResourceSKU{sku}
 		r.AddPage(http.StatusOK, page, nil)
 	}
 	return r

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"regexp"
 	"slices"
@@ -78,11 +79,12 @@ func (*Google) machineName(g *Group, serial int) string {
 func (*Google) providerID(g *Group, m Machine) string { return "gce://shop/" + zone(g) + "/" + m.Name }
 
 func (*Google) labels(g *Group) map[string]string {
-	labels := map[string]string{
-		"pool": g.Pool, "cloud.google.com/gke-nodepool": g.Pool, "cloud.google.com/machine-family": "n2",
-		"node.kubernetes.io/instance-type": machineType,
+	labels := g.ownLabels()
+	maps.Copy(labels, map[string]string{
+		"cloud.google.com/gke-nodepool": g.Pool, "cloud.google.com/machine-family": g.size().Google[:2],
+		"node.kubernetes.io/instance-type": g.size().Google,
 		"topology.kubernetes.io/region":    "europe-west1", "topology.kubernetes.io/zone": zone(g),
-	}
+	})
 	if g.Spot {
 		labels["cloud.google.com/gke-spot"] = "true"
 	}
@@ -104,14 +106,22 @@ func (c *Google) Handler() http.Handler {
 		"POST " + manager + "/createInstances":                   c.createInstances,
 		"POST " + manager + "/deleteInstances":                   c.deleteInstances,
 		"POST " + project + "/zones/{zone}/operations/{id}/wait": c.waitOperation,
-		"GET " + project + "/zones/{zone}/machineTypes/" + machineType: func(*http.Request) (int, object) {
-			return http.StatusOK, object{"name": machineType, "guestCpus": 4, "memoryMb": 16384, "architecture": "X86_64"}
+		"GET " + project + "/zones/{zone}/machineTypes/{type}":   getMachineType,
+		"GET " + project + "/zones/{zone}/machineTypes":          listMachineTypes,
+		"GET /v1/services/6F81-5844-456A/skus":                   c.listSKUs,
+		"POST /v1/" + GKECluster + "/nodePools":                  c.createPool,
+		"DELETE /v1/" + GKECluster + "/nodePools/{pool}":         c.deletePool,
+		"GET " + project + "/regions/europe-west1": func(*http.Request) (int, object) {
+			return http.StatusOK, object{"zones": []string{projectURL + "/zones/europe-west1-b", projectURL + "/zones/europe-west1-c"}}
 		},
 		"GET " + project + "/zones/{zone}/reservations":        c.listReservations,
 		"GET " + project + "/regions/europe-west1/commitments": c.listCommitments,
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			status, body := serve(r)
+			status, body := googleError(http.StatusNotFound, "There is no such instance group.")
+			if r.PathValue("manager") == "" || addressed(c.shown(), r).Pool != "" {
+				status, body = serve(r)
+			}
 			text, _ := json.Marshal(body) // it holds only plain values
 			answer(w, status, string(text))
 		})
@@ -129,8 +139,8 @@ func (c *Google) listPools(*http.Request) (int, object) {
 			pools[at]["instanceGroupUrls"] = append(pools[at]["instanceGroupUrls"].([]string), url)
 			continue
 		}
-		config := object{"machineType": machineType, "diskSizeGb": 100, "spot": g.Spot}
-		config["labels"], config["resourceLabels"] = object{"pool": g.Pool}, g.Tags
+		config := object{"machineType": g.size().Google, "diskSizeGb": 100, "spot": g.Spot, "serviceAccount": g.inherited()}
+		config["labels"], config["resourceLabels"] = g.ownLabels(), g.Tags
 		if g.Reservation != "" {
 			config["reservationAffinity"] = object{
 				"consumeReservationType": "SPECIFIC_RESERVATION", "key": "compute.googleapis.com/reservation-name", "values": []string{g.Reservation},
@@ -138,16 +148,21 @@ func (c *Google) listPools(*http.Request) (int, object) {
 		}
 		pools = append(pools, object{
 			"name": g.Pool, "status": "RUNNING", "config": config, "instanceGroupUrls": []string{url},
-			"autoscaling": object{"enabled": g.Autoscaled}, "maxPodsConstraint": object{"maxPodsPerNode": "110"},
+			"autoscaling": object{"enabled": g.Autoscaled}, "maxPodsConstraint": object{"maxPodsPerNode": strconv.Itoa(g.podLimit())},
 		})
+		describeCreated(g, pools[len(pools)-1], config)
 	}
 	return http.StatusOK, object{"nodePools": pools}
 }
 
+// addressed returns an empty group if there is no such one.
 func addressed(groups []*Group, r *http.Request) *Group {
-	return groups[slices.IndexFunc(groups, func(g *Group) bool {
-		return baseName(g)+"-grp" == r.PathValue("manager") && zone(g) == r.PathValue("zone")
-	})]
+	for _, g := range groups {
+		if baseName(g)+"-grp" == r.PathValue("manager") && zone(g) == r.PathValue("zone") {
+			return g
+		}
+	}
+	return &Group{}
 }
 
 func (c *Google) getManager(r *http.Request) (int, object) {

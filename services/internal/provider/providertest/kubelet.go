@@ -2,6 +2,8 @@ package providertest
 
 import (
 	"context"
+	"fmt"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -39,14 +41,28 @@ func (w *World) node(g *Group, m Machine) *corev1.Node {
 	room := func(cpu, memory string) corev1.ResourceList {
 		return corev1.ResourceList{"cpu": resource.MustParse(cpu), "memory": resource.MustParse(memory), "pods": resource.MustParse("110")}
 	}
+	capacity, allocatable := room("4", "16000Mi"), room("3860m", "13300Mi")
+	if size := g.size(); size != Sizes[0] {
+		capacity = room(fmt.Sprint(size.Cores), fmt.Sprint(size.GiB*1000, "Mi"))
+		allocatable = room(fmt.Sprint(size.Cores*1000-100, "m"), fmt.Sprint(size.GiB*960, "Mi"))
+	}
 	return &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: m.Name, Labels: labels},
-		Spec:       corev1.NodeSpec{ProviderID: w.cloud.providerID(g, m)},
+		Spec:       corev1.NodeSpec{ProviderID: w.cloud.providerID(g, m), Taints: taintsOf(g)},
 		Status: corev1.NodeStatus{
-			Capacity: room("4", "16000Mi"), Allocatable: room("3860m", "13300Mi"),
+			Capacity: capacity, Allocatable: allocatable,
 			Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
 		},
 	}
+}
+
+func taintsOf(g *Group) (taints []corev1.Taint) {
+	for _, text := range g.Taints {
+		pair, effect, _ := strings.Cut(text, ":")
+		key, value, _ := strings.Cut(pair, "=")
+		taints = append(taints, corev1.Taint{Key: key, Value: value, Effect: corev1.TaintEffect(effect)})
+	}
+	return taints
 }
 
 func runPods(ctx context.Context, kube kubernetes.Interface) {

@@ -2,10 +2,12 @@
 package providertest
 
 import (
-	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
 )
 
 const (
@@ -30,16 +32,40 @@ type Group struct {
 	Fault  string
 	Vanish bool
 
+	// Created says that it was made through the API, with the fields that follow. Its name is then Pool.
+	Created     bool
+	MachineType string
+	Labels      map[string]string
+	Taints      []string // as key=value:Effect
+	Pods        int
+	// Inherited is its subnet on AKS, and its service account on GKE.
+	Inherited string
+
 	Machines []Machine
 	// Bought and Writes count the machines made and the writes accepted.
 	Bought, Writes int
 
 	operation, failure string
-	busyUntil          time.Time
+	// unfinished says that its creation has failed.
+	unfinished bool
+	busyUntil  time.Time
 }
 
 // Name is unique among the groups.
-func (g *Group) Name() string { return g.Pool + g.Zone }
+func (g *Group) Name() string {
+	if g.Created {
+		return g.Pool
+	}
+	return g.Pool + g.Zone
+}
+
+// ownLabels are those that the pool gives its nodes.
+func (g *Group) ownLabels() map[string]string {
+	if g.Created {
+		return labels.Merge(g.Labels, nil)
+	}
+	return map[string]string{"pool": g.Pool, "team": "shop"}
+}
 
 // Machine is a virtual machine, or an attempt at one.
 type Machine struct {
@@ -64,6 +90,10 @@ func (g *Group) Staying() (names []string) {
 type World struct {
 	Gate
 	cloud cloud
+	// Creations counts the pools made. While PricesDown, the price list refuses.
+	Creations     atomic.Int64
+	PricesDown    atomic.Bool
+	creationFault atomic.Pointer[CreationFault]
 
 	mu     sync.Mutex
 	groups []*Group
@@ -102,14 +132,18 @@ func (w *World) Groups() []*Group {
 }
 
 // Group returns a copy of one group.
-func (w *World) Group(name string) Group { return *named(w.Groups(), name) }
+func (w *World) Group(name string) Group { return *find(w.Groups(), name) }
 
-// Edit changes a group behind the provider's back.
-func (w *World) Edit(name string, edit func(*Group)) {
+// Edit changes a group behind the provider's back, and says whether it exists.
+func (w *World) Edit(name string, edit func(*Group)) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.advance()
-	edit(named(w.groups, name))
+	g := find(w.groups, name)
+	if g != nil {
+		edit(g)
+	}
+	return g != nil
 }
 
 // Resize sets a group's size, as its owner might.
@@ -143,6 +177,7 @@ func (w *World) copy() []*Group {
 }
 
 func (w *World) advance() {
+	w.groups = slices.DeleteFunc(w.groups, (*Group).gone)
 	for _, g := range w.groups {
 		due := func(m Machine) bool { return time.Since(m.since) > operationTime }
 		g.Machines = slices.DeleteFunc(g.Machines, func(m Machine) bool { return m.Deleting && due(m) })
@@ -200,12 +235,12 @@ func (g *Group) delete(names []string) {
 	}
 }
 
-func named(groups []*Group, name string) *Group {
-	at := slices.IndexFunc(groups, func(g *Group) bool { return g.Name() == name })
-	if at < 0 {
-		panic(fmt.Sprintf("no group %q", name))
+// find returns nil if there is no such group.
+func find(groups []*Group, name string) *Group {
+	if at := slices.IndexFunc(groups, func(g *Group) bool { return g.Name() == name }); at >= 0 {
+		return groups[at]
 	}
-	return groups[at]
+	return nil
 }
 
 // pages always has one.

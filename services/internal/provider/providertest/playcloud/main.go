@@ -73,7 +73,7 @@ func routes(world *providertest.World, api http.Handler) http.Handler {
 		fmt.Fprintf(w, `{"access_token":%q,"token_type":"Bearer","expires_in":3600}`, token)
 	})
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		if r.Header.Get("Authorization") != "Bearer "+token {
+		if r.Header.Get("Authorization") != "Bearer "+token && r.URL.Path != "/api/retail/prices" {
 			http.Error(w, "not signed in", http.StatusUnauthorized)
 			return
 		}
