@@ -27,6 +27,7 @@ type leader struct {
 	tasks sync.WaitGroup
 
 	orders     *order.Runner
+	groups     *order.Groups
 	resizer    *order.Resizer
 	drainer    *drain.Drainer
 	softTaints *drain.SoftTaints
@@ -71,7 +72,8 @@ func (a *actuator) newLeader(log *service.Log, m mode, fail context.CancelCauseF
 	l := &leader{mode: m, log: log}
 	deletions := order.NewDeletions(a.Provider)
 	l.orders = order.NewRunner(log, a.logger, &l.tasks, fail)
-	l.resizer = order.NewResizer(l.orders, deletions, a.Provider, a.kube)
+	l.groups = order.NewGroups(l.orders, a.Provider)
+	l.resizer = order.NewResizer(l.orders, deletions, l.groups, a.Provider, a.kube)
 	l.drainer = drain.NewDrainer(drain.Config{
 		Orders: l.orders, Deletions: deletions, Tasks: &l.tasks,
 		Provider: a.Provider, Client: a.kube, Outages: &a.outages, Logger: a.logger,
@@ -100,6 +102,7 @@ func (l *leader) follow(ctx context.Context, unchanged func() bool) (err error) 
 
 // see lets each part copy what its tasks need of the folded state.
 func (l *leader) see(s *state.State) {
+	l.groups.See(s)
 	l.resizer.See(s)
 	l.drainer.See(s)
 	l.softTaints.See(s)
@@ -128,12 +131,14 @@ func (l *leader) carryOut(ctx context.Context, span trace.SpanContext, plan *eve
 		l.orders.Skip(ctx, plan)
 		return
 	}
+	l.groups.Create(ctx, s, plan)
 	l.resizer.Grow(ctx, s, plan)
 	l.drainer.Release(plan)
 	l.nominator.Add(s, plan)
 	l.resizer.DeleteMachines(ctx, s, plan)
 	l.resizer.RetractReplicas(ctx, plan)
 	l.drainer.Drain(ctx, s, plan)
+	l.groups.Delete(ctx, plan)
 	l.showOnObjects(plan)
 }
 

@@ -18,6 +18,7 @@ import (
 
 const (
 	scaleUp, scaleDown, cancelMachine = "scale-up", "scale-down", "cancel"
+	createGroup, deleteGroup          = "create-group", "delete-group"
 	// Cluster Autoscaler's words for failures.
 	apiCallError, providerError, timedOut = "apiCallError", "cloudProviderError", "timeout"
 	// forgetOrdersAfter bounds the open orders if outcomes are lost.
@@ -28,6 +29,7 @@ const (
 type counters struct {
 	cluster                           attribute.KeyValue
 	added, removed, failedUps, errors metric.Int64Counter
+	createdGroups, deletedGroups      metric.Int64Counter
 	evictions, orders, backoffs       metric.Int64Counter
 	unregistered                      metric.Int64UpDownCounter // a counter's name would have to end in _total
 	reaction, planning                metric.Float64Histogram
@@ -73,6 +75,10 @@ func newCounters(meter metric.Meter, cluster attribute.KeyValue, last *events.Pl
 	}
 	c.added = counter(theirs+"scaled_up_nodes", "Nodes ordered from the provider", "")
 	c.added.Add(ctx, 0)
+	c.createdGroups = counter(theirs+"created_node_groups", "Node groups created", "")
+	c.createdGroups.Add(ctx, 0)
+	c.deletedGroups = counter(theirs+"deleted_node_groups", "Node groups deleted", "")
+	c.deletedGroups.Add(ctx, 0)
 	c.removed = counter(theirs+"scaled_down_nodes", "Nodes removed", "reason", "empty", "underutilized", "unready")
 	c.failedUps = counter(theirs+"failed_scale_ups", "Times that a group failed to grow", "reason", apiCallError, providerError, timedOut)
 	c.errors = counter(theirs+"errors", "Orders that failed", "type", apiCallError, providerError)
@@ -82,7 +88,7 @@ func newCounters(meter metric.Meter, cluster attribute.KeyValue, last *events.Pl
 	}
 	c.backoffs = counter(ours+"backoffs", "Times that a group failed to grow, and was backed off", "")
 	c.orders = counter(ours+"orders", "Orders that have ended", "")
-	for _, action := range []string{scaleUp, scaleDown, cancelMachine} {
+	for _, action := range []string{scaleUp, scaleDown, cancelMachine, createGroup, deleteGroup} {
 		for _, result := range []events.Result{events.Applied, events.Refused, events.Failed, events.OutOfStock} {
 			c.countOrder(ctx, action, result, 0)
 		}
@@ -161,6 +167,12 @@ func (c *counters) plan(ctx context.Context, plan *events.Plan, published events
 	for _, cancel := range plan.Cancel {
 		c.open[cancel.Order] = openOrder{action: cancelMachine, code: cancel.Reason.Code, planned: plan.Time}
 	}
+	for _, create := range plan.CreateGroups {
+		c.open[create.Order] = openOrder{action: createGroup, planned: plan.Time}
+	}
+	for _, deletion := range plan.DeleteGroups {
+		c.open[deletion.Order] = openOrder{action: deleteGroup, planned: plan.Time}
+	}
 }
 
 func (c *counters) countBackoffs(ctx context.Context, plan *events.Plan) {
@@ -214,6 +226,10 @@ func (c *counters) applied(ctx context.Context, o openOrder, at events.Time) {
 		if o.evictions > 0 {
 			c.evictions.Add(ctx, int64(o.evictions), with("reason", o.code, c.cluster))
 		}
+	case o.action == createGroup:
+		c.createdGroups.Add(ctx, 1)
+	case o.action == deleteGroup:
+		c.deletedGroups.Add(ctx, 1)
 	case o.code == reason.Unregistered:
 		c.unregistered.Add(ctx, 1)
 		c.failedUps.Add(ctx, 1, with("reason", timedOut))

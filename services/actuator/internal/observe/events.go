@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -117,7 +118,8 @@ func (w *eventWriter) outcome(s *state.State, o *events.Outcome) {
 }
 
 func (w *eventWriter) plan(s *state.State, plan *events.Plan) {
-	w.expectScaleUps(plan.ScaleUp)
+	w.expectGroups(plan)
+	w.expectScaleUps(plan)
 	for _, cancel := range plan.Cancel {
 		w.expectCancel(cancel)
 	}
@@ -166,11 +168,16 @@ func whyNot(reasons []events.Reason) string {
 }
 
 // expectScaleUps tells the pods once all of a plan's resizes have ended, so that each gets one Event.
-func (w *eventWriter) expectScaleUps(ups []events.ScaleUp) {
-	left, grownFor := len(ups), map[string][]string{}
-	for _, up := range ups {
+func (w *eventWriter) expectScaleUps(plan *events.Plan) {
+	left, grownFor := len(plan.ScaleUp), map[string][]string{}
+	// A new group may be grown before the watcher has seen it.
+	created := map[string]*events.NodeGroup{}
+	for _, create := range plan.CreateGroups {
+		created[create.NodeGroup] = &events.NodeGroup{ID: create.NodeGroup, Max: create.Max}
+	}
+	for _, up := range plan.ScaleUp {
 		w.open[up.Order] = func(s *state.State, o *events.Outcome) {
-			switch group := s.NodeGroups[up.NodeGroup]; {
+			switch group := cmp.Or(s.NodeGroups[up.NodeGroup], created[up.NodeGroup]); {
 			case o.Result == events.Applied && group != nil:
 				w.say(w.status(), normal, "ScaledUpGroup", "Scale-up: group %s size set to %d instead of %d (max: %d): %s",
 					group.ID, up.To, up.From, group.Max, sentences(up.Reasons))
@@ -195,6 +202,27 @@ func (w *eventWriter) triggered(s *state.State, grownFor map[string][]string) {
 			}
 			if groups := grownFor[census.Owner(&pod.Pod)]; len(groups) > 0 {
 				w.say(podRef(pod), normal, "TriggeredScaleUp", "pod triggered scale-up: %v", groups)
+			}
+		}
+	}
+}
+
+func (w *eventWriter) expectGroups(plan *events.Plan) {
+	for _, create := range plan.CreateGroups {
+		w.open[create.Order] = func(_ *state.State, o *events.Outcome) {
+			if o.Result == events.Applied {
+				w.say(w.status(), normal, "CreatedNodeGroup", "Created group %s: %s", create.NodeGroup, sentences(create.Reasons))
+			} else {
+				w.say(w.status(), warning, "FailedToCreateNodeGroup", "Failed to create group %s: %s", create.NodeGroup, o.Message)
+			}
+		}
+	}
+	for _, deletion := range plan.DeleteGroups {
+		w.open[deletion.Order] = func(_ *state.State, o *events.Outcome) {
+			if o.Result == events.Applied {
+				w.say(w.status(), normal, "DeletedNodeGroup", "Deleted group %s: %s", deletion.NodeGroup, deletion.Reason.Message)
+			} else if o.Result != events.Refused {
+				w.say(w.status(), warning, "FailedToDeleteNodeGroup", "Failed to delete group %s: %s", deletion.NodeGroup, o.Message)
 			}
 		}
 	}

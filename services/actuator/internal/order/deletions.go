@@ -59,7 +59,7 @@ func (q *Deletions) join(group string) *deletionBatch {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	batch := q.last[group]
-	if batch == nil || batch.hasBegun() {
+	if batch == nil || closed(batch.begun) {
 		previous := batch
 		batch = &deletionBatch{begun: make(chan struct{})}
 		q.last[group] = batch
@@ -77,13 +77,4 @@ func (q *Deletions) beginAfter(previous, batch *deletionBatch) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	close(batch.begun)
-}
-
-func (b *deletionBatch) hasBegun() bool {
-	select {
-	case <-b.begun:
-		return true
-	default:
-		return false
-	}
 }

@@ -22,6 +22,7 @@ const lastWrite = 3 * time.Second
 type Resizer struct {
 	orders    *Runner
 	deletions *Deletions
+	groups    *Groups
 	provider  provider.Resizer
 	client    kubernetes.Interface
 	paused    atomic.Bool
@@ -30,14 +31,14 @@ type Resizer struct {
 }
 
 // NewResizer returns a resizer with no order under way.
-func NewResizer(orders *Runner, deletions *Deletions, p provider.Resizer, client kubernetes.Interface) *Resizer {
-	return &Resizer{orders: orders, deletions: deletions, provider: p, client: client, growing: map[string]chan struct{}{}}
+func NewResizer(orders *Runner, deletions *Deletions, groups *Groups, p provider.Resizer, client kubernetes.Interface) *Resizer {
+	return &Resizer{orders: orders, deletions: deletions, groups: groups, provider: p, client: client, growing: map[string]chan struct{}{}}
 }
 
 // See notes whether scale-up is paused.
 func (r *Resizer) See(s *state.State) { r.paused.Store(s.Pause.ScaleUp) }
 
-// Grow starts a plan's scale-ups. Each waits for the earlier ones of its group.
+// Grow starts a plan's scale-ups. Each waits for the earlier ones of its group, and for the group to be created.
 func (r *Resizer) Grow(ctx context.Context, s *state.State, plan *events.Plan) {
 	for _, up := range plan.ScaleUp {
 		o := Of(plan, up.Order, up.NodeGroup, "", "")
@@ -47,10 +48,15 @@ func (r *Resizer) Grow(ctx context.Context, s *state.State, plan *events.Plan) {
 		previous, done := r.growing[o.Group], make(chan struct{})
 		r.growing[o.Group] = done
 		reached := s.NodeGroups[o.Group] != nil && s.NodeGroups[o.Group].Target == up.To
+		creation := r.groups.of(plan, o.Group)
 		r.orders.Start(ctx, "resize", o, fmt.Sprintf("grown from %d to %d", up.From, up.To), func(ctx context.Context) error {
 			defer close(done)
 			if previous != nil {
 				<-previous
+			}
+			o, err := creation.await(ctx, o)
+			if err != nil {
+				return err
 			}
 			switch err := o.Late(); {
 			case err != nil && reached:

@@ -94,6 +94,12 @@ func (r *Runner) Skip(ctx context.Context, plan *events.Plan) {
 			r.Start(ctx, "skip", o, "", func(context.Context) error { return errDryRun })
 		}
 	}
+	for _, create := range plan.CreateGroups {
+		skip(create.Order, create.NodeGroup, "")
+	}
+	for _, deletion := range plan.DeleteGroups {
+		skip(deletion.Order, deletion.NodeGroup, "")
+	}
 	for _, up := range plan.ScaleUp {
 		skip(up.Order, up.NodeGroup, "")
 	}

@@ -32,15 +32,16 @@ type auditor struct {
 	Config
 	last     uint64
 	heard    time.Time
-	orders   map[string]order // the open ones that were listed
-	standing []string         // what the last plan said that holds until one says otherwise
+	orders   map[string]order  // the open ones that were listed
+	created  map[string]string // the last order that created each group
+	standing []string          // what the last plan said that holds until one says otherwise
 	listed   bool
 }
 
 // List writes each message that passes the filter as it arrives. It needs every
 // message of the log, since the others show the gaps.
 func List(messages iter.Seq2[bus.Message, error], config Config) error {
-	a := &auditor{Config: config, orders: map[string]order{}}
+	a := &auditor{Config: config, orders: map[string]order{}, created: map[string]string{}}
 	for m, err := range messages {
 		if err != nil {
 			return err

@@ -38,12 +38,24 @@ type order struct {
 func (o order) String() string { return strings.TrimSpace(o.verb + " " + o.object + " " + o.detail) }
 
 func (f Filter) orders(plan *events.Plan) (orders []order) {
+	owners := map[string][]string{}
 	for _, up := range plan.ScaleUp {
-		var owners []string
 		for _, demand := range up.For {
-			owners = append(owners, demand.Owner)
+			owners[up.NodeGroup] = append(owners[up.NodeGroup], demand.Owner)
 		}
-		if f.matches(up.NodeGroup, "", withParents(owners...)...) {
+	}
+	for _, create := range plan.CreateGroups {
+		if f.matches(create.NodeGroup, "", withParents(owners[create.NodeGroup]...)...) {
+			orders = append(orders, order{create.Order, "create", create.NodeGroup, "of " + report.MachineOf(create), create.Reasons, 0})
+		}
+	}
+	for _, deletion := range plan.DeleteGroups {
+		if f.matches(deletion.NodeGroup, "") {
+			orders = append(orders, order{deletion.Order, "delete", deletion.NodeGroup, "", []events.Reason{deletion.Reason}, 0})
+		}
+	}
+	for _, up := range plan.ScaleUp {
+		if f.matches(up.NodeGroup, "", withParents(owners[up.NodeGroup]...)...) {
 			orders = append(orders, order{up.Order, "grow", up.NodeGroup, report.Change(up.From, up.To), up.Reasons, up.Price})
 		}
 	}
@@ -78,9 +90,12 @@ func (f Filter) conditions(plan *events.Plan) (conditions []order) {
 
 // plan lists a plan if it has an order that matches, or a condition that is news.
 func (a *auditor) plan(m bus.Message, plan *events.Plan) error {
-	orders := a.Filter.orders(plan)
+	// A creation is repeated until its group shows, and listed once.
+	orders := slices.DeleteFunc(a.Filter.orders(plan), func(o order) bool { return o.verb == "create" && a.created[o.object] == o.id })
 	for _, o := range orders {
-		a.orders[o.id] = o
+		if a.orders[o.id] = o; o.verb == "create" {
+			a.created[o.object] = o.id
+		}
 	}
 	for _, release := range plan.Release {
 		if _, listed := a.orders[release.Order]; listed || a.Filter.matches("", release.Node) {

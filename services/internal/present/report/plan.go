@@ -22,8 +22,12 @@ func (p *Page) Plan(plan *events.Plan, groups map[string]Group) {
 	if len(plan.ScaleUp)+len(plan.ScaleDown)+len(plan.Cancel) == 0 {
 		p.Heading(Neutral, "No nodes to add or remove in %s", Count(len(groups), "node group"))
 	}
+	p.createGroups(plan)
 	p.scaleUp(plan)
 	p.scaleDown(plan)
+	p.Section(Caution, "Delete "+Count(len(plan.DeleteGroups), "node group"), nil, Rows(plan.DeleteGroups, func(d events.DeleteGroup) Row {
+		return Row{Cells: []string{d.NodeGroup}, Notes: []string{d.Reason.Message}}
+	}))
 	p.zones(plan, groups)
 	p.Section(Neutral, "Pods whose nodes are coming", []string{"OWNER", "PODS"}, Rows(plan.Awaiting, func(d events.Demand) Row {
 		return Row{Cells: []string{d.Owner, strconv.Itoa(d.Count)}}
@@ -105,6 +109,21 @@ func AnHour(prefix string, price float64) string {
 	return prefix + Price(price) + " an hour"
 }
 
+// MachineOf says what a new group's machines are.
+func MachineOf(create events.CreateGroup) string {
+	if create.Spot {
+		return "spot " + create.MachineType
+	}
+	return create.MachineType
+}
+
+func (p *Page) createGroups(plan *events.Plan) {
+	title, header := "Create "+Count(len(plan.CreateGroups), "node group"), []string{"GROUP", "TYPE", "ZONE", "NODE PRICE", "COPY OF"}
+	p.Section(Good, title, header, Rows(plan.CreateGroups, func(c events.CreateGroup) Row {
+		return Row{Cells: []string{c.NodeGroup, MachineOf(c), c.Zone, Price(c.Price), c.Model}, Notes: p.Reasons(c.Reasons)}
+	}))
+}
+
 func (p *Page) scaleUp(plan *events.Plan) {
 	nodes := 0
 	table := Rows(plan.ScaleUp, func(up events.ScaleUp) Row {
@@ -133,7 +152,7 @@ func (p *Page) zones(plan *events.Plan, groups map[string]Group) {
 		to[g.Zone] += g.Size
 	}
 	for _, up := range plan.ScaleUp {
-		to[groups[up.NodeGroup].Zone] += up.To - up.From
+		to[cmp.Or(groups[up.NodeGroup].Zone, up.Zone)] += up.To - up.From
 	}
 	for _, down := range plan.ScaleDown {
 		to[groups[down.NodeGroup].Zone]--
