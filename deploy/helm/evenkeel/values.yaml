@@ -37,6 +37,18 @@ workloadIdentity:
   # The watcher, and every pod in a dry run. The writer if empty.
   reader: ""
 
+# Let evenkeel create and delete Cluster API's groups, as a ComputeClass's nodePoolAutoCreation
+# needs. extraArgs.node-autoprovisioning-enabled grants the same rights.
+groupCreation:
+  enabled: false
+
+# Machine types and their prices, in place of the cloud's own. Give at most one.
+catalogue:
+  # The file's text, as by --set-file catalogue.content=types.json
+  content: ""
+  # Your own ConfigMap, with the file under the key "catalogue".
+  existingConfigMap: ""
+
 image:
   repository: evenkeel
   # The chart's appVersion if empty.

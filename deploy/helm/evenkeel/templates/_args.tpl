@@ -56,6 +56,9 @@
 - --clusterapi-cloud-config-authoritative
   {{- end }}
 {{- end }}
+{{- if include "evenkeel.catalogue" . }}
+- --catalogue=/etc/evenkeel/catalogue/catalogue
+{{- end }}
 {{- range $key, $values := $v.extraArgs }}
   {{- $flag := regexReplaceAll "_[0-9]+$" $key "" | replace "_" "-" }}
   {{- if include "evenkeel.takes" (list $name $flag) }}
@@ -80,7 +83,7 @@
   {{- $takers = list "single" "status" }}
 {{- else if eq $flag "nats-replicas" }}
   {{- $takers = list "watcher" "grouper" "planner" "actuator" "proportional" "subsets" }}
-{{- else if has $flag (list "cloud-provider" "cloud-cluster" "cloud-endpoint" "nodes" "node-group-auto-discovery" "kube-client-qps" "kube-client-burst") }}
+{{- else if has $flag (list "cloud-provider" "cloud-cluster" "cloud-endpoint" "clusterapi-machine-type-field" "nodes" "node-group-auto-discovery" "kube-client-qps" "kube-client-burst") }}
   {{- $takers = append $takers "actuator" }}
 {{- else if regexMatch "^(leader-elect(-resource-name|-lease-duration|-renew-deadline|-retry-period)?|write-status-configmap|status-config-map-name|record-duplicated-events)$" $flag }}
   {{- $takers = list "single" "actuator" }}
@@ -98,6 +101,24 @@
 
 {{- define "evenkeel.usesProvider" -}}
 {{ if has . (list "watcher" "actuator" "single") }}true{{ end }}
+{{- end }}
+
+{{/* The ConfigMap of machine types that a component reads, given (list $ "component"), or nothing. */}}
+{{- define "evenkeel.catalogue" -}}
+{{- $given := (first .).Values.catalogue }}
+{{- if and (has (last .) (list "watcher" "single" "sandbox")) (or $given.content $given.existingConfigMap) }}
+  {{- $given.existingConfigMap | default (print (include "evenkeel.name" (first .)) "-catalogue") }}
+{{- end }}
+{{- end }}
+
+{{- define "evenkeel.createsGroups" -}}
+{{- $on := .Values.groupCreation.enabled }}
+{{- range $key, $value := .Values.extraArgs }}
+  {{- if eq (replace "_" "-" $key) "node-autoprovisioning-enabled" }}
+    {{- $on = or $on (kindIs "invalid" $value) (has (toString $value | lower) (list "true" "t" "1")) }}
+  {{- end }}
+{{- end }}
+{{- if $on }}true{{ end }}
 {{- end }}
 
 {{/* aks or gke, or nothing for Cluster API. */}}

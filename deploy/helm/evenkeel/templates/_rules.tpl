@@ -23,6 +23,10 @@ management:
   {{- if and $writes (eq $name "actuator") }}
   - {apiGroups: [{{ $capi }}], resources: [machinedeployments/scale, machinepools/scale, machinesets/scale], verbs: [get, patch]}
   - {apiGroups: [{{ $capi }}], resources: [machines], verbs: [update]}
+    {{- if include "evenkeel.createsGroups" $root }}
+  - {apiGroups: [{{ $capi }}], resources: [machinedeployments], verbs: [create, delete]}
+  - {apiGroups: [infrastructure.{{ $capi }}, bootstrap.{{ $capi }}], resources: ["*"], verbs: [get, list, create, delete]}
+    {{- end }}
   {{- end }}
 {{- end }}
 
@@ -91,7 +95,9 @@ workload:
 {{- else if eq $name "sandbox" }}
 workload:
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, create]}
-  - {apiGroups: [cluster.x-k8s.io, infrastructure.cluster.x-k8s.io], resources: ["*"], verbs: [get, list, watch, create, patch, delete]}
+  - apiGroups: [cluster.x-k8s.io, infrastructure.cluster.x-k8s.io, bootstrap.cluster.x-k8s.io]
+    resources: ["*"]
+    verbs: [get, list, watch, create, patch, delete]
   - {apiGroups: [""], resources: [nodes], verbs: [list, watch, create, update, delete]}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch, create, delete]}
   - {apiGroups: [""], resources: [nodes/status, pods/status], verbs: [update]}

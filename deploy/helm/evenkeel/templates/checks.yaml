@@ -10,6 +10,8 @@
   {{- if regexMatch "^(address|cloud-ledger|nats-(port|inbox-prefix|creds|tls-.*))$" $flag }}{{ fail (printf "extraArgs.%s: the chart decides this flag" $key) }}{{ end }}
   {{- if eq $flag "node-group-auto-discovery" }}{{ $discovers = true }}{{ end }}
 {{- end }}
+{{- if and $v.catalogue.content $v.catalogue.existingConfigMap }}{{ fail "catalogue: give content or existingConfigMap, not both" }}{{ end }}
+{{- if not (has (get $v.extraArgs "catalogue") (list "" "none")) }}{{ fail "extraArgs.catalogue: set catalogue.content instead" }}{{ end }}
 {{- $separate := or $v.clusterAPI.managementKubeconfigSecret $v.clusterAPI.workloadKubeconfigSecret }}
 {{- if and $separate (not $discovers) (ne $v.mode "proportional") }}
   {{- fail "clusterAPI: a management cluster may serve several clusters, so set extraArgs.node-group-auto-discovery to clusterapi:clusterName=NAME" }}

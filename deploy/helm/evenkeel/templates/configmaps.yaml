@@ -18,3 +18,11 @@ kind: ConfigMap
 metadata: {{- include "evenkeel.metadata" (list . "sandbox") | nindent 2 }}
 data: {{- (.Files.Glob "files/groups.yaml").AsConfig | nindent 2 }}
 {{- end }}
+{{- with .Values.catalogue.content }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {{- include "evenkeel.metadata" (list $ "catalogue") | nindent 2 }}
+# Its encoding and line ends stay as they are.
+binaryData: {catalogue: {{ b64enc . | quote }}}
+{{- end }}

@@ -18,6 +18,9 @@
 {{- if eq $name "sandbox" }}
   {{- $_ := set $files "groups" (dict "configMap" (dict "name" (print (include "evenkeel.name" $) "-sandbox"))) }}
 {{- end }}
+{{- with include "evenkeel.catalogue" $this }}
+  {{- $_ := set $files "catalogue" (dict "configMap" (dict "name" .)) }}
+{{- end }}
 {{- $annotations := deepCopy $v.podAnnotations }}
 {{- if $single }}
   {{- $_ := set $annotations "cluster-autoscaler.kubernetes.io/safe-to-evict" "false" }}
