@@ -14,6 +14,7 @@ func TestAfterAnOutageTheSchedulerGetsTimeToSeeTheTaint(t *testing.T) {
 	nodes := populate(c, g)
 	s := open(c, cast{settings: []string{"--scale-down-delay-after-outage=6s"}})
 	s.expect(s.grow(g, 2, 3), events.Applied, "") // so that the actuator is at work
+	c.WaitNodes("a", 3)
 	s.proxy.down.Store(true)
 	late, empty := s.drain(g, nodes[0]), s.drain(g, nodes[1])
 	s.waitTaint(nodes[0], "ToBeDeletedByClusterAutoscaler", true)

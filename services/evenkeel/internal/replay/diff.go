@@ -20,6 +20,12 @@ func (d decision) lines() (lines []string) {
 	if !ok {
 		return nil
 	}
+	for _, create := range p.CreateGroups {
+		lines = append(lines, "create "+create.NodeGroup+" of "+report.MachineOf(create))
+	}
+	for _, deletion := range p.DeleteGroups {
+		lines = append(lines, "delete "+deletion.NodeGroup)
+	}
 	for _, up := range p.ScaleUp {
 		lines = append(lines, "grow "+up.NodeGroup+" "+report.Change(up.From, up.To))
 	}
