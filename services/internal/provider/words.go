@@ -22,6 +22,8 @@ var (
 	limitWords = regexp.MustCompile(`(?i)` + strings.Join([]string{
 		`quota|(Vcpu|Instance|Volume)LimitExceeded|MaxSpotInstanceCountExceeded|resource_limit_exceeded|PublicIPCountLimitReached`,
 		`IP_SPACE_EXHAUSTED|SubnetIsFull|InsufficientSubnetSize|InsufficientFreeAddressesInSubnet`,
+		// A scaling activity on AWS has no code.
+		`current (vCPU|instance) limit|Max spot instance count exceeded|not enough free addresses`,
 	}, "|"))
 )
 

@@ -36,8 +36,12 @@ var (
 // kubeletLabels maps a label to its older name, which every kubelet sets beside it.
 var kubeletLabels = map[string]string{corev1.LabelOSStable: "beta.kubernetes.io/os", corev1.LabelArchStable: "beta.kubernetes.io/arch"}
 
+// SpotLabel marks a spot group whose nodes have no label that says so.
+const SpotLabel = "evenkeel.dev/spot"
+
 // spotLabels maps a label to the values, in lower case, that mean spot capacity.
 var spotLabels = map[string][]string{
+	SpotLabel:                               {"true"},
 	"cluster.x-k8s.io/interruptible":        {"", "true"},
 	"cloud.google.com/gke-spot":             {"true"},
 	"cloud.google.com/gke-preemptible":      {"true"},

@@ -28,7 +28,7 @@ func (f machines) holdIfAbsurd(g *Group, machines int) {
 	f.Problems = append(f.Problems, events.Problem{Object: g.ID, Message: fault + "; it is left alone until that is corrected"})
 }
 
-// followGap counts the part of a target that has no machines yet as coming, until that is held back or has taken too long.
+// followGap counts the part of a target that has no machines yet as coming, until that is held back, has failed or is late.
 func (f machines) followGap(g *Group, missing int) {
 	if g.HeldBack != "" {
 		g.Ungrowable = new(reason.Because(reason.HeldBack, "the group gets no machines now: %s", g.HeldBack))
@@ -45,6 +45,10 @@ func (f machines) followGap(g *Group, missing int) {
 	switch limit := g.ProvisionTime; {
 	case g.HeldBack != "":
 		backoffs(f).beginFaultless(g, gap.Since, g.HeldBack)
+	case g.Failure != nil && g.Retractable && g.From == g.Target:
+		// As with a failed machine, it does not matter who asked for it.
+		gap.Ordered = missing
+		g.Ungrowable = new(reason.Because(reason.BackedOff, "%s cannot be made: %s", reason.Count(missing, "machine"), g.Failure.Message))
 	case f.now >= gap.Since.Add(limit):
 		// A higher target would only pile more on top.
 		g.Ungrowable = new(reason.Because(reason.BackedOff, "%s did not appear within %s", reason.Count(missing, "machine"), limit))

@@ -74,7 +74,7 @@ func (h *hosts) indexNode(n *events.Node, sign int, change func(lists[string, ev
 		change(h.nodesByMachine, n.Machine, n)
 	}
 	if n.ProviderID != "" {
-		change(h.nodesByProvider, providerKey(n.ProviderID), n)
+		change(h.nodesByProvider, ProviderKey(n.ProviderID), n)
 	}
 }
 
@@ -101,8 +101,8 @@ func (h *hosts) indexMachine(m *events.Machine, change func(lists[string, events
 		claimed = append(claimed, n)
 	}
 	if m.ProviderID != "" {
-		change(h.machinesByProvider, providerKey(m.ProviderID), m)
-		claimed = append(claimed, h.nodesByProvider[providerKey(m.ProviderID)]...)
+		change(h.machinesByProvider, ProviderKey(m.ProviderID), m)
+		claimed = append(claimed, h.nodesByProvider[ProviderKey(m.ProviderID)]...)
 	}
 	for _, n := range claimed {
 		at, _ := h.position(n.Name)
@@ -114,7 +114,7 @@ func (h *hosts) indexMachine(m *events.Machine, change func(lists[string, events
 func (h *hosts) MachineOf(n *events.Node) *events.Machine {
 	var claimants []*events.Machine
 	if n.ProviderID != "" {
-		claimants = h.machinesByProvider[providerKey(n.ProviderID)]
+		claimants = h.machinesByProvider[ProviderKey(n.ProviderID)]
 	}
 	if len(claimants) != 1 {
 		claimants = h.machinesByNode[n.Name]
@@ -125,9 +125,9 @@ func (h *hosts) MachineOf(n *events.Node) *events.Machine {
 	return h.Machines[n.Machine]
 }
 
-// providerKey is the part of a provider ID on which clouds and kubelets agree.
+// ProviderKey is the part of a provider ID on which clouds and kubelets agree.
 // Azure numbers a scale set's instances from 0, so there it takes the whole ID.
-func providerKey(id string) string {
+func ProviderKey(id string) string {
 	if lower := strings.ToLower(id); strings.Contains(lower, "/virtualmachinescalesets/") {
 		return lower
 	}

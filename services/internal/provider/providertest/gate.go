@@ -45,15 +45,25 @@ func (g *Gate) Spoiled() bool { return g.next.Load() == nil }
 
 // Guard puts the gate before an API, whose answer when it throttles is given.
 func (g *Gate) Guard(api http.Handler, status int, body string) http.Handler {
+	writes := func(r *http.Request) bool {
+		return r.Method != http.MethodGet && !strings.HasSuffix(r.URL.Path, "/listManagedInstances") && !strings.HasSuffix(r.URL.Path, "/wait")
+	}
+	return g.GuardBy(api, writes, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Retry-After", "1")
+		answer(w, status, body)
+	})
+}
+
+// GuardBy is Guard for an API with ways of its own to write and to throttle.
+func (g *Gate) GuardBy(api http.Handler, writes func(*http.Request) bool, throttle http.HandlerFunc) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		g.Requests.Add(1)
-		write := r.Method != http.MethodGet && !strings.HasSuffix(r.URL.Path, "/listManagedInstances") && !strings.HasSuffix(r.URL.Path, "/wait")
+		write := writes(r)
 		if write || !g.onlyWrites.Load() {
 			g.throttledUntil.CompareAndSwap(-1, time.Now().Add(time.Second).UnixNano())
 			if time.Now().UnixNano() < g.throttledUntil.Load() {
 				g.Throttled.Add(1)
-				w.Header().Set("Retry-After", "1")
-				answer(w, status, body)
+				throttle(w, r)
 				return
 			}
 		}
