@@ -25,28 +25,15 @@ func builtIn(group, kind, plural string, namespaced bool) resource {
 }
 
 var (
-	pods        = builtIn("", "Pod", "pods", true)
-	nodes       = builtIn("", "Node", "nodes", false)
-	kubeEvents  = builtIn("", "Event", "events", true)
-	deployments = builtIn("apps", "Deployment", "deployments", true)
-	replicaSets = builtIn("apps", "ReplicaSet", "replicasets", true)
-	crds        = builtIn("apiextensions.k8s.io", "CustomResourceDefinition", "customresourcedefinitions", false)
+	crds = builtIn("apiextensions.k8s.io", "CustomResourceDefinition", "customresourcedefinitions", false)
 
 	builtIns = []resource{
-		pods, nodes, kubeEvents, deployments, replicaSets, crds,
-		builtIn("", "Namespace", "namespaces", false),
-		builtIn("", "LimitRange", "limitranges", true),
+		crds,
+		builtIn("", "Pod", "pods", true),
+		builtIn("", "Node", "nodes", false),
 		builtIn("", "ConfigMap", "configmaps", true),
-		builtIn("", "ReplicationController", "replicationcontrollers", true),
-		builtIn("", "PersistentVolume", "persistentvolumes", false),
-		builtIn("", "PersistentVolumeClaim", "persistentvolumeclaims", true),
 		builtIn("apps", "DaemonSet", "daemonsets", true),
-		builtIn("apps", "StatefulSet", "statefulsets", true),
-		builtIn("batch", "Job", "jobs", true),
-		builtIn("policy", "PodDisruptionBudget", "poddisruptionbudgets", true),
 		builtIn("storage.k8s.io", "CSINode", "csinodes", false),
-		builtIn("storage.k8s.io", "StorageClass", "storageclasses", false),
-		builtIn("coordination.k8s.io", "Lease", "leases", true),
 	}
 )
 

@@ -31,8 +31,6 @@ type ref struct {
 	namespace, name string
 }
 
-func (r resource) of(o metav1.Object) ref { return ref{r, o.GetNamespace(), o.GetName()} }
-
 // change has nil on the side where the object does not exist.
 type change struct {
 	resource      resource
@@ -127,12 +125,6 @@ func (s *store) create(r ref, o *object) (*object, error) {
 	o.SetName(r.name)
 	o.SetUID(uuid.NewUUID())
 	o.SetCreationTimestamp(metav1.Now())
-	switch r.resource {
-	case kubeEvents:
-		return o, nil // Nothing here reads them, and they would pile up.
-	case pods:
-		o.Object["status"] = fields{"phase": "Pending"}
-	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.objects[r.resource][r] != nil {
@@ -174,20 +166,15 @@ func (s *store) update(r ref, edit func(*object) (*object, error)) (*object, err
 
 // finished says that nothing holds a deleted object any longer.
 func finished(o *object) bool {
-	return o.GetDeletionTimestamp() != nil && len(o.GetFinalizers()) == 0 && number(o, "metadata", "deletionGracePeriodSeconds") == 0
+	return o.GetDeletionTimestamp() != nil && len(o.GetFinalizers()) == 0
 }
 
-// delete leaves a bound pod to its kubelet, and an object with finalizers to their owners.
+// delete leaves an object with finalizers to their owners.
 func (s *store) delete(r ref, options metav1.DeleteOptions) (*object, error) {
 	return s.update(r, func(o *object) (*object, error) {
 		if p := options.Preconditions; p != nil && p.UID != nil && *p.UID != o.GetUID() {
 			return nil, apierrors.NewConflict(r.GroupResource(), r.name, errors.New("the UID is another"))
 		}
-		grace := new(int64(0))
-		if r.resource == pods && text(o, "spec", "nodeName") != "" {
-			grace = cmp.Or(options.GracePeriodSeconds, new(int64(30)))
-		}
-		o.SetDeletionGracePeriodSeconds(grace)
 		o.SetDeletionTimestamp(cmp.Or(o.GetDeletionTimestamp(), new(metav1.Now())))
 		return o, nil
 	})
