@@ -100,7 +100,8 @@ func revision(set *object) int {
 }
 
 func newSet(deployment *object) *object {
-	own := labels.Merge(deployment.Spec.Selector.MatchLabels, labels.Set{deploymentLabel: deployment.Name, clusterLabel: deployment.Spec.ClusterName})
+	owners := labels.Set{deploymentLabel: deployment.Name, clusterLabel: deployment.Spec.ClusterName}
+	own := labels.Merge(deployment.Spec.Selector.MatchLabels, owners)
 	return &object{
 		ObjectMeta: metav1.ObjectMeta{
 			// The name follows from the deployment, so that a repeated create is harmless.
@@ -182,7 +183,8 @@ func sortForDeletion(machines []*object, policy string) {
 
 func newMachine(set, group *object) *object {
 	own := labels.Merge(group.template().Metadata.Labels, set.Spec.Selector.MatchLabels)
-	maps.Copy(own, labels.Set{clusterLabel: set.Spec.ClusterName, map[string]string{kindSet: setLabel, kindPool: poolLabel}[set.Kind]: set.Name})
+	ownerLabel := map[string]string{kindSet: setLabel, kindPool: poolLabel}[set.Kind]
+	maps.Copy(own, labels.Set{clusterLabel: set.Spec.ClusterName, ownerLabel: set.Name})
 	machine := &object{
 		ObjectMeta: metav1.ObjectMeta{Name: set.Name + "-" + rand.String(5), Labels: own, Finalizers: []string{finalizer}},
 		Spec:       group.template().Spec,

@@ -31,7 +31,9 @@ func isNotReadyTaint(t corev1.Taint) bool { return t.Key == corev1.TaintNodeNotR
 // setReady sets the condition and the taint that go together.
 func setReady(node *corev1.Node, ready bool) {
 	now := metav1.Now()
-	condition := corev1.NodeCondition{Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "KubeletReady", LastHeartbeatTime: now, LastTransitionTime: now}
+	condition := corev1.NodeCondition{
+		Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "KubeletReady", LastHeartbeatTime: now, LastTransitionTime: now,
+	}
 	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, isNotReadyTaint)
 	if !ready {
 		condition.Status, condition.Reason = corev1.ConditionFalse, "KubeletNotReady"

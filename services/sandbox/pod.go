@@ -12,6 +12,7 @@ import (
 	scheduling "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/ptr"
 )
 
 // On a pod: how long it takes to become Ready, and to stop once it is deleted.
@@ -38,9 +39,7 @@ func (s *sandbox) syncPod(ctx context.Context, k key) error {
 		return nil
 	case pod.DeletionTimestamp != nil:
 		stop, err := podTime(pod, stopAnnotation)
-		if grace := pod.DeletionGracePeriodSeconds; grace != nil {
-			stop = min(stop, time.Duration(*grace)*time.Second)
-		}
+		stop = min(stop, time.Duration(ptr.Deref(pod.DeletionGracePeriodSeconds, 0))*time.Second)
 		if err != nil || !s.waited(k, "stop "+string(pod.UID), stop) {
 			return err
 		}
@@ -78,7 +77,8 @@ func running(pod *corev1.Pod) *corev1.Pod {
 	pod.Status.Phase, pod.Status.StartTime = corev1.PodRunning, &now
 	for _, kind := range []corev1.PodConditionType{corev1.PodScheduled, corev1.PodInitialized, corev1.ContainersReady, corev1.PodReady} {
 		pod.Status.Conditions = slices.DeleteFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind })
-		pod.Status.Conditions = append(pod.Status.Conditions, corev1.PodCondition{Type: kind, Status: corev1.ConditionTrue, LastTransitionTime: now})
+		met := corev1.PodCondition{Type: kind, Status: corev1.ConditionTrue, LastTransitionTime: now}
+		pod.Status.Conditions = append(pod.Status.Conditions, met)
 	}
 	pod.Status.ContainerStatuses = nil
 	for _, container := range pod.Spec.Containers {

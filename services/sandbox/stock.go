@@ -17,7 +17,8 @@ func holdsStock(m *object) bool { return m.Spec.ProviderID != "" && !m.deleting(
 func awaitsStock(m *object) bool { return m.Spec.ProviderID == "" && !m.deleting() && !failed(m) }
 
 func failed(m *object) bool {
-	return m.Status.FailureMessage != "" || slices.ContainsFunc(m.Status.Conditions, func(c metav1.Condition) bool { return c.Reason == shortageReason })
+	short := func(c metav1.Condition) bool { return c.Reason == shortageReason }
+	return m.Status.FailureMessage != "" || slices.ContainsFunc(m.Status.Conditions, short)
 }
 
 // allot hands a group's stock to the machines that wait for it, and returns what is left.
@@ -55,6 +56,7 @@ func (s *sandbox) shortage() status {
 		return status{Phase: phaseFailed, FailureReason: shortageReason, FailureMessage: shortageMessage}
 	}
 	return status{Phase: phaseProvisioning, Conditions: []metav1.Condition{{
-		Type: "InfrastructureReady", Status: metav1.ConditionFalse, Reason: shortageReason, Message: shortageMessage, LastTransitionTime: metav1.Now(),
+		Type: "InfrastructureReady", Status: metav1.ConditionFalse,
+		Reason: shortageReason, Message: shortageMessage, LastTransitionTime: metav1.Now(),
 	}}}
 }

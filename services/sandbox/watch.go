@@ -80,7 +80,8 @@ func (s *sandbox) watch(ctx context.Context, running *sync.WaitGroup) error {
 	indexers := func() cache.Indexers { return cache.Indexers{byParent: parentOf} }
 	nodes := coreinformers.NewNodeInformer(s.kube, 0, indexers())
 	daemonSets := appsinformers.NewDaemonSetInformer(s.kube, "", 0, indexers())
-	pods := coreinformers.NewFilteredPodInformer(s.kube, "", 0, indexers(), func(o *metav1.ListOptions) { o.FieldSelector = "spec.nodeName!=" })
+	onlyBound := func(o *metav1.ListOptions) { o.FieldSelector = "spec.nodeName!=" }
+	pods := coreinformers.NewFilteredPodInformer(s.kube, "", 0, indexers(), onlyBound)
 	s.seen = caches{
 		objects: map[string]store[*object]{}, nodes: store[*corev1.Node]{nodes.GetIndexer()},
 		pods: store[*corev1.Pod]{pods.GetIndexer()}, daemonSets: store[*appsv1.DaemonSet]{daemonSets.GetIndexer()},
