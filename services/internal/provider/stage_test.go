@@ -37,7 +37,7 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/provider/gke"
 	"evenkeel.dev/evenkeel/services/internal/provider/managed"
 	"evenkeel.dev/evenkeel/services/internal/provider/providertest"
-	"evenkeel.dev/evenkeel/services/internal/simulate/memapi"
+	"evenkeel.dev/evenkeel/services/internal/provider/providertest/memapi"
 	"evenkeel.dev/evenkeel/services/sandbox"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/provider"
-	"evenkeel.dev/evenkeel/services/internal/simulate/memapi"
+	"evenkeel.dev/evenkeel/services/internal/provider/providertest/memapi"
 )
 
 const lag = 100 * time.Millisecond

@@ -11,7 +11,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"evenkeel.dev/evenkeel/services/internal/kube"
-	"evenkeel.dev/evenkeel/services/internal/simulate/memapi"
+	"evenkeel.dev/evenkeel/services/internal/provider/providertest/memapi"
 )
 
 func check(t *testing.T, err error) {
