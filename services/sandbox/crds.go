@@ -31,7 +31,8 @@ func (s *sandbox) installCRDs(ctx context.Context) error {
 		case err != nil:
 			return fmt.Errorf("look for Cluster API: %w", err)
 		case crd.GetLabels()[versionLabel] == "":
-			return fmt.Errorf("this cluster has a real Cluster API, so the sandbox will not play in it: the CRD %s lacks the label %s", crd.GetName(), versionLabel)
+			return fmt.Errorf("this cluster has a real Cluster API, so the sandbox will not play in it: the CRD %s lacks the label %s",
+				crd.GetName(), versionLabel)
 		default:
 			installed[kind] = crd
 		}

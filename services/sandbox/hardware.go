@@ -160,7 +160,8 @@ func (h hardware) drivers(node string) []storagev1.CSINodeDriver {
 
 func virtualNode(name string) *corev1.Node {
 	capacity := corev1.ResourceList{
-		corev1.ResourceCPU: resource.MustParse("10000"), corev1.ResourceMemory: resource.MustParse("40Ti"), corev1.ResourcePods: resource.MustParse("5000"),
+		corev1.ResourceCPU: resource.MustParse("10000"), corev1.ResourceMemory: resource.MustParse("40Ti"),
+		corev1.ResourcePods: resource.MustParse("5000"),
 	}
 	node := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{

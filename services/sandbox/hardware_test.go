@@ -55,7 +55,8 @@ status: {capacity: {cpu: 8, memory: 16Gi}, nodeInfo: {architecture: arm64}}
 	}, node.Labels); diff != "" {
 		t.Error(diff)
 	}
-	if diff := cmp.Diff([]corev1.Taint{{Key: "gpu", Value: "real", Effect: "NoSchedule"}, {Key: corev1.TaintNodeNotReady, Effect: "NoSchedule"}}, node.Spec.Taints); diff != "" {
+	taints := []corev1.Taint{{Key: "gpu", Value: "real", Effect: "NoSchedule"}, {Key: corev1.TaintNodeNotReady, Effect: "NoSchedule"}}
+	if diff := cmp.Diff(taints, node.Spec.Taints); diff != "" {
 		t.Error(diff)
 	}
 	room := node.Status.Allocatable
@@ -67,7 +68,8 @@ status: {capacity: {cpu: 8, memory: 16Gi}, nodeInfo: {architecture: arm64}}
 
 func TestABadAnnotationIsNamed(t *testing.T) {
 	for name, value := range map[string]string{
-		"stock": "-1", "shortage": "quiet", "boot-time": "5", "reclaim": "maybe", "capacity": "cpu=-1", "taints": "a=b", "attach-limits": "disk", "stok": "1",
+		"stock": "-1", "shortage": "quiet", "boot-time": "5", "reclaim": "maybe", "capacity": "cpu=-1",
+		"taints": "a=b", "attach-limits": "disk", "stok": "1",
 	} {
 		group := new(object)
 		group.Annotations = map[string]string{prefix + name: value}

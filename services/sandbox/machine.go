@@ -136,5 +136,6 @@ func (s *sandbox) setPhase(ctx context.Context, machine *object, phase string) e
 	if machine.Status.Phase == phase {
 		return nil
 	}
-	return s.api.patch(ctx, machine, fields{"status": status{Phase: phase}, "metadata": fields{"resourceVersion": machine.ResourceVersion}}, "status")
+	patch := fields{"status": status{Phase: phase}, "metadata": fields{"resourceVersion": machine.ResourceVersion}}
+	return s.api.patch(ctx, machine, patch, "status")
 }
