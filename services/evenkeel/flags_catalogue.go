@@ -25,14 +25,14 @@ func (c *catalogueFlags) declare(f *pflag.FlagSet) {
 	f.DurationVar(&c.refresh, "catalogue-refresh-interval", 6*time.Hour, "time between reads of the provider's machine types and prices")
 }
 
-// catalogueOf returns nil if there is no catalogue. The provider may be nil.
-func (p *providerFlags) catalogueOf(machines cloud) catalogue.Feed {
+// catalogueOf returns nil if there is no catalogue. The provider's own may be nil.
+func (p *providerFlags) catalogueOf(own provider.Cataloguer) catalogue.Feed {
 	c := p.catalogue
-	switch own, has := machines.(provider.Cataloguer); {
+	switch {
 	case c.file == "none":
 	case c.file != "":
 		return catalogue.FileFeed{Path: c.file, Interval: min(c.refresh, 5*time.Second)}
-	case has:
+	case own != nil:
 		return catalogue.CloudFeed{Name: p.name, Cloud: own, Interval: c.refresh, Logger: slog.Default()}
 	}
 	return nil
@@ -43,7 +43,8 @@ func (p *providerFlags) checkedCatalogue(machines cloud) (feed catalogue.Feed, e
 	if p.catalogue.refresh <= 0 {
 		return nil, errors.New("--catalogue-refresh-interval must be above 0")
 	}
-	feed = p.catalogueOf(machines)
+	own, _ := machines.(provider.Cataloguer)
+	feed = p.catalogueOf(own)
 	if file, is := feed.(catalogue.FileFeed); is {
 		_, err = catalogue.ReadFile(file.Path)
 	}
@@ -52,7 +53,8 @@ func (p *providerFlags) checkedCatalogue(machines cloud) (feed catalogue.Feed, e
 
 // addCatalogue reads it once. A cloud that does not give its prices is only a problem.
 func (p *providerFlags) addCatalogue(ctx context.Context, snapshot *events.Changes, machines cloud) error {
-	feed := p.catalogueOf(machines)
+	own, _ := machines.(provider.Cataloguer)
+	feed := p.catalogueOf(own)
 	if feed == nil {
 		return nil
 	}

@@ -7,4 +7,7 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/provider/gke"
 )
 
-var openAKS, openGKE = aks.Open, gke.Open
+var (
+	openAKS, openGKE                  = aks.Open, gke.Open
+	openAzureRegion, openGoogleRegion = aks.OpenRegion, gke.OpenRegion
+)

@@ -5,12 +5,18 @@ package main
 import (
 	"errors"
 
+	"evenkeel.dev/evenkeel/services/internal/provider"
 	"evenkeel.dev/evenkeel/services/internal/provider/managed"
 )
 
-var openAKS, openGKE = notBuilt, notBuilt
+var (
+	openAKS, openGKE                  = notBuilt, notBuilt
+	openAzureRegion, openGoogleRegion = regionNotBuilt, regionNotBuilt
 
-func notBuilt(managed.Config) (*managed.Provider, error) {
-	return nil, errors.New("--cloud-provider: this binary was built with the tag nocloud, as by `make demo`; " +
+	errNotBuilt = errors.New("--cloud-provider: this binary was built with the tag nocloud, as by `make demo`; " +
 		"`make build` makes one with AKS and GKE")
-}
+)
+
+func notBuilt(managed.Config) (*managed.Provider, error) { return nil, errNotBuilt }
+
+func regionNotBuilt(managed.Config, string) (provider.Cataloguer, error) { return nil, errNotBuilt }

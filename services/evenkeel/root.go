@@ -27,7 +27,7 @@ func newRoot() *cobra.Command {
 	root.AddCommand(newProportional(), newSubsets())
 	root.AddCommand(newRun(), newWatcher(), newGrouper(), newPlanner(), newActuator())
 	root.AddCommand(newAudit(), newRecord(), newReplay(), newRepair())
-	root.AddCommand(newPlan(), newExplain(), newStatus(), newVersion())
+	root.AddCommand(newPlan(), newExplain(), newCatalogue(), newStatus(), newVersion())
 	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		return pflag.NormalizedName(strings.ReplaceAll(name, "_", "-"))
 	})
