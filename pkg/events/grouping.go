@@ -18,7 +18,7 @@ type Grouping struct {
 // Template describes a group's next node.
 type Template struct {
 	NodeGroup string `json:"nodeGroup"`
-	// Source is where the size came from: "nodes", "remembered", "machine-type" or "declared".
+	// Source is where the size came from: "nodes", "remembered", "machine-type", "catalogue" or "declared".
 	Source       string            `json:"source"`
 	Labels       map[string]string `json:"labels,omitempty"`
 	Taints       []Taint           `json:"taints,omitempty"`

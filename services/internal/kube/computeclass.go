@@ -25,7 +25,7 @@ type classSpec struct {
 		EnsureAllDaemonSetPodsRunning bool `json:"ensureAllDaemonSetPodsRunning"` // honoured only when false
 	} `json:"activeMigration"`
 	NodePoolAutoCreation struct {
-		Enabled bool `json:"enabled"` // honoured only when false
+		Enabled bool `json:"enabled"`
 	} `json:"nodePoolAutoCreation"`
 	AutoscalingPolicy struct {
 		ConsolidationDelayMinutes *int64 `json:"consolidationDelayMinutes"`
@@ -68,9 +68,6 @@ func computeClass(object, name string, spec *classSpec, r *review) events.Comput
 	r.require(slices.Contains([]string{"", "DoNotScaleUp", "ScaleUpAnyway"}, spec.WhenUnsatisfiable),
 		"spec.whenUnsatisfiable must be DoNotScaleUp or ScaleUpAnyway")
 	r.require(len(spec.Priorities) <= 1000, "spec.priorities has more than 1000 rules")
-	if spec.NodePoolAutoCreation.Enabled {
-		r.ignored = append(r.ignored, "spec.nodePoolAutoCreation")
-	}
 	if spec.ActiveMigration.EnsureAllDaemonSetPodsRunning {
 		r.ignored = append(r.ignored, "spec.activeMigration.ensureAllDaemonSetPodsRunning")
 	}
@@ -78,6 +75,7 @@ func computeClass(object, name string, spec *classSpec, r *review) events.Comput
 	class := events.ComputeClass{
 		Object: object, Name: name, ScaleUpAnyway: spec.WhenUnsatisfiable == "ScaleUpAnyway",
 		ActiveMigration: spec.ActiveMigration.OptimizeRulePriority, Options: spec.options(r),
+		AutoCreation: spec.NodePoolAutoCreation.Enabled,
 	}
 	for i, tier := range tiersOf(spec.Priorities, r) {
 		spec.Priorities[i].check(fmt.Sprintf("spec.priorities[%d]", i), r)

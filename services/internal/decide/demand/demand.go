@@ -59,6 +59,8 @@ type Demand struct {
 	// Avoids is a group whose nodes have turned out not to take them, and Mismatch says how.
 	Avoids   *inventory.Group
 	Mismatch events.Reason
+	// NotCreated is why no group is created for the pods although one could be, if that is so.
+	NotCreated *events.Reason
 }
 
 // Key is the same from plan to plan.

@@ -82,8 +82,8 @@ func newDaemon(owner string, shape *events.Shape, requests events.Resources) dae
 func runningDaemons(c *state.Cluster, members []Member) map[string]*runningDaemon {
 	running := map[string]*runningDaemon{}
 	for _, m := range members {
-		for _, p := range c.PodsOn(m.Name) {
-			if !p.Daemon || p.GoneBy != 0 || daemonOwner(p) == "" {
+		for _, p := range c.Loads[m.Name].Daemons {
+			if p.GoneBy != 0 || daemonOwner(p) == "" {
 				continue
 			}
 			pods := running[daemonOwner(p)]

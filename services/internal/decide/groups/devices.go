@@ -37,7 +37,8 @@ func IsAccelerator(resource string) bool {
 	})
 }
 
-func hasAccelerator(resources events.Resources) bool {
+// HasAccelerator says whether one of the resources is an accelerator.
+func HasAccelerator(resources events.Resources) bool {
 	for name := range resources {
 		if IsAccelerator(name) {
 			return true

@@ -43,6 +43,12 @@ func Compute(s *state.State, now events.Time) *events.Grouping {
 		result.Templates = append(result.Templates, t)
 		result.Problems = append(result.Problems, unprovenTaints(g, &t, byGroup[id])...)
 	}
+	copier := newCopier(s.Cluster, result, &around, daemons)
+	for i, t := range result.Templates {
+		if inherited, created := copier.inherit(s.NodeGroups[t.NodeGroup]); created && !seen(&t) {
+			result.Templates[i] = inherited
+		}
+	}
 	if s.Settings.Balancing.Enabled {
 		result.SimilarSets, result.NearMisses = similarity(s.Cluster, result.Templates)
 	}
@@ -63,7 +69,7 @@ func template(s *state.State, g *events.NodeGroup, nodes []Member, around *surve
 	if learnt := remembered(s, g); learnt != nil {
 		return sampled(g, learnt, FromMemory), learnt
 	}
-	t := declared(g, around)
+	t := declared(s.Cluster, g, around)
 	if len(nodes) > 0 && (t.Allocatable["cpu"] == 0 || t.Allocatable["memory"] == 0) {
 		return fromNodes(nodes) // an unready or outdated node is better than no size at all
 	}

@@ -132,7 +132,7 @@ func (m Member) hasRunPods(c *state.Cluster) bool {
 
 // cordonedForDriver says that a node with accelerators is cordoned before its first pod, and not because it is going.
 func (m Member) cordonedForDriver(c *state.Cluster, lacksDevice bool) bool {
-	if !m.Cordoned || !lacksDevice && !hasAccelerator(m.Allocatable) || m.hasRunPods(c) {
+	if !m.Cordoned || !lacksDevice && !HasAccelerator(m.Allocatable) || m.hasRunPods(c) {
 		return false
 	}
 	return !slices.ContainsFunc(m.Taints, func(t events.Taint) bool {
@@ -143,7 +143,7 @@ func (m Member) cordonedForDriver(c *state.Cluster, lacksDevice bool) bool {
 // StartedTaints returns those that a Starting node will keep, of the taints that the scheduler sees now.
 func (m Member) StartedTaints(c *state.Cluster, taints []events.Taint) []events.Taint {
 	taints = started(c.Settings.Nodes, taints)
-	awaitsDriver := GPUType(m.Labels) != "" || m.Group != nil && hasAccelerator(m.Group.Capacity)
+	awaitsDriver := GPUType(m.Labels) != "" || m.Group != nil && HasAccelerator(m.Group.Capacity)
 	if m.cordonedForDriver(c, awaitsDriver) {
 		taints = slices.DeleteFunc(taints, func(t events.Taint) bool { return t.Key == corev1.TaintNodeUnschedulable })
 	}

@@ -16,6 +16,7 @@ const (
 	FromNodes       = "nodes"
 	FromMemory      = "remembered"
 	FromMachineType = "machine-type"
+	FromCatalogue   = "catalogue"
 	FromDeclaration = "declared"
 )
 
@@ -28,7 +29,7 @@ const disk = "ephemeral-storage"
 const newHostname = "new-node"
 
 // declared returns the template of a group that has never shown a node.
-func declared(g *events.NodeGroup, around *survey) events.Template {
+func declared(c *state.Cluster, g *events.NodeGroup, around *survey) events.Template {
 	t := events.Template{NodeGroup: g.ID, Source: FromDeclaration, Labels: map[string]string{}, Capacity: events.Resources{"pods": defaultMaxPods}}
 	maps.Copy(t.Labels, g.DefaultLabels)
 	maps.Copy(t.Labels, around.labelsFor(g))
@@ -43,7 +44,13 @@ func declared(g *events.NodeGroup, around *survey) events.Template {
 	for name, reserved := range g.Reserved {
 		t.Allocatable[name] = max(t.Allocatable[name]-reserved, 0)
 	}
-	if known := around.sizes[cmp.Or(MachineType(g.Labels), g.MachineType)]; known != nil {
+	name := cmp.Or(MachineType(g.Labels), g.MachineType)
+	machine := typeNamed(c, name)
+	// A provider that declares what is reserved knows the pool's own settings.
+	if machine != nil && len(g.Reserved) == 0 {
+		asCatalogued(&t, machine, g.Capacity)
+	}
+	if known := around.sizes[name]; known != nil {
 		t.Source, t.AttachLimits = FromMachineType, maps.Clone(known.attachLimits)
 		maps.Copy(t.Capacity, known.capacity)
 		maps.Copy(t.Allocatable, known.allocatable)
@@ -53,7 +60,7 @@ func declared(g *events.NodeGroup, around *survey) events.Template {
 		if t.Capacity[disk] == 0 && known.disk > 0 {
 			t.Capacity[disk], t.Allocatable[disk] = known.disk, known.disk
 		}
-	} else if len(g.Reserved) == 0 {
+	} else if len(g.Reserved) == 0 && machine == nil {
 		t.Reserve = around.reserve.of(t.Capacity)
 	}
 	return t
@@ -79,12 +86,7 @@ func finish(c *state.Cluster, g *events.NodeGroup, t *events.Template) {
 			t.Labels[beta] = value
 		}
 	}
-	for _, taint := range Lasting(c.Settings.Nodes, g.Taints) {
-		if !slices.ContainsFunc(t.Taints, func(o events.Taint) bool { return o.Key == taint.Key && o.Effect == taint.Effect }) {
-			t.Taints = append(t.Taints, taint)
-		}
-	}
-	t.Taints = sortedTaints(t.Taints)
+	t.Taints = sortedTaints(withTaints(t.Taints, Lasting(c.Settings.Nodes, g.Taints)))
 	for driver, limit := range g.AttachLimits {
 		if _, known := t.AttachLimits[driver]; !known || !seen(t) {
 			delete(t.AttachLimits, driver)

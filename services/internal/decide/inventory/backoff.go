@@ -94,6 +94,9 @@ func (inv *Inventory) Backoffs() (all []events.Backoff) {
 			all = append(all, events.Backoff{NodeGroup: g.ID, Until: g.Backoff.Until, Message: g.Backoff.Message})
 		}
 	}
+	if b := inv.Memory.CreationBackoff; inv.Timers.Now < b.Until {
+		all = append(all, events.Backoff{NodeGroup: b.NodeGroup, Until: b.Until, Message: b.Message})
+	}
 	return all
 }
 

@@ -11,7 +11,6 @@ import (
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/groups"
-	"evenkeel.dev/evenkeel/services/internal/decide/list"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 )
 
@@ -25,6 +24,10 @@ type Group struct {
 	// Similar is the groups like this one, itself included.
 	Similar []*Group
 	Nodes   []*Node
+	// PriceMicros is its own or the catalogue's, or nil.
+	PriceMicros *int64
+	// Creation is set if the group does not exist, and is created if this plan buys from it.
+	Creation *state.Creation
 	// ProvisionTime and StartupTime are its own, or the cluster's.
 	ProvisionTime, StartupTime time.Duration
 
@@ -45,6 +48,8 @@ type Group struct {
 	// Ungrowable is why a further machine would be in vain, and Unshrinkable why a removal would, if that is so.
 	Ungrowable, Unshrinkable *events.Reason
 
+	// shown is when a group that was just created first showed, or now if it has not.
+	shown events.Time
 	// surging says that a rollout has given it more machines than its target.
 	surging bool
 }
@@ -60,11 +65,16 @@ func (g *Group) Stock() string {
 	if g.Template == nil || groups.MachineType(g.Template.Labels) == "" {
 		return ""
 	}
+	return Stock(groups.MachineType(g.Template.Labels), g.Zone, g.Spot())
+}
+
+// Stock names one kind of machine that a cloud can run out of.
+func Stock(machineType, zone string, spot bool) string {
 	kind := "on-demand"
-	if g.Spot() {
+	if spot {
 		kind = "spot"
 	}
-	return fmt.Sprintf("%s %s in zone %q", kind, groups.MachineType(g.Template.Labels), g.Zone)
+	return fmt.Sprintf("%s %s in zone %q", kind, machineType, zone)
 }
 
 // seen says whether this cluster has ever shown a node of the group.
@@ -72,34 +82,47 @@ func (g *Group) seen() bool {
 	return len(g.Nodes) > 0 || g.Template != nil && g.Template.Source == groups.FromMemory
 }
 
+// newGroup takes a template that may be nil.
+func newGroup(c *state.Cluster, known *events.NodeGroup, t *events.Template) *Group {
+	g := &Group{
+		NodeGroup: known, From: known.Target, Zone: known.Zone, PriceMicros: known.PriceMicros,
+		ProvisionTime: ptr.Deref(known.Options.ProvisionTime, c.Settings.Nodes.ProvisionTime),
+		StartupTime:   ptr.Deref(known.Options.StartupTime, c.Settings.Nodes.StartupTime),
+	}
+	g.Similar = []*Group{g}
+	if t != nil {
+		g.setTemplate(c, t)
+	}
+	return g
+}
+
+func (g *Group) setTemplate(c *state.Cluster, t *events.Template) {
+	g.Template, g.Zone, g.PriceMicros = t, cmp.Or(groups.Zone(t.Labels), g.Zone), groups.Price(c, g.NodeGroup, t)
+	for _, name := range t.DaemonSets {
+		if d := c.DaemonSets[name]; d != nil {
+			g.Daemons = append(g.Daemons, &d.Shape)
+		}
+	}
+}
+
 // joinGroups gives the groups their templates and similar sets.
 func (r *reading) joinGroups() {
-	s := r.state
+	s, templates := r.state, map[string]*events.Template{}
+	for i, t := range s.Grouping.Templates {
+		templates[t.NodeGroup] = &s.Grouping.Templates[i]
+	}
 	r.byID = make(map[string]*Group, len(s.NodeGroups))
 	for _, id := range slices.Sorted(maps.Keys(s.NodeGroups)) {
-		known := s.NodeGroups[id]
-		g := &Group{
-			NodeGroup: known, From: known.Target, Zone: known.Zone,
-			ProvisionTime: ptr.Deref(known.Options.ProvisionTime, s.Settings.Nodes.ProvisionTime),
-			StartupTime:   ptr.Deref(known.Options.StartupTime, s.Settings.Nodes.StartupTime),
-		}
-		g.Similar = []*Group{g}
+		g := newGroup(s.Cluster, s.NodeGroups[id], templates[id])
 		r.Groups, r.byID[id] = append(r.Groups, g), g
 	}
-	for i, t := range s.Grouping.Templates {
-		g := r.byID[t.NodeGroup]
-		if g == nil {
-			continue
-		}
-		g.Template, g.Zone = &s.Grouping.Templates[i], cmp.Or(groups.Zone(t.Labels), g.Zone)
-		for _, name := range t.DaemonSets {
-			if d := s.DaemonSets[name]; d != nil {
-				g.Daemons = append(g.Daemons, &d.Shape)
+	for _, similar := range s.Grouping.SimilarSets {
+		var set []*Group
+		for _, id := range similar.NodeGroups {
+			if g := r.byID[id]; g != nil {
+				set = append(set, g)
 			}
 		}
-	}
-	for _, similar := range s.Grouping.SimilarSets {
-		set := list.Keep(r.Groups, func(g *Group) bool { return slices.Contains(similar.NodeGroups, g.ID) })
 		for _, g := range set {
 			g.Similar = set
 		}

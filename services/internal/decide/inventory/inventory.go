@@ -9,6 +9,7 @@ import (
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/fit"
+	"evenkeel.dev/evenkeel/services/internal/decide/groups"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/decide/timer"
 )
@@ -17,6 +18,8 @@ import (
 type Inventory struct {
 	Groups []*Group // by ID
 	Nodes  []*Node  // registered, by name
+	// Members are those of Nodes.
+	Members []groups.Member
 	// World has the registered nodes, each as it will soon be.
 	World *fit.World
 	// Stale is why the state may not show everything that protects a pod, if that is so.
@@ -32,6 +35,10 @@ type Inventory struct {
 	// Cancels are for machines that will never have a node. They have no order ID yet.
 	Cancels  []events.Cancel
 	Problems []events.Problem
+	// Creations are the ordered groups that are still followed, Recreates the orders to repeat, and Uncreated the groups given up.
+	Creations []state.Creation
+	Recreates []events.CreateGroup
+	Uncreated []string
 
 	Memory state.InventoryMemory
 	Timers timer.Set
@@ -60,6 +67,7 @@ func Take(s *state.State, now events.Time, stale string) *Inventory {
 		ScaleUps: slices.Clone(s.Memory.ScaleUps), Resting: s.Memory.Resting.Clone(), Memory: recall(s.Memory.InventoryMemory),
 	}}
 	r.joinGroups()
+	creations{r}.follow()
 	r.joinNodes()
 	r.followOutage()
 	removals{r}.follow()

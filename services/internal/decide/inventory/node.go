@@ -65,6 +65,7 @@ func HealthOf(nodes []*Node) (health census.Health) {
 
 func (r *reading) joinNodes() {
 	members := groups.Members(r.state.Cluster, r.now)
+	r.Members = members
 	nodes, hosts := make([]Node, len(members)), fit.Hosts(r.state.Cluster)
 	r.Nodes, r.byName = make([]*Node, 0, len(members)), make(map[string]*Node, len(members))
 	for i, m := range members {

@@ -64,10 +64,11 @@ func (f scaleUps) followOpen(g *Group, up *state.ScaleUp) bool {
 		return true
 	}
 	// Only a watcher that is alive, and can see, can vouch for having seen nothing.
-	if f.state.Heard > up.At.Add(OrderSilence) && (f.Stale == "" || f.now > up.At.Add(g.ProvisionTime)) {
+	silentUntil := max(up.At, g.shown).Add(OrderSilence)
+	if f.state.Heard > silentUntil && (f.Stale == "" || f.now > up.At.Add(g.ProvisionTime)) {
 		return false
 	}
-	f.Timers.Add(max(up.At.Add(OrderSilence), f.now.Add(OrderSilence/3)))
+	f.Timers.Add(max(silentUntil, f.now.Add(OrderSilence/3)))
 	g.From = max(g.From, up.To)
 	return true
 }

@@ -21,6 +21,7 @@ import (
 type Cluster struct {
 	World     *fit.World
 	State     *state.Cluster
+	Grouping  *events.Grouping
 	Inventory *inventory.Inventory
 	Supply    *supply.Supply
 	Judge     *evict.Judge
@@ -42,7 +43,7 @@ type Cluster struct {
 // New takes an inventory's world over.
 func New(s *state.State, now events.Time, inv *inventory.Inventory, offered *supply.Supply) *Cluster {
 	c := &Cluster{
-		World: inv.World, State: s.Cluster, Inventory: inv, Supply: offered, Judge: evict.NewJudge(s.Cluster, now),
+		World: inv.World, State: s.Cluster, Grouping: s.Grouping, Inventory: inv, Supply: offered, Judge: evict.NewJudge(s.Cluster, now),
 		ScaleUps: slices.Clone(inv.ScaleUps), Unneeded: s.Memory.Unneeded, steering: s.Memory.Steering,
 		tried: map[*inventory.Node]Purchase{},
 	}
@@ -73,7 +74,7 @@ func (c *Cluster) ExpectReserves(demands []*demand.Demand) {
 		for name, amount := range t.Reserve {
 			room := t.Allocatable[name] - t.Overhead[name]
 			needsAll := func(d *demand.Demand) bool {
-				return d.Class.Shape.Requests[name] > room-amount && hasRoomFor(g.Template, d)
+				return d.Class.Shape.Requests[name] > room-amount && HasRoomFor(g.Template, d)
 			}
 			if !slices.ContainsFunc(demands, needsAll) {
 				t.Allocatable[name] -= amount
@@ -86,7 +87,8 @@ func (c *Cluster) ExpectReserves(demands []*demand.Demand) {
 // ExpectDeclared ends ExpectReserves, so that a refusal is explained by what is known.
 func (c *Cluster) ExpectDeclared() { c.expected = nil }
 
-func hasRoomFor(t *events.Template, d *demand.Demand) bool {
+// HasRoomFor says whether an empty node has the resources for one of the pods.
+func HasRoomFor(t *events.Template, d *demand.Demand) bool {
 	for name, amount := range d.Class.Shape.Requests {
 		if amount > t.Allocatable[name]-t.Overhead[name] {
 			return false

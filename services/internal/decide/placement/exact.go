@@ -44,7 +44,7 @@ func CountPlaced(demands []*demand.Demand) Counts {
 func FewPods(c *Cluster, demands []*demand.Demand) (few []*demand.Demand) {
 	count := 0
 	for _, d := range demands {
-		roomy := func(g *inventory.Group) bool { return g.Template != nil && hasRoomFor(c.Template(g), d) }
+		roomy := func(g *inventory.Group) bool { return g.Template != nil && HasRoomFor(c.Template(g), d) }
 		if !d.Started() && (d.Class.Unusable() != "" || !slices.ContainsFunc(c.Inventory.Groups, roomy)) {
 			continue
 		}

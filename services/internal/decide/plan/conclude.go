@@ -40,6 +40,7 @@ func (p *stages) conclude() (*events.Plan, state.Memory) {
 	c.orderDrains()
 	c.orderScaleUps()
 	c.beginDisruptions()
+	c.orderGroups()
 	c.forget()
 	c.plan.NextAt = c.next.Next
 	return c.plan, c.memory
@@ -91,6 +92,9 @@ func (c *conclusion) orderScaleUps() {
 		bought := orders[g]
 		if len(bought) == 0 {
 			continue
+		}
+		if g.Creation != nil {
+			c.orderCreation(*g.Creation)
 		}
 		price := ptr.Deref(g.PriceMicros, 0) * int64(len(bought))
 		order := events.ScaleUp{

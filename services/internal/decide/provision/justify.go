@@ -45,6 +45,9 @@ func Justify(c *placement.Cluster, bought []placement.Purchase) (owners []events
 			note(d.Why)
 		}
 	}
+	if creation := bought[0].Offering.Creation; creation != nil {
+		reasons = append(reasons, creation.Reasons...)
+	}
 	if len(pods) == 0 {
 		return nil, reasons
 	}
@@ -82,7 +85,9 @@ func whyNotOthers(c *placement.Cluster, chosen *supply.Offering, pod fit.Classed
 		r.OutOfStock = false
 		return r
 	}
-	others := list.Keep(c.Supply.Next(), func(o *supply.Offering) bool { return o.Ordered == 0 || rankOf(o).Compare(rankOf(chosen)) < 0 })
+	others := list.Keep(c.Supply.Next(), func(o *supply.Offering) bool {
+		return o.Creation == nil && (o.Ordered == 0 || rankOf(o).Compare(rankOf(chosen)) < 0)
+	})
 	slices.SortStableFunc(others, func(a, b *supply.Offering) int {
 		return cmp.Or(list.TrueFirst(a.Backoff != nil, b.Backoff != nil), rankOf(a).Compare(rankOf(b)), cmp.Compare(a.Price, b.Price))
 	})

@@ -12,6 +12,7 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/decide/list"
 	"evenkeel.dev/evenkeel/services/internal/decide/placement"
 	"evenkeel.dev/evenkeel/services/internal/decide/reason"
+	"evenkeel.dev/evenkeel/services/internal/decide/shortlist"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/decide/timer"
 )
@@ -48,7 +49,15 @@ func Provision(c *placement.Cluster, demands []*demand.Demand, now events.Time) 
 	if c.Supply.Stop == nil {
 		timers.Add(deferLeftovers(c.Inventory, p.wanted, p.placed.Nodes, now))
 		p.buyers = demand.Buyers(p.wanted)
-		p.reconsider(p.buyMissing(nil))
+		shortlist.Offer(c, p.buyers, shortlist.Thorough)
+		bought := p.buyMissing(nil)
+		// Limits may have left pods over that had groups enough at first sight.
+		if len(bought) > 0 {
+			if offered := shortlist.Offer(c, p.buyers, shortlist.Quick); offered {
+				bought = p.buyMissing(bought)
+			}
+		}
+		p.reconsider(bought)
 	}
 	return Provisioned{p.placed, timers}
 }

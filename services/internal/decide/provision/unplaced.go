@@ -102,6 +102,9 @@ func WhyUnplaced(c *placement.Cluster, d *demand.Demand, probes placement.Probes
 		offerings = offerings[:1]
 	}
 	var near, far []events.Reason
+	if d.NotCreated != nil {
+		near = append(near, *d.NotCreated)
+	}
 	for _, o := range offerings {
 		why, _ := whyNot(c, d.Class, o, probes[o])
 		if o.Group == d.Avoids {

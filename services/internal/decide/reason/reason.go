@@ -42,6 +42,8 @@ const (
 	TooYoung      = "ScaleUpDelay"
 	Expendable    = "Expendable"
 	LowerTier     = "LowerTier"
+	BeingCreated  = "GroupBeingCreated"
+	NotCreated    = "NoGroupCreated"
 	Costlier      = "Costlier"
 )
 
@@ -57,6 +59,8 @@ const (
 	Replacement  = "Replacement"
 	Migration    = "Migration"
 	SpotOnly     = "SpotOnly"
+	NewGroup     = "NewGroup"
+	RunnerUp     = "RunnerUp"
 	NoPrice      = "NoPrice"
 )
 
@@ -67,6 +71,7 @@ const (
 	Unready       = "Unready"
 	MachineFailed = "MachineFailed"
 	Unregistered  = "NeverRegistered"
+	EmptyGroup    = "EmptyGroup"
 	NeededAgain   = "NeededAgain"
 )
 

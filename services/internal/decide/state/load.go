@@ -9,7 +9,9 @@ import (
 
 // Load is what is bound to one node.
 type Load struct {
-	Pods      []*Pod // in no fixed order
+	Pods []*Pod // in no fixed order
+	// Daemons are those of Pods that come with the node.
+	Daemons   []*Pod
 	Requested Requested
 
 	node       string
@@ -76,7 +78,7 @@ func (l loads) closeIfIdle(load *Load) {
 	if len(load.Pods) > 0 {
 		return
 	}
-	if load.Pods = nil; !load.registered {
+	if load.Pods, load.Daemons = nil, nil; !load.registered {
 		delete(l, load.node)
 	}
 }

@@ -33,6 +33,11 @@ type Memory struct {
 	Added Times `json:"added,omitempty"`
 	// Steering is by node, while the node starts or its packing is kept.
 	Steering map[string]Steering `json:"steering,omitempty"`
+	// Creations are the groups that have been ordered and are not in use yet.
+	Creations []Creation `json:"creations,omitempty"`
+	// Empty is since when each created group has had no machine, and Deletions when each was last ordered deleted.
+	Empty     Times `json:"empty,omitempty"`
+	Deletions Times `json:"deletions,omitempty"`
 	InventoryMemory
 	DemandMemory
 	DisruptMemory
@@ -46,7 +51,9 @@ type InventoryMemory struct {
 	Waits   map[string]Waits  `json:"waits,omitempty"`
 	Resizes map[string]Resize `json:"resizes,omitempty"`
 	Undone  []Undone          `json:"undone,omitempty"`
-	Outage  Outage            `json:"outage,omitzero"`
+	// CreationBackoff is the last refusal to create a group.
+	CreationBackoff Backoff `json:"creationBackoff,omitzero"`
+	Outage          Outage  `json:"outage,omitzero"`
 	// Nodeless is since when each machine without a usable age has lacked a node.
 	Nodeless Times `json:"nodeless,omitempty"`
 	// Deleted and Failed start each group's cool-downs after a removal.
@@ -111,6 +118,18 @@ type Steering struct {
 	Seen events.Time `json:"seen"`
 	// At is the time of its last placement, if it has had one.
 	At events.Time `json:"at,omitempty"`
+}
+
+// Creation is a group that has been ordered.
+type Creation struct {
+	events.CreateGroup
+	// Template and PriceMicros are what the plan took its nodes to be.
+	Template    events.Template `json:"template"`
+	PriceMicros int64           `json:"priceMicros"`
+	// At is when it was first ordered, Repeated when last, and Seen when the group showed.
+	At       events.Time `json:"at"`
+	Repeated events.Time `json:"repeated"`
+	Seen     events.Time `json:"seen,omitempty"`
 }
 
 // Assignment is room for some pods of one class.
@@ -208,7 +227,8 @@ type Searches struct {
 
 // Awaits says whether the planner still cares about an order's outcome.
 func (m Memory) Awaits(order string) bool {
-	return slices.ContainsFunc(m.ScaleUps, func(s ScaleUp) bool { return s.Order == order }) ||
+	return slices.ContainsFunc(m.Creations, func(c Creation) bool { return c.Order == order }) ||
+		slices.ContainsFunc(m.ScaleUps, func(s ScaleUp) bool { return s.Order == order }) ||
 		slices.ContainsFunc(m.Disruptions, func(d *Disruption) bool {
 			return slices.ContainsFunc(d.Nodes, func(r *Removal) bool { return r.Order == order })
 		})

@@ -47,6 +47,9 @@ func (p *pods) putPod(pod *Pod) {
 	}
 	load := p.Loads.open(pod.Node)
 	pod.Node, load.Pods = load.node, append(load.Pods, pod)
+	if pod.Daemon {
+		load.Daemons = append(load.Daemons, pod)
+	}
 	load.Requested.add(pod.Spec.Requests, 1)
 	p.Bound.put(pod.Shape, pod)
 	for _, claim := range pod.Claims {
@@ -71,7 +74,7 @@ func (p *pods) removePod(name string) {
 	}
 	load := p.Loads[pod.Node]
 	load.Requested.add(pod.Spec.Requests, -1)
-	load.Pods = without(load.Pods, pod)
+	load.Pods, load.Daemons = without(load.Pods, pod), without(load.Daemons, pod)
 	p.Loads.closeIfIdle(load)
 	p.Bound.remove(pod.Shape, pod)
 	for _, claim := range pod.Claims {

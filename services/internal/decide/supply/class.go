@@ -17,13 +17,15 @@ import (
 )
 
 const (
-	defaultClass = "default"
-	// noTier ranks the offerings that match no rule of their class.
-	noTier = 1 << 20
+	// DefaultClass is that of the pods and nodes which name none.
+	DefaultClass = "default"
+	// NoTier ranks the offerings that match no rule of their class.
+	NoTier = 1 << 20
 )
 
 var (
-	classLabels          = []string{"cloud.google.com/compute-class", "evenkeel.dev/compute-class"}
+	// ClassLabels name a class, on a node or in a pod's selector.
+	ClassLabels          = []string{"cloud.google.com/compute-class", "evenkeel.dev/compute-class"}
 	namespaceClassLabels = []string{"cloud.google.com/default-compute-class", "cloud.google.com/default-compute-class-non-daemonset"}
 )
 
@@ -39,27 +41,39 @@ func (m match) needsReservation() bool {
 	return m.ReservationAffinity == "Specific" || m.ReservationAffinity == "AnyThenFail"
 }
 
-// matchClasses gives each group its class, the rules that it meets and its reservations. It returns the classes by name.
-func matchClasses(c *state.Cluster, all []*terms) map[string]*events.ComputeClass {
+func classesByName(c *state.Cluster) map[string]*events.ComputeClass {
 	classes := map[string]*events.ComputeClass{}
 	// Where both API groups have a class of one name, ours sorts last and wins.
 	for _, object := range slices.Sorted(maps.Keys(c.ComputeClasses)) {
 		classes[c.ComputeClasses[object].Name] = c.ComputeClasses[object]
 	}
-	held := newReservations(c)
-	for _, o := range all {
-		o.reservation, o.unusable = held.targetedBy(o.Group)
-		name := defaultClass
-		for _, key := range classLabels {
-			name = cmp.Or(o.Template.Labels[key], name)
-		}
-		o.Class = classes[name]
-		if o.Class != nil {
-			o.rules = matchingRules(o.Class, o.Group, held)
-		}
-		occupyReservations(o)
-	}
 	return classes
+}
+
+// matchClass gives a group its class, the rules that it meets and its reservations.
+func (s *Supply) matchClass(t *terms) {
+	t.reservation, t.unusable = s.reservations.targetedBy(t.Group)
+	t.Class = s.classOfNodes(t.Template.Labels)
+	if t.Class != nil {
+		t.rules = matchingRules(t.Class, t.Group, s.reservations)
+	}
+	occupyReservations(t)
+}
+
+func (s *Supply) classOfNodes(labels map[string]string) *events.ComputeClass {
+	name := DefaultClass
+	for _, key := range ClassLabels {
+		name = cmp.Or(labels[key], name)
+	}
+	return s.classes[name]
+}
+
+// RuleFor returns the best rule of a pod's class that a group would meet, or nil.
+func (s *Supply) RuleFor(class *events.ComputeClass, g *inventory.Group) *events.ClassRule {
+	if matches := matchingRules(class, g, s.reservations); len(matches) > 0 && s.classOfNodes(g.Template.Labels) == class {
+		return matches[0].ClassRule
+	}
+	return nil
 }
 
 func matchingRules(class *events.ComputeClass, g *inventory.Group, held reservations) (matches []match) {
@@ -88,12 +102,12 @@ func meets(g *inventory.Group, r *events.ClassRule) bool {
 	return ofKind && hasGPUs && largeEnough && inPool && among(r.Zones, g.Zone) && (r.ReservationAffinity != "None" || g.Reservation == "")
 }
 
-// classOf returns the class that a pod names, or else the default of its namespace or cluster, or nil.
-func (s *Supply) classOf(pod *events.Shape) *events.ComputeClass {
+// ClassOf returns the class that a pod names, or else the default of its namespace or cluster, or nil.
+func (s *Supply) ClassOf(pod *events.Shape) *events.ComputeClass {
 	if len(s.classes) == 0 {
 		return nil
 	}
-	for _, key := range classLabels {
+	for _, key := range ClassLabels {
 		if name := pod.NodeSelector[key]; name != "" {
 			return s.classes[name]
 		}
@@ -112,7 +126,7 @@ func (s *Supply) classOf(pod *events.Shape) *events.ComputeClass {
 			}
 		}
 	}
-	return s.classes[defaultClass]
+	return s.classes[DefaultClass]
 }
 
 // ReviewClasses says what is wrong with each ComputeClass.
@@ -120,12 +134,12 @@ func ReviewClasses(s *Supply) (statuses []events.ClassStatus, warnings []events.
 	for _, name := range slices.Sorted(maps.Keys(s.classes)) {
 		class := s.classes[name]
 		members := list.Keep(s.Listed, func(o *Offering) bool { return o.Class == class && (len(o.rules) > 0 || class.ScaleUpAnyway) })
-		status := events.ClassStatus{Object: class.Object, SpotOnly: OnlySpot(members)}
+		status := events.ClassStatus{Object: class.Object, SpotOnly: OnlySpot(members) && (!class.AutoCreation || !allowsOnDemand(class))}
 		for i := range class.Rules {
 			matches := func(o *Offering) bool {
 				return slices.ContainsFunc(o.rules, func(m match) bool { return m.index == i })
 			}
-			if !slices.ContainsFunc(members, matches) {
+			if !slices.ContainsFunc(members, matches) && !class.AutoCreation {
 				status.IdleRules = append(status.IdleRules, i)
 				warnings = append(warnings, reason.Because(reason.NotInClass, "spec.priorities[%d] of ComputeClass %s matches no node group", i, name))
 			}
@@ -137,6 +151,10 @@ func ReviewClasses(s *Supply) (statuses []events.ClassStatus, warnings []events.
 		statuses = append(statuses, status)
 	}
 	return statuses, warnings
+}
+
+func allowsOnDemand(class *events.ComputeClass) bool {
+	return class.ScaleUpAnyway || slices.ContainsFunc(class.Rules, func(r events.ClassRule) bool { return !ptr.Deref(r.Spot, false) })
 }
 
 // OnlySpot says that there are offerings, and that all can be taken away.

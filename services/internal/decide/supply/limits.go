@@ -132,3 +132,10 @@ func limitsOf(g *inventory.Group, mostPerPlan int, limits []clusterLimit) Draws 
 	}
 	return draws
 }
+
+// CapCores bounds the cores that one plan buys of some offerings together.
+func CapCores(offerings []*Offering, most *Limit) {
+	for _, o := range offerings {
+		o.Limits = append(slices.Clip(o.Limits), Draw{most, o.Template.Capacity["cpu"]})
+	}
+}

@@ -122,7 +122,7 @@ func (t *terms) ScaleDownOptions() events.GroupOptions {
 
 // makeOfferings walks the group's rules down to the first that needs no reservation. Each open reservation on the way is an offering.
 func (t *terms) makeOfferings() {
-	listed := &Offering{terms: t, Cost: t.Price, Tier: noTier}
+	listed := &Offering{terms: t, Cost: t.Price, Tier: NoTier}
 	prepaid := func(kind Capacity, tier int, policy string, draws Draws) {
 		known := slices.ContainsFunc(t.offerings, func(o *Offering) bool { return o.Prepaid[0].Limit == draws[0].Limit })
 		if !known && draws.lacking() == nil {

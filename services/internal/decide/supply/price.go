@@ -4,6 +4,7 @@ import (
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/groups"
 	"evenkeel.dev/evenkeel/services/internal/decide/reason"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
 )
 
 // Without prices, a node costs its bulk: cores, with 8 GiB of memory counting as one.
@@ -34,12 +35,19 @@ func bulk(r events.Resources, accelerator int64) int64 {
 // Hourly turns millionths into the price that people read.
 func Hourly(micros int64) float64 { return float64(micros) / 1e6 }
 
-// setPrices guesses the price of a group that has none from the groups that do.
-func setPrices(all []*terms) (warnings []events.Reason) {
+// setPrices guesses the price of a group that has none from the groups that do, or else from the catalogue.
+func setPrices(c *state.Cluster, all []*terms) (warnings []events.Reason) {
 	var prices, bulks int64
 	for _, o := range all {
 		if o.PriceMicros != nil {
 			prices, bulks = prices+*o.PriceMicros, bulks+Bulk(o.Template.Capacity)
+		}
+	}
+	if bulks == 0 {
+		for _, machine := range c.MachineTypes {
+			if len(machine.Zones) > 0 && machine.Zones[0].OnDemand > 0 && !groups.HasAccelerator(machine.Capacity) {
+				prices, bulks = prices+machine.Zones[0].OnDemand, bulks+Bulk(machine.Capacity)
+			}
 		}
 	}
 	var guessed []string

@@ -34,16 +34,16 @@ func (s *Supply) Rank(pod *events.Shape, o *Offering) (r Rank, allowed bool) {
 	if s.cluster.Settings.Up.Expanders[0] == settings.Priority {
 		r.Priority = o.Priority
 	}
-	class := s.classOf(pod)
+	class := s.ClassOf(pod)
 	switch {
 	case class == nil:
 		return r, true
 	case class != o.Class:
-		r.Tier = noTier
+		r.Tier = NoTier
 		return r, true
 	}
 	r.Tier = o.Tier
-	return r, r.Tier != noTier || class.ScaleUpAnyway || len(class.Rules) == 0
+	return r, r.Tier != NoTier || class.ScaleUpAnyway || len(class.Rules) == 0
 }
 
 // WhyForbidden returns why a pod's ComputeClass forbids an offering, or nil.

@@ -6,7 +6,6 @@ import (
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
-	"evenkeel.dev/evenkeel/services/internal/decide/list"
 	"evenkeel.dev/evenkeel/services/internal/decide/reason"
 	"evenkeel.dev/evenkeel/services/internal/decide/settings"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
@@ -22,9 +21,11 @@ type Supply struct {
 	Floors   []*Floor
 	Warnings []events.Reason
 
-	cluster *state.Cluster
-	byGroup map[*inventory.Group]*Offering
-	classes map[string]*events.ComputeClass // by name
+	cluster      *state.Cluster
+	byGroup      map[*inventory.Group]*Offering
+	limits       []clusterLimit
+	reservations reservations
+	classes      map[string]*events.ComputeClass // by name
 }
 
 // Of returns a group's offering at the list price.
@@ -42,8 +43,8 @@ func (s *Supply) Next() []*Offering {
 // Survey lists what an inventory's groups offer.
 func Survey(c *state.Cluster, inv *inventory.Inventory) *Supply {
 	s := &Supply{cluster: c, Stop: whyNothing(c, inv), byGroup: make(map[*inventory.Group]*Offering, len(inv.Groups))}
-	limits := clusterLimits(c.Settings.Limits, inv)
-	for _, l := range limits {
+	s.limits, s.reservations, s.classes = clusterLimits(c.Settings.Limits, inv), newReservations(c), classesByName(c)
+	for _, l := range s.limits {
 		if l.floor != nil {
 			s.Floors = append(s.Floors, l.floor)
 		}
@@ -52,15 +53,32 @@ func Survey(c *state.Cluster, inv *inventory.Inventory) *Supply {
 	for _, g := range inv.Groups {
 		t := &terms{Group: g, barred: whyBarred(g, c.Settings.Nodes)}
 		if g.Template != nil {
-			t.Limits, sized = limitsOf(g, c.Settings.Up.MaxNodes, limits), append(sized, t)
+			t.Limits, sized = limitsOf(g, c.Settings.Up.MaxNodes, s.limits), append(sized, t)
 		}
 		all = append(all, t)
 	}
-	s.Warnings = slices.Concat(setPrices(sized), setPriorities(c, all))
-	s.classes = matchClasses(c, sized)
+	s.Warnings = slices.Concat(setPrices(c, sized), setPriorities(c, all))
+	for _, t := range sized {
+		s.matchClass(t)
+	}
 	shareCommitments(c, inv.Nodes, sized)
 	s.offer(all)
 	return s
+}
+
+// OfferNew adds the offerings of groups that do not exist yet. They take their models' places among the priority expander's tiers.
+func (s *Supply) OfferNew(inv *inventory.Inventory, added []*inventory.Group) {
+	var all []*terms
+	for _, g := range added {
+		inv.Add(g)
+		t := &terms{
+			Group: g, Price: *g.PriceMicros, Priority: s.byGroup[inv.Group(g.Creation.Model)].Priority,
+			Limits: limitsOf(g, s.cluster.Settings.Up.MaxNodes, s.limits),
+		}
+		s.matchClass(t)
+		all = append(all, t)
+	}
+	s.offer(all)
 }
 
 // offer adds the offerings of groups whose terms are known.
@@ -70,12 +88,17 @@ func (s *Supply) offer(all []*terms) {
 		listed := t.offerings[len(t.offerings)-1]
 		s.Offerings, s.Listed, s.byGroup[t.Group] = append(s.Offerings, t.offerings...), append(s.Listed, listed), listed
 	}
-	for _, t := range all {
-		for _, o := range t.offerings {
-			for _, g := range t.Similar {
-				o.Alike = append(o.Alike, list.Keep(s.byGroup[g].offerings, func(other *Offering) bool { return other.Capacity == o.Capacity })...)
-			}
-		}
+	type kind struct {
+		set      *inventory.Group
+		capacity Capacity
+	}
+	alike := map[kind][]*Offering{}
+	for _, o := range s.Offerings {
+		key := kind{o.Similar[0], o.Capacity}
+		alike[key] = append(alike[key], o)
+	}
+	for _, o := range s.Offerings {
+		o.Alike = alike[kind{o.Similar[0], o.Capacity}]
 	}
 }
 

@@ -62,6 +62,9 @@ var table = []topic{
 				"On AKS and GKE, the group's problem says why its machine type could not be read."},
 		{reason.NoGroups, "No node group was found.",
 			"Give the groups their size annotations, or on AKS and GKE the pools `evenkeel-max`, and check `--node-group-auto-discovery`."},
+		{reason.BeingCreated, "The group has been ordered, and does not exist yet.", "Wait: it can grow again as soon as it shows."},
+		{reason.NotCreated, "The pod may have a group created for it, and none can be.",
+			"Correct what the message names. `evenkeel catalogue` lists the machine types that can be had."},
 		{reason.NotInClass, "The group and the priorities of the ComputeClass do not match.",
 			"Add a priority that matches the group, or set `whenUnsatisfiable: ScaleUpAnyway`."},
 		{reason.NoReservation, "The group may grow only within a reservation, which is used up or missing.",
@@ -83,6 +86,8 @@ var table = []topic{
 	}},
 	{"Why a group grows", []entry{
 		{reason.PendingPods, "Pending pods need the nodes.", ""},
+		{reason.NewGroup, "A group of this machine type is created, because it saves enough or takes pods that no other does.", ""},
+		{reason.RunnerUp, "The machine type that came second.", ""},
 		{reason.Levelled, "The nodes are shared out so that similar groups end level.", ""},
 		{reason.Preferred, "The pods' preferred node affinity decided between equal groups.", ""},
 		{reason.Expander, "`--expander` decided.", "Check `--expander`; `priority` needs its ConfigMap."},
@@ -103,6 +108,7 @@ var table = []topic{
 			"Read the failure: it may be a shortage, a quota or a fault in the machine template."},
 		{reason.Unregistered, "The machine has had no node for too long, or has lost it.",
 			"Read the machine's boot log. If machines are only slow, raise `--max-node-provision-time`."},
+		{reason.EmptyGroup, "A group that evenkeel created is deleted, since it has had no machine for a while.", ""},
 		{reason.NeededAgain, "Pods need the room of a node that was about to be drained.", ""},
 	}},
 	{"Why a node stays", []entry{

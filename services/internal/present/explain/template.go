@@ -21,6 +21,7 @@ var sources = map[string]string{
 	groups.FromNodes:       "its nodes",
 	groups.FromMemory:      "its earlier nodes",
 	groups.FromMachineType: "other nodes of its machine type",
+	groups.FromCatalogue:   "the catalogue",
 	groups.FromDeclaration: declared,
 }
 

@@ -1,0 +1,253 @@
+package shortlist
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"maps"
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/utils/ptr"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/groups"
+	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
+	"evenkeel.dev/evenkeel/services/internal/decide/list"
+	"evenkeel.dev/evenkeel/services/internal/decide/placement"
+	"evenkeel.dev/evenkeel/services/internal/decide/reason"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
+	"evenkeel.dev/evenkeel/services/internal/decide/supply"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// model is the groups, one for each zone, that can be copied to the same effect.
+type model struct {
+	key    string
+	groups []*inventory.Group
+	nodes  int
+}
+
+func (m *model) template() *events.Template { return m.groups[0].Template }
+func (m *model) accelerated() bool          { return groups.HasAccelerator(m.template().Capacity) }
+
+func architecture(labels map[string]string) string {
+	return cmp.Or(labels[corev1.LabelArchStable], "amd64")
+}
+
+// candidate is a copy of a model that could be created.
+type candidate struct {
+	groups.Copy
+	key groups.OfferingKey // in any zone
+	// zones are those in which it is on sale and has no group yet.
+	zones []*zonal
+	// price is the mean of those zones'.
+	price int64
+	// begun says that it has a group in another zone.
+	begun   bool
+	reasons []events.Reason
+}
+
+// zonal is a candidate in one zone.
+type zonal struct {
+	model *inventory.Group
+	price int64
+	// group is nil until it is needed.
+	group *inventory.Group
+}
+
+// catalogue makes the candidates, each only once.
+type catalogue struct {
+	*placement.Cluster
+	copier *groups.Copier
+	// types are by name, and models in the order in which a pod tries them.
+	types  []*events.MachineType
+	models []*model
+	// taken has the keys of the groups that exist, and begun those of the created ones in any zone.
+	taken, begun map[groups.OfferingKey]bool
+	outOfStock   map[string]bool
+	candidates   map[groups.OfferingKey]*candidate
+	// created counts the groups that evenkeel has made, and left how many more it may.
+	created, left int
+}
+
+func newCatalogue(c *placement.Cluster) *catalogue {
+	k := &catalogue{
+		Cluster: c, taken: map[groups.OfferingKey]bool{}, begun: map[groups.OfferingKey]bool{},
+		outOfStock: map[string]bool{}, candidates: map[groups.OfferingKey]*candidate{}, left: math.MaxInt,
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.State.MachineTypes)) {
+		k.types = append(k.types, c.State.MachineTypes[name])
+	}
+	pending := 0
+	for _, g := range c.Inventory.Groups {
+		if g.Backoff != nil {
+			k.outOfStock[g.Backoff.Shortage] = true
+		}
+		if c.State.NodeGroups[g.ID] == nil {
+			pending++
+		}
+		if key, created := groups.CreatedAs(g.NodeGroup); created {
+			k.taken[key], k.begun[key.AnyZone()], k.created = true, true, k.created+1
+		} else if g.Template != nil {
+			k.addModel(g)
+		}
+	}
+	k.left = min(k.left-pending, c.State.Settings.Create.MaxGroups-k.created)
+	k.sortModels()
+	return k
+}
+
+func (k *catalogue) addModel(g *inventory.Group) {
+	key := groups.ModelKey(g.NodeGroup, g.Template)
+	k.taken[groups.OfferingKey{MachineType: groups.MachineType(g.Template.Labels), Zone: g.Zone, Spot: g.Spot(), Model: key}] = true
+	if g.Model == nil || g.Paused != "" || g.RollingOut {
+		return
+	}
+	k.left = min(k.left, ptr.Deref(g.Model.GroupsLeft, math.MaxInt))
+	at := slices.IndexFunc(k.models, func(m *model) bool { return m.key == key })
+	if at < 0 {
+		at, k.models = len(k.models), append(k.models, &model{key: key})
+	}
+	m := k.models[at]
+	m.nodes += len(g.Nodes)
+	// A group that has nodes shows that its image and network work, and what it will be like.
+	switch same := slices.IndexFunc(m.groups, func(other *inventory.Group) bool { return other.Zone == g.Zone }); {
+	case same < 0:
+		m.groups = append(m.groups, g)
+	case len(m.groups[same].Nodes) == 0 && len(g.Nodes) > 0:
+		m.groups[same] = g
+	}
+}
+
+// sortModels puts the cluster's main architecture first, and then the plainest and most used models.
+func (k *catalogue) sortModels() {
+	nodes := map[string]int{}
+	for _, m := range k.models {
+		nodes[architecture(m.template().Labels)] += m.nodes
+	}
+	slices.SortStableFunc(k.models, func(a, b *model) int {
+		archA, archB := architecture(a.template().Labels), architecture(b.template().Labels)
+		return cmp.Or(nodes[archB]-nodes[archA], strings.Compare(archA, archB), len(a.template().Taints)-len(b.template().Taints),
+			list.TrueFirst(!a.groups[0].Spot(), !b.groups[0].Spot()), b.nodes-a.nodes)
+	})
+}
+
+// whyClosed returns why no group at all can be created now, or nil.
+func (k *catalogue) whyClosed() *events.Reason {
+	backoff := k.Inventory.Memory.CreationBackoff
+	switch {
+	case len(k.types) == 0:
+		return new(reason.Because(reason.NotCreated, "no group is created, because no machine types are known; give --catalogue"))
+	case len(k.models) == 0:
+		return new(reason.Because(reason.NotCreated, "no group is created, because the provider can copy none of the existing ones"))
+	case k.Inventory.Timers.Now < backoff.Until:
+		return &events.Reason{NodeGroup: backoff.NodeGroup, Code: reason.NotCreated, Message: backoff.Message, Until: backoff.Until}
+	case k.created >= k.State.Settings.Create.MaxGroups:
+		return new(reason.Because(reason.NotCreated, "no more groups are created: --max-autoprovisioned-node-group-count is %d", k.created))
+	case k.left <= 0:
+		return new(reason.Because(reason.NotCreated, "no more groups are created: the cloud allows no more"))
+	}
+	return nil
+}
+
+// candidate returns a copy of a model, or nil if it can be created in no zone.
+func (k *catalogue) candidate(m *model, of groups.Copy) *candidate {
+	key := groups.KeyOf(of, m.key, "")
+	if known, made := k.candidates[key]; made {
+		return known
+	}
+	c := &candidate{Copy: of, key: key, begun: k.begun[key]}
+	for _, g := range m.groups {
+		at := slices.IndexFunc(of.Machine.Zones, func(offer events.ZonePrice) bool { return offer.Zone == g.Zone })
+		key.Zone = g.Zone
+		copiable := of.Spot == g.Spot() || of.Spot && g.Model.Spot != nil
+		if at < 0 || !copiable || k.taken[key] || k.outOfStock[inventory.Stock(of.Machine.Name, g.Zone, of.Spot)] {
+			continue
+		}
+		if price := groups.ListedPrice(of.Machine.Zones[at], of.Spot); price > 0 {
+			if !of.Spot {
+				price = groups.Discounted(k.State.Settings.Create, price, labelsOf(of.Machine))
+			}
+			c.zones, c.price = append(c.zones, &zonal{model: g, price: price}), c.price+price
+		}
+	}
+	if len(c.zones) == 0 {
+		c = nil
+	} else {
+		c.price /= int64(len(c.zones))
+	}
+	k.candidates[key.AnyZone()] = c
+	return c
+}
+
+func labelsOf(machine *events.MachineType) map[string]string {
+	if groups.MachineType(machine.Labels) == machine.Name {
+		return machine.Labels
+	}
+	labels := map[string]string{corev1.LabelInstanceTypeStable: machine.Name}
+	maps.Copy(labels, machine.Labels)
+	return labels
+}
+
+// defaultMaximum is the most nodes of a created group, unless its cloud allows fewer.
+const defaultMaximum = 1000
+
+// group returns what a candidate would be in a zone.
+func (k *catalogue) group(c *candidate, z *zonal) *inventory.Group {
+	if z.group != nil {
+		return z.group
+	}
+	if k.copier == nil {
+		k.copier = groups.NewCopier(k.State, k.Grouping, k.Inventory.Members)
+	}
+	of, key, rules := c.Copy, c.key, z.model.Model
+	of.Model, key.Zone = z.model.NodeGroup, z.model.Zone
+	name := nameOf(key, rules)
+	creation := &state.Creation{Template: k.copier.Template(of), PriceMicros: z.price, CreateGroup: events.CreateGroup{
+		NodeGroup: strings.NewReplacer("{name}", name, "{zone}", key.Zone).Replace(rules.IDPattern), Name: name, Model: z.model.ID,
+		MachineType: key.MachineType, Zone: key.Zone, Spot: key.Spot, Max: min(cmp.Or(rules.LargestGroup, defaultMaximum), defaultMaximum),
+		GroupOrigin: events.GroupOrigin{Offering: key.String(), Labels: of.Labels, Taints: of.Taints},
+		Capacity:    of.Machine.Capacity, TypeLabels: of.Machine.Labels, Price: supply.Hourly(z.price),
+	}}
+	creation.Template.NodeGroup = creation.NodeGroup
+	z.group = inventory.NewGroup(k.State, creation)
+	z.group.Creation = creation
+	return z.group
+}
+
+// groupsOf returns the zonal groups of the chosen candidates, as many as may be created.
+func (k *catalogue) groupsOf(chosen []*candidate) (added []*inventory.Group) {
+	for _, c := range chosen {
+		for _, z := range c.zones {
+			// A group that someone has adopted keeps its name.
+			if g := k.group(c, z); len(added) < k.left && k.Inventory.Group(g.ID) == nil {
+				g.Creation.Reasons, added = c.reasons, append(added, g)
+			}
+		}
+	}
+	return added
+}
+
+var notInNames = regexp.MustCompile(`[^a-z0-9]+`)
+
+// nameOf follows from the key alone, so that an order which is repeated makes no second group.
+func nameOf(key groups.OfferingKey, rules *events.GroupModel) string {
+	const prefix, hashDigits = "ek", 6
+	sum := sha256.Sum256([]byte(key.String()))
+	hash := hex.EncodeToString(sum[:])
+	room := rules.LongestName - len(rules.NamePrefix) - len(prefix)
+	if rules.Alphanumeric || room < hashDigits+3 {
+		return rules.NamePrefix + prefix + hash[:min(max(room, 1), 2*hashDigits)]
+	}
+	words := key.MachineType
+	if key.Spot {
+		words += "-spot"
+	}
+	words = notInNames.ReplaceAllString(strings.ToLower(words+"-"+key.Zone), "-")
+	words = strings.Trim(words[:min(len(words), room-hashDigits-2)], "-")
+	return rules.NamePrefix + prefix + "-" + words + "-" + hash[:hashDigits]
+}

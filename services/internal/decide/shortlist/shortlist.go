@@ -1,0 +1,93 @@
+// Package shortlist picks, from a whole catalogue, the few machine types that are worth a group, and offers those groups
+// to provisioning beside the ones that exist. It also finds the created groups that are no longer worth having.
+package shortlist
+
+import (
+	"slices"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/demand"
+	"evenkeel.dev/evenkeel/services/internal/decide/list"
+	"evenkeel.dev/evenkeel/services/internal/decide/placement"
+	"evenkeel.dev/evenkeel/services/internal/decide/reason"
+	"evenkeel.dev/evenkeel/services/internal/decide/supply"
+)
+
+// Effort is the packer's, for one choice among types.
+type Effort int
+
+// The efforts for a scale-up, and for a second look or a trial.
+const (
+	Thorough Effort = 40_000_000
+	Quick    Effort = 8_000_000
+)
+
+// wish is pods that need a place, and the machine types that they may have a group created of.
+type wish struct {
+	*demand.Demand
+	candidates []*candidate
+	// existing are the open offerings that are as good for them, in rank, as those candidates.
+	existing []*supply.Offering
+}
+
+// Offer adds the groups worth creating for the pods that have no place to the cluster's supply, and says whether there are any.
+// It places no pod. A demand that could have had a group and gets none is told why.
+func Offer(c *placement.Cluster, demands []*demand.Demand, effort Effort) (offered bool) {
+	demands = list.Keep(demands, func(d *demand.Demand) bool { return d.Unplaced() && d.Class.Unusable() == "" && mayCreate(c, d) })
+	if len(demands) == 0 {
+		return false
+	}
+	catalogue := newCatalogue(c)
+	if why := catalogue.whyClosed(); why != nil {
+		for _, d := range demands {
+			d.NotCreated = why
+		}
+		return false
+	}
+	wishes := catalogue.wishesOf(demands)
+	if len(wishes) == 0 {
+		return false
+	}
+	added := catalogue.groupsOf(choose(c, wishes, catalogue.created, catalogue.left, effort))
+	c.Supply.OfferNew(c.Inventory, added)
+	spreadSpot(c, wishes)
+	return len(added) > 0
+}
+
+func mayCreate(c *placement.Cluster, d *demand.Demand) bool {
+	class := c.Supply.ClassOf(d.Class.Shape)
+	return c.State.Settings.Create.ForAllPods || class != nil && class.AutoCreation
+}
+
+const (
+	// spotShare is the most that one spot type takes of a plan's cores, in percent, where there are leastSpotTypes to choose from.
+	spotShare      = 40
+	leastSpotTypes = 3
+)
+
+// spotCores is how many millicores one spot type of this size may have.
+func spotCores(wishes []*wish, capacity events.Resources) int64 {
+	var cores int64
+	for _, w := range wishes {
+		cores += w.Class.Shape.Requests["cpu"] * int64(w.Waiting())
+	}
+	return cores*spotShare/100 + capacity["cpu"]
+}
+
+// spreadSpot keeps one interruption from taking most of what a plan buys in created spot groups.
+func spreadSpot(c *placement.Cluster, wishes []*wish) {
+	byType := map[string][]*supply.Offering{}
+	for _, o := range c.Supply.Listed {
+		wanted := func(w *wish) bool { return slices.Contains(w.existing, o) }
+		if o.Origin != nil && o.Spot() && o.Open() && (o.Creation != nil || slices.ContainsFunc(wishes, wanted)) {
+			byType[o.MachineType] = append(byType[o.MachineType], o)
+		}
+	}
+	if len(byType) < leastSpotTypes {
+		return
+	}
+	for name, offerings := range byType {
+		why := reason.Because(reason.ClusterLimit, "spot is spread over several types, and %s has its share of this plan", name)
+		supply.CapCores(offerings, &supply.Limit{Left: spotCores(wishes, offerings[0].Template.Capacity), Why: why})
+	}
+}
