@@ -35,14 +35,15 @@ func charts(s *state.State, p past, now events.Time) (nodes, price chart) {
 		change := float64(size - sizes[g.ID])
 		sizes[g.ID], count, cost = size, count+change, cost+change*census.NodePrice(g)
 	}
-	for _, g := range s.NodeGroups {
+	priced := census.Priced(s)
+	for _, g := range priced {
 		resize(g, g.Target)
 	}
 	var counts, costs []float64
 	for at, next := now, len(p.orders)-1; len(counts) < chartWidth; at = at.Add(-step) {
 		counts, costs = append(counts, count), append(costs, max(cost, 0))
 		for ; next >= 0 && p.orders[next].At > at.Add(-step); next-- {
-			switch o, g := p.orders[next], s.NodeGroups[p.orders[next].NodeGroup]; {
+			switch o, g := p.orders[next], priced[p.orders[next].NodeGroup]; {
 			case g == nil || o.Result != events.Applied:
 			case o.Node == "":
 				resize(g, o.From)

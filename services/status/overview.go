@@ -71,7 +71,7 @@ type blocked struct {
 func describe(s *state.State, p past, now events.Time) *overview {
 	last := cmp.Or(s.Plan, &events.Plan{})
 	o := &overview{Heard: s.Heard, Nodes: len(s.Nodes), Groups: len(s.NodeGroups), Fullness: measure(s.Cluster)}
-	o.Price, o.Unpriced = census.Price(s.Cluster)
+	o.Price, o.Unpriced = census.Price(s)
 	ready := map[string]int{}
 	registered := map[string]int{}
 	for _, m := range groups.Members(s.Cluster, now) {

@@ -19,7 +19,7 @@ func TestAGKEClassIsReadAsItIs(t *testing.T) {
 			{priorityScore: 10, machineType: n4-8, location: {zones: [b]}, reservations: {affinity: Specific, specific: [{name: held}]}}]}`))
 	const name = "ComputeClass.cloud.google.com/batch"
 	equal(t, got.ComputeClasses, []events.ComputeClass{{
-		Object: name, Name: "batch", ScaleUpAnyway: true, ActiveMigration: true,
+		Object: name, Name: "batch", ScaleUpAnyway: true, ActiveMigration: true, AutoCreation: true,
 		Options: events.GroupOptions{Threshold: new(700), UnneededTime: new(5 * time.Minute)},
 		Rules: []events.ClassRule{
 			{Tier: 1, NodePools: []string{"old"}},
@@ -28,7 +28,7 @@ func TestAGKEClassIsReadAsItIs(t *testing.T) {
 		},
 	}})
 	equal(t, got.Problems, []events.Problem{{Object: name,
-		Message: "evenkeel does not act on spec.nodePoolAutoCreation, spec.priorities[1].gpu.driverVersion, " +
+		Message: "evenkeel does not act on spec.priorities[1].gpu.driverVersion, " +
 			"spec.priorityDefaults.nodeSystemConfig"}})
 }
 

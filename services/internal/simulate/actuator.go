@@ -38,9 +38,26 @@ func (a *Actuator) Act(p *events.Plan) {
 	if a.t.Settings.DryRun {
 		return
 	}
-	for _, order := range p.ScaleUp {
-		result, message := a.cloud.scaleUp(order)
+	for _, order := range p.DeleteGroups {
+		result, message := a.cloud.deleteGroup(order)
 		a.t.Publish(&events.Outcome{Plan: p.ID, Order: order.Order, NodeGroup: order.NodeGroup, Result: result, Message: message})
+	}
+	for _, order := range p.CreateGroups {
+		a.t.After(a.cloud.CreationTime, func() {
+			result, message := a.cloud.createGroup(order)
+			a.t.Publish(&events.Outcome{Plan: p.ID, Order: order.Order, NodeGroup: order.NodeGroup, Result: result, Message: message})
+		})
+	}
+	for _, order := range p.ScaleUp {
+		scaleUp := func() {
+			result, message := a.cloud.scaleUp(order)
+			a.t.Publish(&events.Outcome{Plan: p.ID, Order: order.Order, NodeGroup: order.NodeGroup, Result: result, Message: message})
+		}
+		if slices.ContainsFunc(p.CreateGroups, func(c events.CreateGroup) bool { return c.NodeGroup == order.NodeGroup }) {
+			a.t.After(a.cloud.CreationTime, scaleUp)
+		} else {
+			scaleUp()
+		}
 	}
 	for _, order := range p.Release {
 		a.drains.release(order)

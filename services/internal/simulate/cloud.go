@@ -51,13 +51,19 @@ const outOfStock = "no capacity"
 type Cloud struct {
 	// Groups is by ID, and must have every node group.
 	Groups map[string]*Group
+	// SoldOut has the machine types whose new groups get no machine.
+	SoldOut map[string]bool
+	// RefusesGroups is why no group can be created, if so.
+	RefusesGroups string
+	// CreationTime is how long a new group takes to exist.
+	CreationTime time.Duration
 
 	t         *Timeline
 	workloads *Workloads
 }
 
 func newCloud(t *Timeline, workloads *Workloads) *Cloud {
-	return &Cloud{Groups: map[string]*Group{}, t: t, workloads: workloads}
+	return &Cloud{Groups: map[string]*Group{}, SoldOut: map[string]bool{}, t: t, workloads: workloads}
 }
 
 func (c *Cloud) scaleUp(order events.ScaleUp) (events.Result, string) {

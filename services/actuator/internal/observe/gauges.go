@@ -187,7 +187,7 @@ func (r *reading) groups(s *state.State) {
 		}
 	}
 	r.count(nearMissesGauge, "", len(cmp.Or(s.Grouping, &events.Grouping{}).NearMisses))
-	price, unpriced := census.Price(s.Cluster)
+	price, unpriced := census.Price(s)
 	r.set(priceGauge, "", price)
 	r.count(unpricedGauge, "", unpriced)
 }

@@ -10,9 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/utils/ptr"
-
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/census"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/present/report"
 	"evenkeel.dev/evenkeel/services/internal/service"
@@ -171,9 +170,10 @@ func groupTable(p *report.Page, now *state.State) {
 		}
 	}
 	var rows []report.Row
-	for _, id := range slices.Sorted(maps.Keys(now.NodeGroups)) {
-		g, count := now.NodeGroups[id], nodes[id]
-		price := report.Price(float64(ptr.Deref(g.PriceMicros, 0)) / 1e6)
+	priced := census.Priced(now)
+	for _, id := range slices.Sorted(maps.Keys(priced)) {
+		g, count := priced[id], nodes[id]
+		price := report.Price(census.NodePrice(g))
 		cells := []string{g.Name, g.Zone, price, strconv.Itoa(pods[id]), strconv.Itoa(count), report.Bar(count, count, g.Max)}
 		rows = append(rows, report.Row{Cells: cells})
 	}

@@ -11,6 +11,7 @@ import (
 
 	"evenkeel.dev/evenkeel/pkg/bus"
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/census"
 	"evenkeel.dev/evenkeel/services/internal/decide/groups"
 	"evenkeel.dev/evenkeel/services/internal/decide/plan"
 	"evenkeel.dev/evenkeel/services/internal/decide/settings"
@@ -182,7 +183,7 @@ func (r *replayer) answer(q question) decision {
 	}
 	made, memory := plan.Make(&s, q.time, q.options)
 	made.Input = r.fold.Input()
-	return decisionOf(made, &memory, s.NodeGroups)
+	return decisionOf(made, &memory, census.Priced(&s))
 }
 
 // compare holds a recorded decision against the one that was made again.
@@ -195,7 +196,7 @@ func (r *replayer) compare(entry service.Entry) (err error) {
 		r.Skipped++
 		return nil
 	}
-	recorded := decisionOf(entry.Body, &r.fold.State.Memory, r.fold.State.NodeGroups)
+	recorded := decisionOf(entry.Body, &r.fold.State.Memory, census.Priced(r.fold.State))
 	d := Difference{Kind: entry.Body.Kind(), Sequence: entry.Sequence, Time: entry.Time}
 	if d.Kind == events.KindPlan {
 		r.Plans++

@@ -30,7 +30,7 @@ func (a *Planner) News(s *state.State, made *events.Plan, memory state.Memory) (
 }
 
 func acts(p *events.Plan) bool {
-	return len(p.ScaleUp)+len(p.ScaleDown)+len(p.Cancel)+len(p.Release)+len(p.Placements) > 0
+	return len(p.CreateGroups)+len(p.DeleteGroups)+len(p.ScaleUp)+len(p.ScaleDown)+len(p.Cancel)+len(p.Release)+len(p.Placements) > 0
 }
 
 // gist is what the published plans have said, without the figures that change

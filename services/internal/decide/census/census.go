@@ -35,9 +35,9 @@ func Sets(s *state.State) []Set {
 		}
 	}
 	var sets []Set
-	places := map[string]int{}
-	for _, id := range slices.Sorted(maps.Keys(s.NodeGroups)) {
-		g := Group{NodeGroup: s.NodeGroups[id], Zone: s.NodeGroups[id].Zone, Template: templates[id]}
+	places, priced := map[string]int{}, Priced(s)
+	for _, id := range slices.Sorted(maps.Keys(priced)) {
+		g := Group{NodeGroup: priced[id], Zone: priced[id].Zone, Template: templates[id]}
 		if g.Template != nil {
 			g.Zone = cmp.Or(groups.Zone(g.Template.Labels), g.Zone)
 		}
@@ -66,9 +66,9 @@ func (set Set) Skew() int {
 }
 
 // Price returns what the groups cost an hour at their target sizes, and how many nodes have no price.
-func Price(c *state.Cluster) (hourly float64, unpriced int) {
+func Price(s *state.State) (hourly float64, unpriced int) {
 	var micros int64
-	for _, g := range c.NodeGroups {
+	for _, g := range Priced(s) {
 		if g.PriceMicros == nil {
 			unpriced += g.Target
 		} else {
@@ -78,7 +78,23 @@ func Price(c *state.Cluster) (hourly float64, unpriced int) {
 	return float64(micros) / 1e6, unpriced
 }
 
-// NodePrice is what one of a group's nodes costs an hour, or zero if that is unknown.
+// Priced returns the groups by ID, with the catalogue's price on those that have none of their own.
+func Priced(s *state.State) map[string]*events.NodeGroup {
+	if len(s.MachineTypes) == 0 || s.Grouping == nil {
+		return s.NodeGroups
+	}
+	all := maps.Clone(s.NodeGroups)
+	for i, t := range s.Grouping.Templates {
+		if known := all[t.NodeGroup]; known != nil {
+			priced := *known
+			priced.PriceMicros = groups.Price(s.Cluster, known, &s.Grouping.Templates[i])
+			all[known.ID] = &priced
+		}
+	}
+	return all
+}
+
+// NodePrice is what one node of a group from Priced or Sets costs an hour, or zero if that is unknown.
 func NodePrice(g *events.NodeGroup) float64 {
 	if g == nil || g.PriceMicros == nil {
 		return 0

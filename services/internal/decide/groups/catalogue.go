@@ -2,6 +2,7 @@ package groups
 
 import (
 	"cmp"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -108,4 +109,14 @@ func withTaints(taints, more []events.Taint) []events.Taint {
 		}
 	}
 	return taints
+}
+
+// TypeLabels returns a type's labels, its name among them.
+func TypeLabels(machine *events.MachineType) map[string]string {
+	if MachineType(machine.Labels) == machine.Name {
+		return machine.Labels
+	}
+	labels := map[string]string{corev1.LabelInstanceTypeStable: machine.Name}
+	maps.Copy(labels, machine.Labels)
+	return labels
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"k8s.io/utils/ptr"
+
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/demand"
 	"evenkeel.dev/evenkeel/services/internal/decide/disrupt"
@@ -126,6 +128,8 @@ func (q *Inquiry) Holds(pod *state.Pod) []events.Reason { return disrupt.Holds(q
 // NodeView is what a plan knows of a node, besides what it says of it.
 type NodeView struct {
 	groups.Member
+	// Price is hourly, and zero if it is unknown.
+	Price float64
 	// Usage and Threshold, in thousandths, are set for the nodes of groups.
 	Usage     string
 	Threshold int
@@ -148,6 +152,7 @@ func (q *Inquiry) Node(name string) NodeView {
 	if n.Group != nil {
 		usage := disrupt.UsageOf(q.p.cluster, n)
 		view.Usage, view.Threshold = usage.String(), usage.Threshold
+		view.Price = supply.Hourly(ptr.Deref(n.Group.PriceMicros, 0))
 	}
 	return view
 }

@@ -52,7 +52,11 @@ func (p *packing) assignGroups(patterns []pack.Pattern) plannedNodes {
 		kind := p.kinds[pattern.Bin]
 		for range pattern.Times {
 			o := p.pick(kind, list.Keep(kind.members, unchanged), pattern.Holds)
-			if o == nil {
+			if o == nil || !p.isAskedFor(o, pattern.Holds) {
+				break
+			}
+			// A bin whose pods have turned out to be of several zones is left to the next packing, which may find smaller ones.
+			if len(planned.nodes) > 0 && 4*p.weightFor(o, pattern.Holds) < 3*p.weightOf(pattern.Holds) {
 				break
 			}
 			n := p.TryBuying(o)
@@ -94,14 +98,32 @@ func (p *packing) shareOf(o *supply.Offering, holds []pack.Holding) iter.Seq2[*p
 	}
 }
 
+// isAskedFor says that a bin has more than pods which fill its spare room.
+func (p *packing) isAskedFor(o *supply.Offering, holds []pack.Holding) bool {
+	return slices.ContainsFunc(holds, func(h pack.Holding) bool { return p.Supply.Unasked(p.items[h.Item].class().Shape, o) == "" })
+}
+
+// weightOf is that of all the pods of a bin, and weightFor that of those which may go to an offering.
+func (p *packing) weightOf(holds []pack.Holding) (weight int64) {
+	for _, h := range holds {
+		weight += p.items[h.Item].batches[0].Weight * int64(h.Count)
+	}
+	return weight
+}
+
+func (p *packing) weightFor(o *supply.Offering, holds []pack.Holding) (weight int64) {
+	for batch, count := range p.shareOf(o, holds) {
+		weight += batch.Weight * int64(count)
+	}
+	return weight
+}
+
 // pick chooses the offering for a bin by the location policy, among those that can take much of it.
 func (p *packing) pick(kind *nodeKind, open []*supply.Offering, holds []pack.Holding) *supply.Offering {
 	takes := map[*supply.Offering]int64{}
 	var most int64
 	for _, o := range open {
-		for batch, count := range p.shareOf(o, holds) {
-			takes[o] += batch.Weight * int64(count)
-		}
+		takes[o] = p.weightFor(o, holds)
 		most = max(most, takes[o])
 	}
 	if most == 0 {

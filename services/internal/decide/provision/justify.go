@@ -45,9 +45,6 @@ func Justify(c *placement.Cluster, bought []placement.Purchase) (owners []events
 			note(d.Why)
 		}
 	}
-	if creation := bought[0].Offering.Creation; creation != nil {
-		reasons = append(reasons, creation.Reasons...)
-	}
 	if len(pods) == 0 {
 		return nil, reasons
 	}

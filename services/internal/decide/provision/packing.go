@@ -51,6 +51,7 @@ func newPacking(b *buyer, demands []*demand.Demand) *packing {
 	for i, d := range demands {
 		choices[i] = choicesFor(b.Cluster, d, probes, b.World.FitsHost)
 	}
+	addSpareRoom(b.Cluster, demands, choices, probes)
 	p := &packing{buyer: b, kinds: nodeKinds(b.Cluster, demands, probes)}
 	trial.Undo()
 
@@ -59,7 +60,7 @@ func newPacking(b *buyer, demands []*demand.Demand) *packing {
 		allowed string
 	}
 	items := map[itemKey]*item{}
-	for _, batch := range splitByZone(b.Request, demands, choices) {
+	for _, batch := range splitByZone(b, demands, choices) {
 		usable, allowed := map[*supply.Offering]bool{}, make([]bool, len(p.kinds))
 		for _, c := range batch.choices {
 			usable[c.Offering] = true
@@ -76,6 +77,21 @@ func newPacking(b *buyer, demands []*demand.Demand) *packing {
 		maps.Copy(items[key].usable, usable)
 	}
 	return p
+}
+
+// addSpareRoom lets pods fill the room on the accelerated nodes that a created group buys for others.
+func addSpareRoom(c *placement.Cluster, demands []*demand.Demand, choices [][]choice, probes placement.Probes) {
+	for _, o := range c.Supply.Offerings {
+		if o.Origin == nil || !slices.ContainsFunc(choices, func(of []choice) bool { return among(of, o) }) {
+			continue
+		}
+		for i, d := range demands {
+			if node := probes[o].Node; c.Supply.MayFill(d.Class.Shape, o) && o.Group != d.Avoids && c.World.FitsHost(d.Class, node) {
+				rank, _ := c.Supply.Rank(d.Class.Shape, o)
+				choices[i] = append(choices[i], choice{o, rank, d.Class.Preference(node), c.World.Holds(d.Class, node)})
+			}
+		}
+	}
 }
 
 func keyOf(flags []bool) string {

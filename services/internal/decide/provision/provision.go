@@ -47,7 +47,7 @@ func Provision(c *placement.Cluster, demands []*demand.Demand, now events.Time) 
 	p.placeWith(nil)
 	timers := timer.Set{Now: now}
 	if c.Supply.Stop == nil {
-		timers.Add(deferLeftovers(c.Inventory, p.wanted, p.placed.Nodes, now))
+		timers.Add(deferLeftovers(c.Inventory, p.wanted, p.placed.Nodes, now), shortlist.Defer(c, p.wanted, now))
 		p.buyers = demand.Buyers(p.wanted)
 		shortlist.Offer(c, p.buyers, shortlist.Thorough)
 		bought := p.buyMissing(nil)

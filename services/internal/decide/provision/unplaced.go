@@ -97,7 +97,7 @@ func WhyUnplaced(c *placement.Cluster, d *demand.Demand, probes placement.Probes
 	case c.Supply.Stop != nil:
 		return []events.Reason{*c.Supply.Stop}
 	}
-	offerings := c.Supply.Next()
+	offerings := list.Keep(c.Supply.Next(), func(o *supply.Offering) bool { return o.Creation == nil || o.Ordered > 0 })
 	if brief {
 		offerings = offerings[:1]
 	}
@@ -136,11 +136,16 @@ func whyNot(c *placement.Cluster, class *fit.PodClass, o *supply.Offering, probe
 	return c.World.Why(class, probe.Node)
 }
 
+var sizeSources = map[string]string{
+	groups.FromMemory: "remembered", groups.FromDeclaration: "declared",
+	groups.FromMachineType: "that of other nodes of its type", groups.FromCatalogue: "from the catalogue",
+}
+
 // whyMisfit adds to the failing rule what the group could declare.
 func whyMisfit(world *fit.World, class *fit.PodClass, t *events.Template, probe *inventory.Node) events.Reason {
 	why, _ := world.Why(class, probe.Node)
-	if why.Code == reason.Resources && t.Source != groups.FromNodes {
-		why.Message += fmt.Sprintf(" (the group has no node: its size is %s)", t.Source)
+	if source := sizeSources[t.Source]; why.Code == reason.Resources && source != "" {
+		why.Message += fmt.Sprintf(" (the group has no node: its size is %s)", source)
 	}
 	if why.Code != reason.NodeSelector {
 		return why

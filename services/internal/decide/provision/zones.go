@@ -39,7 +39,7 @@ const wholeNode = 1000
 func (z *zoneBatch) share() int { return wholeNode / min(max(z.best.perNode, 1), wholeNode) }
 
 // splitByZone settles the rules that look beyond one node, so that the packer need not know them.
-func splitByZone(r Request, demands []*demand.Demand, choices [][]choice) []*podBatch {
+func splitByZone(r *buyer, demands []*demand.Demand, choices [][]choice) []*podBatch {
 	defer r.Try().Undo()
 	classes := make([]*fit.PodClass, len(demands))
 	wanted := map[*supply.Offering]bool{}
@@ -114,12 +114,12 @@ func zoneBatches(cluster *placement.Cluster, d *demand.Demand, choices []choice,
 }
 
 // shareOut places pods one by one on the zones' probes, as if those had no limit.
-func shareOut(r Request, demands []*demand.Demand, zones [][]*zoneBatch) {
+func shareOut(r *buyer, demands []*demand.Demand, zones [][]*zoneBatch) {
 	given, roomy := make([]int, len(demands)), make([][]*inventory.Node, len(demands))
 	for i, d := range demands {
 		if len(zones[i]) > 0 {
 			takes := func(n *inventory.Node) bool { return r.World.FitsHost(d.Class, n.Node) && d.MayMoveTo(n) }
-			roomy[i] = list.First(list.Keep(r.Present, takes), placement.SmallCluster)
+			roomy[i] = list.First(list.Keep(slices.Concat(r.bought, r.Present), takes), placement.SmallCluster)
 		}
 	}
 	load := map[string]int{} // by zone, in parts of a wholeNode

@@ -43,6 +43,7 @@ const (
 	Expendable    = "Expendable"
 	LowerTier     = "LowerTier"
 	BeingCreated  = "GroupBeingCreated"
+	NotAskedFor   = "NotAskedFor"
 	NotCreated    = "NoGroupCreated"
 	Costlier      = "Costlier"
 )

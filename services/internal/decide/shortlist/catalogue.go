@@ -51,6 +51,11 @@ type candidate struct {
 	reasons []events.Reason
 }
 
+// anyGroup returns the first of its groups that has been worked out.
+func (c *candidate) anyGroup() *inventory.Group {
+	return c.zones[slices.IndexFunc(c.zones, func(z *zonal) bool { return z.group != nil })].group
+}
+
 // zonal is a candidate in one zone.
 type zonal struct {
 	model *inventory.Group
@@ -64,8 +69,9 @@ type catalogue struct {
 	*placement.Cluster
 	copier *groups.Copier
 	// types are by name, and models in the order in which a pod tries them.
-	types  []*events.MachineType
-	models []*model
+	types   []*events.MachineType
+	models  []*model
+	special map[*events.MachineType]supply.Special
 	// taken has the keys of the groups that exist, and begun those of the created ones in any zone.
 	taken, begun map[groups.OfferingKey]bool
 	outOfStock   map[string]bool
@@ -78,9 +84,11 @@ func newCatalogue(c *placement.Cluster) *catalogue {
 	k := &catalogue{
 		Cluster: c, taken: map[groups.OfferingKey]bool{}, begun: map[groups.OfferingKey]bool{},
 		outOfStock: map[string]bool{}, candidates: map[groups.OfferingKey]*candidate{}, left: math.MaxInt,
+		special: map[*events.MachineType]supply.Special{},
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.State.MachineTypes)) {
-		k.types = append(k.types, c.State.MachineTypes[name])
+		machine := c.State.MachineTypes[name]
+		k.types, k.special[machine] = append(k.types, machine), supply.SpecialType(machine)
 	}
 	pending := 0
 	for _, g := range c.Inventory.Groups {
@@ -141,9 +149,9 @@ func (k *catalogue) whyClosed() *events.Reason {
 	backoff := k.Inventory.Memory.CreationBackoff
 	switch {
 	case len(k.types) == 0:
-		return new(reason.Because(reason.NotCreated, "no group is created, because no machine types are known; give --catalogue"))
+		return notCreated("no machine types are known; give --catalogue")
 	case len(k.models) == 0:
-		return new(reason.Because(reason.NotCreated, "no group is created, because the provider can copy none of the existing ones"))
+		return notCreated("the provider can copy none of the existing ones")
 	case k.Inventory.Timers.Now < backoff.Until:
 		return &events.Reason{NodeGroup: backoff.NodeGroup, Code: reason.NotCreated, Message: backoff.Message, Until: backoff.Until}
 	case k.created >= k.State.Settings.Create.MaxGroups:
@@ -170,7 +178,7 @@ func (k *catalogue) candidate(m *model, of groups.Copy) *candidate {
 		}
 		if price := groups.ListedPrice(of.Machine.Zones[at], of.Spot); price > 0 {
 			if !of.Spot {
-				price = groups.Discounted(k.State.Settings.Create, price, labelsOf(of.Machine))
+				price = groups.Discounted(k.State.Settings.Create, price, groups.TypeLabels(of.Machine))
 			}
 			c.zones, c.price = append(c.zones, &zonal{model: g, price: price}), c.price+price
 		}
@@ -182,15 +190,6 @@ func (k *catalogue) candidate(m *model, of groups.Copy) *candidate {
 	}
 	k.candidates[key.AnyZone()] = c
 	return c
-}
-
-func labelsOf(machine *events.MachineType) map[string]string {
-	if groups.MachineType(machine.Labels) == machine.Name {
-		return machine.Labels
-	}
-	labels := map[string]string{corev1.LabelInstanceTypeStable: machine.Name}
-	maps.Copy(labels, machine.Labels)
-	return labels
 }
 
 // defaultMaximum is the most nodes of a created group, unless its cloud allows fewer.
@@ -211,7 +210,8 @@ func (k *catalogue) group(c *candidate, z *zonal) *inventory.Group {
 		NodeGroup: strings.NewReplacer("{name}", name, "{zone}", key.Zone).Replace(rules.IDPattern), Name: name, Model: z.model.ID,
 		MachineType: key.MachineType, Zone: key.Zone, Spot: key.Spot, Max: min(cmp.Or(rules.LargestGroup, defaultMaximum), defaultMaximum),
 		GroupOrigin: events.GroupOrigin{Offering: key.String(), Labels: of.Labels, Taints: of.Taints},
-		Capacity:    of.Machine.Capacity, TypeLabels: of.Machine.Labels, Price: supply.Hourly(z.price),
+		Capacity:    of.Machine.Capacity, TypeLabels: of.Machine.Labels, TypeTaints: of.Machine.Taints,
+		AttachLimits: of.Machine.AttachLimits, Price: supply.Hourly(z.price),
 	}}
 	creation.Template.NodeGroup = creation.NodeGroup
 	z.group = inventory.NewGroup(k.State, creation)

@@ -4,12 +4,14 @@ package shortlist
 
 import (
 	"slices"
+	"time"
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/demand"
 	"evenkeel.dev/evenkeel/services/internal/decide/list"
 	"evenkeel.dev/evenkeel/services/internal/decide/placement"
 	"evenkeel.dev/evenkeel/services/internal/decide/reason"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/decide/supply"
 )
 
@@ -33,7 +35,10 @@ type wish struct {
 // Offer adds the groups worth creating for the pods that have no place to the cluster's supply, and says whether there are any.
 // It places no pod. A demand that could have had a group and gets none is told why.
 func Offer(c *placement.Cluster, demands []*demand.Demand, effort Effort) (offered bool) {
-	demands = list.Keep(demands, func(d *demand.Demand) bool { return d.Unplaced() && d.Class.Unusable() == "" && mayCreate(c, d) })
+	demands = list.Keep(demands, func(d *demand.Demand) bool {
+		underway := func(creation state.Creation) bool { return awaits(c, d, creation) }
+		return d.Unplaced() && d.Class.Unusable() == "" && mayCreate(c, d) && !slices.ContainsFunc(c.Inventory.Creations, underway)
+	})
 	if len(demands) == 0 {
 		return false
 	}
@@ -48,7 +53,7 @@ func Offer(c *placement.Cluster, demands []*demand.Demand, effort Effort) (offer
 	if len(wishes) == 0 {
 		return false
 	}
-	added := catalogue.groupsOf(choose(c, wishes, catalogue.created, catalogue.left, effort))
+	added := catalogue.groupsOf(catalogue.choose(wishes, effort))
 	c.Supply.OfferNew(c.Inventory, added)
 	spreadSpot(c, wishes)
 	return len(added) > 0
@@ -65,13 +70,13 @@ const (
 	leastSpotTypes = 3
 )
 
-// spotCores is how many millicores one spot type of this size may have.
+// spotCores is how many millicores one spot type of this size may have: its share, or one node.
 func spotCores(wishes []*wish, capacity events.Resources) int64 {
 	var cores int64
 	for _, w := range wishes {
 		cores += w.Class.Shape.Requests["cpu"] * int64(w.Waiting())
 	}
-	return cores*spotShare/100 + capacity["cpu"]
+	return max(cores*spotShare/100, capacity["cpu"])
 }
 
 // spreadSpot keeps one interruption from taking most of what a plan buys in created spot groups.
@@ -90,4 +95,25 @@ func spreadSpot(c *placement.Cluster, wishes []*wish) {
 		why := reason.Because(reason.ClusterLimit, "spot is spread over several types, and %s has its share of this plan", name)
 		supply.CapCores(offerings, &supply.Limit{Left: spotCores(wishes, offerings[0].Template.Capacity), Why: why})
 	}
+}
+
+// patience is how long pods wait for a group that is being created, before they take the groups that exist.
+const patience = 10 * time.Second
+
+// Defer marks the pods that should wait for a group which is about to exist, and returns until when.
+func Defer(c *placement.Cluster, demands []*demand.Demand, now events.Time) (until events.Time) {
+	for _, creation := range c.Inventory.Creations {
+		for _, d := range demands {
+			if now < creation.At.Add(patience) && d.Unplaced() && awaits(c, d, creation) {
+				d.Deferred, until = true, max(until, creation.At.Add(patience))
+			}
+		}
+	}
+	return until
+}
+
+// awaits says that the pods could use a group which cannot grow further until it exists.
+func awaits(c *placement.Cluster, d *demand.Demand, creation state.Creation) bool {
+	_, allowed := c.Supply.Rank(d.Class.Shape, c.Supply.Of(c.Inventory.Group(creation.NodeGroup)))
+	return creation.Seen == 0 && allowed && accepts(d, &creation.Template)
 }

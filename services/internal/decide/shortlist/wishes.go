@@ -3,12 +3,8 @@ package shortlist
 import (
 	"cmp"
 	"fmt"
-	"maps"
-	"regexp"
 	"slices"
 	"strings"
-
-	"k8s.io/utils/ptr"
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/demand"
@@ -17,7 +13,6 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/decide/list"
 	"evenkeel.dev/evenkeel/services/internal/decide/placement"
 	"evenkeel.dev/evenkeel/services/internal/decide/reason"
-	"evenkeel.dev/evenkeel/services/internal/decide/settings"
 	"evenkeel.dev/evenkeel/services/internal/decide/supply"
 
 	corev1 "k8s.io/api/core/v1"
@@ -56,7 +51,7 @@ func (k *catalogue) wishOf(d *demand.Demand) (*wish, supply.Rank) {
 	w, shape := &wish{Demand: d}, d.Class.Shape
 	class := k.Supply.ClassOf(shape)
 	accelerated := groups.HasAccelerator(shape.Requests)
-	d.NotCreated = new(reason.Because(reason.NotCreated, "no group is created, because no machine type that is allowed and on sale takes the pod"))
+	d.NotCreated = notCreated("no machine type that is allowed and on sale takes the pod")
 	// Only a model with accelerators is known to have their drivers, and its taints are for their pods.
 	models := list.Keep(k.models, func(m *model) bool { return m.accelerated() == accelerated })
 	if accelerated && len(models) == 0 {
@@ -65,7 +60,7 @@ func (k *catalogue) wishOf(d *demand.Demand) (*wish, supply.Rank) {
 	for _, m := range models {
 		of, fault := extrasFor(shape, class, m)
 		if fault != "" {
-			d.NotCreated = new(reason.Because(reason.NotCreated, "no group is created, because %s", fault))
+			d.NotCreated = notCreated(fault)
 			continue
 		}
 		tier := 0
@@ -80,20 +75,13 @@ func (k *catalogue) wishOf(d *demand.Demand) (*wish, supply.Rank) {
 }
 
 // bestCopies returns the copies of a model that take a pod, in the best tier of its class.
-// Spot is among them only if the operator or a rule asks for it, or the pod takes nothing else.
 func (k *catalogue) bestCopies(d *demand.Demand, class *events.ComputeClass, m *model, of groups.Copy) (best []*candidate, bestTier int) {
-	flags, rules := k.State.Settings.Create, []events.ClassRule(nil)
-	if class != nil {
-		rules = class.Rules
-	}
 	for _, of.Spot = range []bool{false, true} {
-		onlyHope := of.Spot && len(best) == 0 && len(rules) == 0 && selectsSpot(d.Class.Shape)
-		byRule := slices.ContainsFunc(rules, func(r events.ClassRule) bool { return ptr.Deref(r.Spot, false) })
-		if of.Spot && !flags.Spot && !onlyHope && !byRule {
+		if of.Spot && !k.Supply.AsksForSpot(d.Class.Shape) {
 			break
 		}
 		for _, of.Machine = range k.types {
-			if !suits(of.Machine, d.Class.Shape, rules, m, flags) {
+			if !k.suits(of.Machine, d.Class.Shape, m) {
 				continue
 			}
 			c := k.candidate(m, of)
@@ -101,6 +89,10 @@ func (k *catalogue) bestCopies(d *demand.Demand, class *events.ComputeClass, m *
 				continue
 			}
 			tier, takes := k.tierOf(c, d, class)
+			if takes && k.lacking(c) != nil {
+				d.NotCreated = notCreated(k.lacking(c).Why.Message)
+				continue
+			}
 			if takes && (len(best) == 0 || tier < bestTier) {
 				best, bestTier = nil, tier
 			}
@@ -110,6 +102,11 @@ func (k *catalogue) bestCopies(d *demand.Demand, class *events.ComputeClass, m *
 		}
 	}
 	return best, bestTier
+}
+
+// lacking returns a limit of the cluster that leaves no room for even one node of a candidate that has a group.
+func (k *catalogue) lacking(c *candidate) *supply.Limit {
+	return k.Supply.ClusterDraws(c.anyGroup().Template).Lacking()
 }
 
 // tierOf says whether a candidate takes a pod in some zone, and in which tier of its class.
@@ -139,50 +136,19 @@ func accepts(d *demand.Demand, t *events.Template) bool {
 	return placement.HasRoomFor(t, d) && d.Class.Accepts(&fit.Node{Planned: true, Labels: t.Labels, Taints: t.Taints})
 }
 
-// requirements lists what a pod asks of a node's labels, in any of its terms.
-func requirements(shape *events.Shape) (all []events.Requirement) {
-	for _, key := range slices.Sorted(maps.Keys(shape.NodeSelector)) {
-		all = append(all, events.Requirement{Key: key, Operator: "In", Values: []string{shape.NodeSelector[key]}})
-	}
-	for _, term := range shape.NodeAffinity {
-		all = append(all, term.Labels...)
-	}
-	return all
-}
-
-func selectsSpot(shape *events.Shape) bool {
-	return slices.ContainsFunc(requirements(shape), func(r events.Requirement) bool {
-		marks := func(value string) bool { return groups.Spot(map[string]string{r.Key: value}) }
-		return r.Operator == "In" && slices.ContainsFunc(r.Values, marks) || r.Operator == "Exists" && marks("true")
-	})
-}
-
-// unusualName finds burstable and bare-metal types in a catalogue that does not mark them.
-var unusualName = regexp.MustCompile(`(?i)^t\d[a-z]*\.|[.-]metal|^standard_b\d|^(e2|f1|g1)-(micro|small|medium)$`)
-
 // suits keeps out the types that the operator has ruled out, and those that would surprise someone who has not asked for them.
-func suits(machine *events.MachineType, pod *events.Shape, rules []events.ClassRule, m *model, flags settings.Create) bool {
-	labels, cores := labelsOf(machine), machine.Capacity["cpu"]/1000
+func (k *catalogue) suits(machine *events.MachineType, pod *events.Shape, m *model) bool {
+	flags, labels, cores := k.State.Settings.Create, groups.TypeLabels(machine), machine.Capacity["cpu"]/1000
 	matches := func(pattern string) bool { return groups.TypeMatches(pattern, labels) }
-	allowed := slices.ContainsFunc(flags.Allow, matches)
 	switch {
 	case architecture(labels) != architecture(m.template().Labels), machine.Capacity["cpu"] < pod.Requests["cpu"]:
 		return false
-	case len(flags.Allow) > 0 && !allowed, slices.ContainsFunc(flags.Deny, matches), cores < flags.Cores.Min || cores > flags.Cores.Max:
+	case len(flags.Allow) > 0 && !slices.ContainsFunc(flags.Allow, matches), slices.ContainsFunc(flags.Deny, matches):
+		return false
+	case cores < flags.Cores.Min || cores > flags.Cores.Max:
 		return false
 	}
-	accelerated := groups.HasAccelerator(machine.Capacity)
-	unusual := machine.Burstable || machine.BareMetal || unusualName.MatchString(machine.Name)
-	if (!accelerated || groups.HasAccelerator(pod.Requests)) && (!unusual || allowed) {
-		return true
-	}
-	byRule := func(r events.ClassRule) bool {
-		named := r.MachineType != "" && matches(strings.ToLower(r.MachineType))
-		return named || machine.Burstable && r.MachineFamily != "" && matches(strings.ToLower(r.MachineFamily)) ||
-			accelerated && (r.GPUType != "" || r.GPUCount > 0)
-	}
-	byPod := func(r events.Requirement) bool { return r.Operator == "In" && slices.Contains(r.Values, machine.Name) }
-	return slices.ContainsFunc(rules, byRule) || slices.ContainsFunc(requirements(pod), byPod)
+	return k.special[machine] == "" || k.Supply.AsksForType(pod, machine, k.special[machine])
 }
 
 // reservedDomains own the labels that say what a node is. A pod must not have one put on a node that it is untrue of.
@@ -212,7 +178,7 @@ func extrasFor(pod *events.Shape, class *events.ComputeClass, m *model) (of grou
 		of.Labels[key] = value
 	}
 	inClass := func(key string) bool { return has[key] != "" || of.Labels[key] != "" }
-	for _, r := range requirements(pod) {
+	for _, r := range supply.Requirements(pod) {
 		if r.Operator != "In" || len(r.Values) != 1 || has[r.Key] != "" {
 			continue
 		}
@@ -245,4 +211,8 @@ func toleratedTaint(pod *events.Shape, key, value string) *events.Taint {
 		}
 	}
 	return nil
+}
+
+func notCreated(why string) *events.Reason {
+	return new(reason.Because(reason.NotCreated, "no group is created, because %s", why))
 }

@@ -36,7 +36,8 @@ func (all Draws) Spend(nodes int64) {
 	}
 }
 
-func (all Draws) lacking() *Limit {
+// Lacking returns the first limit that has no room for one more node, or nil.
+func (all Draws) Lacking() *Limit {
 	for _, d := range all {
 		if d.Left < d.Amount {
 			return d.Limit
@@ -138,4 +139,12 @@ func CapCores(offerings []*Offering, most *Limit) {
 	for _, o := range offerings {
 		o.Limits = append(slices.Clip(o.Limits), Draw{most, o.Template.Capacity["cpu"]})
 	}
+}
+
+// ClusterDraws returns what a node would take of each of the cluster's limits.
+func (s *Supply) ClusterDraws(t *events.Template) (draws Draws) {
+	for _, l := range s.limits {
+		draws = append(draws, Draw{l.Limit, l.measure(t.Labels, t.Capacity)})
+	}
+	return draws
 }

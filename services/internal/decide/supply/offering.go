@@ -59,6 +59,9 @@ type terms struct {
 	reservation *Limit
 	unusable    string
 	commitment  Draws
+	// machine and special are set in a created group.
+	machine *events.MachineType
+	special Special
 	// unreserved counts its nodes that no reservation covers.
 	unreserved int
 }
@@ -68,13 +71,13 @@ func (o *Offering) WhyClosed() *events.Reason {
 	switch {
 	case o.barred != nil:
 		return o.barred
-	case o.Limits.lacking() != nil:
-		return &o.Limits.lacking().Why
+	case o.Limits.Lacking() != nil:
+		return &o.Limits.Lacking().Why
 	case o.Reservation != "" && o.Capacity != Reserved:
 		why := cmp.Or(o.unusable, "is used up")
 		return new(reason.Because(reason.NoReservation, "the group targets reservation %s, which %s", o.Reservation, why))
-	case o.Prepaid.lacking() != nil:
-		return &o.Prepaid.lacking().Why
+	case o.Prepaid.Lacking() != nil:
+		return &o.Prepaid.Lacking().Why
 	}
 	return nil
 }
@@ -125,7 +128,7 @@ func (t *terms) makeOfferings() {
 	listed := &Offering{terms: t, Cost: t.Price, Tier: NoTier}
 	prepaid := func(kind Capacity, tier int, policy string, draws Draws) {
 		known := slices.ContainsFunc(t.offerings, func(o *Offering) bool { return o.Prepaid[0].Limit == draws[0].Limit })
-		if !known && draws.lacking() == nil {
+		if !known && draws.Lacking() == nil {
 			o := &Offering{terms: t, Capacity: kind, Cost: t.Price / prepaidShare, Tier: tier, Prepaid: draws, locationPolicy: policy}
 			t.offerings = append(t.offerings, o)
 		}

@@ -27,7 +27,7 @@ func (a Rank) Compare(b Rank) int {
 	return cmp.Or(list.TrueFirst(b.OutOfStock, a.OutOfStock), a.Tier-b.Tier, a.Priority-b.Priority, list.TrueFirst(b.Avoided, a.Avoided))
 }
 
-// Rank returns an offering's rank for a pod, or false if the pod's ComputeClass forbids it.
+// Rank returns an offering's rank for a pod, or false if it may not be bought for the pod.
 func (s *Supply) Rank(pod *events.Shape, o *Offering) (r Rank, allowed bool) {
 	r = Rank{OutOfStock: o.OutOfStock, Avoided: o.Template != nil && selector.Avoided(o.Template.Taints, pod.Tolerations)}
 	// The priority expander makes tiers only if it leads the chain.
@@ -36,6 +36,8 @@ func (s *Supply) Rank(pod *events.Shape, o *Offering) (r Rank, allowed bool) {
 	}
 	class := s.ClassOf(pod)
 	switch {
+	case s.Unasked(pod, o) != "":
+		return r, false
 	case class == nil:
 		return r, true
 	case class != o.Class:
@@ -46,11 +48,13 @@ func (s *Supply) Rank(pod *events.Shape, o *Offering) (r Rank, allowed bool) {
 	return r, r.Tier != NoTier || class.ScaleUpAnyway || len(class.Rules) == 0
 }
 
-// WhyForbidden returns why a pod's ComputeClass forbids an offering, or nil.
+// WhyForbidden returns why an offering may not be bought for a pod, or nil.
 func (s *Supply) WhyForbidden(pod *events.Shape, o *Offering) *events.Reason {
 	switch _, allowed := s.Rank(pod, o); {
 	case allowed:
 		return nil
+	case s.Unasked(pod, o) != "":
+		return new(reason.Because(reason.NotAskedFor, "the group was created for pods that ask for %s machines", s.Unasked(pod, o)))
 	case len(o.rules) > 0:
 		return new(reason.Because(reason.NoReservation,
 			"ComputeClass %s allows the group only within reservations, which are used up", o.Class.Name))

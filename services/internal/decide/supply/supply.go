@@ -60,6 +60,7 @@ func Survey(c *state.Cluster, inv *inventory.Inventory) *Supply {
 	s.Warnings = slices.Concat(setPrices(c, sized), setPriorities(c, all))
 	for _, t := range sized {
 		s.matchClass(t)
+		s.noteSpecial(t)
 	}
 	shareCommitments(c, inv.Nodes, sized)
 	s.offer(all)
@@ -76,6 +77,7 @@ func (s *Supply) OfferNew(inv *inventory.Inventory, added []*inventory.Group) {
 			Limits: limitsOf(g, s.cluster.Settings.Up.MaxNodes, s.limits),
 		}
 		s.matchClass(t)
+		s.noteSpecial(t)
 		all = append(all, t)
 	}
 	s.offer(all)

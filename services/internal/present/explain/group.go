@@ -15,7 +15,7 @@ import (
 )
 
 func (a *Answer) group(q *plan.Inquiry, g *events.NodeGroup) {
-	view := q.Group(g.ID)
+	view, g := q.Group(g.ID), census.Priced(q.State)[g.ID]
 	a.fact("size", fmt.Sprintf("%d, between %d and %d", g.Target, g.Min, g.Max))
 	if view.Upcoming > 0 {
 		a.fact("coming", report.Count(view.Upcoming, "node"))
@@ -77,6 +77,11 @@ func (a *Answer) orders(q *plan.Inquiry, id string) {
 	for _, c := range q.Plan.Cancel {
 		if c.NodeGroup == id {
 			cancelled = append(cancelled, c.Reason)
+		}
+	}
+	for _, deletion := range q.Plan.DeleteGroups {
+		if deletion.NodeGroup == id {
+			a.tell("Why the group is deleted", deletion.Reason)
 		}
 	}
 	a.tell("Nodes that go", going...)

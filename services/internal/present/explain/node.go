@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"evenkeel.dev/evenkeel/pkg/events"
-	"evenkeel.dev/evenkeel/services/internal/decide/census"
 	"evenkeel.dev/evenkeel/services/internal/decide/groups"
 	"evenkeel.dev/evenkeel/services/internal/decide/plan"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
@@ -67,7 +66,7 @@ func (a *Answer) stayingNode(n plan.NodeView, blockers []events.Reason) {
 	for _, why := range blockers {
 		last, timed = max(last, why.Until), timed && why.Until != 0
 	}
-	price, wait := census.NodePrice(n.Group), last.Sub(a.Time)
+	price, wait := n.Price, last.Sub(a.Time)
 	if a.say("stays, for %s", report.Count(len(blockers), "reason")); timed {
 		a.say("stays for at least %s more, until its timers have run", Span(wait))
 	}

@@ -97,6 +97,11 @@ func (a *Answer) placedPod(q *plan.Inquiry, place *plan.Place) {
 
 // scaleUp tells why the plan grows a group, if it does.
 func (a *Answer) scaleUp(p *events.Plan, id string) {
+	for _, creation := range p.CreateGroups {
+		if creation.NodeGroup == id {
+			a.tell("Why the group is created", creation.Reasons...)
+		}
+	}
 	for _, up := range p.ScaleUp {
 		if up.NodeGroup == id {
 			own := slices.DeleteFunc(slices.Clone(up.Reasons), func(r events.Reason) bool { return r.NodeGroup != "" })

@@ -65,6 +65,8 @@ var table = []topic{
 		{reason.BeingCreated, "The group has been ordered, and does not exist yet.", "Wait: it can grow again as soon as it shows."},
 		{reason.NotCreated, "The pod may have a group created for it, and none can be.",
 			"Correct what the message names. `evenkeel catalogue` lists the machine types that can be had."},
+		{reason.NotAskedFor, "A created group of spot, GPU, burstable or bare-metal machines grows only for pods that ask for those.",
+			"Select such machines in the pod or its ComputeClass, or set `--create-spot-groups` or `--allow-machine-types`."},
 		{reason.NotInClass, "The group and the priorities of the ComputeClass do not match.",
 			"Add a priority that matches the group, or set `whenUnsatisfiable: ScaleUpAnyway`."},
 		{reason.NoReservation, "The group may grow only within a reservation, which is used up or missing.",

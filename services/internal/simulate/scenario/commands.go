@@ -24,6 +24,8 @@ var commands = map[string]func(*Cluster, *line){
 	"pods": (*Cluster).addPods, "daemon": (*Cluster).addDaemon, "delete": (*Cluster).deletePods, "kubelets": (*Cluster).setKubelets,
 	"budget": (*Cluster).addBudget, "storage": (*Cluster).addStorageClass, "limits": (*Cluster).addLimitRange, "churn": (*Cluster).churn,
 
+	"type": (*Cluster).addType, "catalogue": (*Cluster).addCatalogue, "creation": (*Cluster).setCreation,
+
 	"priority": (*Cluster).addPriority, "rule": (*Cluster).addRule,
 	"commitment": (*Cluster).addCommitment, "reservation": (*Cluster).addReservation,
 
@@ -78,6 +80,9 @@ func (c *Cluster) addGroup(l *line) {
 	}
 	if l.text("provision", "") != "" {
 		g.Options.ProvisionTime = new(l.duration("provision", ""))
+	}
+	if l.flag("copiable") {
+		g.Model = &copiable
 	}
 	cloud := cloudOf(l, g)
 	if reserved := l.resourceList("reserves", "", ""); len(reserved) > 0 {
@@ -213,7 +218,7 @@ func (c *Cluster) addRule(l *line) {
 		class = *known
 	}
 	rule := events.ClassRule{
-		Tier: l.number("tier", len(class.Rules)), MachineFamily: l.text("family", ""),
+		Tier: l.number("tier", len(class.Rules)), MachineFamily: l.text("family", ""), MachineType: l.text("type", ""),
 		MinCores: int64(l.number("cores", 0)), MinMemoryGiB: int64(l.number("gib", 0)),
 		NodePools: l.all("pool"), Zones: l.all("zone"), LocationPolicy: l.text("location", ""),
 		ReservationAffinity: l.text("affinity", ""), Reservations: l.all("reservation"),
@@ -223,6 +228,7 @@ func (c *Cluster) addRule(l *line) {
 	}
 	class.Rules = append(slices.Clone(class.Rules), rule)
 	class.ScaleUpAnyway, class.ActiveMigration = l.flag("anyway") || class.ScaleUpAnyway, l.flag("migrate") || class.ActiveMigration
+	class.AutoCreation = l.flag("creates") || class.AutoCreation
 	c.apply(events.Changes{ComputeClasses: []events.ComputeClass{class}})
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/census"
 	"evenkeel.dev/evenkeel/services/internal/decide/groups"
 	"evenkeel.dev/evenkeel/services/internal/decide/plan"
 	"evenkeel.dev/evenkeel/services/internal/present/report"
@@ -60,6 +61,12 @@ func printOrders(l *line, when string, p *events.Plan) {
 	}
 	for _, o := range p.Release {
 		brief("release "+o.Node, o.Reason)
+	}
+	for _, o := range p.DeleteGroups {
+		brief("delete "+o.NodeGroup, o.Reason)
+	}
+	for _, o := range p.CreateGroups {
+		brief("create "+o.NodeGroup, o.Reasons...)
 	}
 	for _, o := range p.ScaleUp {
 		brief(fmt.Sprintf("grow %s %d -> %d", o.NodeGroup, o.From, o.To), o.Reasons...)
@@ -139,12 +146,7 @@ func (c *Cluster) Pending() (count int) {
 }
 
 // Price adds up the hourly prices of all machines.
-func (c *Cluster) Price() (price float64) {
-	var micros int64
-	for _, g := range c.NodeGroups {
-		if g.PriceMicros != nil {
-			micros += *g.PriceMicros * int64(g.Target)
-		}
-	}
-	return float64(micros) / 1e6
+func (c *Cluster) Price() float64 {
+	price, _ := census.Price(c.State)
+	return price
 }

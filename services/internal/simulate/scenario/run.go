@@ -11,10 +11,8 @@ import (
 
 // Step is a plan that was published, or the eviction of a pod.
 type Step struct {
-	At   events.Time
-	Plan *events.Plan
-	// Memory is the checkpoint that came with the plan.
-	Memory  []byte
+	At      events.Time
+	Plan    *events.Plan
 	Evicted *state.Pod
 }
 
@@ -27,7 +25,7 @@ func (c *Cluster) keepHistory() {
 	}
 	c.Follow(func(body events.Body) {
 		if made, ok := body.(*events.Plan); ok {
-			c.History = append(c.History, Step{At: c.Now, Plan: made, Memory: c.Checkpoints[state.Planner]})
+			c.History = append(c.History, Step{At: c.Now, Plan: made})
 		}
 	})
 }

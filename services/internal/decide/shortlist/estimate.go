@@ -1,0 +1,149 @@
+package shortlist
+
+import (
+	"slices"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/fit"
+	"evenkeel.dev/evenkeel/services/internal/decide/list"
+	"evenkeel.dev/evenkeel/services/internal/decide/pack"
+	"evenkeel.dev/evenkeel/services/internal/decide/placement"
+	"evenkeel.dev/evenkeel/services/internal/decide/reason"
+	"evenkeel.dev/evenkeel/services/internal/decide/supply"
+)
+
+// estimator packs the wishes on different sets of options, with no regard to rules between zones.
+type estimator struct {
+	world  *fit.World
+	wishes []*wish
+	items  []pack.Item
+	// shares has the pods of each wish that are packed together: those of one zone, if that makes a difference.
+	shares [][]int
+	limits []int64
+	effort Effort
+}
+
+// estimate is what a set of options achieves.
+type estimate struct {
+	cost     int64
+	unplaced int
+	// spent is by option, and typical has what its most used pattern holds.
+	spent   map[*option]int64
+	typical map[*option][]pack.Holding
+}
+
+func newEstimator(c *placement.Cluster, wishes []*wish, effort Effort) *estimator {
+	e, pods, zones := &estimator{world: c.World, wishes: wishes}, 0, 1
+	for _, w := range wishes {
+		e.items = append(e.items, pack.Item{Size: c.World.Size(w.Class), PerBin: c.World.PerNode(w.Class)})
+		if pods += w.Waiting(); w.Class.SpreadsWidely() {
+			zones = max(zones, min(len(w.candidates[0].zones), w.Waiting()))
+		}
+	}
+	// Pods that spread leave a node partly empty in each zone, which counts unless there are very many.
+	if pods > manyPods {
+		zones = 1
+	}
+	for zone := range zones {
+		share := make([]int, len(wishes))
+		for i, w := range wishes {
+			share[i] = (w.Waiting() + (zone+i)%zones) / zones
+		}
+		e.shares = append(e.shares, share)
+	}
+	for _, draw := range bindingLimits(c, wishes[0].candidates[0].anyGroup().Template) {
+		e.limits = append(e.limits, draw.Left)
+	}
+	e.effort = min(effort, Effort(pods)*effort/100) / Effort(zones)
+	return e
+}
+
+const manyPods = 3000
+
+// estimate divides the effort by haste.
+func (e *estimator) estimate(options []*option, haste Effort) estimate {
+	result := estimate{spent: map[*option]int64{}, typical: map[*option][]pack.Holding{}}
+	problem := e.problem(options, e.effort/haste)
+	for _, share := range e.shares {
+		for i, count := range share {
+			problem.Items[i].Count, result.unplaced = count, result.unplaced+count
+		}
+		patterns := pack.Solve(problem)
+		slices.SortStableFunc(patterns, func(a, b pack.Pattern) int { return a.Times - b.Times })
+		for _, pattern := range patterns {
+			o := options[pattern.Bin]
+			cost := o.bin.Cost * int64(pattern.Times)
+			result.cost, result.spent[o], result.typical[o] = result.cost+cost, result.spent[o]+cost, pattern.Holds
+			for _, h := range pattern.Holds {
+				result.unplaced -= h.Count * pattern.Times
+			}
+			for row, amount := range problem.Bins[pattern.Bin].Uses {
+				problem.Limits[row] -= amount * int64(pattern.Times)
+			}
+		}
+	}
+	return result
+}
+
+// problem has no pods yet.
+func (e *estimator) problem(options []*option, effort Effort) pack.Problem {
+	problem := pack.Problem{Items: slices.Clone(e.items), Limits: slices.Clone(e.limits), Effort: int(effort)}
+	problem.Conflict = func(a, b int) bool { return e.world.Conflict(e.wishes[a].Class, e.wishes[b].Class) }
+	var pods int64
+	for _, w := range e.wishes {
+		pods += int64(w.Waiting())
+	}
+	// Only an option that could run out needs a limit of its own.
+	limited := list.Keep(options, func(o *option) bool { return o.most < pods })
+	for _, o := range limited {
+		problem.Limits = append(problem.Limits, o.most)
+	}
+	for _, o := range options {
+		bin := o.bin
+		bin.Uses = slices.Concat(bin.Uses, make([]int64, len(limited)))
+		if row := slices.Index(limited, o); row >= 0 {
+			bin.Uses[len(e.limits)+row] = 1
+		}
+		problem.Bins = append(problem.Bins, bin)
+		for i := range problem.Items {
+			problem.Items[i].Allowed = append(problem.Items[i].Allowed, o.takes[i])
+		}
+	}
+	return problem
+}
+
+// runnerUp names the type that would hold the pods of a typical node next most cheaply, on one node or several.
+func (e *estimator) runnerUp(chosen *option, holds []pack.Holding, all []*option) []events.Reason {
+	var best *option
+	var least int64
+	for _, o := range all {
+		if o == chosen || best != nil && o.bin.Cost >= least {
+			continue
+		}
+		if cost, fits := e.costOn(o, holds); fits && (best == nil || cost < least) {
+			best, least = o, cost
+		}
+	}
+	if best == nil {
+		return nil
+	}
+	return []events.Reason{reason.Because(reason.RunnerUp, "the runner-up is %s at %g an hour, on which one node's pods would cost %g",
+		best.name(), supply.Hourly(best.bin.Cost), supply.Hourly(least))}
+}
+
+// costOn packs some pods greedily on one option, and says whether all fit.
+func (e *estimator) costOn(o *option, holds []pack.Holding) (cost int64, fits bool) {
+	problem, left := pack.Problem{Bins: []pack.Bin{{Room: o.bin.Room, Cost: o.bin.Cost}}}, 0
+	for _, h := range holds {
+		item := e.items[h.Item]
+		item.Count, item.Allowed = h.Count, []bool{o.takes[h.Item]}
+		problem.Items, left = append(problem.Items, item), left+h.Count
+	}
+	for _, pattern := range pack.Solve(problem) {
+		cost += o.bin.Cost * int64(pattern.Times)
+		for _, h := range pattern.Holds {
+			left -= h.Count * pattern.Times
+		}
+	}
+	return cost, left == 0
+}

@@ -1,0 +1,112 @@
+package supply
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/utils/ptr"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/groups"
+)
+
+// unusualName finds burstable and bare-metal types in a catalogue that does not mark them.
+var unusualName = regexp.MustCompile(`(?i)^t\d[a-z]*\.|[.-]metal|^standard_b\d|^(e2|f1|g1)-(micro|small|medium)$`)
+
+// Special is what would surprise someone who has not asked for a machine. It is empty for an ordinary one.
+type Special string
+
+// The machines that a created group buys only on request.
+const (
+	Spot        Special = "spot"
+	Accelerated Special = "accelerator"
+	Unusual     Special = "burstable or bare-metal"
+)
+
+// SpecialType returns what is special about a machine type.
+func SpecialType(machine *events.MachineType) Special {
+	switch {
+	case groups.HasAccelerator(machine.Capacity):
+		return Accelerated
+	case machine.Burstable || machine.BareMetal || unusualName.MatchString(machine.Name):
+		return Unusual
+	}
+	return ""
+}
+
+// AsksForType says whether a pod, its ComputeClass or the operator asks for a type that is special.
+func (s *Supply) AsksForType(pod *events.Shape, machine *events.MachineType, special Special) bool {
+	labels := groups.TypeLabels(machine)
+	matches := func(pattern string) bool {
+		return pattern != "" && groups.TypeMatches(strings.ToLower(pattern), labels)
+	}
+	if special == Accelerated && groups.HasAccelerator(pod.Requests) ||
+		special == Unusual && slices.ContainsFunc(s.cluster.Settings.Create.Allow, matches) {
+		return true
+	}
+	byRule := func(r events.ClassRule) bool {
+		return matches(r.MachineType) || machine.Burstable && matches(r.MachineFamily) ||
+			special == Accelerated && (r.GPUType != "" || r.GPUCount > 0)
+	}
+	byPod := func(r events.Requirement) bool { return r.Operator == "In" && slices.Contains(r.Values, machine.Name) }
+	return slices.ContainsFunc(s.rulesOf(pod), byRule) || slices.ContainsFunc(Requirements(pod), byPod)
+}
+
+// AsksForSpot says whether a pod, its ComputeClass or the operator asks for spot.
+func (s *Supply) AsksForSpot(pod *events.Shape) bool {
+	byRule := func(r events.ClassRule) bool { return ptr.Deref(r.Spot, false) }
+	byPod := func(r events.Requirement) bool {
+		marks := func(value string) bool { return groups.Spot(map[string]string{r.Key: value}) }
+		return r.Operator == "In" && slices.ContainsFunc(r.Values, marks) || r.Operator == "Exists" && marks("true")
+	}
+	return s.cluster.Settings.Create.Spot || slices.ContainsFunc(s.rulesOf(pod), byRule) || slices.ContainsFunc(Requirements(pod), byPod)
+}
+
+// Unasked returns what a pod has not asked for in a created group. A group that the operator made is asked for.
+func (s *Supply) Unasked(pod *events.Shape, o *Offering) Special {
+	if o.Origin == nil {
+		return ""
+	}
+	if o.Spot() && !s.AsksForSpot(pod) {
+		return Spot
+	}
+	if o.special != "" && !s.AsksForType(pod, o.machine, o.special) {
+		return o.special
+	}
+	return ""
+}
+
+// MayFill says that a pod may be packed beside those that asked for an offering's accelerators.
+func (s *Supply) MayFill(pod *events.Shape, o *Offering) bool {
+	return s.Unasked(pod, o) == Accelerated && s.ClassOf(pod) == nil
+}
+
+// noteSpecial looks up a created group's type.
+func (s *Supply) noteSpecial(t *terms) {
+	if t.Origin != nil {
+		if t.machine = s.cluster.MachineTypes[t.MachineType]; t.machine == nil {
+			t.machine = &events.MachineType{Name: t.MachineType, Capacity: t.Template.Capacity}
+		}
+		t.special = SpecialType(t.machine)
+	}
+}
+
+func (s *Supply) rulesOf(pod *events.Shape) []events.ClassRule {
+	if class := s.ClassOf(pod); class != nil {
+		return class.Rules
+	}
+	return nil
+}
+
+// Requirements lists what a pod asks of a node's labels, in any of its terms.
+func Requirements(pod *events.Shape) (all []events.Requirement) {
+	for _, key := range slices.Sorted(maps.Keys(pod.NodeSelector)) {
+		all = append(all, events.Requirement{Key: key, Operator: "In", Values: []string{pod.NodeSelector[key]}})
+	}
+	for _, term := range pod.NodeAffinity {
+		all = append(all, term.Labels...)
+	}
+	return all
+}
