@@ -31,7 +31,7 @@ func CheckCreation(order events.CreateGroup) error {
 		keys = append(keys, taint.Key)
 	}
 	syntax := errors.Join(hint.CheckSyntax(order.Labels, order.Taints), hint.CheckSyntax(order.TypeLabels, order.TypeTaints))
-	switch at := slices.IndexFunc(keys, func(key string) bool { return reserved(key) }); {
+	switch at := slices.IndexFunc(keys, reserved); {
 	case len(validation.IsDNS1123Label(order.Name)) > 0:
 		return Refuse("%.80q is no name for a group", order.Name)
 	case order.MachineType == "" || len(validation.IsValidLabelValue(order.MachineType)) > 0:

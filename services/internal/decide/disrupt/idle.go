@@ -41,7 +41,7 @@ func (s *idleSearch) findUnneeded() (unneeded []*candidate, _ error) {
 			}
 		}
 	}
-	s.found.Memory.Unneeded, s.Cluster.Unneeded = since, since
+	s.found.Memory.Unneeded, s.Unneeded = since, since
 	return unneeded, nil
 }
 

@@ -17,8 +17,9 @@ const (
 	// clockSlack covers the API server's clock, and its whole seconds.
 	clockSlack = 5 * time.Second
 
-	// ArrivalLull is the pause that ends a run of arriving nodes, and LongestArrivals what ends it anyway.
-	ArrivalLull     = 2 * time.Second
+	// ArrivalLull is the pause that ends a run of arriving nodes.
+	ArrivalLull = 2 * time.Second
+	// LongestArrivals ends a run that has no pause.
 	LongestArrivals = 12 * time.Second
 )
 

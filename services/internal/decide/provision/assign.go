@@ -56,7 +56,7 @@ func (p *packing) assignGroups(patterns []pack.Pattern) plannedNodes {
 				break
 			}
 			// A bin whose pods have turned out to be of several zones is left to the next packing, which may find smaller ones.
-			if len(planned.nodes) > 0 && 4*p.weightFor(o, pattern.Holds) < 3*p.weightOf(pattern.Holds) {
+			if len(planned.nodes) > 0 && 3*p.weightFor(o, pattern.Holds) < 2*p.weightOf(pattern.Holds) {
 				break
 			}
 			n := p.TryBuying(o)
