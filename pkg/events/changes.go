@@ -25,8 +25,12 @@ type Changes struct {
 	Reservations   []Reservation   `json:"reservations,omitempty"`
 	Catalogue      *Catalogue      `json:"catalogue,omitempty"`
 	MachineTypes   []MachineType   `json:"machineTypes,omitempty"`
-	Problems       []Problem       `json:"problems,omitempty"` // at most one for an object
-	Removed        []Ref           `json:"removed,omitempty"`
+
+	StorageDrivers    []StorageDriver   `json:"storageDrivers,omitempty"`
+	StorageCapacities []StorageCapacity `json:"storageCapacities,omitempty"`
+
+	Problems []Problem `json:"problems,omitempty"` // at most one for an object
+	Removed  []Ref     `json:"removed,omitempty"`
 }
 
 // Ref names an object of Changes: the JSON name of the field that carries it,

@@ -32,6 +32,8 @@ type Template struct {
 	Reserve Resources `json:"reserve,omitempty"`
 	// Omitted are labels of the group's nodes that a new one will lack.
 	Omitted []LabelNote `json:"omitted,omitempty"`
+	// Storage is the bytes that it can get of each storage class whose capacity is reported: 2^60 where that is not its own disk, or unknown.
+	Storage map[string]int64 `json:"storage,omitempty"`
 }
 
 // Sample is what a group's own nodes have in common.
@@ -45,6 +47,8 @@ type Sample struct {
 	AttachLimits map[string]int    `json:"attachLimits,omitempty"`
 	// Residents is the requests of each DaemonSet's pod, by owner; static pods are under "".
 	Residents map[string]Resources `json:"residents,omitempty"`
+	// Storage is as in a Template, with 0 for a class that the nodes turned out to lack.
+	Storage map[string]int64 `json:"storage,omitempty"`
 }
 
 // LabelNote says why a label does not count.

@@ -45,3 +45,20 @@ type AttachLimits struct {
 	Node   string         `json:"node"`
 	Limits map[string]int `json:"limits,omitempty"`
 }
+
+// StorageDriver is a CSIDriver.
+type StorageDriver struct {
+	Name string `json:"name"`
+	// ReportsCapacity says that the scheduler provisions a volume only where a StorageCapacity has room for it.
+	ReportsCapacity bool `json:"reportsCapacity,omitempty"`
+}
+
+// StorageCapacity is a CSIStorageCapacity: the room that a storage class has for some nodes.
+type StorageCapacity struct {
+	Name  string    `json:"name"`
+	Class string    `json:"class"`
+	Nodes *Selector `json:"nodes,omitempty"`
+	Bytes int64     `json:"bytes,omitempty"`
+	// LargestVolume is the object's maximumVolumeSize, or else its capacity.
+	LargestVolume int64 `json:"largestVolume,omitempty"`
+}

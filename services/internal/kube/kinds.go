@@ -25,6 +25,8 @@ var Kinds = []Kind{
 	kind(core, "PersistentVolume", "persistentvolumes", Protective, into(state.Volumes, Volume)),
 	kind(storage, "CSINode", "csinodes", Protective, into(state.AttachLimits, AttachLimits)),
 	kind(storage, "StorageClass", "storageclasses", Helpful, into(state.StorageClasses, StorageClass)),
+	kind(storage, "CSIDriver", "csidrivers", Helpful, into(state.StorageDrivers, storageDriver)),
+	kind(storage, "CSIStorageCapacity", "csistoragecapacities", Helpful, into(state.StorageCapacities, storageCapacity)),
 	kind(core, "LimitRange", "limitranges", Helpful, into(state.LimitRanges, LimitRange)),
 	kind(devices, "ResourceSlice", "resourceslices", Recent, convertResourceSlice),
 	kind(core, "ConfigMap", "configmaps", Protective, convertPause).only(PauseConfigMap),

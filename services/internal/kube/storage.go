@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/storage/volume"
 	"k8s.io/utils/ptr"
@@ -189,4 +190,16 @@ func AttachLimits(n *storagev1.CSINode) events.AttachLimits {
 		}
 	}
 	return converted
+}
+
+func storageDriver(d *storagev1.CSIDriver) events.StorageDriver {
+	return events.StorageDriver{Name: d.Name, ReportsCapacity: ptr.Deref(d.Spec.StorageCapacity, false)}
+}
+
+func storageCapacity(c *storagev1.CSIStorageCapacity) events.StorageCapacity {
+	bytes := func(q *resource.Quantity) int64 { return amount(ptr.Deref(q, resource.Quantity{}), 0, maxVolumeBytes) }
+	return events.StorageCapacity{
+		Name: nameOf(c), Class: c.StorageClassName, Nodes: labelSelector(c.NodeTopology),
+		Bytes: bytes(c.Capacity), LargestVolume: bytes(cmp.Or(c.MaximumVolumeSize, c.Capacity)),
+	}
 }

@@ -7,7 +7,7 @@ workload:
   - {apiGroups: ["evenkeel.dev"], resources: [commitments, computeclasses, reservations], verbs: [list, watch]}
   - {apiGroups: ["policy"], resources: [poddisruptionbudgets], verbs: [list, watch]}
   - {apiGroups: ["resource.k8s.io"], resources: [resourceslices], verbs: [list, watch]}
-  - {apiGroups: ["storage.k8s.io"], resources: [csinodes, storageclasses], verbs: [list, watch]}
+  - {apiGroups: ["storage.k8s.io"], resources: [csidrivers, csinodes, csistoragecapacities, storageclasses], verbs: [list, watch]}
 local:
   - {apiGroups: [""], resources: [configmaps], resourceNames: [evenkeel], verbs: [list, watch]}
   - {apiGroups: [""], resources: [configmaps], resourceNames: [cluster-autoscaler-priority-expander], verbs: [list, watch]}

@@ -108,10 +108,10 @@ func (g *gathering) findContradictions() map[string]contradiction {
 			t := n.Group.Template
 			for _, assigned := range planned.Assignments {
 				alike := demands[assigned.Key]
-				if len(alike) == 0 || g.refusal(alike[0].Class, t.Labels, t.Taints, t.Allocatable) != "" {
+				if len(alike) == 0 || g.refusal(alike[0].Class, t) != "" {
 					continue
 				}
-				if why := g.refusal(alike[0].Class, n.Labels, groups.Lasting(g.Cluster.Settings.Nodes, n.Taints), n.Allocatable); why != "" {
+				if why := g.refusal(alike[0].Class, g.asEmpty(n)); why != "" {
 					found[assigned.Key] = contradiction{n.Group.ID, fmt.Sprintf("node %s contradicts what %s promised: %s", n.Name, n.Group.ID, why)}
 				}
 			}
@@ -120,11 +120,18 @@ func (g *gathering) findContradictions() map[string]contradiction {
 	return found
 }
 
+// asEmpty describes a registered node as a template would. What its drivers publish reaches its group's template by itself.
+func (g *gathering) asEmpty(n *inventory.Node) *events.Template {
+	t := *n.Group.Template
+	t.Labels, t.Taints, t.Allocatable = n.Labels, groups.Lasting(g.Cluster.Settings.Nodes, n.Taints), n.Allocatable
+	return &t
+}
+
 // refusal says why even an empty node of this kind would refuse a class, if it would.
-func (g *gathering) refusal(c *fit.PodClass, labels map[string]string, taints []events.Taint, allocatable events.Resources) string {
+func (g *gathering) refusal(c *fit.PodClass, t *events.Template) string {
 	world := g.Inventory.World
 	defer world.Try().Undo()
-	empty := world.Add(&fit.Node{Name: "an empty node", Planned: true, Labels: labels, Taints: taints, Allocatable: allocatable})
+	empty := world.Add(&fit.Node{Name: "an empty node", Planned: true, Labels: t.Labels, Taints: t.Taints, Allocatable: t.Allocatable, Template: t})
 	if c.Accepts(empty) && world.HasRoom(c, empty) {
 		return ""
 	}

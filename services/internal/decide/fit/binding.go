@@ -8,12 +8,14 @@ import (
 	"strings"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/reason"
 	"evenkeel.dev/evenkeel/services/internal/decide/selector"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
+	"evenkeel.dev/evenkeel/services/internal/decide/storage"
 )
 
 // whereBindable returns the nodes on which an unbound claim can get a volume (no terms: all), or why none can.
-func (w *World) whereBindable(claim *events.VolumeClaim, class *events.StorageClass) (terms []events.NodeTerm, fault string) {
+func (b *volumeBinder) whereBindable(claim *events.VolumeClaim, class *events.StorageClass) (terms []events.NodeTerm, fault string) {
 	if claim.SelectedNode != "" {
 		return whereSelected(claim, class)
 	}
@@ -21,7 +23,7 @@ func (w *World) whereBindable(claim *events.VolumeClaim, class *events.StorageCl
 	if class.Driver != "" {
 		options = append(options, class.AllowedTopologies)
 	}
-	for _, volume := range w.freeVolumesFor(claim) {
+	for _, volume := range b.freeVolumesFor(claim) {
 		options = append(options, volume.NodeAffinity)
 	}
 	switch {
@@ -47,93 +49,136 @@ func whereSelected(claim *events.VolumeClaim, class *events.StorageClass) (terms
 	return terms, ""
 }
 
-// bidder is an unbound claim that some free volume can serve.
-type bidder struct {
+// unboundClaim is a claim that a free volume can serve, or whose class has only so much capacity.
+type unboundClaim struct {
 	*events.VolumeClaim
-	offers []offer // smallest first
-	// provisions is nil if the claim's class makes no volumes.
+	free []freeVolume // smallest first
+	// provisions is nil if the claim's class makes no volumes, and capacity if the scheduler does not check that.
 	provisions selector.NodeMatcher
+	capacity   *storage.Class
 }
 
-type offer struct {
-	volume  string
+type freeVolume struct {
+	name    string
 	reaches selector.NodeMatcher
 }
 
-// enoughVolumes is the rule that no two of a pod's claims get the same free
-// volume. The key is empty if the pod has no two such claims.
-func (w *World) enoughVolumes(p *state.Pod) (rule place, key string) {
-	if len(p.Claims) < 2 {
-		return rule, ""
-	}
-	var bidders []bidder
-	for _, name := range p.Claims {
-		if b := w.bidder(w.claimFor(p, name)); len(b.offers) > 0 {
-			bidders = append(bidders, b)
+// unboundClaims are those of one pod, smallest first.
+type unboundClaims []unboundClaim
+
+// unboundClaims is empty unless capacity is checked, or two of the claims could want the same free volume.
+func (b *volumeBinder) unboundClaims(p *state.Pod, names []string) (all unboundClaims) {
+	for _, name := range names {
+		claim := b.claimFor(p, name)
+		if claim.Volume != "" {
+			continue
 		}
+		u := unboundClaim{VolumeClaim: claim}
+		if claim.Bytes > 0 {
+			u.capacity = b.capacityOf(claim.Class)
+		}
+		if claim.SelectedNode == "" && (len(names) > 1 || u.capacity != nil) {
+			for _, volume := range b.freeVolumesFor(claim) {
+				u.free = append(u.free, freeVolume{volume.Name, selector.Nodes(nil, volume.NodeAffinity)})
+			}
+		}
+		if len(u.free) == 0 && u.capacity == nil {
+			continue
+		}
+		if class := b.cluster.StorageClasses[claim.Class]; class.Driver != "" {
+			u.provisions = selector.Nodes(nil, class.AllowedTopologies)
+		}
+		all = append(all, u)
 	}
-	if len(bidders) < 2 {
-		return rule, ""
+	if len(all) == 1 && all[0].capacity == nil {
+		return nil
 	}
-	slices.SortStableFunc(bidders, func(a, b bidder) int { return cmp.Compare(a.Bytes, b.Bytes) })
+	slices.SortStableFunc(all, func(a, b unboundClaim) int { return cmp.Compare(a.Bytes, b.Bytes) })
+	return all
+}
+
+func (all unboundClaims) key() string {
 	var text strings.Builder
-	for _, b := range bidders {
-		fmt.Fprintf(&text, " %q:", b.Class)
-		for _, o := range b.offers {
-			text.WriteString(o.volume + ",")
+	for _, u := range all {
+		fmt.Fprintf(&text, " %q:", u.Class)
+		if u.capacity != nil {
+			fmt.Fprintf(&text, "%d:", u.Bytes)
+		}
+		for _, volume := range u.free {
+			text.WriteString(volume.name + ",")
 		}
 	}
-	return place{
-		fault:   fmt.Sprintf("the node has too few free volumes for the pod's %d unbound claims", len(bidders)),
-		accepts: func(name string, labels map[string]string) bool { return allServed(bidders, name, labels) },
-	}, text.String()
+	return text.String()
 }
 
-func (w *World) bidder(claim *events.VolumeClaim) bidder {
-	b := bidder{VolumeClaim: claim}
-	if claim.Volume != "" || claim.SelectedNode != "" {
-		return b
-	}
-	for _, volume := range w.freeVolumesFor(claim) {
-		b.offers = append(b.offers, offer{volume.Name, selector.Nodes(nil, volume.NodeAffinity)})
-	}
-	if class := w.cluster.StorageClasses[claim.Class]; class.Driver != "" {
-		b.provisions = selector.Nodes(nil, class.AllowedTopologies)
-	}
-	return b
-}
-
-// allServed follows the scheduler: each claim in turn takes the smallest volume that is left.
-func allServed(bidders []bidder, node string, labels map[string]string) bool {
+// unserved follows the scheduler: each claim in turn takes the smallest free volume that is left, or has one provisioned.
+// It returns the first that gets neither.
+func (all unboundClaims) unserved(n *Node) *unboundClaim {
 	var taken []string
-	for _, b := range bidders {
-		i := slices.IndexFunc(b.offers, func(o offer) bool { return !slices.Contains(taken, o.volume) && o.reaches(node, labels) })
-		if i >= 0 {
-			taken = append(taken, b.offers[i].volume)
-		} else if b.provisions == nil || !b.provisions(node, labels) {
-			return false
+	for i := range all {
+		u := &all[i]
+		at := slices.IndexFunc(u.free, func(v freeVolume) bool { return !slices.Contains(taken, v.name) && v.reaches(n.Name, n.Labels) })
+		if at >= 0 {
+			taken = append(taken, u.free[at].name)
+		} else if !u.provisionsOn(n) || u.capacity != nil && n.storage(u.capacity).Largest < u.Bytes {
+			return u
 		}
 	}
-	return true
+	return nil
+}
+
+func (u *unboundClaim) provisionsOn(n *Node) bool {
+	return u.provisions != nil && u.provisions(n.Name, n.Labels)
+}
+
+// why explains an unserved claim.
+func (all unboundClaims) why(u *unboundClaim, n *Node) events.Reason {
+	if !u.provisionsOn(n) {
+		return reason.Because(reason.VolumeTopology, "the node has too few free volumes for the pod's %d unbound claims", len(all))
+	}
+	has := "no CSIStorageCapacity covers the node"
+	if room := n.storage(u.capacity); room.Reported {
+		has = "the node has room for " + bytesText(room.Largest)
+	}
+	return reason.Because(reason.VolumeCapacity, "the pod needs a volume of %s in storage class %s; %s", bytesText(u.Bytes), u.Class, has)
+}
+
+// storage returns what the node can get of a class.
+func (n *Node) storage(class *storage.Class) (room storage.Room) {
+	if !n.Planned {
+		room = class.On(n.Labels)
+	}
+	if !room.Reported && n.Template != nil {
+		return class.OnNew(n.Template)
+	}
+	return room
+}
+
+// capacityOf returns nil for a class whose capacity the scheduler does not check.
+func (b *volumeBinder) capacityOf(class string) *storage.Class {
+	if b.capacities == nil {
+		b.capacities = storage.Classes(b.cluster)
+	}
+	return b.capacities[class]
 }
 
 // freeVolumesFor returns the volumes that can serve an unbound claim, smallest first.
-func (w *World) freeVolumesFor(claim *events.VolumeClaim) (volumes []*events.Volume) {
-	if w.freeVolumes == nil {
-		w.freeVolumes = map[string][]*events.Volume{}
-		free := maps.Clone(w.cluster.Volumes)
+func (b *volumeBinder) freeVolumesFor(claim *events.VolumeClaim) (volumes []*events.Volume) {
+	if b.freeVolumes == nil {
+		b.freeVolumes = map[string][]*events.Volume{}
+		free := maps.Clone(b.cluster.Volumes)
 		maps.DeleteFunc(free, func(_ string, v *events.Volume) bool {
-			claim := w.cluster.VolumeClaims[v.Claim]
+			claim := b.cluster.VolumeClaims[v.Claim]
 			return v.Claim != "" && (claim == nil || claim.Volume != "")
 		})
 		smaller := func(a, b *events.Volume) int {
 			return cmp.Or(cmp.Compare(a.Bytes, b.Bytes), cmp.Compare(a.Name, b.Name))
 		}
 		for _, v := range slices.SortedFunc(maps.Values(free), smaller) {
-			w.freeVolumes[v.Class] = append(w.freeVolumes[v.Class], v)
+			b.freeVolumes[v.Class] = append(b.freeVolumes[v.Class], v)
 		}
 	}
-	for _, v := range w.freeVolumes[claim.Class] {
+	for _, v := range b.freeVolumes[claim.Class] {
 		if serves(v, claim) {
 			volumes = append(volumes, v)
 		}
@@ -149,5 +194,6 @@ func serves(v *events.Volume, claim *events.VolumeClaim) bool {
 		return v.Claim == claim.Name
 	}
 	lacks := func(mode string) bool { return !slices.Contains(v.AccessModes, mode) }
-	return v.Available && !slices.ContainsFunc(claim.AccessModes, lacks) && (claim.Selector == nil || selector.Matches(claim.Selector, v.Labels))
+	selected := claim.Selector == nil || selector.Matches(claim.Selector, v.Labels)
+	return v.Available && selected && !slices.ContainsFunc(claim.AccessModes, lacks)
 }

@@ -39,7 +39,7 @@ func (w *World) fitsWithin(c *PodClass, n *Node, r reach) bool {
 
 // Accepts applies the rules that depend on the node alone: its labels and taints.
 func (c *PodClass) Accepts(n *Node) bool {
-	if c.volumes.unusable != "" || !c.selects(n.Name, n.Labels) || c.misplaced(n) != nil {
+	if c.volumes.unusable != "" || !c.selects(n.Name, n.Labels) || c.misplaced(n) != nil || c.volumes.unbound.unserved(n) != nil {
 		return false
 	}
 	_, tainted := selector.Untolerated(n.Taints, c.Shape.Tolerations)

@@ -67,7 +67,7 @@ func (w *World) Class(p *state.Pod) *PodClass {
 	}
 	c := w.byPod[p]
 	if c == nil {
-		c = w.classOf(p.Spec, w.volumeNeeds(p))
+		c = w.classOf(p.Spec, w.volumes.needs(p))
 		w.byPod[p] = c
 	}
 	return c
@@ -113,15 +113,17 @@ func (w *World) example(shape *events.Shape, volumes volumeNeeds) *PodClass {
 	for _, driver := range volumes.drivers {
 		requests[attachPrefix+driver]++
 	}
+	for class, bytes := range volumes.disks {
+		requests[diskPrefix+class] = bytes
+	}
 	for i, p := range volumes.places {
-		if p.accepts == nil {
-			volumes.places[i].accepts = selector.Nodes(nil, p.terms)
-		}
+		volumes.places[i].accepts = selector.Nodes(nil, p.terms)
 	}
 	c := &PodClass{Shape: shape, model: &model{
 		Key: shape.Rules + volumes.key, requests: w.requestsOf(requests), cpu: requests["cpu"], memory: requests["memory"],
-		plainRoom: len(volumes.shared) == 0 && !shape.NeverPreempts, picky: len(shape.NodeSelector)+len(shape.NodeAffinity)+len(volumes.places) > 0,
-		selects: selector.Nodes(shape.NodeSelector, shape.NodeAffinity), volumes: volumes, joins: w.affinityCounters(shape),
+		plainRoom: len(volumes.shared) == 0 && !shape.NeverPreempts,
+		picky:     len(shape.NodeSelector)+len(shape.NodeAffinity)+len(volumes.places)+len(volumes.unbound) > 0,
+		selects:   selector.Nodes(shape.NodeSelector, shape.NodeAffinity), volumes: volumes, joins: w.affinityCounters(shape),
 	}}
 	for _, claim := range volumes.shared {
 		requests[attachPrefix+claim.driver]--

@@ -42,11 +42,11 @@ func (p *profiles) outdate() { p.sorting, p.asked = nil, 0 }
 
 // lookAt notes the labels that a class selects by, and returns false if it looks at single nodes.
 func (p *profiles) lookAt(c *PodClass) bool {
+	if len(c.volumes.unbound) > 0 {
+		return false
+	}
 	keys, terms := slices.Collect(maps.Keys(c.Shape.NodeSelector)), slices.Clone(c.Shape.NodeAffinity)
 	for _, place := range c.volumes.places {
-		if place.terms == nil {
-			return false
-		}
 		terms = append(terms, place.terms...)
 	}
 	for _, t := range terms {

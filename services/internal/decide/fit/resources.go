@@ -16,7 +16,9 @@ const (
 	podsResource = "pods"
 	// attachPrefix makes a resource of a CSI driver's attach limit. No real name has a space.
 	attachPrefix = "volumes of "
-	unlimited    = math.MaxInt32
+	// diskPrefix makes one of a storage class's capacity.
+	diskPrefix = "in storage class "
+	unlimited  = math.MaxInt32
 )
 
 // The dimensions that every world has.
@@ -51,7 +53,10 @@ func (w *World) room(n *Node, name string) int64 {
 		if !limited {
 			return unlimited
 		}
-		return int64(limit - w.attached(n, driver))
+		return int64(limit - w.volumes.attached(n, driver))
+	}
+	if class, ok := strings.CutPrefix(name, diskPrefix); ok {
+		return n.storage(w.volumes.capacityOf(class)).Total
 	}
 	used := int64(len(n.load.Pods))
 	if name != podsResource {
@@ -102,7 +107,7 @@ func (w *World) needs(c *PodClass, n *Node) []request {
 	}
 	needs := slices.Clone(c.requests)
 	for _, claim := range c.volumes.shared {
-		if w.mounts(n, claim.name) {
+		if w.volumes.mounts(n, claim.name) {
 			dim := w.dim(attachPrefix + claim.driver)
 			needs[slices.IndexFunc(needs, func(r request) bool { return r.dim == dim })].amount--
 		}
@@ -180,9 +185,16 @@ func Amount(name string, amount int64) string {
 	switch {
 	case name == "cpu":
 		return resource.NewMilliQuantity(amount, resource.DecimalSI).String()
-	case amount >= 1<<20 && (name == "memory" || name == "ephemeral-storage" || strings.HasPrefix(name, "hugepages-")):
-		return resource.NewQuantity(amount&^(1<<20-1), resource.BinarySI).String()
+	case name == "memory" || name == "ephemeral-storage" || strings.HasPrefix(name, "hugepages-") || strings.HasPrefix(name, diskPrefix):
+		return bytesText(amount)
 	default:
 		return resource.NewQuantity(amount, resource.DecimalSI).String()
 	}
+}
+
+func bytesText(amount int64) string {
+	if amount < 1<<20 {
+		return resource.NewQuantity(amount, resource.DecimalSI).String()
+	}
+	return resource.NewQuantity(amount&^(1<<20-1), resource.BinarySI).String()
 }

@@ -8,10 +8,13 @@ import (
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/selector"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
+	"evenkeel.dev/evenkeel/services/internal/decide/storage"
 )
 
-// storage holds what is looked up once for all claims; each map is nil until needed.
-type storage struct {
+// volumeBinder works out what pods' volume claims ask of a node. Each map is nil until needed.
+type volumeBinder struct {
+	cluster     *state.Cluster
+	capacities  map[string]*storage.Class   // by storage class
 	freeVolumes map[string][]*events.Volume // by storage class
 	waiting     map[string]int              // unbound pods, by claim
 }
@@ -23,27 +26,28 @@ type volumeNeeds struct {
 	places   []place
 	drivers  []string // one for each volume to attach
 	shared   []sharedClaim
+	unbound  unboundClaims
+	// disks is, by storage class, what the pod takes of a node's own disk.
+	disks map[string]int64
 }
 
 // place is where one claim can be served.
 type place struct {
 	terms   []events.NodeTerm
-	accepts selector.NodeMatcher // compiled with the class, if there are terms
-	// fault says what a refused node lacks, where terms cannot.
-	fault string
+	accepts selector.NodeMatcher // compiled with the class
 }
 
 type sharedClaim struct{ name, driver string }
 
-func (w *World) volumeNeeds(p *state.Pod) volumeNeeds {
+func (b *volumeBinder) needs(p *state.Pod) volumeNeeds {
 	var v volumeNeeds
 	claims := p.Claims
 	if len(claims) > 1 {
 		claims = slices.Compact(slices.Sorted(slices.Values(claims)))
 	}
 	for _, name := range claims {
-		claim := w.claimFor(p, name)
-		terms, fault := w.whereServed(p, claim)
+		claim := b.claimFor(p, name)
+		terms, fault := b.whereServed(p, claim)
 		if fault != "" {
 			unusable := "volume claim " + name + " " + fault
 			return volumeNeeds{key: unusable, unusable: unusable}
@@ -52,29 +56,42 @@ func (w *World) volumeNeeds(p *state.Pod) volumeNeeds {
 			v.places = append(v.places, place{terms: terms})
 			v.key += selector.TermsKey(terms)
 		}
-		if driver := w.driverOf(claim); driver != "" {
+		if driver := b.driverOf(claim); driver != "" {
 			v.drivers = append(v.drivers, driver)
 			v.key += "+" + driver
-			if w.users(name) > 1 {
+			if b.users(name) > 1 {
 				v.shared = append(v.shared, sharedClaim{name, driver})
 				v.key += "=" + name
 			}
 		}
 	}
-	if enough, key := w.enoughVolumes(p); key != "" {
-		v.places, v.key = append(v.places, enough), v.key+key
+	if v.unbound = b.unboundClaims(p, claims); len(v.unbound) > 0 {
+		v.key, v.disks = v.key+v.unbound.key(), b.disksFor(v.unbound)
 	}
 	return v
 }
 
+// disksFor keeps a plan from giving one disk away twice, which the scheduler finds out only when provisioning fails.
+// The scheduler checks a pod's claims singly, so only its largest counts.
+func (b *volumeBinder) disksFor(claims unboundClaims) map[string]int64 {
+	const largest = 1 << 45 // so that sums cannot overflow
+	disks := map[string]int64{}
+	for _, u := range claims {
+		if u.capacity != nil && len(u.free) == 0 && b.users(u.Name) <= 1 {
+			disks[u.Class] = min(u.Bytes, largest)
+		}
+	}
+	return disks
+}
+
 // claimFor returns the claim that a pod needs on its next node. An ephemeral volume ends with a running pod,
 // and its successor's is made where the scheduler puts that, if the storage class waits for it.
-func (w *World) claimFor(p *state.Pod, name string) *events.VolumeClaim {
-	claim := w.cluster.VolumeClaims[name]
+func (b *volumeBinder) claimFor(p *state.Pod, name string) *events.VolumeClaim {
+	claim := b.cluster.VolumeClaims[name]
 	if claim == nil || p.Node == "" || !slices.Contains(p.EphemeralClaims, name) {
 		return claim
 	}
-	if class := w.cluster.StorageClasses[claim.Class]; class == nil || !class.WaitsForPod || class.Driver == "" {
+	if class := b.cluster.StorageClasses[claim.Class]; class == nil || !class.WaitsForPod || class.Driver == "" {
 		return claim
 	}
 	fresh := *claim
@@ -83,7 +100,7 @@ func (w *World) claimFor(p *state.Pod, name string) *events.VolumeClaim {
 }
 
 // whereServed returns the nodes that can serve a claim (no terms: all), or why none can.
-func (w *World) whereServed(p *state.Pod, claim *events.VolumeClaim) (terms []events.NodeTerm, fault string) {
+func (b *volumeBinder) whereServed(p *state.Pod, claim *events.VolumeClaim) (terms []events.NodeTerm, fault string) {
 	switch {
 	case claim == nil:
 		return nil, "does not exist"
@@ -92,57 +109,57 @@ func (w *World) whereServed(p *state.Pod, claim *events.VolumeClaim) (terms []ev
 	}
 	if slices.Contains(claim.AccessModes, string(corev1.ReadWriteOncePod)) {
 		isThePod := func(user *state.Pod) bool { return user.Name == p.Name }
-		if users := w.cluster.ClaimUsers[claim.Name]; len(users) > 0 && !slices.ContainsFunc(users, isThePod) {
+		if users := b.cluster.ClaimUsers[claim.Name]; len(users) > 0 && !slices.ContainsFunc(users, isThePod) {
 			return nil, "is ReadWriteOncePod, and another pod uses it"
 		}
 	}
 	if claim.Volume != "" {
-		if volume := w.cluster.Volumes[claim.Volume]; volume != nil {
+		if volume := b.cluster.Volumes[claim.Volume]; volume != nil {
 			return volume.NodeAffinity, ""
 		}
 		return nil, "is bound to volume " + claim.Volume + ", which does not exist"
 	}
-	class := w.cluster.StorageClasses[claim.Class]
+	class := b.cluster.StorageClasses[claim.Class]
 	if class == nil || !class.WaitsForPod {
 		return nil, "is unbound, and its storage class does not wait for a pod: no node can help"
 	}
-	return w.whereBindable(claim, class)
+	return b.whereBindable(claim, class)
 }
 
-func (w *World) driverOf(claim *events.VolumeClaim) string {
+func (b *volumeBinder) driverOf(claim *events.VolumeClaim) string {
 	if claim == nil {
 		return ""
 	}
-	if volume := w.cluster.Volumes[claim.Volume]; volume != nil {
+	if volume := b.cluster.Volumes[claim.Volume]; volume != nil {
 		return volume.Driver
 	}
-	if class := w.cluster.StorageClasses[claim.Class]; class != nil {
+	if class := b.cluster.StorageClasses[claim.Class]; class != nil {
 		return class.Driver
 	}
 	return ""
 }
 
 // users counts the pods, bound or not, that have a claim.
-func (w *World) users(claim string) int {
-	if w.waiting == nil {
-		w.waiting = map[string]int{}
-		for _, pods := range w.cluster.Unbound {
+func (b *volumeBinder) users(claim string) int {
+	if b.waiting == nil {
+		b.waiting = map[string]int{}
+		for _, pods := range b.cluster.Unbound {
 			for _, p := range pods {
 				for _, name := range p.Claims {
-					w.waiting[name]++
+					b.waiting[name]++
 				}
 			}
 		}
 	}
-	return len(w.cluster.ClaimUsers[claim]) + w.waiting[claim]
+	return len(b.cluster.ClaimUsers[claim]) + b.waiting[claim]
 }
 
 // attached counts the volumes of one driver that a node's own pods use.
-func (w *World) attached(n *Node, driver string) int {
+func (b *volumeBinder) attached(n *Node, driver string) int {
 	claims := map[string]bool{}
 	for _, p := range n.load.Pods {
 		for _, name := range p.Claims {
-			if w.driverOf(w.cluster.VolumeClaims[name]) == driver {
+			if b.driverOf(b.cluster.VolumeClaims[name]) == driver {
 				claims[name] = true
 			}
 		}
@@ -150,8 +167,8 @@ func (w *World) attached(n *Node, driver string) int {
 	return len(claims)
 }
 
-func (w *World) mounts(n *Node, claim string) bool {
-	for _, p := range w.cluster.ClaimUsers[claim] {
+func (b *volumeBinder) mounts(n *Node, claim string) bool {
+	for _, p := range b.cluster.ClaimUsers[claim] {
 		if p.Node == n.Name {
 			return true
 		}

@@ -24,23 +24,30 @@ func (w *World) Why(c *PodClass, n *Node) (events.Reason, bool) {
 		return reason.Because(reason.Taint, "the pod does not tolerate taint %s:%s", strings.TrimSuffix(t.Key+"="+t.Value, "="), t.Effect), true
 	}
 	if p := c.misplaced(n); p != nil {
-		if p.fault != "" {
-			return reason.Because(reason.VolumeTopology, "%s", p.fault), true
-		}
 		unmet := nearest(p.terms, n)
 		return reason.Because(reason.VolumeTopology, "a volume needs a node with %s; %s", selector.Describe(unmet), has(n, unmet)), true
 	}
+	if u := c.volumes.unbound.unserved(n); u != nil {
+		return c.volumes.unbound.why(u, n), true
+	}
 	if r, short := w.shortOf(c, n); short {
-		name, code := w.dims[r.dim], reason.Resources
-		if strings.HasPrefix(name, attachPrefix) {
-			code = reason.VolumeLimit
-		}
-		return reason.Because(code, "the pod needs %s %s; the node has room for %s", Amount(name, r.amount), name, Amount(name, max(n.free[r.dim], 0))), true
+		return whyShort(w.dims[r.dim], r.amount, max(n.free[r.dim], 0)), true
 	}
 	if port, taken := w.portTaken(c, n); taken {
 		return reason.Because(reason.HostPort, "host port %d/%s is taken by another pod on the node", port.Port, port.Protocol), true
 	}
 	return c.whyNotHere(n)
+}
+
+func whyShort(name string, needed, free int64) events.Reason {
+	code := reason.Resources
+	switch {
+	case strings.HasPrefix(name, attachPrefix):
+		code = reason.VolumeLimit
+	case strings.HasPrefix(name, diskPrefix):
+		code = reason.VolumeCapacity
+	}
+	return reason.Because(code, "the pod needs %s %s; the node has room for %s", Amount(name, needed), name, Amount(name, free))
 }
 
 func (c *PodClass) whyNotHere(n *Node) (events.Reason, bool) {

@@ -25,7 +25,7 @@ type World struct {
 	expendable map[string][]*events.Shape
 	classes
 	topology
-	storage
+	volumes volumeBinder
 	profiles
 	undo []func()
 }
@@ -56,6 +56,8 @@ type Node struct {
 	Overhead events.Resources
 	// Daemons are pods that will be there, but are not in the state yet.
 	Daemons []*events.Shape
+	// Template is set if the node is planned or starting. It stands in for the storage that the node has not reported.
+	Template *events.Template
 
 	// zone, if set, saves looking up that label.
 	zone   string
@@ -75,7 +77,7 @@ func NewWorld(c *state.Cluster) *World {
 		cluster: c, byName: make(map[string]*Node, len(c.Nodes)), expendable: expendableByNode(c),
 		nodes: make([]*Node, 0, len(c.Nodes)), dims: []string{podsDim: podsResource, cpuDim: "cpu", memoryDim: "memory"},
 		classes:  classes{examples: map[modelKey]*PodClass{}, byVolumes: map[classKey]*PodClass{}, byPod: map[*state.Pod]*PodClass{}},
-		topology: newTopology(c), profiles: profiles{lookedAt: map[string]bool{}},
+		topology: newTopology(c), volumes: volumeBinder{cluster: c}, profiles: profiles{lookedAt: map[string]bool{}},
 	}
 }
 

@@ -49,6 +49,7 @@ func Compute(s *state.State, now events.Time) *events.Grouping {
 			result.Templates[i] = inherited
 		}
 	}
+	addPublished(s, now, byGroup, result)
 	if s.Settings.Balancing.Enabled {
 		result.SimilarSets, result.NearMisses = similarity(s.Cluster, result.Templates)
 	}

@@ -69,6 +69,7 @@ func Take(s *state.State, now events.Time, stale string) *Inventory {
 	r.joinGroups()
 	creations{r}.follow()
 	r.joinNodes()
+	awaitDrivers(s.Cluster, r.Nodes, now)
 	r.followOutage()
 	removals{r}.follow()
 	scaleUps{r}.follow()

@@ -124,7 +124,7 @@ func (r *reading) asStarted(n *Node) {
 		maps.Copy(allocatable, more)
 	}
 	n.Labels, n.Allocatable, n.Overhead, n.Daemons = labels, allocatable, g.Template.Overhead, g.Daemons
-	if n.AttachLimits == nil {
+	if n.Template = g.Template; n.AttachLimits == nil {
 		n.AttachLimits = g.Template.AttachLimits
 	}
 }

@@ -110,7 +110,7 @@ func (c *Cluster) nextNode(g *inventory.Group) *fit.Node {
 	t := c.Template(g)
 	return &fit.Node{
 		Name: fmt.Sprintf("new node %d", c.serial), Planned: true, Labels: t.Labels, Taints: t.Taints,
-		Allocatable: t.Allocatable, AttachLimits: t.AttachLimits, Overhead: t.Overhead, Daemons: g.Daemons,
+		Allocatable: t.Allocatable, AttachLimits: t.AttachLimits, Overhead: t.Overhead, Daemons: g.Daemons, Template: t,
 	}
 }
 

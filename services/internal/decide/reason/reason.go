@@ -20,6 +20,7 @@ const (
 	PodAntiAffinity = "PodAntiAffinity"
 	VolumeTopology  = "VolumeTopology"
 	VolumeLimit     = "VolumeLimit"
+	VolumeCapacity  = "VolumeCapacity"
 	VolumeUnusable  = "VolumeUnusable"
 )
 

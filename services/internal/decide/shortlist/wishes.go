@@ -133,7 +133,7 @@ func (k *catalogue) tierOf(c *candidate, d *demand.Demand, class *events.Compute
 }
 
 func accepts(d *demand.Demand, t *events.Template) bool {
-	return placement.HasRoomFor(t, d) && d.Class.Accepts(&fit.Node{Planned: true, Labels: t.Labels, Taints: t.Taints})
+	return placement.HasRoomFor(t, d) && d.Class.Accepts(&fit.Node{Planned: true, Labels: t.Labels, Taints: t.Taints, Template: t})
 }
 
 // suits keeps out the types that the operator has ruled out, and those that would surprise someone who has not asked for them.

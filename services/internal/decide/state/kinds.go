@@ -28,6 +28,10 @@ type Cluster struct {
 	Reservations   table[events.Reservation]
 	MachineTypes   table[events.MachineType]
 	Problems       table[events.Problem]
+
+	StorageDrivers    table[events.StorageDriver]
+	StorageCapacities table[events.StorageCapacity]
+
 	hosts
 	shapes
 	pods
@@ -65,9 +69,15 @@ var (
 	Budgets = keyed("budgets", NoRegroup,
 		func(b *batch) *[]events.Budget { return &b.Budgets },
 		func(c *Cluster) *table[events.Budget] { return &c.Budgets })
-	StorageClasses = keyed("storageClasses", NoRegroup,
+	StorageClasses = keyed("storageClasses", RegroupSoon,
 		func(b *batch) *[]events.StorageClass { return &b.StorageClasses },
 		func(c *Cluster) *table[events.StorageClass] { return &c.StorageClasses })
+	StorageDrivers = keyed("storageDrivers", RegroupSoon,
+		func(b *batch) *[]events.StorageDriver { return &b.StorageDrivers },
+		func(c *Cluster) *table[events.StorageDriver] { return &c.StorageDrivers })
+	StorageCapacities = keyed("storageCapacities", RegroupSoon,
+		func(b *batch) *[]events.StorageCapacity { return &b.StorageCapacities },
+		func(c *Cluster) *table[events.StorageCapacity] { return &c.StorageCapacities })
 	AttachLimits = keyed("attachLimits", RegroupSoon,
 		func(b *batch) *[]events.AttachLimits { return &b.AttachLimits },
 		func(c *Cluster) *table[events.AttachLimits] { return &c.AttachLimits })

@@ -40,6 +40,9 @@ var table = []topic{
 			"Add a group in the volume's zone, or let the one there grow."},
 		{reason.VolumeLimit, "The node cannot attach that many volumes.",
 			"Give the pod fewer volumes, or add a group of a machine type that attaches more."},
+		{reason.VolumeCapacity, "The storage driver reports no room for the pod's volume on the node.",
+			"Ask for a smaller volume, or add a group with larger disks. For a group that has never had a node, publish a CSIStorageCapacity " +
+				"that selects `cluster-autoscaler.kubernetes.io/template-node=true`."},
 		{reason.VolumeUnusable, "A volume claim is missing, or waits for something other than a node.",
 			"Look at the claim's events, and at its StorageClass and provisioner."},
 	}},

@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"evenkeel.dev/evenkeel/services/internal/decide/fit"
+	"evenkeel.dev/evenkeel/services/internal/decide/storage"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"evenkeel.dev/evenkeel/pkg/events"
@@ -53,6 +56,15 @@ func (a *Answer) describeTemplate(s *state.State, g census.Group) {
 	for _, driver := range slices.Sorted(maps.Keys(t.AttachLimits)) {
 		limit := t.AttachLimits[driver]
 		add("volumes", fmt.Sprintf("%d of %s", limit, driver), sampledOrDeclared(g.AttachLimits[driver] != limit))
+	}
+	for _, class := range slices.Sorted(maps.Keys(t.Storage)) {
+		if size := t.Storage[class]; size < storage.Unlimited {
+			source := "other nodes of its machine type"
+			if sample.Storage[class] > 0 {
+				source = learnt
+			}
+			add("storage", fit.Amount("ephemeral-storage", size)+" in class "+class, source)
+		}
 	}
 	for _, taint := range t.Taints {
 		text := strings.TrimSuffix(taint.Key+"="+taint.Value, "=") + ":" + taint.Effect

@@ -26,6 +26,8 @@ var commands = map[string]func(*Cluster, *line){
 
 	"type": (*Cluster).addType, "catalogue": (*Cluster).addCatalogue, "creation": (*Cluster).setCreation,
 
+	"capacity": (*Cluster).addStorageCapacity,
+
 	"priority": (*Cluster).addPriority, "rule": (*Cluster).addRule,
 	"commitment": (*Cluster).addCommitment, "reservation": (*Cluster).addReservation,
 

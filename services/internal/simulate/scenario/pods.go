@@ -151,11 +151,13 @@ func (c *Cluster) addPods(l *line) {
 func claimsOf(l *line, pod string, changes *events.Changes) []string {
 	var names []string
 	add := func(claim events.VolumeClaim) {
-		claim.Name = pod + "-" + strconv.Itoa(len(names))
+		claim.Name, claim.Bytes = pod+"-"+strconv.Itoa(len(names)), l.bytes("size", "0")
 		names, changes.VolumeClaims = append(names, claim.Name), append(changes.VolumeClaims, claim)
 	}
 	for key, value := range l.pairs("disk") {
-		changes.Volumes = append(changes.Volumes, events.Volume{Name: pod, Driver: driver, NodeAffinity: inZone(key, value), Claim: pod + "-0"})
+		changes.Volumes = append(changes.Volumes, events.Volume{
+			Name: pod, Driver: driver, NodeAffinity: inZone(key, value), Claim: pod + "-0", Class: l.text("storage", ""), Bytes: l.bytes("size", "0"),
+		})
 		add(events.VolumeClaim{Volume: pod, Class: l.text("storage", "")})
 	}
 	for _, class := range l.all("claim") {

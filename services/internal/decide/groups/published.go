@@ -1,0 +1,88 @@
+package groups
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/list"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
+	"evenkeel.dev/evenkeel/services/internal/decide/storage"
+)
+
+// publishing is about what drivers publish of a node some time after it is Ready. Until it has had its time, a lack proves nothing.
+type publishing struct {
+	state   *state.State
+	now     events.Time
+	disks   storage.Disks
+	samples map[string]*events.Sample
+}
+
+// addPublished completes the samples, and then the templates.
+func addPublished(s *state.State, now events.Time, members map[string][]Member, result *events.Grouping) {
+	p := publishing{state: s, now: now, disks: storage.DisksOf(s.Cluster), samples: map[string]*events.Sample{}}
+	if len(p.disks.Classes) == 0 {
+		return
+	}
+	for i := range result.Samples {
+		learnt := &result.Samples[i]
+		p.samples[learnt.NodeGroup] = learnt
+		p.sample(learnt, list.Keep(members[learnt.NodeGroup], func(m Member) bool { return m.Phase == Ready && !m.Machine.Outdated }))
+	}
+	for i := range result.Templates {
+		result.Templates[i].Storage = p.storageOf(&result.Templates[i], result.Samples)
+	}
+}
+
+func (p publishing) sample(learnt *events.Sample, ready []Member) {
+	earlier := cmp.Or(remembered(p.state, p.state.NodeGroups[learnt.NodeGroup]), &events.Sample{})
+	settled := list.Count(ready, func(m Member) bool { return p.now >= m.StartedBy })
+	var nodes []*events.Node
+	for _, m := range ready {
+		nodes = append(nodes, m.Node)
+	}
+	sizes := p.disks.Sample(nodes)
+	for class := range p.disks.Classes {
+		if size, known := earlier.Storage[class]; sizes[class] == 0 && settled > 0 {
+			sizes[class] = 0
+		} else if sizes[class] == 0 && known {
+			sizes[class] = size
+		}
+	}
+	if learnt.Storage = nil; len(sizes) > 0 {
+		learnt.Storage = sizes
+	}
+}
+
+func (p publishing) storageOf(t *events.Template, all []events.Sample) map[string]int64 {
+	sizes := map[string]int64{}
+	for name, class := range p.disks.Classes {
+		size, known := cmp.Or(p.samples[t.NodeGroup], &events.Sample{}).Storage[name]
+		if !known {
+			size = guessStorage(class, t, all)
+		}
+		sizes[name] = size
+	}
+	if maps.DeleteFunc(sizes, func(_ string, size int64) bool { return size == 0 }); len(sizes) == 0 {
+		return nil
+	}
+	return sizes
+}
+
+// guessStorage is for a group whose own nodes have not shown a class. If nothing else tells, only a node can, so one is worth buying.
+func guessStorage(class *storage.Class, t *events.Template, all []events.Sample) int64 {
+	hasDisks := func(s events.Sample) bool {
+		return s.Storage[class.Name] > 0 && s.Storage[class.Name] < storage.Unlimited
+	}
+	sameType := func(s events.Sample) bool {
+		return hasDisks(s) && MachineType(t.Labels) != "" && MachineType(s.Labels) == MachineType(t.Labels)
+	}
+	if at := slices.IndexFunc(all, sameType); at >= 0 {
+		return all[at].Storage[class.Name]
+	}
+	if class.ForTemplates || slices.ContainsFunc(all, hasDisks) {
+		return 0
+	}
+	return storage.Unlimited
+}
