@@ -77,8 +77,10 @@ func (f backoffs) apply() {
 	})
 	short := map[string]bool{}
 	for _, b := range f.Memory.Backoffs {
+		g := f.byID[b.NodeGroup]
+		g.FailedLast = !slices.ContainsFunc(g.Nodes, func(n *Node) bool { return n.Member.Created > b.At })
 		if f.now < b.Until {
-			f.byID[b.NodeGroup].Backoff, short[b.Shortage] = &b, b.Shortage != ""
+			g.Backoff, short[b.Shortage] = &b, b.Shortage != ""
 			f.Timers.Add(b.Until)
 		}
 	}

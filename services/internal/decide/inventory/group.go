@@ -43,6 +43,8 @@ type Group struct {
 	Ordered, Tried int
 
 	Backoff *state.Backoff // nil unless it is in force
+	// FailedLast says that it has given no machine since a failure that is not forgiven yet.
+	FailedLast bool
 	// OutOfStock says that some group has just run out of the same machines.
 	OutOfStock bool
 	// Ungrowable is why a further machine would be in vain, and Unshrinkable why a removal would, if that is so.

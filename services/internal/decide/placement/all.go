@@ -56,7 +56,7 @@ func PlaceNominees(c *Cluster, demands []*demand.Demand) (Placement, []Assignmen
 	nominated := assigner.assignNominees(c, demands)
 	nominees, planned := len(assigner.All), plannedNodes(c)
 	for _, g := range c.Inventory.Groups {
-		if g.Template == nil {
+		if g.Template == nil || g.FailedLast && c.retriesFail {
 			continue
 		}
 		expected := 0

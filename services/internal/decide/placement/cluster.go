@@ -36,6 +36,8 @@ type Cluster struct {
 	// expected replaces the templates of groups that are likely to hold back some of their declared room.
 	expected map[*inventory.Group]*events.Template
 	serial   int
+	// retriesFail leaves out the coming nodes of groups whose last growth failed.
+	retriesFail bool
 	// roomy is scratch space for firstFitOne.
 	roomy []*inventory.Node
 }
@@ -86,6 +88,12 @@ func (c *Cluster) ExpectReserves(demands []*demand.Demand) {
 
 // ExpectDeclared ends ExpectReserves, so that a refusal is explained by what is known.
 func (c *Cluster) ExpectDeclared() { c.expected = nil }
+
+// ExpectRetriesToFail counts on no coming node of a group whose last growth failed, until the trial is undone.
+func (c *Cluster) ExpectRetriesToFail() {
+	c.retriesFail = true
+	c.World.OnUndo(func() { c.retriesFail = false })
+}
 
 // HasRoomFor says whether an empty node has the resources for one of the pods.
 func HasRoomFor(t *events.Template, d *demand.Demand) bool {

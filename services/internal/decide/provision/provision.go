@@ -34,6 +34,8 @@ type provisioner struct {
 	// start is from before any was placed.
 	start  fit.Trial
 	placed placement.Placement
+	// bought are the purchases that placed counts on.
+	bought []placement.Purchase
 	// fillsEvenly says that an even purchase could help some demand.
 	fillsEvenly bool
 }
@@ -58,6 +60,7 @@ func Provision(c *placement.Cluster, demands []*demand.Demand, now events.Time) 
 			}
 		}
 		p.reconsider(bought)
+		p.awaitRetries()
 	}
 	return Provisioned{p.placed, timers}
 }
@@ -66,7 +69,7 @@ func Provision(c *placement.Cluster, demands []*demand.Demand, now events.Time) 
 func (p *provisioner) placeWith(bought []placement.Purchase) {
 	p.start.Undo()
 	p.Order(bought...)
-	p.placed = placement.PlaceBest(p.Cluster, p.wanted)
+	p.bought, p.placed = bought, placement.PlaceBest(p.Cluster, p.wanted)
 }
 
 // buyMissing adds to what is bought until nothing is missing. A new node can be a new topology domain, which changes where other
