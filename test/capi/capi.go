@@ -38,7 +38,7 @@ const Version = "v1.34.0"
 // quick shortens the timers, so that an idle node goes at once.
 var quick = []string{
 	"--scale-down-unneeded-time=1s", "--scale-down-delay-after-add=0s", "--node-delete-delay-after-taint=0s",
-	"--unremovable-node-recheck-timeout=2s", "--leader-elect=false", "--status-address=",
+	"--unremovable-node-recheck-timeout=2s",
 }
 
 // Main is the TestMain of the suite. The test binary also serves as Cluster API's manager.
@@ -153,7 +153,7 @@ func (c *Cluster) RunWithEnv(env []string, flags ...string) *harness.Process {
 	c.T.Helper()
 	args := []string{
 		"run", "--nats-url", c.NATSURL(), "--address", "127.0.0.1:0", "--kubeconfig", c.Kubeconfig,
-		"--node-group-auto-discovery=clusterapi:namespace=" + c.Name,
+		"--node-group-auto-discovery=clusterapi:namespace=" + c.Name, "--leader-elect=false", "--status-address=",
 	}
 	if c.Management != c.Cluster {
 		args = append(args, "--cloud-config", c.Management.KubeconfigFor(c.Name, c.Rights...))

@@ -62,7 +62,11 @@ func install(m *harness.Cluster) error {
 	if err != nil {
 		return err
 	}
-	all := envtest.CRDInstallOptions{CRDs: append(crds, toyCRDs()...), MaxTime: harness.Patience}
+	kubeadm, err := kubeadmCRDs(strings.TrimSpace(string(dir)))
+	if err != nil {
+		return err
+	}
+	all := envtest.CRDInstallOptions{CRDs: slices.Concat(crds, kubeadm, toyCRDs()), MaxTime: harness.Patience}
 	if _, err := envtest.InstallCRDs(m.REST, all); err != nil {
 		return err
 	}
@@ -91,6 +95,19 @@ func coreCRDs(config, address string, authority []byte) ([]*apiextensionsv1.Cust
 		}
 	}
 	return crds, nil
+}
+
+// kubeadmCRDs have the real schemas of the one version. The toy provider stands in for their controller.
+func kubeadmCRDs(module string) ([]*apiextensionsv1.CustomResourceDefinition, error) {
+	files := envtest.CRDInstallOptions{Paths: []string{filepath.Join(module, "bootstrap/kubeadm/config/crd/bases")}, ErrorIfPathMissing: true}
+	err := envtest.ReadCRDFiles(&files)
+	for _, crd := range files.CRDs {
+		crd.Labels = map[string]string{clusterv1.GroupVersion.String(): "v1beta2"}
+		crd.Spec.Versions = slices.DeleteFunc(crd.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool {
+			return !v.Storage
+		})
+	}
+	return files.CRDs, err
 }
 
 func newClient(m *harness.Cluster, namespace string) client.Client {

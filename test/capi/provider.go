@@ -28,8 +28,10 @@ const UndeclaredLabel = "toy.example/node"
 
 // Hardware is the spec of a ToyMachine.
 type Hardware struct {
-	CPU   string `json:"cpu,omitempty"` // 4 unless given
-	Fault Fault  `json:"fault,omitempty"`
+	// InstanceType is cores-N, if given.
+	InstanceType string `json:"instanceType,omitempty"`
+	CPU          string `json:"cpu,omitempty"` // 4 unless given
+	Fault        Fault  `json:"fault,omitempty"`
 	// KubeletSuffix follows the kubelet's version, as on EKS.
 	KubeletSuffix string `json:"kubeletSuffix,omitempty"`
 }
@@ -63,7 +65,7 @@ func toyResource(kind string) schema.GroupVersionResource {
 	switch strings.TrimSuffix(kind, "Template") {
 	case "ToyControlPlane":
 		resource.Group = "controlplane.cluster.x-k8s.io"
-	case "ToyConfig":
+	case "ToyConfig", "KubeadmConfig":
 		resource.Group = "bootstrap.cluster.x-k8s.io"
 	}
 	return resource
@@ -103,7 +105,7 @@ func runProvider(c *Cluster) {
 	p := provider{c}
 	for kind, statusOf := range map[string]func(context.Context, toy) (fields, error){
 		"ToyMachine": p.launch, "ToyMachineTemplate": p.describe, "ToyCluster": p.provision, "ToyControlPlane": p.initialize,
-		"ToyConfig": p.bootstrap,
+		"ToyConfig": p.bootstrap, "KubeadmConfig": p.bootstrap,
 	} {
 		informer := dynamicinformer.NewFilteredDynamicInformer(c.Management.Dynamic, toyResource(kind), c.Name, time.Second, nil, nil).Informer()
 		reconcile(c.Cluster, informer, func(ctx context.Context, u *unstructured.Unstructured) error {
@@ -174,7 +176,8 @@ func (provider) describe(_ context.Context, o toy) (fields, error) {
 }
 
 func (h Hardware) node(name string) *corev1.Node {
-	node := harness.Node(name, cmp.Or(h.CPU, "4"), "16Gi", map[string]string{UndeclaredLabel: "true"})
+	cores := cmp.Or(strings.TrimPrefix(h.InstanceType, "cores-"), h.CPU, "4")
+	node := harness.Node(name, cores, "16Gi", map[string]string{UndeclaredLabel: "true"})
 	node.Spec.ProviderID, node.Spec.Taints = "toy:///"+name, []corev1.Taint{clusterv1.NodeUninitializedTaint}
 	node.Status.NodeInfo.KubeletVersion = Version + h.KubeletSuffix
 	for _, pressure := range []corev1.NodeConditionType{corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure} {
@@ -195,6 +198,9 @@ func (p provider) launch(ctx context.Context, o toy) (fields, error) {
 		}}}, nil
 	}
 	node := o.Spec.node(o.Name)
+	if err := p.register(ctx, node); err != nil {
+		return nil, err
+	}
 	if err := p.patch(ctx, "ToyMachine", o.Name, fields{"spec": fields{"providerID": node.Spec.ProviderID}}); err != nil {
 		return nil, err
 	}

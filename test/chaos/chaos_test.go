@@ -113,6 +113,7 @@ func (w *world) judge() {
 	}
 	w.T.Logf("%d nodes bought, %d removed, %d purchases up to a limit, %d evictions, %d requests refused, %d plans in %d recordings",
 		bought, removed, atLimit, len(h.evictions), w.gate.refused.Load(), len(h.plans), len(w.recordings))
+	w.T.Logf("%d times a group was created or deleted", len(h.groupChanges))
 	w.T.Logf("%d nodes closed for placing, for at most %s; %d pods nominated, for at most %s",
 		len(h.taints), h.taints.longest(), len(h.nominations), h.nominations.longest())
 }

@@ -1,9 +1,11 @@
 package chaos_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"time"
 
@@ -23,7 +25,9 @@ const pastLease = 4
 
 func allFaults() []fault {
 	faults := []fault{
-		{name: "kill the actuator between a resize and its outcome", inject: (*world).killMidCall, waits: true},
+		{name: "kill the actuator between a resize and its outcome", inject: killMidCall(""), waits: true},
+		{name: "kill the actuator as it creates a group", inject: killMidCall(http.MethodPost), waits: true},
+		{name: "kill the actuator as it deletes a group", inject: killMidCall(http.MethodDelete), waits: true},
 		{name: "pause the actuator between a resize and its outcome", inject: (*world).pauseMidCall, waits: true},
 		{name: "answer with conflicts", inject: (*world).conflict, waits: true},
 		{name: "run a second actuator that takes no Lease", inject: (*world).runRogue},
@@ -76,22 +80,27 @@ func onLeader(harm func(*harness.Daemon, time.Duration)) func(*world, context.Co
 }
 
 // trap calls spring once the API server has made a resize, and before the actuator has the answer.
-func (w *world) trap(spring func(*replica)) (*replica, error) {
+func (w *world) trap(spring func(*replica)) (*replica, error) { return w.trapAt(w.gate.traps, spring) }
+
+func (w *world) trapAt(traps chan func(string), spring func(*replica)) (*replica, error) {
 	sprung := make(chan *replica)
 	select {
-	case w.gate.traps <- func(sender string) { spring(w.byName[sender]); sprung <- w.byName[sender] }:
+	case traps <- func(sender string) { spring(w.byName[sender]); sprung <- w.byName[sender] }:
 		return <-sprung, nil
 	case <-time.After(harness.Patience):
-		return nil, errors.Join(fmt.Errorf("no group was resized for %s", harness.Patience), w.healthy())
+		return nil, errors.Join(fmt.Errorf("no such write was made for %s", harness.Patience), w.healthy())
 	}
 }
 
-func (w *world) killMidCall(_ context.Context, length time.Duration) error {
-	victim, err := w.trap(func(r *replica) { r.End(os.Kill) })
-	if err == nil {
-		w.later(length, victim.Start)
+// killMidCall waits for a write to a group with this method, or else for a resize.
+func killMidCall(method string) func(*world, context.Context, time.Duration) error {
+	return func(w *world, _ context.Context, length time.Duration) error {
+		victim, err := w.trapAt(cmp.Or(w.gate.groupTraps[method], w.gate.traps), func(r *replica) { r.End(os.Kill) })
+		if err == nil {
+			w.later(length, victim.Start)
+		}
+		return err
 	}
-	return err
 }
 
 func (w *world) pauseMidCall(_ context.Context, length time.Duration) error {

@@ -2,6 +2,7 @@ package chaos_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -22,6 +23,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
@@ -42,12 +44,15 @@ type gate struct {
 	hung sync.RWMutex
 	// traps are offered to each resize that has been made, before its sender is told.
 	traps chan func(sender string)
+	// groupTraps are the same for the writes that create or delete a group or its template, by method.
+	groupTraps map[string]chan func(sender string)
 }
 
 func newGate(c *harness.Cluster, w *witness) *gate {
 	target, err := url.Parse(c.REST.Host)
 	c.Must(err)
 	g := &gate{c: c, upstream: httputil.NewSingleHostReverseProxy(target), witness: w, traps: make(chan func(string))}
+	g.groupTraps = map[string]chan func(string){http.MethodPost: make(chan func(string)), http.MethodDelete: make(chan func(string))}
 	g.upstream.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
 	// Without an API server, a request gets no answer at all.
 	g.upstream.ErrorHandler = func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) }
@@ -86,6 +91,8 @@ func (g *gate) serve(sender string, w http.ResponseWriter, r *http.Request) {
 		g.refuse(w, apierrors.NewTooManyRequests("too many requests", 1))
 	case writes && action == "scale" && !r.URL.Query().Has("dryRun"):
 		g.resize(sender, w, r)
+	case g.groupTraps[r.Method] != nil && strings.Contains(r.URL.Path, "cluster.x-k8s.io/"):
+		g.changeGroup(sender, w, r, body)
 	case writes && action == "eviction":
 		answer := g.pass(r)
 		if answer.Code < http.StatusMultipleChoices {
@@ -115,11 +122,34 @@ func (g *gate) resize(sender string, w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	if answer.Code == http.StatusOK {
-		select {
-		case trap := <-g.traps:
-			trap(sender)
-		default:
+		spring(g.traps, sender)
+	}
+	reply(w, answer)
+}
+
+func spring(traps chan func(string), sender string) {
+	select {
+	case trap := <-traps:
+		trap(sender)
+	default:
+	}
+}
+
+func (g *gate) changeGroup(sender string, w http.ResponseWriter, r *http.Request, body []byte) {
+	var object metav1.PartialObjectMetadata
+	_ = json.Unmarshal(body, &object) // a deletion has its name in the path
+	name := cmp.Or(object.Name, path.Base(r.URL.Path))
+	machines, err := g.c.ClusterAPI("Machine").List(r.Context(), metav1.ListOptions{LabelSelector: harness.CreatedLabel + "=" + name})
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusBadGateway)
+		return
+	}
+	answer := g.pass(r)
+	if answer.Code < http.StatusMultipleChoices {
+		if strings.Contains(r.URL.Path, "/machinedeployments") {
+			g.witness.changed(name, r.Method == http.MethodDelete, len(machines.Items))
 		}
+		spring(g.groupTraps[r.Method], sender)
 	}
 	reply(w, answer)
 }

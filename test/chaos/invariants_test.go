@@ -20,8 +20,9 @@ const longestHold = 90 * time.Second
 
 // history is what was seen of a run.
 type history struct {
-	resizes   []resize
-	evictions []eviction
+	resizes      []resize
+	evictions    []eviction
+	groupChanges []groupChange
 	// lostPods are the protected pods that ended before the load ended them.
 	lostPods []string
 	demands  []demand
@@ -70,6 +71,14 @@ type resize struct {
 	machines, marked []string
 }
 
+// groupChange is the creation or deletion of a group.
+type groupChange struct {
+	at       time.Time
+	group    string
+	deleted  bool
+	machines int
+}
+
 type eviction struct {
 	at        time.Time
 	pod, node string
@@ -107,8 +116,15 @@ func (h history) violations() (found []string) {
 		if have, need := total(r.sizes, batch), h.need(r); strings.HasPrefix(r.group, batch) && have > need {
 			complain("bought twice: %s, which made %d nodes where %d were needed", r, have, need)
 		}
-		if r.to > maximums[r.group] || total(r.sizes, "") > maxNodes {
+		if r.to > maximum(r.group) || total(r.sizes, "") > maxNodes {
 			complain("limit passed: %s, which made %v", r, r.sizes)
+		}
+	}
+	for _, change := range h.groupChanges {
+		if change.machines > 0 || !strings.HasPrefix(change.group, created) {
+			complain("group lost: %+v", change)
+		} else if !h.ordered(change) {
+			complain("no plan: %+v", change)
 		}
 	}
 	for _, e := range h.evictions {
@@ -128,6 +144,16 @@ func (h history) violations() (found []string) {
 		complain("stale nomination: %s", nomination)
 	}
 	return found
+}
+
+// ordered says whether a recent plan asks for a change.
+func (h history) ordered(change groupChange) bool {
+	return slices.ContainsFunc(h.plans, func(plan *events.Plan) bool {
+		creates := slices.ContainsFunc(plan.CreateGroups, func(c events.CreateGroup) bool { return c.Name == change.group })
+		deletes := slices.ContainsFunc(plan.DeleteGroups, func(d events.DeleteGroup) bool { return path.Base(d.NodeGroup) == change.group })
+		age := change.at.Sub(plan.Time.Std())
+		return age >= 0 && age < memory && (creates && !change.deleted || deletes && change.deleted)
+	})
 }
 
 // growths returns the orders from before a resize that ask for it, oldest first.
@@ -191,7 +217,9 @@ func TestEachInvariantCanFail(t *testing.T) {
 			{Order: "2", NodeGroup: "MachineDeployment/default/web-a", To: 2},
 			{Order: "3", NodeGroup: "MachineDeployment/default/web-a", To: 3},
 		},
-		ScaleDown: []events.ScaleDown{{Machine: "default/web-a-1"}},
+		ScaleDown:    []events.ScaleDown{{Machine: "default/web-a-1"}},
+		CreateGroups: []events.CreateGroup{{Name: created + "new"}},
+		DeleteGroups: []events.DeleteGroup{{NodeGroup: "MachineDeployment/default/" + created + "old"}},
 	}}
 	for _, test := range []struct {
 		want string
@@ -208,6 +236,9 @@ func TestEachInvariantCanFail(t *testing.T) {
 		{"no plan", history{resizes: []resize{grow("web-a", 1, 0)}}},
 		{"no plan", history{resizes: []resize{{at: later, group: "web-a", from: 2, marked: []string{"web-a-1", "web-a-2"}}}}},
 		{"no plan", history{evictions: []eviction{{later, "web-x", "web-a-2"}}}},
+		{"", history{groupChanges: []groupChange{{later, created + "new", false, 0}, {later, created + "old", true, 0}}}},
+		{"no plan, no plan", history{groupChanges: []groupChange{{later, created + "new", true, 0}, {later, created + "old", false, 0}}}},
+		{"group lost, group lost", history{groupChanges: []groupChange{{later, created + "old", true, 1}, {later, "web-a", true, 0}}}},
 		{"protected pod evicted", history{evictions: []eviction{{later, "guarded-1-x", "web-a-1"}}}},
 		{"protected pod lost", history{lostPods: []string{"pinned-1-x"}}},
 		{"", history{taints: holds{"web-a-1": {start, later}}, nominations: holds{"web-x": {start, later}}}},

@@ -21,6 +21,8 @@ import (
 // them is known. Web pods share theirs, with protected pods too, so that drains evict.
 const (
 	batch, web = "batch", "web"
+	// A large pod comes and goes. It fits only a group that is created for it, whose name begins with created.
+	large, created = "large", "test-ek-"
 	// A pinned pod is protected by its annotation, and a guarded one by a budget.
 	pinned, guarded = "pinned", "guarded"
 
@@ -32,6 +34,14 @@ const (
 )
 
 var maximums = map[string]int{"batch-a": 10, "batch-b": 10, "web-a": 2, "web-b": 3}
+
+// maximum allows the large pod a second node while its last one goes.
+func maximum(group string) int {
+	if strings.HasPrefix(group, created) {
+		return 2
+	}
+	return maximums[group]
+}
 
 func isProtected(pod string) bool {
 	return strings.HasPrefix(pod, pinned) || strings.HasPrefix(pod, guarded)
@@ -49,7 +59,9 @@ func newLoad(c *harness.Cluster, w *witness) *load {
 		pool, zone, _ := strings.Cut(name, "-")
 		c.AddGroups(harness.Group{Name: name, Max: most, Zone: zone, Labels: map[string]string{"pool": pool}, Cloud: map[string]string{"taints": placingTaint + ":NoSchedule"}})
 	}
-	c.Create(replicaSet(batch, batch, 0, "3"), replicaSet(web, web, 0, "1"), harness.Budget(guarded, 100))
+	c.AddTemplate(large, "cores-4")
+	c.AddGroups(harness.Group{Name: "large-a", Zone: "a", Template: large, Labels: map[string]string{"pool": large}})
+	c.Create(replicaSet(large, large, 0, "6"), replicaSet(batch, batch, 0, "3"), replicaSet(web, web, 0, "1"), harness.Budget(guarded, 100))
 	return &load{c: c, witness: w}
 }
 
@@ -60,6 +72,8 @@ func replicaSet(name, app string, replicas int32, cpu string) *appsv1.ReplicaSet
 		harness.Selecting("pool", batch)(&template)
 		// The scheduler never clears these pods' nominations, so a stale one stays until evenkeel withdraws it.
 		template.Spec.PreemptionPolicy = new(corev1.PreemptNever)
+	case large:
+		harness.Selecting("pool", large)(&template)
 	case pinned:
 		harness.Annotated("cluster-autoscaler.kubernetes.io/safe-to-evict", "false")(&template)
 	}
@@ -78,7 +92,7 @@ func (l *load) run(ctx context.Context, random *rand.Rand, stop <-chan struct{})
 		case 1:
 			err = l.scale(ctx, batch, peakBatch)
 		case 2:
-			err = l.scale(ctx, web, 4+random.IntN(3))
+			err = errors.Join(l.scale(ctx, web, 4+random.IntN(3)), l.scale(ctx, large, 1-step/4%2))
 		case 3:
 			err = l.scale(ctx, batch, random.IntN(2))
 		}
@@ -142,7 +156,7 @@ func (l *load) settle(ctx context.Context) error {
 			return err
 		}
 	}
-	return errors.Join(l.scale(ctx, batch, peakBatch), l.scale(ctx, web, 1))
+	return errors.Join(l.scale(ctx, batch, peakBatch), l.scale(ctx, web, 1), l.scale(ctx, large, 0))
 }
 
 // settled says how the cluster differs from what that load needs, with nothing left half done.
@@ -152,6 +166,9 @@ func (l *load) settled() error {
 	err := harness.Equal([]int{total(sizes, batch), total(sizes, web), len(nodes), len(machines), len(pods)}, []int{peakBatch, 1, want, want, want})
 	if err != nil {
 		return fmt.Errorf("batch size, web size, nodes, machines and pods: %w", err)
+	}
+	if left := l.c.Created(); len(left) > 0 {
+		return fmt.Errorf("of created groups, %v are left", left)
 	}
 	for i := range want {
 		switch {

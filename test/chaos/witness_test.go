@@ -83,6 +83,13 @@ func (w *witness) evicted(pod string) {
 	w.note(func(h *history) { h.evictions = append(h.evictions, eviction{at: time.Now(), pod: pod}) })
 }
 
+// changed notes a write that created or deleted a group. Machines are those that the group had just before.
+func (w *witness) changed(group string, deleted bool, machines int) {
+	w.note(func(h *history) {
+		h.groupChanges = append(h.groupChanges, groupChange{time.Now(), group, deleted, machines})
+	})
+}
+
 // around looks at the groups before and after a write, which it makes only if the first look succeeds.
 func (w *witness) around(write func()) error {
 	w.resizing.Lock()
@@ -115,7 +122,7 @@ func (w *witness) compare(at time.Time, groups, machines []unstructured.Unstruct
 		r.sizes = maps.Clone(w.sizes)
 		for _, m := range slices.DeleteFunc(slices.Clone(machines), func(m unstructured.Unstructured) bool { return m.GetDeletionTimestamp() != nil }) {
 			r.machines = append(r.machines, m.GetName())
-			if m.GetLabels()[harness.GroupLabel] == r.group && m.GetAnnotations()["cluster.x-k8s.io/delete-machine"] != "" {
+			if m.GetLabels()["cluster.x-k8s.io/deployment-name"] == r.group && m.GetAnnotations()["cluster.x-k8s.io/delete-machine"] != "" {
 				r.marked = append(r.marked, m.GetName())
 			}
 		}

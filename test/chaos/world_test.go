@@ -28,6 +28,7 @@ var (
 		"--scale-down-delay-after-add=0s", "--scale-down-delay-after-failure=2s", "--unremovable-node-recheck-timeout=2s",
 		"--node-delete-delay-after-taint=1s", "--max-drain-parallelism=2", "--scale-down-delay-after-outage=40s",
 		"--initial-node-group-backoff-duration=2s", "--max-node-group-backoff-duration=5s",
+		"--node-autoprovisioning-enabled", "--delete-empty-group-time=1s",
 	}
 	activeGauge = regexp.MustCompile(`(?m)^evenkeel_service_active\{.*service="(watcher|grouper|planner|actuator)".*\} 1$`)
 )
@@ -71,7 +72,7 @@ func (w *world) startReplica(service, name string, flags ...string) *replica {
 	r := &replica{address: w.FreeAddress()}
 	command := append([]string{w.Binary(), service, "--nats-url", w.nats.url, "--address", r.address}, flags...)
 	if service == "watcher" {
-		command = append(command, settings...)
+		command = append(append(command, settings...), "--catalogue", w.Catalogue("a", 4, 8))
 	}
 	if service == "watcher" || service == "actuator" {
 		command = append(command, "--kubeconfig", w.gate.kubeconfig(name))

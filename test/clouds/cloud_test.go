@@ -7,6 +7,8 @@ import (
 	"crypto/x509"
 	"encoding/json"
 	"encoding/pem"
+	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -37,7 +39,10 @@ type group struct {
 		Name     string
 		Deleting bool
 	}
-	Bought int
+	Bought                 int
+	Created                bool
+	MachineType, Inherited string
+	Taints                 []string
 }
 
 func scaled(pool, zone, price string) group {
@@ -122,7 +127,10 @@ func (c *cloud) services(settings ...string) harness.Pipeline {
 		own := []string{service, "--nats-url", c.NATSURL(), "--address", "127.0.0.1:0"}
 		return c.StartWithEnv(c.env, slices.Concat(own, c.flags(c.KubeconfigOf(harness.Namespace, "evenkeel-"+service)), flags)...)
 	}
-	p := harness.Pipeline{Watcher: start("watcher", settings...), Grouper: c.Service("grouper"), Planner: c.Service("planner"), Actuator: start("actuator")}
+	p := harness.Pipeline{
+		Watcher: start("watcher", settings...), Grouper: c.Service("grouper"), Planner: c.Service("planner"),
+		Actuator: start("actuator", "--leader-elect-lease-duration=4s", "--leader-elect-renew-deadline=3s", "--leader-elect-retry-period=1s"),
+	}
 	c.T.Cleanup(func() {
 		if said := p.Watcher.Output() + p.Actuator.Output(); strings.Contains(said, "forbidden") {
 			c.T.Error("the chart's roles lack a right")
@@ -138,12 +146,23 @@ func (c *cloud) command(args ...string) string {
 	return p.Output()
 }
 
-func (c *cloud) world() map[string]group {
-	response, err := c.client.Get(c.url + "/world")
+// ask returns the answer of one of the played cloud's own routes.
+func (c *cloud) ask(route string) string {
+	response, err := c.client.Get(c.url + route)
 	c.Must(err)
 	defer response.Body.Close()
+	answer, err := io.ReadAll(response.Body)
+	c.Must(err)
+	return string(answer)
+}
+
+func (c *cloud) created() []group {
+	return slices.DeleteFunc(slices.Collect(maps.Values(c.world())), func(g group) bool { return !g.Created })
+}
+
+func (c *cloud) world() map[string]group {
 	var groups []group
-	c.Must(json.NewDecoder(response.Body).Decode(&groups))
+	c.Must(json.Unmarshal([]byte(c.ask("/world")), &groups))
 	byName := map[string]group{}
 	for _, g := range groups {
 		byName[g.Pool+"-"+g.Zone] = g

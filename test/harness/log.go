@@ -156,6 +156,7 @@ func (p Plan) At() time.Time { return time.UnixMilli(p.Time) }
 type Order struct {
 	Order, NodeGroup, Node, Machine string
 	From, To, Replica               int
+	HourlyPrice                     float64
 	Evictions                       []string
 	Reason                          Reason
 	Reasons                         []Reason

@@ -211,7 +211,7 @@ func (k *catalogue) group(c *candidate, z *zonal) *inventory.Group {
 		MachineType: key.MachineType, Zone: key.Zone, Spot: key.Spot, Max: min(cmp.Or(rules.LargestGroup, defaultMaximum), defaultMaximum),
 		GroupOrigin: events.GroupOrigin{Offering: key.String(), Labels: of.Labels, Taints: of.Taints},
 		Capacity:    of.Machine.Capacity, TypeLabels: of.Machine.Labels, TypeTaints: of.Machine.Taints,
-		AttachLimits: of.Machine.AttachLimits, Price: supply.Hourly(z.price),
+		AttachLimits: of.Machine.AttachLimits, Price: supply.Hourly(z.price), Placing: k.State.Settings.Up.Steer,
 	}}
 	creation.Template.NodeGroup = creation.NodeGroup
 	z.group = inventory.NewGroup(k.State, creation)

@@ -3,6 +3,7 @@
 //	playcloud aks|gke KUBECONFIG FOLDER GROUPS
 //
 // GROUPS is JSON. It writes its certificate to FOLDER/ca.pem and its address to FOLDER/url, and serves its state at /world.
+// After /hang it leaves the next write unanswered, and /hung says whether that has come. After /prices-down its price list refuses.
 package main
 
 import (
@@ -63,6 +64,9 @@ func routes(world *providertest.World, api http.Handler) http.Handler {
 	mux.HandleFunc("GET /world", func(w http.ResponseWriter, _ *http.Request) {
 		_ = json.NewEncoder(w).Encode(world.Groups()) // the test sees a short answer
 	})
+	mux.HandleFunc("GET /hang", func(http.ResponseWriter, *http.Request) { world.Spoil(providertest.Hang) })
+	mux.HandleFunc("GET /hung", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, world.Spoiled()) })
+	mux.HandleFunc("GET /prices-down", func(http.ResponseWriter, *http.Request) { world.PricesDown.Store(true) })
 	mux.HandleFunc("GET /tenant/v2.0/.well-known/openid-configuration", func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		fmt.Fprintf(w, `{"issuer":"https://%[1]s/tenant/v2.0","authorization_endpoint":"https://%[1]s/tenant/authorize",`+
