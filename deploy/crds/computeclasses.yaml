@@ -116,7 +116,7 @@ spec:
                       type: boolean
                     ensureAllDaemonSetPodsRunning: {type: boolean, description: Not acted on.}
                 nodePoolAutoCreation:
-                  description: Not acted on; only groups that exist grow.
+                  description: Create groups from the catalogue for the pods of this class.
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                   properties:
