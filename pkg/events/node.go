@@ -102,6 +102,8 @@ type GroupOptions struct {
 	UnreadyTime   *time.Duration `json:"unreadyTime,omitempty"`
 	ProvisionTime *time.Duration `json:"provisionTime,omitempty"`
 	StartupTime   *time.Duration `json:"startupTime,omitempty"`
+	// IgnoreDaemonSets leaves their pods out of a node's utilisation.
+	IgnoreDaemonSets *bool `json:"ignoreDaemonSets,omitempty"`
 }
 
 // Machine is a member of a node group, with or without a node.

@@ -33,7 +33,7 @@ func UsageOf(c *placement.Cluster, n *inventory.Node) Usage {
 		total := n.Member.Allocatable[resource]
 		for _, pod := range c.State.PodsOn(n.Name) {
 			switch amount := pod.Spec.Requests[resource]; {
-			case pod.Daemon && flags.IgnoreDaemonSets || pod.Mirror && flags.IgnoreMirrorPods:
+			case pod.Daemon && ptr.Deref(options.IgnoreDaemonSets, flags.IgnoreDaemonSets) || pod.Mirror && flags.IgnoreMirrorPods:
 				total -= amount
 			case !c.Judge.Stuck(pod) && !c.State.Expendable(pod.Spec):
 				requested += amount

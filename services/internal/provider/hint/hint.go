@@ -102,6 +102,15 @@ func Micros(text string) (int64, error) {
 	return int64(math.Round(f * 1e6)), nil
 }
 
+// Bool parses true or false.
+func Bool(text string) (bool, error) {
+	is, err := strconv.ParseBool(text)
+	if err != nil {
+		return false, errors.New("is neither true nor false")
+	}
+	return is, nil
+}
+
 // Duration parses Go's duration.
 func Duration(text string) (time.Duration, error) {
 	d, err := time.ParseDuration(strings.ToLower(text))
