@@ -38,7 +38,7 @@ writes the file that --catalogue reads.`,
 	f := cmd.Flags()
 	providers.declare(f)
 	f.StringVar(&region, "cloud-region", "",
-		"in place of --cloud-cluster: /subscriptions/ID/locations/REGION or projects/PROJECT/locations/REGION")
+		"in place of --cloud-cluster: a region of AWS, /subscriptions/ID/locations/REGION or projects/PROJECT/locations/REGION")
 	f.Int64Var(&filter.minCores, "min-cores", 0, "only types with at least this many cores")
 	f.Int64Var(&filter.maxCores, "max-cores", 0, "only types with at most this many cores")
 	f.Int64Var(&filter.minMemory, "min-memory-gib", 0, "only types with at least this much memory")
@@ -68,7 +68,7 @@ writes the file that --catalogue reads.`,
 // cataloguer returns nil for a provider that has no machine types of its own.
 func (p *providerFlags) cataloguer(region string) (provider.Cataloguer, error) {
 	open := map[string]func(managed.Config, string) (provider.Cataloguer, error){
-		"aks": openAzureRegion, "azure": openAzureRegion, "gke": openGoogleRegion, "gce": openGoogleRegion,
+		"aws": openAWSRegion, "aks": openAzureRegion, "azure": openAzureRegion, "gke": openGoogleRegion, "gce": openGoogleRegion,
 	}[p.name]
 	switch {
 	case p.catalogue.file != "" || p.name == "clusterapi":
@@ -88,7 +88,7 @@ func listTypes(ctx context.Context, p *providerFlags, region string) ([]events.M
 	}
 	feed := p.catalogueOf(source)
 	if feed == nil {
-		return nil, errors.New("give a file with --catalogue, or a --cloud-provider that has machine types of its own, such as aks or gke")
+		return nil, errors.New("give a file with --catalogue, or a --cloud-provider that has machine types of its own, such as aws, aks or gke")
 	}
 	found, err := feed.Read(ctx)
 	for _, problem := range found.Problems {

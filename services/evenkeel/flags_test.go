@@ -105,7 +105,8 @@ logged once as having [no effect](#no-effect), or [refused](#refused). '_' in a 
 
 These differ from Cluster Autoscaler:
 
-- '--cloud-provider' defaults to 'clusterapi'. 'azure' means [AKS](aks.md) and 'gce' means [GKE](gke.md). Any other is refused, except when
+- '--cloud-provider' defaults to 'clusterapi'. 'azure' means [AKS](aks.md) and 'gce' means [GKE](gke.md). Any other than these,
+  ['aws'](eks.md) and ['externalgrpc'](externalgrpc.md) is refused, except when
   reading files. So is '--expander=grpc'.
 - '--balance-similar-node-groups' is on, and '--max-nodes-per-scaleup' and '--kube-client-qps' set no limit, unless given.
 - '--cluster-name' names the log of the cluster, and must be a DNS label.

@@ -17,7 +17,11 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/provider/providertest"
 )
 
-var clouds = []string{"aks", "gke"}
+var (
+	clouds = []string{"aks", "gke"}
+	// polled has each way in which package managed grows and shrinks a group.
+	polled = []string{"aks", "gke", "eks", "aws-old-policy", "externalgrpc", "externalgrpc-old"}
+)
 
 func onClouds(t *testing.T, names []string, groups []group, test func(*stage, *played)) {
 	on(t, names, groups, func(s *stage) { test(s, s.backend.(*played)) })
@@ -26,7 +30,7 @@ func onClouds(t *testing.T, names []string, groups []group, test func(*stage, *p
 func (v *view) problems() string { return fmt.Sprint(v.latest.Load().Problems) }
 
 func TestLaggingReadsBuyNothingTwice(t *testing.T) {
-	onClouds(t, clouds, []group{web("a", 1)}, func(s *stage, cloud *played) {
+	onClouds(t, polled, []group{web("a", 1)}, func(s *stage, cloud *played) {
 		v := s.watch()
 		cloud.Lag(time.Hour)
 		s.succeeds(s.open().Grow(s.Context(), s.id("weba"), 1, 3))
@@ -40,7 +44,7 @@ func TestLaggingReadsBuyNothingTwice(t *testing.T) {
 }
 
 func TestAnUnansweredGrowthIsRepeatedSafelyWhileReadsLag(t *testing.T) {
-	onClouds(t, clouds, []group{web("a", 1)}, func(s *stage, cloud *played) {
+	onClouds(t, append(clouds, "eks", "externalgrpc"), []group{web("a", 1)}, func(s *stage, cloud *played) {
 		cloud.Lag(time.Hour)
 		s.crash(func(ctx context.Context) error { return s.open().Grow(ctx, s.id("weba"), 1, 3) })
 		s.refuses("another order", s.open().Grow(s.Context(), s.id("weba"), 1, 2))
@@ -53,7 +57,7 @@ func TestAnUnansweredGrowthIsRepeatedSafelyWhileReadsLag(t *testing.T) {
 }
 
 func TestAHiddenOutsideResizeLosesNoMachine(t *testing.T) {
-	onClouds(t, clouds, []group{web("a", 1)}, func(s *stage, cloud *played) {
+	onClouds(t, append(clouds, "eks", "externalgrpc"), []group{web("a", 1)}, func(s *stage, cloud *played) {
 		cloud.Lag(time.Second)
 		s.resize("weba", 5)
 		theirs := s.staying("weba")
@@ -67,7 +71,7 @@ func TestAHiddenOutsideResizeLosesNoMachine(t *testing.T) {
 }
 
 func TestAHiddenRemovalCountsAfterARestart(t *testing.T) {
-	onClouds(t, clouds, []group{web("a", 2)}, func(s *stage, cloud *played) {
+	onClouds(t, append(clouds, "eks"), []group{web("a", 2)}, func(s *stage, cloud *played) {
 		v, id, nodes := s.watch(), s.id("weba"), s.nodes("weba")
 		first, second := v.machineOf(nodes[0]), v.machineOf(nodes[1])
 		cloud.Lag(time.Hour)
@@ -88,7 +92,7 @@ func TestAHiddenRemovalCountsAfterARestart(t *testing.T) {
 }
 
 func TestADeletionThatTheCloudDropsIsAFailure(t *testing.T) {
-	onClouds(t, clouds, []group{web("a", 2)}, func(s *stage, cloud *played) {
+	onClouds(t, append(clouds, "eks"), []group{web("a", 2)}, func(s *stage, cloud *played) {
 		node := s.nodes("weba")[0]
 		machine := s.watch().machineOf(node)
 		cloud.config.Timing.Lag = 500 * time.Millisecond
@@ -107,7 +111,7 @@ func TestADeletionThatTheCloudDropsIsAFailure(t *testing.T) {
 }
 
 func TestAnotherClustersMachinesAreNotCancelled(t *testing.T) {
-	onClouds(t, clouds, []group{web("a", 2)}, func(s *stage, _ *played) {
+	onClouds(t, polled, []group{web("a", 2)}, func(s *stage, _ *played) {
 		nodes := s.nodes("weba")
 		machine := s.watch().machineOf(nodes[0])
 		for _, node := range nodes {
@@ -193,7 +197,7 @@ func TestAGrowthThatFailsWithoutMachinesShowsOnItsGroup(t *testing.T) {
 }
 
 func TestAWatcherRestsUntilAnotherProcessOrders(t *testing.T) {
-	onClouds(t, clouds, []group{web("a", 1)}, func(s *stage, cloud *played) {
+	onClouds(t, polled, []group{web("a", 1)}, func(s *stage, cloud *played) {
 		cloud.config.Timing.Rest = time.Hour
 		v := s.watch()
 		before := cloud.Requests.Load()

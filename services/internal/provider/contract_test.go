@@ -85,7 +85,7 @@ func TestContractList(t *testing.T) {
 			}
 		}
 		for _, node := range s.nodes("weba") {
-			if id := v.machineOf(node); path.Base(id) != node {
+			if id := v.machineOf(node); path.Base(id) != s.machineName(node) {
 				s.Errorf("node %s is joined with machine %s", node, id)
 			}
 		}
@@ -171,21 +171,37 @@ func TestContractRemovalsTogetherKeepTheMinimum(t *testing.T) {
 	})
 }
 
+// cancelTwo waits for a stock-out, which shows on two machines or on their group, and takes back what the planner would.
+func (v *view) cancelTwo(p both, name string) {
+	v.Helper()
+	var failed []events.Machine
+	var g events.NodeGroup
+	v.eventually("two machines are out of stock", func() bool {
+		failed = slices.DeleteFunc(v.machines(name), func(m events.Machine) bool { return m.Failure == "" || !m.OutOfStock })
+		g = v.group(name)
+		return len(failed) == 2 || g.Retractable && g.Failure != nil && g.Failure.OutOfStock
+	})
+	for _, m := range failed {
+		v.succeeds(p.Remove(v.Context(), g.ID, m.ID, ""))
+	}
+	if len(failed) == 0 {
+		v.succeeds(p.(provider.Retractor).Retract(v.Context(), g.ID, g.Target, g.Target-2))
+	}
+}
+
 func TestContractStockOutAndCancel(t *testing.T) {
 	contract(t, []group{web("a", 1)}, func(s *stage) {
 		v, p, nodes := s.watch(), s.open(), s.nodes("weba")
 		s.runOut("weba")
-		s.succeeds(p.Grow(s.Context(), s.id("weba"), 1, 3))
-		var failed []events.Machine
-		s.eventually("two machines are out of stock", func() bool {
-			failed = slices.DeleteFunc(v.machines("weba"), func(m events.Machine) bool { return m.Failure == "" || !m.OutOfStock })
-			return len(failed) == 2
-		})
-		for _, m := range failed {
-			s.succeeds(p.Remove(s.Context(), s.id("weba"), m.ID, ""))
+		if err := p.Grow(s.Context(), s.id("weba"), 1, 3); !errors.Is(err, provider.ErrOutOfStock) {
+			s.succeeds(err)
+			v.cancelTwo(p, "weba")
 		}
 		v.settles("weba", 1)
 		s.keeps("weba", nodes)
+		if cloud, is := s.backend.(*played); is && cloud.aws != nil { // which keeps no failed machines to count
+			cloud.Edit("weba", func(g *group) { g.Fault = "" })
+		}
 		s.succeeds(p.Grow(s.Context(), s.id("weba"), 1, 3)) // the same figures, and no repeat
 		v.settles("weba", 3)
 	})
@@ -206,6 +222,9 @@ func TestContractThrottling(t *testing.T) {
 
 func TestContractATimeOutWhoseCallSucceeded(t *testing.T) {
 	contract(t, []group{web("a", 3)}, func(s *stage) {
+		if cloud, is := s.backend.(*played); is && cloud.grpc != nil { // whose dropped growth waits out the lag
+			cloud.shortLag()
+		}
 		v, id, nodes := s.watch(), s.id("weba"), s.nodes("weba")
 		first, second := v.machineOf(nodes[0]), v.machineOf(nodes[1])
 		s.gate().Spoil(providertest.LoseAnswer)

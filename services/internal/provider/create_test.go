@@ -20,12 +20,14 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/provider/providertest"
 )
 
+var creators = []string{"clusterapi", "aks", "gke", "eks", "aws-self-managed"}
+
 // copyOf is the order that the planner would give for large machines like a group's.
 func (v *view) copyOf(model, name string) events.CreateGroup {
 	v.Helper()
 	v.eventually(model+" is a model", func() bool { return v.group(model).Model != nil })
 	g := v.group(model)
-	return events.CreateGroup{
+	order := events.CreateGroup{
 		NodeGroup: strings.ReplaceAll(g.Model.IDPattern, "{name}", name), Name: name, Model: g.ID, MachineType: v.large(), Zone: g.Zone, Max: 5,
 		Capacity: events.Resources{"cpu": 16000, "memory": 64 << 30, "pods": 64}, Placing: true,
 		GroupOrigin: events.GroupOrigin{
@@ -34,6 +36,10 @@ func (v *view) copyOf(model, name string) events.CreateGroup {
 			Taints:   []events.Taint{{Key: "example.com/Team", Value: "ml", Effect: "NoSchedule"}},
 		},
 	}
+	if !g.Model.SetsLabels {
+		order.Labels, order.Taints = map[string]string{}, nil
+	}
+	return order
 }
 
 func (v *view) shows(name string) events.NodeGroup {
@@ -48,16 +54,19 @@ func (s *stage) nothingIsLeft() {
 }
 
 func TestContractCreateGrowAndDelete(t *testing.T) {
-	contract(t, []group{web("a", 1), web("b", 0)}, func(s *stage) {
-		v, p, ctx := s.watch(), s.open(), s.Context()
+	on(t, []string{"clusterapi", "aks", "gke", "eks"}, []group{web("a", 1), web("b", 0)}, func(s *stage) {
+		v, p, ctx := s.watch(), s.creator(), s.Context()
 		order := v.copyOf("webb", "eknew")
 		s.succeeds(p.Create(ctx, order))
 		s.succeeds(p.Grow(ctx, order.NodeGroup, 0, 1))
-		s.succeeds(s.open().Create(ctx, order))
+		s.succeeds(s.creator().Create(ctx, order))
 		v.settles("eknew", 1)
-		g := v.shows("eknew")
+		g, pods := v.shows("eknew"), int64(64)
+		if strings.HasSuffix(s.Name(), "/eks") { // which goes by network interfaces, like its catalogue
+			pods = 110
+		}
 		if g.Min != 0 || g.Max != 5 || g.Zone != order.Zone || g.MachineType != s.large() || g.Model != nil || g.Paused != "" ||
-			g.Capacity["cpu"] != 16000 || g.Capacity["pods"] != 64 || g.Labels["example.com/Team"] != "ml" || g.Labels["pool"] == "webb" ||
+			g.Capacity["cpu"] != 16000 || g.Capacity["pods"] != pods || g.Labels["example.com/Team"] != "ml" || g.Labels["pool"] == "webb" ||
 			!slices.Contains(g.Taints, order.Taints[0]) || !cmp.Equal(g.Origin, &order.GroupOrigin) || len(v.latest.Load().Problems) > 0 {
 			s.Fatalf("got %+v of origin %+v, and %s", g, g.Origin, v.problems())
 		}
@@ -74,7 +83,7 @@ func TestContractCreateGrowAndDelete(t *testing.T) {
 		s.succeeds(p.Remove(ctx, g.ID, v.machineOf(node.Name), node.Name))
 		s.eventually("the empty group is deleted", func() bool { return p.Delete(ctx, g.ID) == nil })
 		s.refuses("a growth after the deletion", p.Grow(ctx, g.ID, 0, 1))
-		s.succeeds(s.open().Delete(ctx, g.ID))
+		s.succeeds(s.creator().Delete(ctx, g.ID))
 
 		s.succeeds(p.Create(ctx, order))
 		s.succeeds(p.Grow(ctx, g.ID, 0, 2))
@@ -83,19 +92,19 @@ func TestContractCreateGrowAndDelete(t *testing.T) {
 }
 
 func TestContractACreationIsNeverDoubledAndAlwaysFinished(t *testing.T) {
-	contract(t, []group{web("a", 0)}, func(s *stage) {
+	on(t, creators, []group{web("a", 0)}, func(s *stage) {
 		v, ctx := s.watch(), s.Context()
 		for i, mishap := range []providertest.Mishap{providertest.Hang, providertest.LoseAnswer, providertest.Drop} {
 			order := v.copyOf("weba", fmt.Sprint("ek", i))
 			if mishap == providertest.Hang {
-				s.crash(func(ctx context.Context) error { return s.open().Create(ctx, order) })
+				s.crash(func(ctx context.Context) error { return s.creator().Create(ctx, order) })
 			} else {
 				s.gate().Spoil(mishap)
 			}
 			var repeats sync.WaitGroup
 			for range 2 {
 				repeats.Go(func() {
-					if err := s.open().Create(ctx, order); err != nil {
+					if err := s.creator().Create(ctx, order); err != nil {
 						s.Error(err)
 					}
 				})
@@ -106,28 +115,28 @@ func TestContractACreationIsNeverDoubledAndAlwaysFinished(t *testing.T) {
 				s.Fatalf("after mishap %d there is %v", mishap, made)
 			}
 			s.gate().Spoil(providertest.LoseAnswer)
-			s.succeeds(s.open().Delete(ctx, order.NodeGroup))
+			s.succeeds(s.creator().Delete(ctx, order.NodeGroup))
 			s.nothingIsLeft()
 		}
 	})
 }
 
 func TestContractACrashInADeletionLeavesNothing(t *testing.T) {
-	contract(t, []group{web("a", 0)}, func(s *stage) {
+	on(t, creators, []group{web("a", 0)}, func(s *stage) {
 		v := s.watch()
 		order, kept := v.copyOf("weba", "eknew"), v.copyOf("weba", "ekkept")
-		s.succeeds(errors.Join(s.open().Create(s.Context(), order), s.open().Create(s.Context(), kept)))
+		s.succeeds(errors.Join(s.creator().Create(s.Context(), order), s.creator().Create(s.Context(), kept)))
 		before := s.made()
-		s.crash(func(ctx context.Context) error { return s.open().Delete(ctx, order.NodeGroup) })
-		s.succeeds(s.open().Recover(s.Context()))
+		s.crash(func(ctx context.Context) error { return s.creator().Delete(ctx, order.NodeGroup) })
+		s.succeeds(s.creator().Recover(s.Context()))
 		want := slices.DeleteFunc(before, func(name string) bool { return name == order.Name })
 		s.eventually("only the other group is left", func() bool { return slices.Equal(s.made(), want) })
 	})
 }
 
 func TestContractAnAdoptedGroupIsLeftAlone(t *testing.T) {
-	contract(t, []group{web("a", 0)}, func(s *stage) {
-		v, p, ctx := s.watch(), s.open(), s.Context()
+	on(t, creators, []group{web("a", 0)}, func(s *stage) {
+		v, p, ctx := s.watch(), s.creator(), s.Context()
 		order := v.copyOf("weba", "eknew")
 		s.succeeds(p.Create(ctx, order))
 		other := order
@@ -148,8 +157,8 @@ func TestContractAnAdoptedGroupIsLeftAlone(t *testing.T) {
 }
 
 func TestContractABadCreationChangesNothing(t *testing.T) {
-	contract(t, []group{web("a", 0), {Pool: "other", Zone: "a"}}, func(s *stage) {
-		v, p := s.watch(), s.open()
+	on(t, creators[:4], []group{web("a", 0), {Pool: "other", Zone: "a"}}, func(s *stage) {
+		v, p := s.watch(), s.creator()
 		for what, spoil := range map[string]func(*events.CreateGroup){
 			"a reserved label":             func(o *events.CreateGroup) { o.Labels["node-role.kubernetes.io/control-plane"] = "" },
 			"a reserved taint":             func(o *events.CreateGroup) { o.Taints[0].Key = "kubernetes.azure.com/mode" },
@@ -170,8 +179,8 @@ func TestContractABadCreationChangesNothing(t *testing.T) {
 }
 
 func TestAPoolInheritsItsIdentityAndAFailedOneGoes(t *testing.T) {
-	onClouds(t, clouds, []group{web("a", 0)}, func(s *stage, cloud *played) {
-		v, p, ctx := s.watch(), s.open(), s.Context()
+	onClouds(t, append(clouds, "eks"), []group{web("a", 0)}, func(s *stage, cloud *played) {
+		v, p, ctx := s.watch(), s.creator(), s.Context()
 		order := v.copyOf("weba", "eknew")
 		for _, late := range []bool{false, true} {
 			cloud.FailCreations(&providertest.CreationFault{Code: cloud.quota, Late: late})
@@ -187,8 +196,7 @@ func TestAPoolInheritsItsIdentityAndAFailedOneGoes(t *testing.T) {
 		s.nothingIsLeft()
 		s.crash(func(ctx context.Context) error { return p.Create(ctx, order) })
 		s.eventually("the failed pool is reported", func() bool { return strings.Contains(v.problems(), cloud.shortage) })
-		s.succeeds(p.Recover(ctx))
-		s.nothingIsLeft()
+		s.eventually("a recovery deletes it", func() bool { return p.Recover(ctx) == nil && len(s.made()) == 0 })
 
 		cloud.FailCreations(nil)
 		order.Spot = true
@@ -206,14 +214,14 @@ func TestAPoolInheritsItsIdentityAndAFailedOneGoes(t *testing.T) {
 }
 
 func TestLaggingReadsNeitherDoubleAPoolNorDeleteAGrownOne(t *testing.T) {
-	onClouds(t, clouds, []group{web("a", 0)}, func(s *stage, cloud *played) {
+	onClouds(t, append(clouds, "eks", "aws-self-managed"), []group{web("a", 0)}, func(s *stage, cloud *played) {
 		order, ctx := s.watch().copyOf("weba", "eknew"), s.Context()
 		cloud.Lag(time.Second)
-		s.crash(func(ctx context.Context) error { return s.open().Create(ctx, order) })
-		s.succeeds(s.open().Create(ctx, order))
+		s.crash(func(ctx context.Context) error { return s.creator().Create(ctx, order) })
+		s.succeeds(s.creator().Create(ctx, order))
 		cloud.Lag(time.Hour)
-		s.succeeds(s.open().Grow(ctx, "eknew", 0, 1))
-		s.refuses("a pool that only seems empty", s.open().Delete(ctx, "eknew"))
+		s.succeeds(s.creator().Grow(ctx, "eknew", 0, 1))
+		s.refuses("a pool that only seems empty", s.creator().Delete(ctx, "eknew"))
 		if g := cloud.Group("eknew"); cloud.Creations.Load() != 1 || len(g.Machines) != 1 {
 			s.Fatalf("%d creations have left %+v", cloud.Creations.Load(), g)
 		}
@@ -222,16 +230,16 @@ func TestLaggingReadsNeitherDoubleAPoolNorDeleteAGrownOne(t *testing.T) {
 
 func TestAKSKeepsAPoolThatSomeoneHasJustGrown(t *testing.T) {
 	onClouds(t, []string{"aks"}, []group{web("a", 0)}, func(s *stage, cloud *played) {
-		s.succeeds(s.open().Create(s.Context(), s.watch().copyOf("weba", "eknew")))
+		s.succeeds(s.creator().Create(s.Context(), s.watch().copyOf("weba", "eknew")))
 		cloud.Lag(time.Second)
 		cloud.Resize("eknew", 1)
-		s.refuses("the deletion", s.open().Delete(s.Context(), "eknew"))
+		s.refuses("the deletion", s.creator().Delete(s.Context(), "eknew"))
 		s.eventually("its node registers", func() bool { return len(s.nodes("eknew")) == 1 })
 	})
 }
 
 func TestACloudsCatalogueAgreesWithItsGroups(t *testing.T) {
-	onClouds(t, clouds, []group{web("a", 0), web("b", 0), web("c", 0)}, func(s *stage, cloud *played) {
+	onClouds(t, append(clouds, "eks"), []group{web("a", 0), web("b", 0), web("c", 0)}, func(s *stage, cloud *played) {
 		v, source := s.watch(), s.open().(provider.Cataloguer)
 		got := map[string]string{}
 		for _, m := range must(source.MachineTypes(s.Context())) {

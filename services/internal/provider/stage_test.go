@@ -44,6 +44,10 @@ import (
 type both interface {
 	provider.Source
 	provider.Resizer
+}
+
+type creator interface {
+	both
 	provider.Creator
 }
 
@@ -54,6 +58,8 @@ type backend interface {
 	// open returns a provider that shares no memory with the others, as after a restart.
 	open() both
 	id(group string) string
+	// machineName is the end of the ID of a node's machine.
+	machineName(node string) string
 	// staying names the group's machines that are not being deleted, as their nodes are or would be named.
 	staying(group string) []string
 	resize(group string, size int)
@@ -67,7 +73,11 @@ type backend interface {
 }
 
 // backends has every provider. A new one is added here.
-var backends = map[string]func(*stage, []group) backend{"clusterapi": newClusterAPI, "aks": newAKS, "gke": newGKE}
+var backends = map[string]func(*stage, []group) backend{
+	"clusterapi": newClusterAPI, "aks": newAKS, "gke": newGKE,
+	"eks": newEKS, "aws-self-managed": newSelfManaged, "aws-old-policy": newOldPolicy,
+	"externalgrpc": newGRPC(false), "externalgrpc-old": newGRPC(true),
+}
 
 type stage struct {
 	*testing.T
@@ -106,6 +116,8 @@ func must[T any](value T, err error) T {
 	}
 	return value
 }
+
+func (s *stage) creator() creator { return s.open().(creator) }
 
 func (s *stage) background(run func(context.Context)) {
 	var running sync.WaitGroup
@@ -169,11 +181,13 @@ func (v *view) settles(name string, size int) {
 type played struct {
 	*providertest.World
 	config managed.Config
-	opener func(managed.Config) (*managed.Provider, error)
+	opener func(managed.Config) (both, error)
 	// shortage and quota are the cloud's codes.
 	shortage, quota string
 	largeType       string
 	google          *providertest.Google
+	aws             *providertest.AWS
+	grpc            *providertest.GRPC
 }
 
 func (s *stage) play(world *providertest.World, cluster string, server *httptest.Server) *played {
@@ -191,7 +205,7 @@ func newAKS(s *stage, groups []group) backend {
 	p := s.play(&azure.World, providertest.AKSCluster, server)
 	p.shortage, p.quota = "ZonalAllocationFailed", "OperationNotAllowed"
 	p.largeType = providertest.Sizes[1].Azure
-	p.opener = func(config managed.Config) (*managed.Provider, error) {
+	p.opener = func(config managed.Config) (both, error) {
 		return aks.New(config, &azfake.TokenCredential{}, azcore.ClientOptions{Transport: server.Client()})
 	}
 	return p
@@ -202,7 +216,7 @@ func newGKE(s *stage, groups []group) backend {
 	p := s.play(&google.World, providertest.GKECluster, httptest.NewServer(google.Handler()))
 	p.shortage, p.quota, p.google = "ZONE_RESOURCE_POOL_EXHAUSTED", "QUOTA_EXCEEDED", google
 	p.largeType = providertest.Sizes[1].Google
-	p.opener = func(config managed.Config) (*managed.Provider, error) {
+	p.opener = func(config managed.Config) (both, error) {
 		signedIn := oauth2.NewClient(context.Background(), oauth2.StaticTokenSource(&oauth2.Token{AccessToken: "made-up"}))
 		return gke.New(config, option.WithHTTPClient(signedIn))
 	}
@@ -221,6 +235,13 @@ func (p *played) id(group string) string {
 		return group
 	}
 	return p.GroupID(group)
+}
+
+func (p *played) machineName(node string) string {
+	if p.aws != nil || p.grpc != nil {
+		return providertest.InstanceID(node)
+	}
+	return node
 }
 
 func (p *played) made() (names []string) {
@@ -332,6 +353,8 @@ func (c *sandboxed) runOut(group string) {
 }
 
 func (c *sandboxed) gate() *providertest.Gate { return &c.Gate }
+
+func (*sandboxed) machineName(node string) string { return node }
 
 func (*sandboxed) large() string { return "large" }
 

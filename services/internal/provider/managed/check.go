@@ -3,16 +3,8 @@ package managed
 import (
 	"context"
 	"errors"
-	"fmt"
 	"path"
 	"slices"
-	"strings"
-
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/tools/pager"
 
 	"evenkeel.dev/evenkeel/services/internal/provider"
 )
@@ -33,7 +25,7 @@ func (p *Provider) Check(ctx context.Context, group, machine, node string) (leav
 			return err
 		}
 		m, _ := g.find(machine) // leaving has found it
-		if err := p.objection(ctx, g, *m, node); err != nil || r.spare(g) > 0 {
+		if err := (&nodeFinder{Provider: p}).objection(ctx, g, *m, node); err != nil || r.spare(g) > 0 {
 			return err
 		}
 		return g.atMinimum()
@@ -43,7 +35,7 @@ func (p *Provider) Check(ctx context.Context, group, machine, node string) (leav
 
 // sharedLook shares one look among the drains of a group. Remove looks for itself.
 func (p *Provider) sharedLook(ctx context.Context, group string) (live, error) {
-	g, err, _ := p.listing.Do(group, func() (any, error) { return p.look(ctx, group) })
+	g, err, _ := p.listing.Do("look "+group, func() (any, error) { return p.look(ctx, group) })
 	return g.(live), err
 }
 
@@ -84,66 +76,4 @@ func (g live) find(machine string) (*Machine, error) {
 
 func (g live) atMinimum() error {
 	return provider.Refuse("%s would fall below its minimum of %d", g.ID, g.bounds.Min)
-}
-
-// objection refuses the removal of a machine that is not what the order took it for.
-func (p *Provider) objection(ctx context.Context, g live, m Machine, node string) error {
-	switch {
-	case g.barred != nil:
-		return g.barred
-	case node != "" && node != m.Name:
-		return provider.Refuse("the node of machine %s is not %s", m.Name, node)
-	case node != "" && g.RollingOut:
-		return provider.Refuse("%s is rolling out", g.ID)
-	case node != "":
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, p.timing.Request)
-	defer cancel()
-	switch nodes, err := p.nodesNamed(ctx, m.Name); {
-	case err != nil:
-		return err
-	case len(nodes) > 0:
-		return provider.Refuse("machine %s has a node now", m.Name)
-	case m.Running:
-		return p.sameCluster(ctx, g.all)
-	}
-	return nil
-}
-
-func (p *Provider) nodesNamed(ctx context.Context, name string) ([]corev1.Node, error) {
-	ctx, cancel := context.WithTimeout(ctx, p.timing.Request)
-	defer cancel()
-	named := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", name).String()}
-	nodes, err := p.kube.CoreV1().Nodes().List(ctx, named)
-	if err != nil {
-		return nil, fmt.Errorf("look for the node of machine %s: %w", name, err)
-	}
-	return nodes.Items, nil
-}
-
-// sameCluster guards against a --cloud-cluster that names another cluster, all of whose machines would seem to lack nodes.
-func (p *Provider) sameCluster(ctx context.Context, groups []Group) error {
-	if p.ours.Load() {
-		return nil
-	}
-	found := errors.New("found")
-	nodes := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return p.kube.CoreV1().Nodes().List(ctx, options)
-	})
-	err := nodes.EachListItem(ctx, metav1.ListOptions{}, func(o runtime.Object) error {
-		id := strings.ToLower(o.(*corev1.Node).Spec.ProviderID)
-		if slices.ContainsFunc(groups, func(g Group) bool { return strings.HasPrefix(id, strings.ToLower(g.Spec().ProviderPrefix)) }) {
-			return found
-		}
-		return nil
-	})
-	switch {
-	case errors.Is(err, found):
-		p.ours.Store(true)
-		return nil
-	case err != nil:
-		return fmt.Errorf("list nodes: %w", err)
-	}
-	return provider.Refuse("no node here is a machine of %s, so its machines may serve another cluster; check --cloud-cluster", p.cluster)
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"evenkeel.dev/evenkeel/pkg/events"
 )
 
@@ -21,6 +23,12 @@ type Prepayer interface {
 	Prepaid(ctx context.Context, groups []*Described) ([]events.Reservation, []events.Commitment, error)
 }
 
+// Notifier is a Cloud that hears of the machines that it will take away or stop.
+type Notifier interface {
+	// Notices waits a while for some, and returns them by the machine's name.
+	Notices(ctx context.Context, exists func(machine string) bool) (map[string]events.Notice, error)
+}
+
 // Group is one group, as it was listed.
 type Group interface {
 	Spec() Spec
@@ -28,10 +36,17 @@ type Group interface {
 	Describe(ctx context.Context) (events.NodeGroup, []string)
 	Members(ctx context.Context) (Members, error)
 	// Grow returns once the cloud has accepted the growth. It must never remove a machine,
-	// and a repeat with the same token must not add any.
+	// and, unless GrowthAddsUp, a repeat with the same token must not add any.
 	Grow(ctx context.Context, seen Members, growth Growth) error
 	// Delete returns once the cloud has accepted to delete these machines, and to shrink by as many.
 	Delete(ctx context.Context, machines []Machine) error
+}
+
+// Retractable is a Group whose size can count machines that it does not list.
+type Retractable interface {
+	Group
+	// Retract lowers the size. It must not delete a machine.
+	Retract(ctx context.Context, seen Members, change Growth) error
 }
 
 // Pool is a Group whose pool can be copied and deleted.
@@ -45,11 +60,14 @@ type Pool interface {
 
 // Spec is what a listing says about a group.
 type Spec struct {
-	// ID is unique in the cluster, and has no slash. Name is the pool's.
+	// ID is unique in the cluster. Name is the pool's.
 	ID, Name string
 	Tags     map[string]string
 	// ProviderPrefix begins the provider ID of each of its nodes, and of no other cluster's.
 	ProviderPrefix string
+	// Cluster stands in for that where NodeNamesDiffer: groups that share it serve one cluster.
+	Cluster string
+	Traits
 	// Limits are the sizes that the cloud allows.
 	Limits Bounds
 	// Unsupported says why the group cannot be scaled at all.
@@ -63,12 +81,22 @@ type Spec struct {
 	RollingOut bool
 	// Reclaims says that the cloud lowers the size by itself when it takes a machine away.
 	Reclaims bool
-	// Model is set if the group is a Pool that can be copied.
+	// Model is set if the group is a Pool that can be copied. Where that takes more reads to tell, Describe gives it.
 	Model *events.GroupModel
 	// Unfinished says that the pool is being created, or lacks the part that holds machines.
 	Unfinished, Deleting bool
 	// PoolFailure is the cloud's word on a pool whose last operation has failed.
 	PoolFailure string
+}
+
+// Traits are the ways in which a cloud's API gives less than the best.
+type Traits struct {
+	// GrowthAddsUp and DeletionAddsUp say that a repeat may count twice, so a request without an answer must wait for a read to settle it.
+	GrowthAddsUp, DeletionAddsUp bool
+	// HidesDeletions says that a machine may look as before until it is gone.
+	HidesDeletions bool
+	// NodeNamesDiffer says that only its provider ID leads to a machine's node.
+	NodeNamesDiffer bool
 }
 
 // Members is a group's size and machines.
@@ -80,17 +108,32 @@ type Members struct {
 	Busy bool
 	// Failure says why the last operation failed. Version changes with each operation.
 	Failure, Version string
+	// Stall is set if machines are missing, and the cloud's last attempt at them has failed.
+	Stall Stall
+	// Fault says what could not be read beside the size and the machines.
+	Fault string
+}
+
+// Stall is a failed attempt, which the cloud will repeat.
+type Stall struct {
+	At      time.Time
+	Message string
 }
 
 // Machine is one virtual machine, or the place of one that the cloud has yet to make.
 type Machine struct {
-	// Name is the name that its node has or will have.
+	// Name has no slash. Unless NodeNamesDiffer, it is the name that its node has or will have.
 	Name, ProviderID            string
 	Running, Deleting, Outdated bool
 	// Instance tells apart the machines that have had this name, if the cloud reuses names.
 	Instance string
-	// Failure says why it did not come up.
-	Failure string
+	// Failure says why it did not come up. OutOfStock is set where that is known apart from its words.
+	Failure    string
+	OutOfStock bool
+	// Fixed says that it cannot be deleted now.
+	Fixed bool
+	// Node is given to Delete where NodeNamesDiffer, if there is one.
+	Node *corev1.Node
 }
 
 // Growth is one purchase.
@@ -115,6 +158,21 @@ var (
 	// ErrRejected means that a repeat would get the same answer.
 	ErrRejected = errors.New("the cloud rejected the request")
 )
+
+// ErrFailed means that the cloud has answered with an error, and does not say how far it got.
+var ErrFailed = errors.New("the request failed")
+
+// ErrUnreachable means that no answer came from a server of the user's own. Like ErrRejected, it ends a Watch that has yet to report.
+var ErrUnreachable = errors.New("the server does not answer")
+
+// PartialError says that a request was carried out for its first Done machines. Err is about the next, and the rest were not asked for.
+type PartialError struct {
+	Done int
+	Err  error
+}
+
+func (e *PartialError) Error() string { return e.Err.Error() }
+func (e *PartialError) Unwrap() error { return e.Err }
 
 // ThrottledError says that a request has changed nothing, and that the cloud wants fewer.
 type ThrottledError struct {

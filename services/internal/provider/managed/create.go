@@ -106,7 +106,7 @@ func (p ownPools) advance(ctx context.Context, order events.CreateGroup) error {
 func (p ownPools) ask(ctx context.Context, found listing, order events.CreateGroup) error {
 	listed := found.find(func(s Spec) bool { return s.ID == order.Model })
 	model, copyable := listed.(Pool)
-	if !copyable || model.Spec().Model == nil || p.scope.owns(model.Spec()) {
+	if !copyable || !canBeCopied(ctx, model) || p.scope.owns(model.Spec()) {
 		return provider.Refuse("%s has no group %s that can be copied", p.cluster, order.Model)
 	}
 	if bounds, _ := p.scope.bounds(model.Spec()); bounds.Max == 0 || model.Spec().leftAlone() != "" {
@@ -130,6 +130,14 @@ func (p ownPools) ask(ctx context.Context, found listing, order events.CreateGro
 	}
 	p.note(ctx, order.Name, func(r *record) { r.Creation = request{At: time.Now(), Accepted: true} })
 	return fmt.Errorf("%w creating it", errUnfinished)
+}
+
+func canBeCopied(ctx context.Context, g Group) bool {
+	if g.Spec().Model != nil {
+		return true
+	}
+	declared, _ := g.Describe(ctx) // the watcher reports its faults
+	return declared.Model != nil
 }
 
 // deleteIfEmpty notes the deletion in the ledger first. A growth does the same, so the two exclude each other also while reads lag.

@@ -10,44 +10,81 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/provider"
 )
 
-// Grow implements provider.Resizer. It returns once the cloud has accepted the growth.
+// errUnsettled means that only a later read can tell what became of a request.
+var errUnsettled = errors.New("the request got no answer, and is not repeated because it could count twice")
+
+// Grow implements provider.Resizer. It returns once the cloud has accepted the growth, or a part of it.
 func (p *Provider) Grow(ctx context.Context, group string, from, to int) error {
 	if to <= from {
 		return provider.Refuse("%d to %d is no growth", from, to)
 	}
-	var unanswered bool
-	err := p.persist(ctx, func(ctx context.Context) error {
-		return p.inTurn(ctx, group, func() error { return p.tryGrow(ctx, group, from, to, &unanswered) })
-	})
-	if errors.Is(err, ErrBusy) && !unanswered {
-		return provider.Refuse("%s: %v", group, err)
-	}
-	return provider.GrowthError(group, err)
+	r := &resize{Provider: p, id: group, from: from, to: to}
+	return provider.GrowthError(group, r.run(ctx))
 }
 
-// tryGrow sets unanswered if it leaves a request without a verdict.
-func (p *Provider) tryGrow(ctx context.Context, id string, from, to int, unanswered *bool) error {
-	g, err := p.look(ctx, id)
+// Retract implements provider.Retractor.
+func (p *Provider) Retract(ctx context.Context, group string, from, to int) error {
+	if to >= from {
+		return provider.Refuse("%d to %d lowers nothing", from, to)
+	}
+	r := &resize{Provider: p, id: group, from: from, to: to}
+	return r.run(ctx)
+}
+
+// resize is one order to change a group's size.
+type resize struct {
+	*Provider
+	id       string
+	from, to int
+	// unanswered says that an attempt has left its request without a verdict.
+	unanswered bool
+}
+
+func (s *resize) run(ctx context.Context) error {
+	err := s.persist(ctx, func(ctx context.Context) error {
+		return s.inTurn(ctx, s.id, func() error { return s.try(ctx) })
+	})
+	if errors.Is(err, ErrBusy) && !s.unanswered {
+		return provider.Refuse("%s: %v", s.id, err)
+	}
+	return err
+}
+
+func (s *resize) try(ctx context.Context) error {
+	g, err := s.look(ctx, s.id)
 	if err != nil {
 		return err
 	}
+	send := g.group.Grow
+	if retractable, is := g.group.(Retractable); s.to < s.from && is {
+		send = retractable.Retract
+	} else if s.to < s.from {
+		return provider.Refuse("the size of %s is lowered only by deleting machines", s.id)
+	}
 	var before, intent growth
 	var reached bool
-	err = p.ledger.update(ctx, id, func(r *record) (err error) {
+	err = s.ledger.update(ctx, s.id, func(r *record) (err error) {
 		before = r.Growth
-		reached, err = r.beginGrowth(g, from, to, time.Now())
+		reached, err = r.beginGrowth(g, s.from, s.to, time.Now())
 		intent = r.Growth
 		return err
 	})
 	if err != nil || reached {
 		return err
 	}
-	err = p.call(ctx, "write "+id, func(ctx context.Context) error { return g.group.Grow(ctx, g.Members, intent.Growth) })
-	*unanswered = *unanswered || err != nil && !unapplied(err)
-	p.note(ctx, id, func(r *record) {
+	err = s.write(ctx, s.id, intent.At, func(ctx context.Context) error { return send(ctx, g.Members, intent.Growth) })
+	if partial, is := errors.AsType[*PartialError](err); is && unapplied(err) {
+		if intent.To = intent.From + partial.Done; errors.Is(err, ErrRejected) {
+			intent.Shortfall = err.Error()
+		}
+		err = nil
+	}
+	s.unanswered = s.unanswered || err != nil && !unapplied(err)
+	s.note(ctx, s.id, func(r *record) {
 		switch {
 		case r.Growth.Token != intent.Token || r.Growth.Accepted: // by another process
 		case err == nil:
+			r.Growth = intent
 			r.acceptGrowth(g.Members, time.Now(), g.horizon)
 		case unapplied(err):
 			r.Growth = before
@@ -58,9 +95,10 @@ func (p *Provider) tryGrow(ctx context.Context, id string, from, to int, unanswe
 	return err
 }
 
-// beginGrowth notes the intent to grow, unless the group has the size already or must not get it.
+// beginGrowth notes the intent to resize, unless the group has the size already or must not get it.
 func (r *record) beginGrowth(g live, from, to int, now time.Time) (reached bool, err error) {
-	size := r.correct(g.Members, g.horizon).Size
+	corrected := r.correct(g.Members, g.horizon)
+	size := corrected.Size
 	unanswered := !r.Growth.Accepted && r.Growth.At.After(g.horizon)
 	if unanswered && size == r.Growth.To {
 		r.acceptGrowth(Members{Size: r.Growth.From}, now, g.horizon)
@@ -75,10 +113,16 @@ func (r *record) beginGrowth(g live, from, to int, now time.Time) (reached bool,
 		return true, nil
 	case size != from:
 		return false, provider.Refuse("%s has %d machines, not %d", g.ID, size, from)
-	case to > g.bounds.Max:
+	case to > max(from, g.bounds.Max):
 		return false, provider.Refuse("%d is over the maximum of %s, which is %d", to, g.ID, g.bounds.Max)
+	case to < from && to < g.bounds.Min:
+		return false, g.atMinimum()
+	case to < from && to < corrected.Staying():
+		return false, provider.Refuse("lowering %s to %d would delete a machine", g.ID, to)
 	case unanswered && (r.Growth.From != from || r.Growth.To != to):
-		return false, provider.Refuse("%s may yet grow from %d to %d, on a request that got no answer", g.ID, r.Growth.From, r.Growth.To)
+		return false, provider.Refuse("%s may yet go from %d to %d, on a request that got no answer", g.ID, r.Growth.From, r.Growth.To)
+	case unanswered && (g.GrowthAddsUp || to < from):
+		return false, errUnsettled
 	case g.Busy:
 		return false, ErrBusy
 	case !unanswered:

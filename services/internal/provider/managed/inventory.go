@@ -45,6 +45,9 @@ func (s *poller) problems() []events.Problem {
 	if s.overdue(s.prepaid.err, s.prepaid.at) {
 		add(s.cluster, "read reservations and commitments: "+s.prepaid.err.Error())
 	}
+	if err := s.notices.failure(); err != nil {
+		add(s.cluster, err.Error())
+	}
 	for _, name := range s.scope.unmatched(s.listed.value) {
 		add(s.cluster, fmt.Sprintf("--nodes names %q, which is none of its groups or pools", name))
 	}
@@ -57,7 +60,7 @@ func (s *poller) problems() []events.Problem {
 		}
 	}
 	if len(s.byID) == 0 {
-		add(s.cluster, "no node pool is opted in; give one "+maxTag+", or name it in --nodes")
+		add(s.cluster, s.noGroups)
 	}
 	return problems
 }
@@ -77,13 +80,22 @@ func (s *poller) add(inventory *provider.Inventory, g *polledGroup) {
 	group.Min, group.Max, group.Target = g.bounds.Min, g.bounds.Max, members.Size
 	group.Reservation = cmp.Or(s.prepaid.value.targets[spec.ID], group.Reservation)
 	if s.scope.owns(spec) {
-		group.Origin = originOf(spec, group)
+		group.Origin, group.Model = originOf(spec, group), nil
 	} else {
-		group.Model = spec.Model
+		group.Model = cmp.Or(spec.Model, group.Model)
 	}
-	if r.failed(members) {
-		why := members.Failure
-		group.Failure = &events.GrowthFailure{At: events.At(r.Growth.At), Message: why, OutOfStock: provider.IsShortage(why)}
+	_, group.Retractable = g.group.(Retractable)
+	switch stall := members.Stall; {
+	case r.failed(members):
+		group.Failure = failureOf(r.Growth.At, members.Failure)
+	case members.Size > members.Staying() && r.stalledBy(stall):
+		group.Failure = failureOf(stall.At, stall.Message)
+	case r.Growth.Shortfall != "":
+		// The size has only what was launched, although the machines may not show yet.
+		group.Failure, group.Retractable = failureOf(r.Growth.At, r.Growth.Shortfall), false
+	}
+	if members.Fault != "" {
+		faults = append(faults, members.Fault)
 	}
 	if spec.SwitchOff != "" || spec.Misconfigured != "" {
 		faults = append(faults, group.Paused)
@@ -96,9 +108,13 @@ func (s *poller) add(inventory *provider.Inventory, g *polledGroup) {
 	for _, m := range members.Machines {
 		inventory.Machines = append(inventory.Machines, events.Machine{
 			ID: machineID(spec.ID, m.Name), NodeGroup: spec.ID, ProviderID: m.ProviderID, Deleting: m.Deleting, Outdated: m.Outdated,
-			Failure: m.Failure, OutOfStock: provider.IsShortage(m.Failure),
+			Failure: m.Failure, OutOfStock: m.OutOfStock || provider.IsShortage(m.Failure), Fixed: m.Fixed, Notice: s.notices.of(m.Name),
 		})
 	}
+}
+
+func failureOf(at time.Time, why string) *events.GrowthFailure {
+	return &events.GrowthFailure{At: events.At(at), Message: why, OutOfStock: provider.IsShortage(why)}
 }
 
 // complete adds to a cloud's description what is the same on every cloud.
@@ -106,7 +122,8 @@ func complete(g events.NodeGroup, spec Spec) (events.NodeGroup, []string) {
 	tags := &hint.Set{Noun: "tag", Values: spec.Tags}
 	g.ID, g.Name, g.Paused, g.RollingOut = spec.ID, spec.Name, spec.leftAlone(), spec.RollingOut
 	g.Reclaims = spec.Reclaims
-	g.PriceMicros = hint.Read(tags, priceTag, func(text string) (int64, error) { return hint.Micros(strings.Replace(text, "_", ".", 1)) })
+	price := hint.Read(tags, priceTag, func(text string) (int64, error) { return hint.Micros(strings.Replace(text, "_", ".", 1)) })
+	g.PriceMicros = cmp.Or(price, g.PriceMicros)
 	g.LocationPolicy = ptr.Deref(hint.Read(tags, policyTag, hint.LocationPolicy), g.LocationPolicy)
 	sum := sha256.Sum256(fmt.Appendln(nil, g.Revision, g.Zone, g.MachineType))
 	g.Revision = fmt.Sprintf("%x", sum[:8])

@@ -10,7 +10,6 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -37,8 +36,10 @@ type Config struct {
 	Ledger string
 	// Nodes and Discovery hold the values of --nodes and --node-group-auto-discovery.
 	Nodes, Discovery []string
-	Timing           Timing
-	Logger           *slog.Logger
+	// NoGroups is the problem to report if no group is opted in.
+	NoGroups string
+	Timing   Timing
+	Logger   *slog.Logger
 }
 
 // Timing paces a provider. A zero field has its default.
@@ -49,24 +50,35 @@ type Timing struct {
 	Lag time.Duration
 	// Request bounds one call, with all its pages.
 	Request time.Duration
+	// Patience is how long an order is tried.
+	Patience time.Duration
 }
 
-// Provider is a provider.Source, Resizer, Creator and Cataloguer.
+// OrDefaults fills in the zero fields.
+func (t Timing) OrDefaults() Timing {
+	return Timing{
+		Soon: cmp.Or(t.Soon, time.Second), Active: cmp.Or(t.Active, 10*time.Second), Rest: cmp.Or(t.Rest, 30*time.Second),
+		Lag: cmp.Or(t.Lag, time.Minute), Request: cmp.Or(t.Request, 45*time.Second), Patience: cmp.Or(t.Patience, t.Lag, time.Minute),
+	}
+}
+
+// Provider is a provider.Source, Resizer, Retractor, Creator and Cataloguer.
 type Provider struct {
-	cloud   Cloud
-	cluster string
-	scope   scope
-	kube    kubernetes.Interface
-	ledger  *ledger
-	timing  Timing
-	logger  *slog.Logger
+	cloud    Cloud
+	cluster  string
+	noGroups string
+	scope    scope
+	kube     kubernetes.Interface
+	ledger   *ledger
+	timing   Timing
+	logger   *slog.Logger
 
 	listing   singleflight.Group
 	removals  batch.Removals
-	turns     sync.Map    // group ID to the semaphore of its one write at a time
-	drained   sync.Map    // node to the time at which its removal was asked for
-	throttles sync.Map    // kind of call to its throttle
-	ours      atomic.Bool // a node has shown that Kube and Cluster are one cluster
+	turns     sync.Map // group ID to the semaphore of its one write at a time
+	drained   sync.Map // node to the time at which its removal was asked for
+	throttles sync.Map // kind of call to its throttle
+	ours      sync.Map // each Spec.Cluster that a node has shown to be the one that Kube reaches
 }
 
 // New checks the configuration. It makes no request. The rules opt groups in, beside their tags.
@@ -83,14 +95,11 @@ func New(config Config, cloud Cloud, rules ...Rule) (*Provider, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := config.Timing
-	t = Timing{
-		Soon: cmp.Or(t.Soon, time.Second), Active: cmp.Or(t.Active, 10*time.Second), Rest: cmp.Or(t.Rest, 30*time.Second),
-		Lag: cmp.Or(t.Lag, time.Minute), Request: cmp.Or(t.Request, 45*time.Second),
-	}
+	t := config.Timing.OrDefaults()
 	return &Provider{
 		cloud: cloud, cluster: config.Cluster, scope: scope, kube: kube, ledger: ledger, timing: t,
-		logger: cmp.Or(config.Logger, slog.Default()), removals: batch.Removals{Linger: t.Soon / 2},
+		noGroups: cmp.Or(config.NoGroups, "no node pool is opted in; give one "+maxTag+", or name it in --nodes"),
+		logger:   cmp.Or(config.Logger, slog.Default()), removals: batch.Removals{Linger: t.Soon / 2},
 	}, nil
 }
 
@@ -115,6 +124,13 @@ func (p *Provider) call(ctx context.Context, kind string, request func(context.C
 		p.throttles.Store(kind, throttle{time.Now().Add(throttled.After), throttled.Err})
 	}
 	return err
+}
+
+// write makes a request that was noted at the given time. A process that has stalled since must not, as others may have given it up.
+func (p *Provider) write(ctx context.Context, id string, noted time.Time, request func(context.Context) error) error {
+	ctx, cancel := context.WithDeadline(ctx, noted.Add(p.timing.Request))
+	defer cancel()
+	return p.call(ctx, "write "+id, request)
 }
 
 // listing is the cloud's groups. Every write from before its horizon shows in it, and in the reads that follow it.
@@ -224,12 +240,12 @@ func pause(ctx context.Context, delay time.Duration, last error) bool {
 
 // final says that another attempt would end the same way.
 func final(err error) bool {
-	return err == nil || errors.Is(err, provider.ErrRefused) || errors.Is(err, ErrRejected)
+	return err == nil || errors.Is(err, provider.ErrRefused) || errors.Is(err, ErrRejected) || errors.Is(err, ErrFailed)
 }
 
 // persist repeats an attempt until its result is final or time is up.
 func (p *Provider) persist(ctx context.Context, attempt func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, p.timing.Lag)
+	ctx, cancel := context.WithTimeout(ctx, p.timing.Patience)
 	defer cancel()
 	for delay := p.delays(); ; {
 		if err := attempt(ctx); final(err) || !pause(ctx, delay(), err) {

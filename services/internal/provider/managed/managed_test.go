@@ -129,7 +129,7 @@ func TestTheHeirOfANameIsNotDeleted(t *testing.T) {
 	if err != nil || c.deletes != 1 {
 		t.Errorf("%d deletions, %v", c.deletes, err)
 	}
-	r := record{Removals: map[string]removal{"a": {request{At: time.Now(), Accepted: true}, "first"}}}
+	r := record{Removals: map[string]removal{"a": {request: request{At: time.Now(), Accepted: true}, Instance: "first"}}}
 	if leaving, _ := r.leaving(live{Spec: c.spec, Members: c.members}, "g/a"); leaving || r.correct(c.members, time.Time{}).Staying() != 1 {
 		t.Error("the new machine counts as leaving")
 	}
@@ -147,9 +147,9 @@ func TestAnUnansweredDeletionCountsAgainstTheMinimum(t *testing.T) {
 
 func TestDoubtAboutAGrowthRunsFromTheEndOfItsCall(t *testing.T) {
 	p, c := start(t, nil)
-	var unanswered bool
-	if err := p.tryGrow(t.Context(), "g", 1, 2, &unanswered); err == nil || !unanswered {
-		t.Fatalf("got %v, unanswered %t", err, unanswered)
+	growth := &resize{Provider: p, id: "g", from: 1, to: 2}
+	if err := growth.try(t.Context()); err == nil || !growth.unanswered {
+		t.Fatalf("got %v, unanswered %t", err, growth.unanswered)
 	}
 	if all, err := p.ledger.read(t.Context()); err != nil || all.of("g").Growth.At.Before(c.grown) {
 		t.Errorf("a call at %v is noted as %+v, %v", c.grown, all.of("g").Growth, err)

@@ -9,6 +9,9 @@ import (
 // remembered is how long the ledger keeps a write, so that a late failure can be traced to it.
 const remembered = 15 * time.Minute
 
+// placeholderRemembered is shorter than a back-off, since the next growth's placeholders may get the same names.
+const placeholderRemembered = 3 * time.Minute
+
 // record is what has lately been asked of the cloud for one group.
 type record struct {
 	Sizes    sizes              `json:"sizes,omitzero"`
@@ -28,6 +31,12 @@ type request struct {
 type removal struct {
 	request
 	Instance string `json:"instance,omitempty"`
+	// Placeholder says that the machine may never have existed.
+	Placeholder bool `json:"placeholder,omitempty"`
+}
+
+func (g live) removalOf(m Machine, q request) removal {
+	return removal{q, m.Instance, g.HidesDeletions && m.Failure != ""}
 }
 
 // replaces says whether this is another machine than the one that had its name.
@@ -43,9 +52,10 @@ func (r *record) asked(m Machine) request {
 	return request{}
 }
 
-// pending says whether a request may have been carried out, although a read with this horizon does not show it.
-func (q request) pending(m Members, horizon time.Time) bool {
-	return q.At.After(horizon) || m.Busy && !q.At.IsZero()
+// pending says whether a request may have been carried out, although this read does not show it.
+func (q request) pending(g live) bool {
+	underWay := g.Busy || g.HidesDeletions && g.Size < g.Staying()
+	return q.At.After(g.horizon) || underWay && !q.At.IsZero()
 }
 
 type growth struct {
@@ -53,6 +63,8 @@ type growth struct {
 	request
 	// Version is the group's before the growth.
 	Version string `json:"version,omitempty"`
+	// Shortfall says why To is less than was asked for.
+	Shortfall string `json:"shortfall,omitempty"`
 }
 
 // sizes are where accepted writes have taken a group, and the range that they passed through.
@@ -73,11 +85,17 @@ func (r *record) failed(m Members) bool {
 	return r.Growth.Accepted && m.Failure != "" && m.Version != r.Growth.Version
 }
 
+// stalledBy says whether a failed attempt was at the present size. The slack is for the cloud's clock, and for its answer's way.
+func (r *record) stalledBy(s Stall) bool {
+	const slack = 2 * time.Second
+	return time.Since(s.At) < remembered && s.At.After(r.Growth.At.Add(-slack))
+}
+
 // correct adds to a read the accepted writes that it does not show yet. Those before the horizon it must show.
 func (r *record) correct(m Members, horizon time.Time) Members {
 	// A removal that follows a failed growth has started from the size that the failure left.
 	undone := r.failed(m) && !r.Sizes.At.After(r.Growth.At)
-	if r.Sizes.explain(m.Size, horizon) && !undone {
+	if r.Sizes.explain(m.Size, horizon) && !undone && !r.showsUnansweredRemoval(m) {
 		m.Size = r.Sizes.Now
 	}
 	m.Machines = slices.Clone(m.Machines)
@@ -85,6 +103,17 @@ func (r *record) correct(m Members, horizon time.Time) Members {
 		m.Machines[i].Deleting = machine.Deleting || r.asked(machine).Accepted
 	}
 	return m
+}
+
+// showsUnansweredRemoval says whether a read is newer than Sizes, which knows nothing of such a removal.
+func (r *record) showsUnansweredRemoval(m Members) bool {
+	for name, noted := range r.Removals {
+		stays := func(machine Machine) bool { return machine.Name == name && !machine.Deleting }
+		if !noted.Accepted && noted.At.After(r.Sizes.At) && !slices.ContainsFunc(m.Machines, stays) {
+			return true
+		}
+	}
+	return false
 }
 
 // resized notes an accepted write, made after this read, that leaves the group with a size.
@@ -107,7 +136,9 @@ func (r *record) last() time.Time {
 // forget drops what is too old, and says whether nothing is left.
 func (r *record) forget(now time.Time) bool {
 	old := func(at time.Time) bool { return now.Sub(at) > remembered }
-	maps.DeleteFunc(r.Removals, func(_ string, noted removal) bool { return old(noted.At) })
+	maps.DeleteFunc(r.Removals, func(_ string, noted removal) bool {
+		return old(noted.At) || noted.Placeholder && now.Sub(noted.At) > placeholderRemembered
+	})
 	if old(r.Growth.At) {
 		r.Growth = growth{}
 	}

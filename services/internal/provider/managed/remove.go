@@ -37,6 +37,8 @@ type shrink struct {
 	ended map[string]error
 	// instances has each machine's Instance as it was first read, by name.
 	instances map[string]string
+	// failure is the cloud's answer to a request that it may have carried out. That one is not made again.
+	failure error
 }
 
 func (s *shrink) end(machine string, err error) {
@@ -48,6 +50,9 @@ func (s *shrink) run(ctx context.Context) map[string]error {
 	deadline := time.Now().Add(removalPatience)
 	for delay := s.delays(); ; {
 		err := s.inTurn(ctx, s.id, func() error { return s.try(ctx) })
+		if errors.Is(err, ErrFailed) {
+			s.failure = err
+		}
 		if err != nil && (final(err) || time.Now().After(deadline)) {
 			s.giveUp(ctx, err)
 		}
@@ -98,11 +103,11 @@ func (s *shrink) try(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	objections := map[string]error{}
+	objections, nodes := map[string]error{}, &nodeFinder{Provider: s.Provider}
 	for machine, node := range s.open {
 		if m, err := g.find(machine); s.gone(m) {
 			s.end(machine, err)
-		} else if objections[machine] = cmp.Or(s.objection(ctx, g, *m, node), s.remade(ctx, node)); !final(objections[machine]) {
+		} else if objections[machine] = cmp.Or(nodes.objection(ctx, g, *m, node), s.remade(ctx, node), s.failure); !final(objections[machine]) {
 			return objections[machine]
 		}
 	}
@@ -126,6 +131,9 @@ func (s *shrink) try(ctx context.Context) error {
 	case g.Busy:
 		return ErrBusy
 	}
+	for i, m := range c.due {
+		c.due[i].Node = nodes.found[m.Name]
+	}
 	return s.request(ctx, g, c)
 }
 
@@ -145,18 +153,29 @@ func (s *shrink) remade(ctx context.Context, node string) error {
 }
 
 func (s *shrink) request(ctx context.Context, g live, c choice) error {
-	err := s.call(ctx, "write "+s.id, func(ctx context.Context) error { return g.group.Delete(ctx, c.due) })
+	err := s.write(ctx, s.id, c.noted, func(ctx context.Context) error { return g.group.Delete(ctx, c.due) })
+	accepted, sent := 0, len(c.due)
+	if partial, is := errors.AsType[*PartialError](err); is {
+		accepted, sent = partial.Done, partial.Done+1
+	} else if err == nil {
+		accepted = sent
+	}
+	if unapplied(err) {
+		sent = accepted
+	}
 	s.note(ctx, s.id, func(r *record) {
-		if err == nil {
-			r.resized(g.Members, max(r.correct(g.Members, g.horizon).Size-len(c.due), 0), time.Now(), g.horizon)
+		if accepted > 0 {
+			r.resized(g.Members, max(r.correct(g.Members, g.horizon).Size-accepted, 0), time.Now(), g.horizon)
 		}
-		for _, m := range c.due {
+		for i, m := range c.due {
 			switch {
 			case r.asked(m).Accepted: // by another process
-			case unapplied(err):
-				r.Removals[m.Name] = removal{c.earlier[m.Name], m.Instance}
-			default: // without an answer, it may have arrived only now
-				r.Removals[m.Name] = removal{request{At: time.Now(), Accepted: err == nil}, m.Instance}
+			case i < sent: // without an answer, it may have arrived only now
+				r.Removals[m.Name] = g.removalOf(m, request{At: time.Now(), Accepted: i < accepted})
+			case c.earlier[m.Name].At.IsZero():
+				delete(r.Removals, m.Name)
+			default:
+				r.Removals[m.Name] = g.removalOf(m, c.earlier[m.Name])
 			}
 		}
 	})
@@ -172,17 +191,18 @@ type choice struct {
 	ended map[string]error
 	// earlier has the unanswered requests for machines that are due, by name.
 	earlier map[string]request
+	noted   time.Time
 }
 
 // beginRemovals decides on machines that the cloud shows as staying, each given with what speaks
 // against its removal. Unless the group is busy, it notes the intent to delete those that are due.
 func (r *record) beginRemovals(g live, objections map[string]error, now time.Time) choice {
-	c := choice{ended: map[string]error{}, earlier: map[string]request{}}
+	c := choice{ended: map[string]error{}, earlier: map[string]request{}, noted: now}
 	spare := r.spare(g)
 	for _, machine := range slices.Sorted(maps.Keys(objections)) {
 		m, _ := g.find(machine) // the caller has found it
 		asked, objection, left := r.asked(*m), objections[machine], spare
-		pending := asked.pending(g.Members, g.horizon)
+		pending := asked.pending(g) || asked.Accepted && g.HidesDeletions
 		if pending {
 			c.earlier[m.Name] = asked
 		} else {
@@ -193,7 +213,9 @@ func (r *record) beginRemovals(g live, objections map[string]error, now time.Tim
 			objection = cmp.Or(objection, g.atMinimum())
 		}
 		switch {
-		case pending && (asked.Accepted || objection != nil):
+		case asked.Accepted && g.HidesDeletions:
+			c.ended[machine] = nil
+		case pending && (asked.Accepted || objection != nil || g.DeletionAddsUp):
 		case asked.Accepted:
 			c.ended[machine] = fmt.Errorf("the cloud agreed to delete machine %s, but has not: %s", machine, cmp.Or(g.Failure, "it gives no reason"))
 		case objection != nil:
@@ -201,7 +223,7 @@ func (r *record) beginRemovals(g live, objections map[string]error, now time.Tim
 		default:
 			c.due, spare = append(c.due, *m), left
 			if !g.Busy {
-				r.Removals[m.Name] = removal{request{At: now}, m.Instance}
+				r.Removals[m.Name] = g.removalOf(*m, request{At: now})
 			}
 		}
 	}
@@ -213,7 +235,7 @@ func (r *record) spare(g live) int {
 	corrected := r.correct(g.Members, g.horizon)
 	spare := min(corrected.Size, corrected.Staying()) - g.bounds.Min
 	for _, m := range corrected.Machines {
-		if !m.Deleting && r.asked(m).pending(g.Members, g.horizon) {
+		if !m.Deleting && r.asked(m).pending(g) {
 			spare--
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -23,6 +24,7 @@ type poller struct {
 	byID    map[string]*polledGroup
 	ledgers reading[records]
 	prepaid reading[prepaid]
+	notices notices
 	// whole is when everything was last read. In between, only the groups that are changing are.
 	whole time.Time
 }
@@ -62,28 +64,40 @@ func (p *Provider) Watch(ctx context.Context, report func(provider.Inventory)) e
 	defer async.Start(ctx, func(ctx context.Context) { p.followLedger(ctx, written) })()
 
 	s := &poller{Provider: p, byID: map[string]*polledGroup{}}
+	noticed := make(chan struct{}, 1)
+	// Notices are read only after the first report, with which a command that just looks ends.
+	listening := make(chan struct{})
+	listen := sync.OnceFunc(func() { close(listening) })
+	defer async.Start(ctx, func(ctx context.Context) { s.followNotices(ctx, listening, noticed) })()
 	for delay := p.delays(); ; {
 		s.refresh(ctx)
 		switch {
 		case ctx.Err() != nil:
 			return nil
 		case !s.listed.at.IsZero():
+			s.notices.keepFor(s.byID)
 			report(s.inventory())
-		case errors.Is(s.listed.err, ErrRejected):
+			listen()
+		case errors.Is(s.listed.err, ErrRejected) || errors.Is(s.listed.err, ErrFailed) || errors.Is(s.listed.err, ErrUnreachable):
 			return s.listed.err
 		}
 		wait := time.Until(s.whole.Add(p.timing.Rest))
 		if s.changing() {
 			wait = delay()
 		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(wait):
-		case <-written:
-			delay = p.delays()
-			// The request follows its entry, and a plan's other orders come with it.
-			pause(ctx, p.timing.Soon/2, nil)
+		for due := time.After(wait); due != nil; {
+			select {
+			case <-ctx.Done():
+				return nil
+			case <-noticed:
+				report(s.inventory())
+			case <-due:
+				due = nil
+			case <-written:
+				delay, due = p.delays(), nil
+				// The request follows its entry, and a plan's other orders come with it.
+				pause(ctx, p.timing.Soon/2, nil)
+			}
 		}
 	}
 }

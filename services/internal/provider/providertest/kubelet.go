@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -15,23 +16,26 @@ import (
 
 // Kubelets gives each running machine a node, and runs and ends pods, until ctx ends. A write that fails is made again.
 func (w *World) Kubelets(ctx context.Context, kube kubernetes.Interface) {
-	registered := map[string]bool{}
+	registered, gone := map[string]bool{}, map[string]bool{}
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		present := map[string]bool{}
 		for _, g := range w.Groups() {
 			for _, m := range g.Machines {
 				if present[m.Name] = true; m.Running && !registered[m.Name] {
 					_, err := kube.CoreV1().Nodes().Create(ctx, w.node(g, m), metav1.CreateOptions{})
-					registered[m.Name] = err == nil
+					registered[m.Name] = err == nil || apierrors.IsAlreadyExists(err)
 				}
 			}
 		}
 		for name := range registered {
-			if !present[name] && kube.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{}) == nil {
+			if gone[name] = !present[name]; present[name] {
+				continue
+			}
+			if err := kube.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{}); err == nil || apierrors.IsNotFound(err) {
 				delete(registered, name)
 			}
 		}
-		runPods(ctx, kube)
+		runPods(ctx, kube, gone)
 	}, 100*time.Millisecond)
 }
 
@@ -65,14 +69,14 @@ func taintsOf(g *Group) (taints []corev1.Taint) {
 	return taints
 }
 
-func runPods(ctx context.Context, kube kubernetes.Interface) {
+func runPods(ctx context.Context, kube kubernetes.Interface, goneNodes map[string]bool) {
 	pods, err := kube.CoreV1().Pods("").List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return
 	}
 	for _, pod := range pods.Items {
 		switch client := kube.CoreV1().Pods(pod.Namespace); {
-		case pod.DeletionTimestamp != nil:
+		case pod.DeletionTimestamp != nil || goneNodes[pod.Spec.NodeName]:
 			_ = client.Delete(ctx, pod.Name, *metav1.NewDeleteOptions(0))
 		case pod.Spec.NodeName != "" && pod.Status.Phase != corev1.PodRunning:
 			pod.Status.Phase = corev1.PodRunning

@@ -11,17 +11,20 @@ const creating, deletingPool = "Creating", "Deleting"
 // Inherited is what every pool that a test starts with has for its image, network and identity.
 const Inherited = "of-the-model"
 
-// Size is a machine type that both clouds sell, at 0.04 an hour for a core and 0.005 for a GiB. Spot costs a quarter.
+// Size is a machine type that each cloud sells, at 0.04 an hour for a core and 0.005 for a GiB. Spot costs a quarter.
 type Size struct {
-	Azure, Google string
-	Cores, GiB    int
+	Azure, Google, AWS string
+	Cores, GiB         int
 }
 
 // Sizes are the default one, a large one and a burstable one.
-var Sizes = []Size{{vmSize, machineType, 4, 16}, {"Standard_D16s_v5", "n2-standard-16", 16, 64}, {"Standard_B2s", "e2-medium", 2, 4}}
+var Sizes = []Size{
+	{vmSize, machineType, instanceType, 4, 16}, {"Standard_D16s_v5", "n2-standard-16", "m5.4xlarge", 16, 64},
+	{"Standard_B2s", "e2-medium", "t3.medium", 2, 4},
+}
 
 func sizeNamed(name string) (Size, bool) {
-	at := slices.IndexFunc(Sizes, func(s Size) bool { return s.Azure == name || s.Google == name })
+	at := slices.IndexFunc(Sizes, func(s Size) bool { return s.Azure == name || s.Google == name || s.AWS == name })
 	return Sizes[max(at, 0)], at >= 0
 }
 

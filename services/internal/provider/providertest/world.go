@@ -1,4 +1,4 @@
-// Package providertest plays AKS and GKE on loopback, as their SDKs and references describe them.
+// Package providertest plays AKS, GKE, AWS and an externalgrpc server on loopback, as their SDKs and references describe them.
 package providertest
 
 import (
@@ -41,9 +41,25 @@ type Group struct {
 	// Inherited is its subnet on AKS, and its service account on GKE.
 	Inherited string
 
+	// SelfManaged to Updates are about AWS, where Zone may have several letters.
+	SelfManaged bool
+	Cluster     string
+	Max         int
+	// Settings is more of the Auto Scaling group's XML.
+	Settings string
+	// Stock is how many machines come up in spite of a Fault, which with FaultyZone is in that zone alone.
+	Stock      int
+	FaultyZone string
+	// Updates counts the later versions of its launch template.
+	Updates  int
+	Updating bool
+
 	Machines []Machine
-	// Bought and Writes count the machines made and the writes accepted.
-	Bought, Writes int
+	// Missing is the part of its size that has no machines, since the attempt at FailedAt.
+	Missing  int
+	FailedAt time.Time
+	// Bought and Writes count the machines made and the writes accepted, and Undrained those that the cloud chose to end.
+	Bought, Writes, Undrained int
 
 	operation, failure string
 	// unfinished says that its creation has failed.
@@ -72,7 +88,7 @@ type Machine struct {
 	Name              string
 	Serial            int
 	Running, Deleting bool
-	Fault             string
+	Fault, Zone       string
 	since             time.Time
 }
 
