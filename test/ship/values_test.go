@@ -65,6 +65,15 @@ func TestValuesAreRenderedOrRefused(t *testing.T) {
 		"extraArgs: {cloud-provider: gke, cloud-cluster: c}, workloadIdentity: {writer: w, reader: r}, dryRun: true": {
 			`iam.gke.io/gcp-service-account: "r"`, `!: "w"`, "!azure", "!- update",
 		},
+		"extraArgs: {cloud-provider: aws}": {"needs extraArgs.node-group-auto-discovery"},
+		"extraArgs: {cloud-provider: aws, nodes: '0:1:a'}, workloadIdentity: {writer: w, reader: r}": {
+			`eks.amazonaws.com/role-arn: "w"`, `eks.amazonaws.com/role-arn: "r"`, "--cloud-ledger=", "!--cloud-config", "!cluster.x-k8s.io",
+		},
+		"extraArgs: {cloud-provider: externalgrpc}": {"must be given together"},
+		"extraArgs: {cloud-provider: externalgrpc}, externalgrpc: {address: 'a:1', tlsSecret: s}": {
+			"--cloud-config=/etc/evenkeel/externalgrpc/config.yaml", `address: "a:1"`, "cacert: /etc/evenkeel/externalgrpc-tls/ca.crt",
+			"mountPath: /etc/evenkeel/externalgrpc-tls", `"secretName":"s"`, "name: evenkeel-externalgrpc",
+		},
 		"groupCreation: {enabled: false}":                   {"!bootstrap.", "!--catalogue"},
 		"groupCreation: {enabled: true}":                    {"bootstrap.cluster.x-k8s.io"},
 		"groupCreation: {enabled: true}, dryRun: true":      {"!bootstrap."},

@@ -28,14 +28,23 @@ clusterAPI:
   # The Secret's key. On EKS, "relative" suits Cluster API's Secret too.
   kubeconfigKey: value
 
-# On AKS and GKE, set extraArgs.cloud-provider and extraArgs.cloud-cluster, and here who the
-# pods are: a managed identity's client ID, or the email of a Google service account. On GKE,
-# leave both empty to grant the roles to the Kubernetes service accounts themselves.
+# On a cloud, set extraArgs.cloud-provider, and here who the pods are: an IAM role's ARN, a
+# managed identity's client ID, or the email of a Google service account. Leave both empty for
+# EKS Pod Identity, or on GKE to grant the roles to the Kubernetes service accounts themselves.
 workloadIdentity:
   # The actuator, or the single pod.
   writer: ""
   # The watcher, and every pod in a dry run. The writer if empty.
   reader: ""
+
+# With extraArgs.cloud-provider: externalgrpc, the server that scales the groups.
+externalgrpc:
+  # HOST:PORT
+  address: ""
+  # A Secret with tls.crt, tls.key and ca.crt, for mutual TLS. Plain text if empty.
+  tlsSecret: ""
+  # For each read.
+  timeout: 5s
 
 # Let evenkeel create and delete Cluster API's groups, as a ComputeClass's nodePoolAutoCreation
 # needs. extraArgs.node-autoprovisioning-enabled grants the same rights.

@@ -50,6 +50,9 @@
 {{- if include "evenkeel.usesProvider" $name }}
   {{- if include "evenkeel.cloud" $root }}
 - --cloud-ledger={{ include "evenkeel.leaseNamespace" $root }}/evenkeel-ledger
+    {{- if include "evenkeel.grpcAddress" $root }}
+- --cloud-config=/etc/evenkeel/externalgrpc/config.yaml
+    {{- end }}
   {{- else if $v.clusterAPI.managementKubeconfigSecret }}
 - --cloud-config=/etc/evenkeel/management/{{ $v.clusterAPI.kubeconfigKey | default "value" }}
   {{- else if $v.clusterAPI.workloadKubeconfigSecret }}
@@ -83,7 +86,7 @@
   {{- $takers = list "single" "status" }}
 {{- else if eq $flag "nats-replicas" }}
   {{- $takers = list "watcher" "grouper" "planner" "actuator" "proportional" "subsets" }}
-{{- else if has $flag (list "cloud-provider" "cloud-cluster" "cloud-endpoint" "clusterapi-machine-type-field" "nodes" "node-group-auto-discovery" "kube-client-qps" "kube-client-burst") }}
+{{- else if has $flag (list "cloud-provider" "cloud-cluster" "cloud-endpoint" "cloud-read-lag" "clusterapi-machine-type-field" "nodes" "node-group-auto-discovery" "kube-client-qps" "kube-client-burst") }}
   {{- $takers = append $takers "actuator" }}
 {{- else if regexMatch "^(leader-elect(-resource-name|-lease-duration|-renew-deadline|-retry-period)?|write-status-configmap|status-config-map-name|record-duplicated-events)$" $flag }}
   {{- $takers = list "single" "actuator" }}
@@ -121,10 +124,14 @@
 {{- if $on }}true{{ end }}
 {{- end }}
 
-{{/* aks or gke, or nothing for Cluster API. */}}
+{{/* aws, aks, gke or externalgrpc, or nothing for Cluster API. */}}
 {{- define "evenkeel.cloud" -}}
 {{- $given := get .Values.extraArgs "cloud-provider" | default (get .Values.extraArgs "cloud_provider") | toString -}}
-{{ get (dict "aks" "aks" "azure" "aks" "gke" "gke" "gce" "gke") $given }}
+{{ get (dict "aws" "aws" "externalgrpc" "externalgrpc" "aks" "aks" "azure" "aks" "gke" "gke" "gce" "gke") $given }}
+{{- end }}
+
+{{- define "evenkeel.grpcAddress" -}}
+{{ (.Values.externalgrpc | default dict).address }}
 {{- end }}
 
 {{/* Who a component is in the cloud, given (list $ "component"), or nothing. */}}

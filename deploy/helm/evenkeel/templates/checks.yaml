@@ -2,13 +2,14 @@
 {{- $v := .Values }}
 {{- $owned := dict "dry-run" "dryRun" "cluster-name" "clusterName" "nats-url" "nats.url" "data-dir" "persistence"
   "kubeconfig" "clusterAPI.workloadKubeconfigSecret" "clusterapi-cloud-config-authoritative" "clusterAPI.workloadKubeconfigSecret"
-  "cloud-config" "clusterAPI.managementKubeconfigSecret" "nats-tls-ca" "nats.caSecret" }}
-{{- $discovers := false }}
+  "cloud-config" "externalgrpc.address or clusterAPI.managementKubeconfigSecret" "nats-tls-ca" "nats.caSecret" }}
+{{- $discovers := false }}{{ $lists := false }}
 {{- range $key, $_ := $v.extraArgs }}
   {{- $flag := regexReplaceAll "_[0-9]+$" $key "" | replace "_" "-" }}
   {{- with get $owned $flag }}{{ fail (printf "extraArgs.%s: set %s instead" $key .) }}{{ end }}
   {{- if regexMatch "^(address|cloud-ledger|nats-(port|inbox-prefix|creds|tls-.*))$" $flag }}{{ fail (printf "extraArgs.%s: the chart decides this flag" $key) }}{{ end }}
   {{- if eq $flag "node-group-auto-discovery" }}{{ $discovers = true }}{{ end }}
+  {{- if eq $flag "nodes" }}{{ $lists = true }}{{ end }}
 {{- end }}
 {{- if and $v.catalogue.content $v.catalogue.existingConfigMap }}{{ fail "catalogue: give content or existingConfigMap, not both" }}{{ end }}
 {{- if not (has (get $v.extraArgs "catalogue") (list "" "none")) }}{{ fail "extraArgs.catalogue: set catalogue.content instead" }}{{ end }}
@@ -20,11 +21,18 @@
 {{- if and $cloud (or $separate $v.sandbox.enabled) }}
   {{- fail (printf "extraArgs.cloud-provider: %s cannot go with clusterAPI or sandbox.enabled" $cloud) }}
 {{- end }}
-{{- if and $cloud (not (or (get $v.extraArgs "cloud-cluster") (get $v.extraArgs "cloud_cluster") $v.extraEnv.CLUSTER_NAME)) }}
+{{- $named := or (get $v.extraArgs "cloud-cluster") (get $v.extraArgs "cloud_cluster") }}
+{{- if and (eq $cloud "aws") (not (or $named $discovers $lists)) }}
+  {{- fail "extraArgs.cloud-provider: aws needs extraArgs.node-group-auto-discovery, extraArgs.nodes or extraArgs.cloud-cluster" }}
+{{- end }}
+{{- if ne (eq $cloud "externalgrpc") (not (empty (include "evenkeel.grpcAddress" .))) }}
+  {{- fail "extraArgs.cloud-provider: externalgrpc and externalgrpc.address must be given together" }}
+{{- end }}
+{{- if and (has $cloud (list "aks" "gke")) (not (or $named $v.extraEnv.CLUSTER_NAME)) }}
   {{- fail (printf "extraArgs.cloud-provider: %s needs extraArgs.cloud-cluster" $cloud) }}
 {{- end }}
-{{- if and (not $cloud) (or $v.workloadIdentity.writer $v.workloadIdentity.reader) }}
-  {{- fail "workloadIdentity needs extraArgs.cloud-provider: aks or gke" }}
+{{- if and (not (has $cloud (list "aws" "aks" "gke"))) (or $v.workloadIdentity.writer $v.workloadIdentity.reader) }}
+  {{- fail "workloadIdentity needs extraArgs.cloud-provider: aws, aks or gke" }}
 {{- end }}
 {{- if and $v.sandbox.enabled (or $separate $v.dryRun) }}
   {{- fail "sandbox.enabled makes nodes in this cluster, so it cannot go with dryRun or clusterAPI" }}

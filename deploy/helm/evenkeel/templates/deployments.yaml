@@ -22,6 +22,12 @@
   {{- $_ := set $files "catalogue" (dict "configMap" (dict "name" .)) }}
 {{- end }}
 {{- $annotations := deepCopy $v.podAnnotations }}
+{{- if and (include "evenkeel.usesProvider" $name) (include "evenkeel.grpcAddress" $) }}
+  {{- $_ := set $files "externalgrpc" (dict "configMap" (dict "name" (print (include "evenkeel.name" $) "-externalgrpc"))) }}
+  {{- with $v.externalgrpc.tlsSecret }}{{ $_ := set $files "externalgrpc-tls" (dict "secret" (dict "secretName" .)) }}{{ end }}
+  {{- /* The file is read once. */}}
+  {{- $_ := set $annotations "checksum/externalgrpc" (toJson $v.externalgrpc | sha256sum) }}
+{{- end }}
 {{- if $single }}
   {{- $_ := set $annotations "cluster-autoscaler.kubernetes.io/safe-to-evict" "false" }}
 {{- end }}

@@ -20,7 +20,8 @@ kind: ServiceAccount
 metadata: {{- include "evenkeel.metadata" (list $ $name) | nindent 2 }}
   {{- with include "evenkeel.identity" (list $ $name) }}
   annotations:
-    {{ eq (include "evenkeel.cloud" $) "aks" | ternary "azure.workload.identity/client-id" "iam.gke.io/gcp-service-account" }}: {{ quote . }}
+    {{- $keys := dict "aws" "eks.amazonaws.com/role-arn" "aks" "azure.workload.identity/client-id" "gke" "iam.gke.io/gcp-service-account" }}
+    {{ include "evenkeel.cloud" $ | get $keys }}: {{ quote . }}
   {{- end }}
 automountServiceAccountToken: false
 {{- range $kind, $granted := $rules }}
