@@ -17,6 +17,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"evenkeel.dev/evenkeel/test/harness"
 )
@@ -30,19 +31,21 @@ var clusters = map[string]string{
 
 // group is one zone of a pool, as the played cloud takes and shows it.
 type group struct {
-	Pool, Zone string
-	Tags       map[string]string
-	Size       int
-	Fault      string
-	Vanish     bool
-	Machines   []struct {
+	Pool, Zone            string
+	Tags                  map[string]string
+	Size                  int
+	Fault                 string
+	Vanish, Spot, Created bool
+	Max                   int
+	MachineType           string
+	Machines              []struct {
 		Name     string
 		Deleting bool
 	}
-	Bought                 int
-	Created                bool
-	MachineType, Inherited string
-	Taints                 []string
+	Missing, Bought, Undrained int
+	FailedAt                   time.Time
+	Inherited                  string
+	Taints                     []string
 }
 
 func scaled(pool, zone, price string) group {
@@ -81,6 +84,9 @@ func (c *cloud) credentials() []string {
 		"GOOGLE_APPLICATION_CREDENTIALS=" + c.write("account.json", account),
 		"AZURE_TOKEN_CREDENTIALS=WorkloadIdentityCredential", "AZURE_FEDERATED_TOKEN_FILE=" + c.write("federated", "made-up"),
 		"AZURE_TENANT_ID=tenant", "AZURE_CLIENT_ID=client", "AZURE_AUTHORITY_HOST=" + c.url,
+		"AWS_EC2_METADATA_DISABLED=true", "AWS_CONFIG_FILE=" + os.DevNull, "AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull, "AWS_PROFILE=",
+		"AWS_ACCESS_KEY_ID=", "AWS_REGION=eu-west-1", "AWS_ENDPOINT_URL=" + c.url, "AWS_ENDPOINT_URL_STS=" + c.url + "/sts",
+		"AWS_CONTAINER_CREDENTIALS_FULL_URI=" + c.url + "/pod-identity",
 	}
 }
 
@@ -113,13 +119,24 @@ func (c *cloud) write(name, text string) string {
 }
 
 func (c *cloud) flags(kubeconfig string) []string {
-	return []string{"--kubeconfig", kubeconfig, "--cloud-provider", c.name, "--cloud-cluster", clusters[c.name], "--cloud-endpoint", c.url}
+	flags := []string{"--kubeconfig", kubeconfig, "--cloud-provider", c.name}
+	switch c.name {
+	case "aws":
+		return append(flags, "--node-group-auto-discovery=asg:tag=k8s.io/cluster-autoscaler/enabled,k8s.io/cluster-autoscaler/shop")
+	case "externalgrpc":
+		return append(flags, "--cloud-config", c.write("grpc.yaml", "address: "+strings.TrimPrefix(c.url, "http://")))
+	}
+	return append(flags, "--cloud-cluster", clusters[c.name], "--cloud-endpoint", c.url)
 }
 
 // services starts the four processes, of which the watcher and the actuator have only the chart's roles.
 func (c *cloud) services(settings ...string) harness.Pipeline {
+	values := "extraArgs.cloud-provider=" + c.name + ",extraArgs.cloud-cluster=shop"
+	if c.name == "externalgrpc" {
+		values += ",externalgrpc.address=server:8086"
+	}
 	roles, err := exec.CommandContext(c.T.Context(), c.Program("helm"), "template", "evenkeel", filepath.Join(harness.Root(), "deploy/helm/evenkeel"),
-		"-n", harness.Namespace, "--show-only", "templates/rbac.yaml", "--set", "extraArgs.cloud-provider="+c.name+",extraArgs.cloud-cluster=shop").Output()
+		"-n", harness.Namespace, "--show-only", "templates/rbac.yaml", "--set", values).Output()
 	c.Must(err)
 	c.Apply(string(roles))
 	start := func(service string, flags ...string) *harness.Process {

@@ -6,15 +6,28 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"evenkeel.dev/evenkeel/test/harness"
 )
 
+// dropPodOn scales web down by the pod on a node.
+func (c *cloud) dropPodOn(pods []corev1.Pod, node string) {
+	for _, pod := range pods {
+		if pod.Spec.NodeName == node {
+			_, err := c.Kube.CoreV1().Pods(pod.Namespace).Patch(c.T.Context(), pod.Name, types.MergePatchType,
+				[]byte(`{"metadata":{"annotations":{"controller.kubernetes.io/pod-deletion-cost":"-1"}}}`), metav1.PatchOptions{})
+			c.Must(err)
+		}
+	}
+	c.Scale("web", len(pods)-1)
+}
+
 // Every list has two items to a page.
 func TestZonesGrowEvenlyFromZeroAndOneChosenMachineGoes(t *testing.T) {
-	for name := range clusters {
+	for _, name := range []string{"aks", "gke", "externalgrpc"} {
 		t.Run(name, func(t *testing.T) {
 			c := play(t, name, scaled("web", "a", "1"), scaled("web", "b", "1"), scaled("web", "c", "1"))
 			c.Create(harness.Deployment("web", 9, "3", harness.Selecting("pool", "web")))
@@ -26,23 +39,16 @@ func TestZonesGrowEvenlyFromZeroAndOneChosenMachineGoes(t *testing.T) {
 			c.waitMachines(map[string]int{"web-a": 3, "web-b": 3, "web-c": 3})
 			before := c.world()["web-b"].Machines
 			c.Must(harness.Equal(len(c.ScaleUps()), 3))
-			pool := map[string]string{"aks": "webc", "gke": "web"}[name]
+			pool := map[string]string{"aks": "webc", "gke": "web", "externalgrpc": "webc"}[name]
 			if said := c.command("explain", "group", pool); !strings.Contains(said, "3, between 0 and 10") {
 				t.Errorf("a pool is not explained by its name:\n%s", said)
 			}
-			if said := c.command("explain", "node", before[2].Name); !regexp.MustCompile(`-(vmss|grp)\b`).MatchString(said) {
+			if said := c.command("explain", "node", before[2].Name); !regexp.MustCompile(`-(vmss|grp)\b|pools/webb`).MatchString(said) {
 				t.Errorf("a machine on the second page has no group:\n%s", said)
 			}
 
 			// The one in the middle is neither the oldest nor the newest, which a cloud would choose.
-			for _, pod := range pods {
-				if pod.Spec.NodeName == before[1].Name {
-					_, err := c.Kube.CoreV1().Pods(pod.Namespace).Patch(t.Context(), pod.Name, types.MergePatchType,
-						[]byte(`{"metadata":{"annotations":{"controller.kubernetes.io/pod-deletion-cost":"-1"}}}`), metav1.PatchOptions{})
-					c.Must(err)
-				}
-			}
-			c.Scale("web", 8)
+			c.dropPodOn(pods, before[1].Name)
 			c.waitMachines(map[string]int{"web-a": 3, "web-b": 2, "web-c": 3})
 			c.Must(harness.Equal(c.world()["web-b"].Machines, slices.Delete(before, 1, 2)))
 			c.WaitOutcome("deletes the machine", func(o harness.Outcome) bool { return o.Node != "" && o.Result == "applied" })
@@ -61,11 +67,12 @@ func TestAStockOutFallsBack(t *testing.T) {
 		"aks":                  {Fault: "ZonalAllocationFailed"},
 		"aks-without-machines": {Fault: "ZonalAllocationFailed", Vanish: true},
 		"gke":                  {Fault: "ZONE_RESOURCE_POOL_EXHAUSTED"},
+		"externalgrpc":         {Fault: "SOLD_OUT"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			cheap := scaled("cheap", "a", "0_1")
 			cheap.Fault, cheap.Vanish = shortage.Fault, shortage.Vanish
-			c := play(t, name[:3], cheap, scaled("dear", "b", "0_9"))
+			c := play(t, strings.Split(name, "-")[0], cheap, scaled("dear", "b", "0_9"))
 			c.services()
 			c.Create(harness.Deployment("web", 2, "3"))
 			c.WaitRunning("web", 2)

@@ -1,6 +1,7 @@
 package clouds_test
 
 import (
+	"flag"
 	"os"
 	"strings"
 	"testing"
@@ -8,14 +9,23 @@ import (
 	"evenkeel.dev/evenkeel/test/harness"
 )
 
-var large = map[string]string{"aks": "Standard_D16s_v5", "gke": "n2-standard-16"}
+var large = map[string]string{"aks": "Standard_D16s_v5", "gke": "n2-standard-16", "aws": "m5.4xlarge"}
+
+var alsoAWS = flag.Bool("also-aws", false, "try creation and prices on AWS too, beyond what its own tests do")
+
+func creators() []string {
+	if *alsoAWS {
+		return []string{"aks", "gke", "aws"}
+	}
+	return []string{"aks", "gke"}
+}
 
 func unpriced(pool, zone string) group {
 	return group{Pool: pool, Zone: zone, Tags: map[string]string{"evenkeel-max": "10"}}
 }
 
 func TestAPodThatFitsNoPoolGetsOneAndLeavesNothing(t *testing.T) {
-	for name := range clusters {
+	for _, name := range creators() {
 		for _, fate := range []string{"lives", "dies at each request"} {
 			t.Run(name+" "+fate, func(t *testing.T) {
 				c := play(t, name, unpriced("web", "a"))
@@ -43,7 +53,7 @@ func TestAPodThatFitsNoPoolGetsOneAndLeavesNothing(t *testing.T) {
 				if len(made) != 1 || made[0].Bought != 1 || made[0].MachineType != large[name] || made[0].Inherited != "of-the-model" {
 					t.Fatalf("the cloud has %+v", made)
 				}
-				c.Must(harness.Equal(strings.Contains(strings.Join(made[0].Taints, ","), "placing"), name == "gke"))
+				c.Must(harness.Equal(strings.Contains(strings.Join(made[0].Taints, ","), "placing"), name != "aks"))
 
 				c.Scale("train", 0)
 				if dies {
@@ -61,8 +71,9 @@ func TestAPodThatFitsNoPoolGetsOneAndLeavesNothing(t *testing.T) {
 func TestPricesComeFromTheCloudAndOutlastItsSilenceAndARestart(t *testing.T) {
 	regions := map[string]string{
 		"aks": "/subscriptions/00000000-0000-0000-0000-000000000001/locations/westeurope", "gke": "projects/shop/locations/europe-west1",
+		"aws": "eu-west-1",
 	}
-	for name := range clusters {
+	for _, name := range creators() {
 		t.Run(name, func(t *testing.T) {
 			c := play(t, name, unpriced("web", "b"))
 			c.Create(harness.Deployment("web", 1, "3"))
