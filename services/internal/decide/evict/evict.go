@@ -3,14 +3,11 @@
 package evict
 
 import (
-	"maps"
-	"slices"
 	"strings"
 	"time"
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/reason"
-	"evenkeel.dev/evenkeel/services/internal/decide/selector"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 )
 
@@ -21,7 +18,7 @@ const stuckAfter = 30 * time.Second
 type Judge struct {
 	cluster    *state.Cluster
 	now        events.Time
-	budgets    map[string][]*events.Budget // by namespace
+	budgets    map[string]*namespaceBudgets
 	covering   map[string][]*events.Budget // by shape
 	allowances map[string]*Allowance       // by name
 	// successors and enlargedShapes keep one copy of each, since a plan tells pods and shapes apart by address.
@@ -31,12 +28,8 @@ type Judge struct {
 
 // NewJudge reads the cluster's settings, budgets, controllers and DaemonSets.
 func NewJudge(c *state.Cluster, now events.Time) *Judge {
-	j := &Judge{cluster: c, now: now, budgets: map[string][]*events.Budget{}, covering: map[string][]*events.Budget{}}
+	j := &Judge{cluster: c, now: now, budgets: budgetsByNamespace(c), covering: map[string][]*events.Budget{}}
 	j.allowances, j.successors, j.enlargedShapes = map[string]*Allowance{}, map[*state.Pod]*state.Pod{}, map[string]*events.Shape{}
-	for _, name := range slices.Sorted(maps.Keys(c.Budgets)) {
-		namespace, _, _ := strings.Cut(name, "/")
-		j.budgets[namespace] = append(j.budgets[namespace], c.Budgets[name])
-	}
 	return j
 }
 
@@ -59,16 +52,12 @@ func (j *Judge) Moves(p *state.Pod) bool {
 
 // Budgets returns the disruption budgets that cover a shape.
 func (j *Judge) Budgets(shape *events.Shape) []*events.Budget {
-	if len(j.budgets[shape.Namespace]) == 0 {
+	if j.budgets[shape.Namespace] == nil {
 		return nil
 	}
 	covering, known := j.covering[shape.ID]
 	if !known {
-		for _, b := range j.budgets[shape.Namespace] {
-			if selector.Matches(b.Selector, shape.Labels) {
-				covering = append(covering, b)
-			}
-		}
+		covering = j.budgets[shape.Namespace].covering(shape)
 		j.covering[shape.ID] = covering
 	}
 	return covering

@@ -27,21 +27,55 @@ type comparison struct {
 	ignored  []events.LabelNote
 }
 
-func (c comparison) alike() bool { return c.sameSize && len(c.apart) == 0 }
+// alike says that a comparison would find the same size and no label apart. It stops at the first such label.
+func alike(rules settings.Balancing, a, b subject) bool {
+	for _, side := range []subject{a, b} {
+		for key := range side.Labels {
+			if differsIn(key, a.Labels, b.Labels) {
+				if code, _ := excuse(rules, key, a, b); code == "" {
+					return false
+				}
+			}
+		}
+	}
+	return sizesAgree(rules, a, b)
+}
+
+// likeness is equal for groups that compare alike with every other: they differ at most in their zone and pool labels.
+func likeness(rules settings.Balancing, s subject) string {
+	labels := maps.Clone(s.Labels)
+	var namesItself []string
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		if slices.Contains(placeLabels, key) && !slices.Contains(rules.Labels, key) {
+			delete(labels, key)
+		} else if s.namesItself(key) {
+			namesItself = append(namesItself, key)
+		}
+	}
+	declared := slices.Sorted(maps.Keys(s.group.Labels))
+	return fmt.Sprintf("%q %q %q %v", labels, namesItself, declared, seen(s.Template)) +
+		fmt.Sprint(s.Capacity, s.Allocatable, s.Overhead, s.group.Capacity)
+}
 
 // similarity forms sets in the order of the groups' IDs. Tolerances are not
 // transitive, so a group joins a set only if it is like every member.
 func similarity(c *state.Cluster, templates []events.Template) ([]events.SimilarSet, []events.NearMiss) {
 	rules := c.Settings.Balancing
-	var sets [][]subject
+	// distinct has one member of each likeness, by set.
+	var sets, distinct [][]subject
+	homes := map[string]int{}
 	for i := range templates {
 		s := subject{&templates[i], c.NodeGroups[templates[i].NodeGroup]}
-		unlike := func(member subject) bool { return !compare(rules, member, s).alike() }
-		if home := slices.IndexFunc(sets, func(set []subject) bool { return !slices.ContainsFunc(set, unlike) }); home >= 0 {
-			sets[home] = append(sets[home], s)
-		} else {
-			sets = append(sets, []subject{s})
+		key := likeness(rules, s)
+		home, known := homes[key]
+		if !known || !alike(rules, s, s) {
+			unlike := func(member subject) bool { return !alike(rules, member, s) }
+			if home = slices.IndexFunc(distinct, func(set []subject) bool { return !slices.ContainsFunc(set, unlike) }); home < 0 {
+				home, sets, distinct = len(sets), append(sets, nil), append(distinct, nil)
+			}
+			homes[key], distinct[home] = home, append(distinct[home], s)
 		}
+		sets[home] = append(sets[home], s)
 	}
 	var similar []events.SimilarSet
 	for _, set := range sets {
@@ -66,19 +100,20 @@ func describeSet(rules settings.Balancing, set []subject) events.SimilarSet {
 // nearMisses pairs each set with the earlier one that it misses by the fewest
 // labels. That names every set with a near miss, without listing every pair.
 func nearMisses(rules settings.Balancing, sets [][]subject) []events.NearMiss {
+	if len(rules.Labels) > 0 {
+		return nil // groups that --balancing-label keeps apart are apart on purpose
+	}
 	var misses []events.NearMiss
-	for i, set := range sets {
-		var nearest events.NearMiss
-		for _, earlier := range sets[:i] {
-			for _, member := range earlier {
-				c := compare(rules, member, set[0])
-				if c.sameSize && len(c.apart) > 0 && sameUse(member, set[0], c) && (nearest.Labels == nil || len(c.apart) < len(nearest.Labels)) {
-					nearest = events.NearMiss{NodeGroups: []string{member.NodeGroup, set[0].NodeGroup}, Labels: c.apart}
-				}
-			}
+	// earlier has the groups of the sets so far by their use, since only those of one use are compared.
+	earlier := map[string][]subject{}
+	for _, set := range sets {
+		nearest := nearestMiss(rules, set[0], earlier[useOf(set[0])])
+		for _, s := range set {
+			use := useOf(s)
+			earlier[use] = append(earlier[use], s)
 		}
-		if nearest.Labels == nil || len(rules.Labels) > 0 {
-			continue // groups that --balancing-label keeps apart are apart on purpose
+		if nearest.Labels == nil {
+			continue
 		}
 		for _, key := range nearest.Labels {
 			nearest.Flags = append(nearest.Flags, "--balancing-ignore-label="+key)
@@ -90,22 +125,34 @@ func nearMisses(rules settings.Balancing, sets [][]subject) []events.NearMiss {
 	return misses
 }
 
-// sameUse says that two groups could serve the same pods. Otherwise their labels
-// differ on purpose, and advice to ignore them would do harm.
-func sameUse(a, b subject, c comparison) bool {
-	platform := slices.Contains(c.apart, corev1.LabelArchStable) || slices.Contains(c.apart, corev1.LabelOSStable)
-	return !platform && Spot(a.Labels) == Spot(b.Labels) && hasTaintsOf(a, b) && hasTaintsOf(b, a)
+func nearestMiss(rules settings.Balancing, s subject, others []subject) (nearest events.NearMiss) {
+	for _, other := range others {
+		c := compare(rules, other, s)
+		platform := slices.Contains(c.apart, corev1.LabelArchStable) || slices.Contains(c.apart, corev1.LabelOSStable)
+		if c.sameSize && len(c.apart) > 0 && !platform && (nearest.Labels == nil || len(c.apart) < len(nearest.Labels)) {
+			nearest = events.NearMiss{NodeGroups: []string{other.NodeGroup, s.NodeGroup}, Labels: c.apart}
+		}
+		if len(nearest.Labels) == 1 {
+			break
+		}
+	}
+	return nearest
 }
 
-func hasTaintsOf(a, b subject) bool {
-	return !slices.ContainsFunc(b.Taints, func(t events.Taint) bool { return !slices.Contains(a.Taints, t) })
+// useOf is equal for groups that could serve the same pods. The labels of others differ on purpose, and advice to ignore them would do harm.
+func useOf(s subject) string {
+	return fmt.Sprintf("%v %q", Spot(s.Labels), slices.Compact(sortedTaints(slices.Clone(s.Taints))))
+}
+
+func sizesAgree(rules settings.Balancing, a, b subject) bool {
+	if len(rules.Labels) > 0 {
+		return slices.ContainsFunc(rules.Labels, func(key string) bool { return has(a.Labels, key) || has(b.Labels, key) })
+	}
+	return sameSize(rules, a, b)
 }
 
 func compare(rules settings.Balancing, a, b subject) comparison {
-	c := comparison{sameSize: sameSize(rules, a, b)}
-	if len(rules.Labels) > 0 {
-		c.sameSize = slices.ContainsFunc(rules.Labels, func(key string) bool { return has(a.Labels, key) || has(b.Labels, key) })
-	}
+	c := comparison{sameSize: sizesAgree(rules, a, b)}
 	if !c.sameSize {
 		return c
 	}
@@ -124,11 +171,15 @@ func has(labels map[string]string, key string) bool {
 	return ok
 }
 
+func differsIn(key string, a, b map[string]string) bool {
+	return a[key] != b[key] || has(a, key) != has(b, key)
+}
+
 func differing(a, b map[string]string) []string {
 	var keys []string
 	for _, side := range []map[string]string{a, b} {
 		for key := range side {
-			if a[key] != b[key] || has(a, key) != has(b, key) {
+			if differsIn(key, a, b) {
 				keys = append(keys, key)
 			}
 		}
