@@ -9,8 +9,9 @@ export RAPID_SEED ?= 1
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
-build: ## Build bin/evenkeel
+build: ## Build bin/evenkeel, and bin/kubectl-evenkeel for kubectl to find
 	go build -o bin/evenkeel ./services/evenkeel
+	ln -sf evenkeel bin/kubectl-evenkeel
 
 demo: ## Scale a simulated cluster; needs only Go, and builds without the clouds' SDKs
 	go build -tags nocloud -o bin/evenkeel ./services/evenkeel

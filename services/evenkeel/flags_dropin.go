@@ -1,6 +1,6 @@
 package main
 
-//go:generate go test -run TestTheFlagsPageIsCurrent -update
+//go:generate go test -run FlagsPageIsCurrent|ChartKnowsEveryFlag -update
 
 import (
 	"log/slog"
@@ -14,6 +14,9 @@ import (
 // declareDropIn adds the flags of Cluster Autoscaler that evenkeel does not honour.
 func declareDropIn(cmd *cobra.Command) {
 	dropin.Declare(cmd.Flags())
+	if check := cmd.Args; check != nil {
+		cmd.Args = func(cmd *cobra.Command, args []string) error { return check(cmd, dropin.WithoutProgram(args)) }
+	}
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error { return dropin.Check(cmd.Flags(), slog.Default()) }
 }
 

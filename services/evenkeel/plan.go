@@ -31,13 +31,14 @@ delays count as passed. It exits with 0 whenever it made a plan.`,
   evenkeel plan -f cluster.json -o json
   evenkeel plan -f dumps/ --autoscaling-profile optimize-utilization
   evenkeel plan --add app.yaml
-  helm template ./chart | evenkeel plan --add -
+  helm template ./chart | evenkeel plan --add - -n shop
   evenkeel plan --node-group-label example.com/pool`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	p.source.declare(cmd)
 	cmd.Flags().StringArrayVar(&p.add, "add", nil, "manifests of workloads; show the nodes and the price that they would add (repeatable)")
+	cmd.Flags().StringVarP(&p.namespace, "pod-namespace", "n", "", "namespace of the added objects that name none; else default")
 	output := declareOutput(cmd)
 	declareRestOfRun(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -51,8 +52,9 @@ delays count as passed. It exits with 0 whenever it made a plan.`,
 }
 
 type planFlags struct {
-	source sourceFlags
-	add    []string
+	source    sourceFlags
+	add       []string
+	namespace string
 }
 
 // planned is the output of the command.
@@ -68,6 +70,9 @@ func (p *planFlags) plan(cmd *cobra.Command, progress *report.Progress) (result 
 		return result, errors.New("-f and --add cannot both read stdin")
 	}
 	added, err := source.Manifests(p.add, cmd.InOrStdin())
+	if err == nil && p.namespace != "" {
+		err = whatif.InNamespace(added.Objects, p.namespace)
+	}
 	if err != nil {
 		return result, fmt.Errorf("--add: %w", err)
 	}
@@ -103,10 +108,11 @@ func planTable(page *report.Page, p planned) {
 	for id, g := range p.state.NodeGroups {
 		sizes[id] = report.Group{Zone: cmp.Or(zones[id], g.Zone), Size: g.Target}
 	}
-	page.Plan(p.Plan, sizes)
 	if p.WhatIf != nil {
 		p.WhatIf.Write(page)
+		page.Heading(report.Neutral, "The whole plan, with what is added, follows")
 	}
+	page.Plan(p.Plan, sizes)
 	if p.Read != nil {
 		page.Heading(report.Neutral, "%s", p.Read)
 	}

@@ -15,19 +15,24 @@ import (
 func newRoot() *cobra.Command {
 	var logging logFlags
 	root := &cobra.Command{
-		Use:               "evenkeel",
-		Short:             "An autoscaler for Kubernetes that keeps zones level and explains every decision",
+		Use:   "evenkeel",
+		Short: "An autoscaler for Kubernetes that keeps zones level and explains every decision",
+		Example: `  evenkeel plan                    # what would it do now?
+  evenkeel explain pod shop/web    # why is a pod pending?
+  evenkeel run --dry-run           # decide beside your autoscaler`,
 		SilenceUsage:      true,
 		SilenceErrors:     true,
 		PersistentPreRunE: logging.install,
 	}
 	root.Version = release()
 	logging.declare(root.PersistentFlags())
-	root.AddCommand(newDemo(), newSandbox())
-	root.AddCommand(newProportional(), newSubsets())
-	root.AddCommand(newRun(), newWatcher(), newGrouper(), newPlanner(), newActuator())
-	root.AddCommand(newAudit(), newRecord(), newReplay(), newRepair())
-	root.AddCommand(newPlan(), newExplain(), newCatalogue(), newStatus(), newVersion())
+	addCommands(root, "Look at a cluster, and change nothing", newPlan(), newExplain(), newCatalogue())
+	addCommands(root, "Scale a cluster", newRun(), newConvertValues())
+	addCommands(root, "See what happened", newAudit(), newStatus(), newRecord(), newReplay())
+	addCommands(root, "Try it without a cloud", newDemo(), newSandbox())
+	addCommands(root, "Run one service", newWatcher(), newGrouper(), newPlanner(), newActuator(), newProportional(), newSubsets())
+	root.AddCommand(newRepair(), newVersion())
+	groupFlagsInHelp(root)
 	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		return pflag.NormalizedName(strings.ReplaceAll(name, "_", "-"))
 	})

@@ -15,6 +15,11 @@ clusterName: default
 #   balancing-ignore-label: [team, rack]
 extraArgs: {}
 
+# For extraArgs.expander: priority. Patterns of group names by priority, the highest first.
+# A ConfigMap that another release has made for this is left as it is.
+#   50: [".*spot.*"]
+expanderPriorities: {}
+
 # Environment of every service, such as CAPI_GROUP or OTEL_EXPORTER_OTLP_ENDPOINT.
 extraEnv: {}
 
@@ -133,3 +138,4 @@ nodeSelector: {}
 tolerations: []
 affinity: {}
 podAnnotations: {}
+podLabels: {}

@@ -9,13 +9,16 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 )
 
-// Config loads the given kubeconfig or, if that is empty, $KUBECONFIG, then
+// Config is ConfigIn for the current context.
+func Config(kubeconfig string) (*rest.Config, error) { return ConfigIn(kubeconfig, "") }
+
+// ConfigIn loads a context of the given kubeconfig or, if that is empty, of $KUBECONFIG, then
 // ~/.kube/config, then the pod's service account. Its clients follow changes to the credentials.
 //
 // Requests are not throttled here, so that none ever queues ahead of a resize:
 // callers bound their own parallelism, and the API server has its own fairness.
-func Config(kubeconfig string) (*rest.Config, error) {
-	first, context, err := loadConfig(kubeconfig, "")
+func ConfigIn(kubeconfig, named string) (*rest.Config, error) {
+	first, context, err := loadConfig(kubeconfig, named, "")
 	if err != nil {
 		return nil, err
 	}
@@ -29,7 +32,7 @@ func Config(kubeconfig string) (*rest.Config, error) {
 	}
 	// A switch of kubectl's context must not change whose credentials are used.
 	loadAgain := func() (*rest.Config, error) {
-		config, _, err := loadConfig(kubeconfig, context)
+		config, _, err := loadConfig(kubeconfig, named, context)
 		return config, err
 	}
 	return &rest.Config{
@@ -38,8 +41,9 @@ func Config(kubeconfig string) (*rest.Config, error) {
 	}, nil
 }
 
-// loadConfig reads the named context, or the current one if the file has no such. It returns which that was.
-func loadConfig(kubeconfig, context string) (*rest.Config, string, error) {
+// loadConfig reads the named context; without a name the earlier one, if the file still has it, or else the current one.
+// It returns which that was.
+func loadConfig(kubeconfig, named, earlier string) (*rest.Config, string, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = kubeconfig
 	rules.MigrationRules = nil // loading must not write to the home folder
@@ -48,8 +52,14 @@ func loadConfig(kubeconfig, context string) (*rest.Config, string, error) {
 	if err != nil {
 		return nil, "", fmt.Errorf("load kubeconfig: %w", err)
 	}
-	if file.Contexts[context] == nil {
-		context = file.CurrentContext
+	context := file.CurrentContext
+	switch {
+	case named != "" && file.Contexts[named] == nil:
+		return nil, "", fmt.Errorf("the kubeconfig has no context %q; 'kubectl config get-contexts' lists them", named)
+	case named != "":
+		context = named
+	case file.Contexts[earlier] != nil:
+		context = earlier
 	}
 	overrides := &clientcmd.ConfigOverrides{CurrentContext: context}
 	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides).ClientConfig()

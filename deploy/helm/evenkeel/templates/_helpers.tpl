@@ -131,3 +131,8 @@ spec:
   selector:
     matchLabels: {{- include "evenkeel.selector" . | nindent 6 }}
 {{- end }}
+
+{{/* A pod's labels, given (list $ "component"). The user's cannot replace those that select it. */}}
+{{- define "evenkeel.podLabels" -}}
+{{ merge (include "evenkeel.selector" . | fromYaml) ((first .).Values.podLabels | default dict) | toYaml }}
+{{- end }}

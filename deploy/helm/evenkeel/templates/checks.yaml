@@ -8,6 +8,9 @@
   {{- $flag := regexReplaceAll "_[0-9]+$" $key "" | replace "_" "-" }}
   {{- with get $owned $flag }}{{ fail (printf "extraArgs.%s: set %s instead" $key .) }}{{ end }}
   {{- if regexMatch "^(address|cloud-ledger|nats-(port|inbox-prefix|creds|tls-.*))$" $flag }}{{ fail (printf "extraArgs.%s: the chart decides this flag" $key) }}{{ end }}
+  {{- if not (has $flag ($.Files.Lines "files/flags.txt")) }}
+    {{- fail (printf "extraArgs.%s: there is no such flag; 'evenkeel run --help' lists them" $key) }}
+  {{- end }}
   {{- if eq $flag "node-group-auto-discovery" }}{{ $discovers = true }}{{ end }}
   {{- if eq $flag "nodes" }}{{ $lists = true }}{{ end }}
 {{- end }}

@@ -48,7 +48,7 @@ spec:
     matchLabels: {{- include "evenkeel.selector" $this | nindent 6 }}
   template:
     metadata:
-      labels: {{- include "evenkeel.selector" $this | nindent 8 }}
+      labels: {{- include "evenkeel.podLabels" $this | nindent 8 }}
         {{- if and (eq (include "evenkeel.cloud" $) "aks") (include "evenkeel.identity" $this) }}
         azure.workload.identity/use: "true"
         {{- end }}

@@ -80,7 +80,7 @@ spec:
     matchLabels: {{- include "evenkeel.selector" $this | nindent 6 }}
   template:
     metadata:
-      labels: {{- include "evenkeel.selector" $this | nindent 8 }}
+      labels: {{- include "evenkeel.podLabels" $this | nindent 8 }}
       annotations: {{- toYaml $annotations | nindent 8 }}
     spec:
       {{- include "evenkeel.podSpec" $this | nindent 6 }}

@@ -4,6 +4,7 @@ package dropin
 import (
 	"fmt"
 	"log/slog"
+	"path"
 	"slices"
 	"strings"
 
@@ -22,6 +23,16 @@ func (r Row) Names() []string {
 	return slices.Sorted(strings.FieldsSeq(r.Bools + " " + r.Values))
 }
 
+// Why returns the reason of the row that has a flag, if any has.
+func Why(rows []Row, name string) string {
+	for _, row := range rows {
+		if slices.Contains(row.Names(), name) {
+			return row.Why
+		}
+	}
+	return ""
+}
+
 // Declare adds the flags that are not honoured, and leaves them out of the help.
 func Declare(command *pflag.FlagSet) {
 	f := pflag.NewFlagSet("dropin", pflag.ContinueOnError)
@@ -35,6 +46,14 @@ func Declare(command *pflag.FlagSet) {
 	}
 	f.VisitAll(func(flag *pflag.Flag) { flag.Hidden = true })
 	command.AddFlagSet(f)
+}
+
+// WithoutProgram drops Cluster Autoscaler's own name from the front of pasted arguments.
+func WithoutProgram(args []string) []string {
+	if len(args) > 0 && path.Base(args[0]) == "cluster-autoscaler" {
+		return args[1:]
+	}
+	return args
 }
 
 // Check logs the given flags that have no effect, and returns one error for all that are refused.

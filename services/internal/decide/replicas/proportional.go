@@ -23,6 +23,10 @@ type Size struct {
 	Millicores int64
 }
 
+func (s Size) String() string {
+	return reason.Count(s.Nodes, "node") + " with " + reason.Count(s.cores(), "core")
+}
+
 // cores rounds the total up, not each node.
 func (s Size) cores() int { return int((s.Millicores + 999) / 1000) }
 
@@ -95,7 +99,7 @@ func (l *linear) replicas(size Size) (float64, events.Reason) {
 		term(size.cores(), l.CoresPerReplica, l.ReplicasPerCore),
 		term(size.Nodes, l.NodesPerReplica, l.ReplicasPerNode),
 	)
-	why := reason.Because(reason.Linear, "%d nodes with %d cores call for %.0f replicas", size.Nodes, size.cores(), count)
+	why := reason.Because(reason.Linear, "for %s, the rule gives %.0f", size, count)
 	if bound := float64(l.Max); l.Max != 0 && count > bound {
 		count = bound
 		why.Message += fmt.Sprintf(", cut to the max of %d", l.Max)
@@ -141,8 +145,7 @@ func (l *ladder) replicas(size Size) (float64, events.Reason) {
 		l.NodesToReplicas.at(size.Nodes),
 		l.CoresPerNodeToReplicas.at(size.coresPerNode()),
 	)
-	return float64(count), reason.Because(reason.Ladder, "%d nodes with %d cores, %d to a node, reach the step of %d replicas",
-		size.Nodes, size.cores(), size.coresPerNode(), count)
+	return float64(count), reason.Because(reason.Ladder, "for %s, %d to a node, the ladder gives %d", size, size.coresPerNode(), count)
 }
 
 // rungs are pairs of a threshold and a replica count.

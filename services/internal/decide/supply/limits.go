@@ -123,7 +123,7 @@ func newClusterLimit(inv *inventory.Inventory, flag string, bounds settings.Rang
 func limitsOf(g *inventory.Group, mostPerPlan int, limits []clusterLimit) Draws {
 	own := &Limit{int64(g.Max - g.From), reason.Because(reason.AtMaximum, "the group is at its maximum of %d", g.Max)}
 	if most := int64(mostPerPlan); most > 0 && most < own.Left {
-		own = &Limit{most, reason.Because(reason.ClusterLimit, "--max-nodes-per-scaleup allows %d nodes in one plan", most)}
+		own = &Limit{most, reason.Because(reason.ClusterLimit, "--max-nodes-per-scaleup allows %s in one plan", reason.Count(int(most), "node"))}
 	}
 	draws := Draws{{own, 1}}
 	for _, l := range limits {

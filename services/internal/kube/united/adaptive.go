@@ -93,7 +93,7 @@ func (d *decider) findStuck(m *member) (stuck []*Pod, why string) {
 // assess fills in what the adaptive strategies need to know of a subset.
 func (d *decider) assess(m *member) {
 	stuck, why := d.findStuck(m)
-	why = fmt.Sprintf("%d pods are stuck: %s", len(stuck), why)
+	why = fmt.Sprintf("%s cannot be scheduled: %s", reason.Count(len(stuck), "pod"), why)
 	if d.Spec.strategy() == replicas.Reserving {
 		d.reserve(m, stuck, why)
 		return

@@ -225,7 +225,7 @@ func (d *decider) explain() {
 		change.Reasons = append(change.Reasons, reason.Because(reason.Allocated, "no subset accounts for %s %s, so it goes", w.Kind.Name, w.Name))
 	}
 	total := d.Spec.total()
-	summary := reason.Because(reason.Allocated, "%d replicas are shared as %s", total, strings.Join(shares, ", "))
+	summary := reason.Because(reason.Allocated, "the total of %d is shared as %s", total, strings.Join(shares, ", "))
 	change.Reasons = slices.Insert(change.Reasons, 0, summary)
 	if change.To < total {
 		d.out.Problem = fmt.Sprintf("every subset has a fixed count, and they add up to %d of %d replicas: %d will not run",

@@ -9,6 +9,7 @@ import (
 
 	"evenkeel.dev/evenkeel/pkg/bus"
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/present/owner"
 	"evenkeel.dev/evenkeel/services/internal/present/report"
 )
 
@@ -45,7 +46,7 @@ func (f Filter) orders(plan *events.Plan) (orders []order) {
 		}
 	}
 	for _, create := range plan.CreateGroups {
-		if f.matches(create.NodeGroup, "", withParents(owners[create.NodeGroup]...)...) {
+		if f.matches(create.NodeGroup, "", owner.WithParents(owners[create.NodeGroup]...)...) {
 			orders = append(orders, order{create.Order, "create", create.NodeGroup, "of " + report.MachineOf(create), create.Reasons, 0})
 		}
 	}
@@ -55,12 +56,12 @@ func (f Filter) orders(plan *events.Plan) (orders []order) {
 		}
 	}
 	for _, up := range plan.ScaleUp {
-		if f.matches(up.NodeGroup, "", withParents(owners[up.NodeGroup]...)...) {
+		if f.matches(up.NodeGroup, "", owner.WithParents(owners[up.NodeGroup]...)...) {
 			orders = append(orders, order{up.Order, "grow", up.NodeGroup, report.Change(up.From, up.To), up.Reasons, up.Price})
 		}
 	}
 	for _, down := range plan.ScaleDown {
-		if f.matches(down.NodeGroup, down.Node, podsAndWorkloads(down.Evictions)...) {
+		if f.matches(down.NodeGroup, down.Node, owner.PodsAndWorkloads(down.Evictions)...) {
 			orders = append(orders, order{down.Order, "remove", down.Node, "of " + down.NodeGroup, down.Reasons, -down.Saving})
 		}
 	}
@@ -75,7 +76,7 @@ func (f Filter) orders(plan *events.Plan) (orders []order) {
 // conditions returns what a plan says that is no order: pods without a node, and why the chosen node stays.
 func (f Filter) conditions(plan *events.Plan) (conditions []order) {
 	for _, u := range plan.Unplaced {
-		if f.matches(f.Group, "", withParents(u.Owner)...) &&
+		if f.matches(f.Group, "", owner.WithParents(u.Owner)...) &&
 			(f.Group == "" || slices.ContainsFunc(u.Reasons, func(r events.Reason) bool { return named(f.Group, r.NodeGroup) })) {
 			conditions = append(conditions, order{"", "no node for", u.Owner, report.Count(u.Count, "pod"), u.Reasons, 0})
 		}
@@ -105,7 +106,7 @@ func (a *auditor) plan(m bus.Message, plan *events.Plan) error {
 	for _, p := range plan.Placements {
 		// A burst has hundreds, so they are listed only when asked for.
 		asked := a.Options.All || a.Filter.Node != "" || a.Filter.Workload != ""
-		if asked && a.Filter.matches("", p.Node, podsAndWorkloads(slices.Concat(p.Pods, p.Withdrawn))...) {
+		if asked && a.Filter.matches("", p.Node, owner.PodsAndWorkloads(slices.Concat(p.Pods, p.Withdrawn))...) {
 			orders = append(orders, order{"", "steer to", p.Node, report.Placement(p), nil, 0})
 		}
 	}

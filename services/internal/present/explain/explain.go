@@ -72,6 +72,9 @@ type Step struct {
 func Ask(s *state.State, now events.Time, q Question) (*Answer, error) {
 	name, err := resolve(s, q)
 	if err != nil {
+		if listed := listWorkload(s, now, q); listed != nil {
+			return listed, nil
+		}
 		return nil, err
 	}
 	a := &Answer{Kind: q.Kind, Name: name, Time: now, TimersPassed: q.TimersPassed}

@@ -38,7 +38,7 @@ func (a *Answer) pod(q *plan.Inquiry, pod *state.Pod) {
 func (a *Answer) boundPod(q *plan.Inquiry, pod *state.Pod) {
 	holds := q.Holds(pod)
 	if len(holds) == 0 {
-		a.say("is on node %s, and does not forbid its removal", pod.Node)
+		a.say("is on node %s, and may be evicted when that node is removed", pod.Node)
 	} else {
 		a.say("is on node %s, and keeps it from being removed", pod.Node)
 	}

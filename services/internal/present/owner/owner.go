@@ -1,4 +1,5 @@
-package audit
+// Package owner finds the workloads that a pod or its controller belongs to.
+package owner
 
 import (
 	"slices"
@@ -7,11 +8,11 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/kube/united"
 )
 
-// withParents adds the workloads behind pods' controllers, going by their names.
-func withParents(owners ...string) []string {
+// WithParents adds the workloads behind pods' controllers, going by their names.
+func WithParents(owners ...string) []string {
 	all := slices.Clone(owners)
-	for _, owner := range owners {
-		kind, name, _ := strings.Cut(owner, "/")
+	for _, id := range owners {
+		kind, name, _ := strings.Cut(id, "/")
 		switch stem := withoutSuffix(name); {
 		case kind == "ReplicaSet":
 			name = stem
@@ -27,12 +28,12 @@ func withParents(owners ...string) []string {
 	return all
 }
 
-// podsAndWorkloads adds what each pod's controller would be called, since a plan lists evictions by pod alone.
-func podsAndWorkloads(pods []string) (all []string) {
+// PodsAndWorkloads adds what each pod's controller would be called, since a plan lists evictions by pod alone.
+func PodsAndWorkloads(pods []string) (all []string) {
 	for _, pod := range pods {
-		owner := withoutSuffix(pod)
+		stem := withoutSuffix(pod)
 		all = append(all, "Pod/"+pod)
-		all = append(all, withParents("StatefulSet/"+owner, "Job/"+owner, "ReplicaSet/"+owner)...)
+		all = append(all, WithParents("StatefulSet/"+stem, "Job/"+stem, "ReplicaSet/"+stem)...)
 	}
 	return all
 }
