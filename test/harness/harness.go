@@ -69,6 +69,8 @@ func Discard() {
 // The control plane starts with the first test that needs it.
 func Main(m *testing.M, controllers ...string) {
 	shared.controllers = controllers
+	// No program under test may ask the machine's metadata service for a region or credentials.
+	_ = os.Setenv("AWS_EC2_METADATA_DISABLED", "true") // the name is valid
 	code := m.Run()
 	Discard()
 	idle.stop()
