@@ -112,7 +112,7 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                   properties:
                     optimizeRulePriority:
-                      description: Move pods back to a better tier once it has stock.
+                      description: Move pods back to a better tier once it has stock. Left out, it follows --return-to-better-tier.
                       type: boolean
                     ensureAllDaemonSetPodsRunning: {type: boolean, description: Not acted on.}
                 nodePoolAutoCreation:

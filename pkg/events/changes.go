@@ -5,6 +5,7 @@ type Changes struct {
 	Settings       *Settings       `json:"settings,omitempty"`
 	Pause          *Pause          `json:"pause,omitempty"`
 	Priorities     *Priorities     `json:"priorities,omitempty"`
+	NodeBudgets    *NodeBudgets    `json:"nodeBudgets,omitempty"`
 	Shapes         []Shape         `json:"shapes,omitempty"` // no later than their first pod
 	Pods           []Pod           `json:"pods,omitempty"`
 	Nodes          []Node          `json:"nodes,omitempty"`
@@ -12,6 +13,7 @@ type Changes struct {
 	Machines       []Machine       `json:"machines,omitempty"`
 	DaemonSets     []DaemonSet     `json:"daemonSets,omitempty"`
 	Controllers    []Controller    `json:"controllers,omitempty"`
+	Deployments    []Deployment    `json:"deployments,omitempty"`
 	Namespaces     []Namespace     `json:"namespaces,omitempty"`
 	LimitRanges    []LimitRange    `json:"limitRanges,omitempty"`
 	ResourceSlices []ResourceSlice `json:"resourceSlices,omitempty"`

@@ -19,6 +19,8 @@ type Controller struct {
 	Requests Resources `json:"requests,omitempty"`
 	// ReplacesAfterEnd says that it makes a deleted pod's successor only once that pod has ended.
 	ReplacesAfterEnd bool `json:"replacesAfterEnd,omitempty"`
+	// Deployment names the one that controls a ReplicaSet.
+	Deployment string `json:"deployment,omitempty"`
 	// FirstOrdinal is a StatefulSet's.
 	FirstOrdinal int `json:"firstOrdinal,omitempty"`
 	// Retries is set for a Job that counts an eviction as a failure.
@@ -48,6 +50,8 @@ type Budget struct {
 	Allowed int `json:"allowed"`
 	// AllowsUnready says that a pod which is not Ready may be evicted now, and counts for nothing.
 	AllowsUnready bool `json:"allowsUnready,omitempty"`
+	// AllowsSurge says that one more Ready pod would allow an eviction, and that the budget is not written to forbid them all.
+	AllowsSurge bool `json:"allowsSurge,omitempty"`
 }
 
 // LimitRange gives requests to the containers of a namespace that state none.

@@ -29,6 +29,16 @@ type Node struct {
 	NotReadySince Time `json:"notReadySince,omitempty"`
 	// Pinned is the annotation that forbids removing the node, if it has one.
 	Pinned string `json:"pinned,omitempty"`
+	// Conditions are those but Ready that report a fault.
+	Conditions []Condition `json:"conditions,omitempty"`
+	// Notice is what its taints or conditions announce.
+	Notice *Notice `json:"notice,omitempty"`
+}
+
+// Condition is a condition of a node, and since when it has held.
+type Condition struct {
+	Type  string `json:"type"`
+	Since Time   `json:"since,omitempty"`
 }
 
 // Taint is Kubernetes' taint.
@@ -117,6 +127,8 @@ type Machine struct {
 	Outdated   bool   `json:"outdated,omitempty"` // made from an earlier revision
 	// Fixed says that the provider cannot delete this machine by name.
 	Fixed bool `json:"fixed,omitempty"`
+	// Repaired says that a MachineHealthCheck, or the cloud, repairs the machine if its node stays unready.
+	Repaired bool `json:"repaired,omitempty"`
 	// Notice is set once the cloud has said that it will take the machine away, or stop it.
 	Notice *Notice `json:"notice,omitempty"`
 	// Failure is the provider's word on why the machine will not come up.

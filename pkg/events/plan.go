@@ -19,6 +19,8 @@ type Plan struct {
 	Release      []Release     `json:"release,omitempty"`
 	CreateGroups []CreateGroup `json:"createGroups,omitempty"`
 	DeleteGroups []DeleteGroup `json:"deleteGroups,omitempty"`
+	// Disruptions are all that are under way, and those that this plan begins.
+	Disruptions []Disruption `json:"disruptions,omitempty"`
 	// Placements are in the order in which their nodes should open.
 	Placements []Placement `json:"placements,omitempty"`
 	// AddedPrice and RemovedPrice add up the hourly prices that are known.
@@ -28,7 +30,7 @@ type Plan struct {
 	Unplaced []Unplaced `json:"unplaced"`
 	// Awaiting are pending pods whose nodes are on their way, or ordered by this plan.
 	Awaiting []Demand `json:"awaiting,omitempty"`
-	// Unneeded are the nodes that will go once their timers end.
+	// Unneeded are the nodes that will go once their timers end, or their replacements are ready.
 	Unneeded []string  `json:"unneeded,omitempty"`
 	Staying  []Staying `json:"staying,omitempty"`
 	// StayingCount counts Staying before an event cut it.
@@ -90,9 +92,17 @@ type ScaleDown struct {
 	// needs a new home stops the drain, so this list is never cut.
 	Evictions []string `json:"evictions,omitempty"`
 	// Ahead are rounds of Evictions that go before the rest, so that large pods find room
-	// first. A round begins once all of the plan's drains have ended the one before.
-	Ahead   []Round  `json:"ahead,omitempty"`
-	Saving  float64  `json:"hourlySaving,omitempty"`
+	// first. A round begins once all of the disruption's drains have ended the one before.
+	Ahead []Round `json:"ahead,omitempty"`
+	// Surge are those of Evictions whose successors start first.
+	Surge []Surge `json:"surge,omitempty"`
+	// Disruption is the ID of the one that the node is in.
+	Disruption string `json:"disruption,omitempty"`
+	// Deadline is when the cloud stops a node that has a notice. QuietAt is when quiet hours begin, and call the drain off.
+	Deadline Time    `json:"deadline,omitempty"`
+	QuietAt  Time    `json:"quietAt,omitempty"`
+	Saving   float64 `json:"hourlySaving,omitempty"`
+	// Reasons begin with the cause.
 	Reasons []Reason `json:"reasons"`
 }
 
@@ -190,6 +200,8 @@ type Outcome struct {
 	Message   string `json:"message,omitempty"`
 	// Pod is set if a drain failed because this pod could not be evicted, or did not end.
 	Pod string `json:"pod,omitempty"`
+	// Code is a reason code, if the planner has something to learn from the outcome.
+	Code string `json:"code,omitempty"`
 }
 
 // Result is how an order ended, or for Evicting how far it has come.

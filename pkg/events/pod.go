@@ -28,6 +28,8 @@ type Pod struct {
 	// Unstarted says that a bound pod's phase is still Pending, and Unready that a running pod is not Ready.
 	Unstarted bool `json:"unstarted,omitempty"`
 	Unready   bool `json:"unready,omitempty"`
+	// Superseded says that Owner has let go of the pod, and started its successor.
+	Superseded bool `json:"superseded,omitempty"`
 	// SizedByAdmission says that its successor will have its requests, whatever its controller's template says.
 	SizedByAdmission bool `json:"sizedByAdmission,omitempty"`
 	// IndexFailures counts the earlier failures of its index in a Job.

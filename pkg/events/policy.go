@@ -31,6 +31,8 @@ type ComputeClass struct {
 	Rules           []ClassRule `json:"rules,omitempty"`
 	ScaleUpAnyway   bool        `json:"scaleUpAnyway,omitempty"`
 	ActiveMigration bool        `json:"activeMigration,omitempty"`
+	// NoMigration says that activeMigration is turned off, and not just left out.
+	NoMigration bool `json:"noMigration,omitempty"`
 	// AutoCreation lets groups be created for its pods.
 	AutoCreation bool `json:"autoCreation,omitempty"`
 	// Options come from autoscalingPolicy, and yield to a group's own.

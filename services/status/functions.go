@@ -20,6 +20,7 @@ var functions = template.FuncMap{
 	"timeless":    explain.Timeless,
 	"meaning":     explain.Meaning,
 	"remedy":      explain.Remedy,
+	"deadline":    report.Deadline,
 	"remedies":    remedies,
 	"kinds":       func() []string { return explain.Kinds },
 	"words":       strings.Fields,

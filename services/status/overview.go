@@ -40,6 +40,7 @@ type overview struct {
 	// Causes leave out Unremarkable nodes, which are busy or in no group, and Unlisted ones, which the plan cut.
 	Causes                 []cause
 	Unremarkable, Unlisted int
+	Disruptions            []events.Disruption
 	Timeline               []order // the newest first
 }
 
@@ -95,6 +96,7 @@ func describe(s *state.State, p past, now events.Time) *overview {
 	o.notice(s, last, now)
 	o.pending(s, last)
 	o.staying(s, p.whole)
+	o.Disruptions = last.Disruptions[:min(len(last.Disruptions), mostTimeline)]
 	o.Timeline = slices.Clone(p.orders[max(len(p.orders)-mostTimeline, 0):])
 	slices.Reverse(o.Timeline)
 	return o

@@ -159,6 +159,9 @@ func fitInventory(inventory provider.Inventory) provider.Inventory {
 	for i := range machines {
 		m := &machines[i]
 		m.Failure, m.ProviderID, m.Node = shorten(m.Failure), shorten(m.ProviderID), shorten(m.Node)
+		if m.Notice != nil {
+			m.Notice = &events.Notice{Kind: m.Notice.Kind, Deadline: m.Notice.Deadline, Message: shorten(m.Notice.Message)}
+		}
 	}
 	for i := range problems {
 		problems[i].Message = shorten(problems[i].Message)

@@ -96,13 +96,13 @@ func (w *watcher) run(ctx context.Context, config Config, log *service.Log) erro
 func (w *watcher) followProvider(ctx context.Context, source provider.Source, inventoried chan struct{}) error {
 	store := w.mirror.newStore()
 	err := source.Watch(ctx, func(inventory provider.Inventory) {
-		failed := map[events.Ref]bool{}
+		urgent := map[events.Ref]bool{}
 		for _, m := range inventory.Machines {
-			if m.Failure != "" {
-				failed[events.Ref{Field: state.FieldMachines, Key: m.ID}] = true
+			if m.Failure != "" || m.Notice != nil {
+				urgent[events.Ref{Field: state.FieldMachines, Key: m.ID}] = true
 			}
 		}
-		store.replaceFacts(kube.InventoryFacts(fitInventory(inventory)), failed)
+		store.replaceFacts(kube.InventoryFacts(fitInventory(inventory)), urgent)
 		async.Signal(inventoried)
 	})
 	if err != nil {

@@ -21,8 +21,8 @@ type classSpec struct {
 	} `json:"priorityDefaults"`
 	WhenUnsatisfiable string `json:"whenUnsatisfiable"`
 	ActiveMigration   struct {
-		OptimizeRulePriority          bool `json:"optimizeRulePriority"`
-		EnsureAllDaemonSetPodsRunning bool `json:"ensureAllDaemonSetPodsRunning"` // honoured only when false
+		OptimizeRulePriority          *bool `json:"optimizeRulePriority"`
+		EnsureAllDaemonSetPodsRunning bool  `json:"ensureAllDaemonSetPodsRunning"` // honoured only when false
 	} `json:"activeMigration"`
 	NodePoolAutoCreation struct {
 		Enabled bool `json:"enabled"`
@@ -74,8 +74,10 @@ func computeClass(object, name string, spec *classSpec, r *review) events.Comput
 	spec.PriorityDefaults.Location.check("spec.priorityDefaults.location", r)
 	class := events.ComputeClass{
 		Object: object, Name: name, ScaleUpAnyway: spec.WhenUnsatisfiable == "ScaleUpAnyway",
-		ActiveMigration: spec.ActiveMigration.OptimizeRulePriority, Options: spec.options(r),
-		AutoCreation: spec.NodePoolAutoCreation.Enabled,
+		Options: spec.options(r), AutoCreation: spec.NodePoolAutoCreation.Enabled,
+	}
+	if migrates := spec.ActiveMigration.OptimizeRulePriority; migrates != nil {
+		class.ActiveMigration, class.NoMigration = *migrates, !*migrates
 	}
 	for i, tier := range tiersOf(spec.Priorities, r) {
 		spec.Priorities[i].check(fmt.Sprintf("spec.priorities[%d]", i), r)

@@ -38,13 +38,23 @@ func convertPause(c *corev1.ConfigMap) Converted {
 			faults = append(faults, fmt.Sprintf("data.%s is neither pauseScaleUp nor pauseScaleDown", key))
 		}
 	}
-	if len(faults) == 0 {
-		return Converted{Facts: factsOf(state.Pause, pause)}
+	misspelt := len(faults) > 0
+	if misspelt {
+		pause.ScaleDown, faults = true, append(faults, "scale-down is paused")
 	}
-	pause.ScaleDown = true
-	message := strings.Join(faults, "; ") + "; scale-down is paused"
-	problem := events.Problem{Object: "ConfigMap/" + nameOf(c), Message: message, StopsScaleDown: true}
-	return Converted{Facts: append(factsOf(state.Pause, pause), ProblemFact(problem))}
+	facts := factsOf(state.Pause, pause)
+	budgets, err := NodeBudgets(c.Data)
+	if len(budgets.Budgets) > 0 {
+		facts = append(facts, factsOf(state.NodeBudgets, budgets)...)
+	}
+	if err != nil {
+		faults = append(faults, err.Error())
+	}
+	if len(faults) > 0 {
+		problem := events.Problem{Object: "ConfigMap/" + nameOf(c), Message: strings.Join(faults, "; "), StopsScaleDown: misspelt}
+		facts = append(facts, ProblemFact(problem))
+	}
+	return Converted{Facts: facts}
 }
 
 func convertPriorities(c *corev1.ConfigMap) Converted {

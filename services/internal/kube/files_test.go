@@ -89,7 +89,8 @@ func TestNodes(t *testing.T) {
 		Name: "one", Machine: "ns/m", Labels: map[string]string{"team": "a", "os": "linux"}, Capacity: size, Allocatable: size,
 		Taints:  []events.Taint{{Key: "virtual-kubelet.io/provider", Effect: "NoSchedule"}},
 		Tracked: true, HandLabels: []string{"team"}, HandTaints: true, Ready: true, Impaired: true, Virtual: true,
-		Pinned: "karpenter.sh/do-not-disrupt",
+		Pinned:     "karpenter.sh/do-not-disrupt",
+		Conditions: []events.Condition{{Type: "DiskPressure"}},
 	}})
 }
 

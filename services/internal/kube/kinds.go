@@ -13,7 +13,7 @@ import (
 // Kinds lists what is read, from files and from a live cluster alike. `make generate` writes the watcher's RBAC rules from it.
 var Kinds = []Kind{
 	kind(core, "Pod", "pods", Required, convertPod),
-	kind(core, "Node", "nodes", Required, into(state.Nodes, Node)),
+	kind(core, "Node", "nodes", Required, convertNode),
 	kind(apps, "DaemonSet", "daemonsets", Protective, into(state.DaemonSets, DaemonSet)),
 	kind(apps, "ReplicaSet", "replicasets", Protective, into(state.Controllers, ReplicaSet)),
 	kind(apps, "StatefulSet", "statefulsets", Protective, into(state.Controllers, StatefulSet)),
@@ -24,6 +24,7 @@ var Kinds = []Kind{
 	kind(core, "PersistentVolumeClaim", "persistentvolumeclaims", Protective, into(state.VolumeClaims, VolumeClaim)),
 	kind(core, "PersistentVolume", "persistentvolumes", Protective, into(state.Volumes, Volume)),
 	kind(storage, "CSINode", "csinodes", Protective, into(state.AttachLimits, AttachLimits)),
+	kind(apps, "Deployment", "deployments", Helpful, into(state.Deployments, Deployment)),
 	kind(storage, "StorageClass", "storageclasses", Helpful, into(state.StorageClasses, StorageClass)),
 	kind(storage, "CSIDriver", "csidrivers", Helpful, into(state.StorageDrivers, storageDriver)),
 	kind(storage, "CSIStorageCapacity", "csistoragecapacities", Helpful, into(state.StorageCapacities, storageCapacity)),

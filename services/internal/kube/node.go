@@ -43,6 +43,7 @@ func Node(n *corev1.Node) events.Node {
 			node.NotReadySince = events.At(c.LastTransitionTime.Time)
 		}
 	}
+	node.Conditions, node.Notice = troubles(n), noticeOf(n)
 	node.HandLabels, node.HandTaints = setByHand(n)
 	switch {
 	case strings.EqualFold(n.Annotations[scaleDownDisabled], "true"):

@@ -42,6 +42,9 @@ func Pod(p *corev1.Pod) (pod events.Pod, shape events.Shape, ok bool) {
 		// A ReplicaSet's template stays as it is, so only admission can have changed a pod that was never updated.
 		pod.SizedByAdmission = metav1.HasAnnotation(p.ObjectMeta, vpaUpdates) || owner.Kind == "ReplicaSet" && p.Generation == 1
 	}
+	if set := SupersededIn(p); set != "" {
+		pod.Owner, pod.Superseded = "ReplicaSet/"+namespaceOf(p)+"/"+set, true
+	}
 	if p.DeletionTimestamp != nil {
 		pod.GoneBy = events.At(p.DeletionTimestamp.Time)
 	}

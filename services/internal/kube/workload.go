@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	podresource "k8s.io/component-helpers/resource"
 	"k8s.io/utils/ptr"
 
@@ -38,7 +39,11 @@ func DaemonSet(d *appsv1.DaemonSet) events.DaemonSet {
 
 // ReplicaSet converts a ReplicaSet.
 func ReplicaSet(r *appsv1.ReplicaSet) events.Controller {
-	return controller("ReplicaSet", r, r.Spec.Replicas, &r.Spec.Template)
+	converted := controller("ReplicaSet", r, r.Spec.Replicas, &r.Spec.Template)
+	if owner := DeploymentOf(r); owner != nil && converted.Replicas > 0 {
+		converted.Deployment = namespaceOf(r) + "/" + owner.Name
+	}
+	return converted
 }
 
 // ReplicationController converts a ReplicationController.
@@ -76,6 +81,9 @@ func Budget(b *policyv1.PodDisruptionBudget) events.Budget {
 	budget := events.Budget{Name: nameOf(b), Selector: labelSelector(b.Spec.Selector)}
 	if b.Status.ObservedGeneration >= b.Generation {
 		budget.Allowed = max(int(b.Status.DisruptionsAllowed), 0)
+		// Kubernetes documents maxUnavailable 0 and minAvailable 100% as the ways to forbid every eviction.
+		counted := b.Spec.MinAvailable != nil && b.Spec.MinAvailable.Type == intstr.Int
+		budget.AllowsSurge = counted && b.Status.DesiredHealthy > 0 && b.Status.CurrentHealthy >= b.Status.DesiredHealthy
 	}
 	alwaysAllows := ptr.Deref(b.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow
 	budget.AllowsUnready = alwaysAllows || b.Status.DesiredHealthy > 0 && b.Status.CurrentHealthy >= b.Status.DesiredHealthy

@@ -82,6 +82,9 @@ func (a *Actuator) Act(p *events.Plan) {
 	}
 }
 
+// ForbidSurges takes away the right to start a successor first.
+func (a *Actuator) ForbidSurges() { a.drains.mayNotSurge = true }
+
 // nominate changes the nominations of the pods that have no node, and the expected one.
 func (a *Actuator) nominate(names []string, from, to string) {
 	for _, name := range names {

@@ -6,8 +6,10 @@ import (
 	"time"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/cause"
 	"evenkeel.dev/evenkeel/services/internal/decide/evict"
 	"evenkeel.dev/evenkeel/services/internal/decide/fit"
+	"evenkeel.dev/evenkeel/services/internal/decide/reason"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 )
 
@@ -21,10 +23,11 @@ const (
 // drains empties nodes. Unlike the real actuator it does not check again which pods are protected,
 // so that a test sees whatever the planner lets through.
 type drains struct {
-	t         *Timeline
-	cloud     *Cloud
-	workloads *Workloads
-	running   []*drain
+	t           *Timeline
+	cloud       *Cloud
+	workloads   *Workloads
+	running     []*drain
+	mayNotSurge bool
 }
 
 type drain struct {
@@ -35,6 +38,21 @@ type drain struct {
 	round int
 	// hasTurn says that it counts against --max-drain-parallelism.
 	hasTurn, reported bool
+	superseded        []superseded
+	// failure has the pod and the code of its outcome, if that has them.
+	failure events.Outcome
+}
+
+func (d *drain) notice() bool { return cause.Of(d.Reasons).Rules().Notice }
+func (d *drain) spot() bool   { return cause.Of(d.Reasons) == cause.SpotInterruption }
+
+// surgeOf returns nil if a pod is evicted without waiting for its successor.
+func (d *drain) surgeOf(pod *state.Pod, now events.Time) *events.Surge {
+	at := slices.IndexFunc(d.Surge, func(s events.Surge) bool { return s.Pod == pod.Name })
+	if at < 0 || d.spot() && now.Add(lastGrace) > d.Deadline {
+		return nil
+	}
+	return &d.Surge[at]
 }
 
 func (all *drains) start(plan string, order events.ScaleDown) {
@@ -57,18 +75,19 @@ func (all *drains) after(d *drain, delay time.Duration, step func(*drain)) {
 	})
 }
 
-// beginRound waits for the plan's other drains to end the round before, and for a turn.
+// beginRound waits for the disruption's other drains to end the round before, and for a turn.
 func (all *drains) beginRound(d *drain) {
 	turns, behind := 0, false
 	for _, other := range all.running {
-		behind = behind || other.plan == d.plan && other.round < d.round
+		behind = behind || other.plan == d.plan && other.Disruption == d.Disruption && other.round < d.round
 		if other.hasTurn {
 			turns++
 		}
 	}
 	pods := all.podsOfRound(d)
+	needsTurn := !d.notice() && slices.ContainsFunc(pods, func(pod *state.Pod) bool { return d.surgeOf(pod, all.t.Now) == nil })
 	switch {
-	case behind || len(pods) > 0 && turns >= all.t.Settings.Drain.Parallelism:
+	case behind || needsTurn && turns >= all.t.Settings.Drain.Parallelism:
 		all.after(d, drainPoll, all.beginRound)
 	case len(pods) == 0 && d.round < len(d.Ahead):
 		all.endRound(d)
@@ -76,7 +95,7 @@ func (all *drains) beginRound(d *drain) {
 		if !d.reported {
 			all.report(d, events.Evicting, fmt.Sprintf("%d pods to move", len(d.Evictions)))
 		}
-		d.hasTurn, d.reported = len(pods) > 0, true
+		d.hasTurn, d.reported = needsTurn, true
 		all.evict(d, all.t.Now.Add(all.t.Settings.Drain.EvictionTime))
 	}
 }
@@ -86,20 +105,33 @@ func (all *drains) podsOfRound(d *drain) []*state.Pod {
 	judge := evict.NewJudge(all.t.Cluster, all.t.Now)
 	return slices.DeleteFunc(sortedPodsOn(all.t.Cluster, d.Node), func(pod *state.Pod) bool {
 		later := d.round < len(d.Ahead) && !slices.Contains(d.Ahead[d.round].Pods, pod.Name)
-		return later || !judge.Moves(pod) && (pod.GoneBy == 0 || judge.Stuck(pod))
+		return later || d.spot() && isProtected(pod) || !judge.Moves(pod) && (pod.GoneBy == 0 || judge.Stuck(pod))
 	})
 }
+
+func isProtected(pod *state.Pod) bool { return pod.DoNotDisrupt || pod.SafeToEvict == "false" }
 
 // evict asks again and again, until the round's pods are gone or a budget has refused for too long.
 func (all *drains) evict(d *drain, giveUp events.Time) {
 	pods := all.podsOfRound(d)
 	for _, pod := range pods {
-		switch {
+		switch surge := d.surgeOf(pod, all.t.Now); {
 		case pod.GoneBy != 0:
-		case !slices.Contains(d.Evictions, pod.Name):
+		case !slices.Contains(d.Evictions, pod.Name) && !d.spot():
 			all.undo(d, events.Refused, "pod "+pod.Name+" is on the node, and the plan has no room for it")
 			return
-		case all.t.Now > giveUp:
+		case surge != nil && all.mayNotSurge && surge.Required:
+			d.failure = events.Outcome{Pod: pod.Name, Code: reason.SurgeForbidden}
+			all.undo(d, events.Failed, "pod "+pod.Name+" cannot have its successor started")
+			return
+		case surge != nil && !all.mayNotSurge:
+			giveUp = all.t.Now.Add(all.t.Settings.Drain.EvictionTime)
+			if late := all.surge(d, pod, *surge); late {
+				d.failure = events.Outcome{Pod: pod.Name, Code: reason.NoSuccessor}
+				all.undo(d, events.Failed, "pod "+pod.Name+" has no successor")
+				return
+			}
+		case all.t.Now > giveUp && !d.notice():
 			all.undo(d, events.Failed, "pod "+pod.Name+" could not be evicted within --max-pod-eviction-time")
 			return
 		default:
@@ -122,6 +154,13 @@ func (all *drains) endRound(d *drain) {
 		all.beginRound(d)
 		return
 	}
+	if all.t.Machines[d.Machine] != nil && d.notice() {
+		// It stays closed for as long as its machine must not be deleted.
+		if g := all.t.NodeGroups[d.NodeGroup]; g.Target <= g.Min || slices.ContainsFunc(all.t.PodsOn(d.Node), isProtected) {
+			all.after(d, time.Second, all.endRound)
+			return
+		}
+	}
 	all.cloud.DeleteMachine(d.Machine)
 	all.end(d, events.Applied, "deleted machine "+d.Machine)
 }
@@ -133,6 +172,9 @@ func (all *drains) release(order events.Release) {
 }
 
 func (all *drains) undo(d *drain, result events.Result, message string) {
+	for _, s := range d.superseded {
+		all.workloads.giveBack(s)
+	}
 	all.t.editNode(d.Node, func(node *events.Node) {
 		node.Cordoned = d.wasCordoned
 		untaint(node, fit.DrainTaint)
@@ -146,5 +188,8 @@ func (all *drains) end(d *drain, result events.Result, message string) {
 }
 
 func (all *drains) report(d *drain, result events.Result, message string) {
-	all.t.Publish(&events.Outcome{Plan: d.plan, Order: d.Order, NodeGroup: d.NodeGroup, Node: d.Node, Result: result, Message: message})
+	all.t.Publish(&events.Outcome{
+		Plan: d.plan, Order: d.Order, NodeGroup: d.NodeGroup, Node: d.Node, Result: result, Message: message,
+		Pod: d.failure.Pod, Code: d.failure.Code,
+	})
 }

@@ -3,6 +3,7 @@ package simulate
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -13,7 +14,11 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 )
 
-const defaultGracePeriod = 30 * time.Second
+const (
+	defaultGracePeriod = 30 * time.Second
+	// deploymentPrefix tells a Deployment that is owed a pod from a budget.
+	deploymentPrefix = "Deployment/"
+)
 
 // Workloads plays the controllers of pods, the kubelets and the Eviction API. It replaces
 // the pods that are evicted, preempted or lost with their node, and none that its caller removes.
@@ -75,7 +80,10 @@ func (w *Workloads) bound(pod events.Pod, node string) events.Pod {
 
 // evict terminates a pod, unless a disruption budget forbids that now.
 func (w *Workloads) evict(pod *state.Pod) {
-	allowances := evict.NewJudge(w.t.Cluster, w.t.Now).Allowances(pod)
+	judge := evict.NewJudge(w.t.Cluster, w.t.Now)
+	deployment := judge.Surge(pod).Deployment
+	judge.Surges.Forbidden = math.MaxInt64 // the Eviction API expects no successor
+	allowances := judge.Allowances(pod)
 	if slices.ContainsFunc(allowances, func(a *evict.Allowance) bool { return a.Evictions <= 0 }) {
 		return
 	}
@@ -90,11 +98,20 @@ func (w *Workloads) evict(pod *state.Pod) {
 			w.owed[pod.Name] = append(w.owed[pod.Name], allowance.Name)
 		}
 	}
+	if deployment != nil && !pod.Unstarted && !pod.Unready {
+		w.allow(deploymentPrefix+deployment.Name, -1)
+		w.owed[pod.Name] = append(w.owed[pod.Name], deploymentPrefix+deployment.Name)
+	}
 	w.OnEviction(pod)
 	w.terminate(pod)
 }
 
 func (w *Workloads) allow(name string, evictions int) {
+	if d := w.t.Deployments[strings.TrimPrefix(name, deploymentPrefix)]; d != nil && strings.HasPrefix(name, deploymentPrefix) {
+		changed := *d
+		changed.Spare += evictions
+		w.t.Publish(&events.Changes{Deployments: []events.Deployment{changed}})
+	}
 	if w.t.Budgets[name] != nil {
 		budget := *w.t.Budgets[name]
 		budget.Allowed += evictions
@@ -150,10 +167,10 @@ func (w *Workloads) replacedAfterEnd(pod *state.Pod) bool {
 
 func isStateful(pod *state.Pod) bool { return strings.HasPrefix(pod.Owner, "StatefulSet/") }
 
-// replace makes a pod's successor, if it has a controller.
-func (w *Workloads) replace(pod *state.Pod, owed []string) {
-	if pod.Owner == "" || pod.Daemon || pod.Mirror {
-		return
+// replace makes a pod's successor, if it has a controller, and returns its name.
+func (w *Workloads) replace(pod *state.Pod, owed []string) string {
+	if pod.Owner == "" || pod.Daemon || pod.Mirror || pod.Superseded {
+		return ""
 	}
 	next := pod.Pod
 	next.UID, next.Node, next.Created, next.GoneBy, next.Unstarted, next.Unready = "", "", w.t.Now, 0, false, false
@@ -162,6 +179,7 @@ func (w *Workloads) replace(pod *state.Pod, owed []string) {
 	}
 	w.t.putPod(next)
 	w.owed[next.Name] = owed
+	return next.Name
 }
 
 func sortedPodsOn(c *state.Cluster, node string) []*state.Pod {

@@ -1,7 +1,7 @@
 # Written by `make generate` from services/internal/kube/kinds.go.
 workload:
   - {apiGroups: [""], resources: [limitranges, namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods, replicationcontrollers], verbs: [list, watch]}
-  - {apiGroups: ["apps"], resources: [daemonsets, replicasets, statefulsets], verbs: [list, watch]}
+  - {apiGroups: ["apps"], resources: [daemonsets, deployments, replicasets, statefulsets], verbs: [list, watch]}
   - {apiGroups: ["batch"], resources: [jobs], verbs: [list, watch]}
   - {apiGroups: ["cloud.google.com"], resources: [computeclasses], verbs: [list, watch]}
   - {apiGroups: ["evenkeel.dev"], resources: [commitments, computeclasses, reservations], verbs: [list, watch]}

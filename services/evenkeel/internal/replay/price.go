@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/cause"
 	"evenkeel.dev/evenkeel/services/internal/decide/census"
-	"evenkeel.dev/evenkeel/services/internal/decide/reason"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/present/report"
 )
@@ -20,26 +20,22 @@ type decision struct {
 	replaced map[string]float64
 }
 
-func replaces(why events.Reason) bool {
-	return why.Code == reason.Replacement || why.Code == reason.Migration
-}
-
 // decisionOf takes the planner's memory as it is after the plan.
 func decisionOf(body events.Body, memory *state.Memory, groups map[string]*events.NodeGroup) decision {
 	d := decision{body, map[string]float64{}}
 	p, isPlan := body.(*events.Plan)
-	if !isPlan || !slices.ContainsFunc(p.ScaleUp, func(up events.ScaleUp) bool { return slices.ContainsFunc(up.Reasons, replaces) }) {
+	if !isPlan || !slices.ContainsFunc(p.ScaleUp, func(up events.ScaleUp) bool { return slices.ContainsFunc(up.Reasons, cause.Replaces) }) {
 		return d
 	}
 	// A large plan's Staying is cut, and a dry run remembers nothing.
 	for _, node := range p.Staying {
-		if slices.ContainsFunc(node.Blockers, replaces) {
+		if slices.ContainsFunc(node.Blockers, cause.Replaces) {
 			d.replaced[node.Node] = census.NodePrice(groups[node.NodeGroup])
 		}
 	}
 	for _, disruption := range memory.Disruptions {
 		for _, removal := range disruption.Nodes {
-			if removal.Stage == state.Replacing && disruption.At == p.Time {
+			if removal.Stage == state.Replacing && disruption.At == p.Time && cause.Replaces(disruption.Why()) {
 				d.replaced[removal.Node] = census.NodePrice(groups[removal.NodeGroup])
 			}
 		}
@@ -104,7 +100,7 @@ func (b *bill) add(recorded, replayed decision) float64 {
 func (d decision) prices() map[target]float64 {
 	p, all := d.Body.(*events.Plan), map[target]float64{}
 	for _, up := range p.ScaleUp {
-		if slices.ContainsFunc(up.Reasons, replaces) {
+		if slices.ContainsFunc(up.Reasons, cause.Replaces) {
 			all[replacement] += up.Price
 		} else {
 			all[target{group: up.NodeGroup}] += up.Price

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/cause"
 	"evenkeel.dev/evenkeel/services/internal/decide/reason"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 )
@@ -51,12 +52,18 @@ func (g *gist) update(p *events.Plan) bool {
 func upGist(p *events.Plan) string {
 	var b strings.Builder
 	for _, up := range p.ScaleUp {
-		if !isReplacement(up.Reasons[0]) {
+		if !cause.Replaces(up.Reasons[0]) {
 			fmt.Fprintln(&b, up.NodeGroup, up.From, up.To)
 		}
 	}
 	for _, cancel := range p.Cancel {
 		fmt.Fprintln(&b, cancel.Machine)
+	}
+	for _, d := range p.Disruptions {
+		// A dry run begins the same ones again and again, and only in the plans that search.
+		if d.ID != "" {
+			fmt.Fprintln(&b, d.ID, d.Stage, d.Nodes)
+		}
 	}
 	for _, u := range p.Unplaced {
 		fmt.Fprintln(&b, u.Owner, u.Count, codes(u.Reasons))
@@ -68,11 +75,6 @@ func upGist(p *events.Plan) string {
 	slices.Sort(awaiting)
 	fmt.Fprintln(&b, awaiting, p.SimilarSets, p.NearMisses, p.Backoffs, p.Classes, p.Warnings, p.Problems)
 	return b.String()
-}
-
-// isReplacement says that only a plan that looks at scale-down can give this reason.
-func isReplacement(why events.Reason) bool {
-	return why.Code == reason.Replacement || why.Code == reason.Migration
 }
 
 func downGist(p *events.Plan) string {

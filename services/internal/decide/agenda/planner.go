@@ -104,7 +104,7 @@ func (a *Planner) Note(s *state.State, body events.Body, now time.Time) (cause b
 
 func (a *Planner) noteChanges(s *state.State, c *events.Changes, now time.Time) (cause bool) {
 	delay := upDelay
-	if slices.ContainsFunc(c.Machines, failed) {
+	if slices.ContainsFunc(c.Machines, failed) || newNotice(s, c) {
 		delay, cause = shortestLull, true
 		a.up, a.upRested = earlier(a.up, now.Add(shortestLull)), now
 	}

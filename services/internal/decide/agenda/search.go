@@ -61,12 +61,23 @@ func (a *Planner) urgent(s *state.State, body events.Body) bool {
 				(pod.Refused || len(s.Settings.Up.BypassedSchedulers) > 0 || demand.Refused(s.Cluster, pod.Shape))
 		}
 		arrives := len(s.Memory.ScaleUps) > 0 && len(s.Unbound) > 0 && len(b.Nodes) > 0
-		return arrives || slices.ContainsFunc(b.Pods, pending) || slices.ContainsFunc(b.Machines, failed)
+		return arrives || slices.ContainsFunc(b.Pods, pending) || slices.ContainsFunc(b.Machines, failed) || newNotice(s, b)
 	}
 	return false
 }
 
 func failed(m events.Machine) bool { return m.Failure != "" && !m.Deleting }
+
+// newNotice says that a batch has a notice for a node that is not being replaced for one.
+func newNotice(s *state.State, c *events.Changes) bool {
+	isNew := func(notice *events.Notice, node string) bool {
+		return notice != nil && notice.Kind != events.Rebalance && !slices.ContainsFunc(s.Memory.Disruptions, func(d *state.Disruption) bool {
+			return d.Cause.Rules().Notice && d.Nodes[0].Node == node
+		})
+	}
+	return slices.ContainsFunc(c.Nodes, func(n events.Node) bool { return isNew(n.Notice, n.Name) }) ||
+		slices.ContainsFunc(c.Machines, func(m events.Machine) bool { return !m.Deleting && isNew(m.Notice, m.Node) })
+}
 
 // gaveWay asks for a scale-up's plan, and puts the search off with a rest for the work that was lost.
 func (a *Planner) gaveWay(began, ended time.Time) {

@@ -2,8 +2,11 @@
 package cause
 
 import (
+	"maps"
+	"slices"
 	"time"
 
+	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/reason"
 )
 
@@ -17,6 +20,13 @@ const (
 	Unready     Cause = reason.Unready
 	Replacement Cause = reason.Replacement
 	Migration   Cause = reason.Migration
+	Drifted     Cause = reason.Drifted
+	Expired     Cause = reason.Expired
+	// Overdue is a node that has been drifted or expired for too long.
+	Overdue          Cause = reason.Overdue
+	Repair           Cause = reason.Repair
+	Maintenance      Cause = reason.Maintenance
+	SpotInterruption Cause = reason.SpotInterruption
 	// MachineFailed and Unregistered delete a machine that has no node.
 	MachineFailed Cause = reason.MachineFailed
 	Unregistered  Cause = reason.Unregistered
@@ -24,24 +34,55 @@ const (
 
 // Rules are the restraints on one cause.
 type Rules struct {
-	// Voluntary says that nothing is lost by waiting. The node is kept after all if pods need its room.
+	// Voluntary says that the node could stay. It is kept after all if pods need its room.
 	Voluntary bool
-	// Pauses says that pauseScaleDown and --scale-down-enabled=false stop it.
-	Pauses bool
-	// CoolDowns says that it waits after a scale-up, a removal, a failure or an outage.
-	CoolDowns bool
-	// Retry is how long its nodes are left alone after their replacement has come to nothing.
+	// Notice says that the cloud is about to stop the node. That passes pauses, --scale-down-enabled=false and the limits on parallelism.
+	Notice bool
+	// Budgets are the reasons by which a budget can name the cause. Without any, no budget holds for it.
+	Budgets   []string
+	CoolDowns CoolDowns
+	// Rationed says that its evictions count against --replace-max-evictions-per-hour.
+	Rationed bool
+	// Retry is set if it starts new nodes first. It is how long the old ones are left alone if that was in vain.
 	Retry time.Duration
 }
 
+// CoolDowns says which scale-ups, removals and failures a cause waits after.
+type CoolDowns int
+
+// Those of no group, of the node's own, or of all groups unless --scale-down-delay-type-local is on.
+const (
+	OfNone CoolDowns = iota
+	OfOwnGroup
+	OfCluster
+)
+
+// BudgetReasons are Karpenter's three, and then narrower ones.
+var BudgetReasons = []string{reason.Empty, underused, reason.Drifted, reason.Replacement, reason.Migration, reason.Expired}
+
+const (
+	underused = "Underutilized"
+	halfDay   = 12 * time.Hour
+)
+
 var table = map[Cause]Rules{
-	Empty:         {Voluntary: true, Pauses: true, CoolDowns: true},
-	Underused:     {Voluntary: true, Pauses: true, CoolDowns: true},
-	Unready:       {Voluntary: true, Pauses: true, CoolDowns: true},
-	Replacement:   {Voluntary: true, Pauses: true, CoolDowns: true, Retry: 12 * time.Hour},
-	Migration:     {Voluntary: true, Pauses: true, CoolDowns: true},
-	MachineFailed: {Pauses: true},
-	Unregistered:  {Pauses: true},
+	Empty:     {Voluntary: true, Budgets: []string{reason.Empty}, CoolDowns: OfCluster},
+	Underused: {Voluntary: true, Budgets: []string{underused}, CoolDowns: OfCluster},
+	Unready:   {Voluntary: true, Budgets: []string{underused}, CoolDowns: OfCluster},
+
+	Replacement: {Voluntary: true, Budgets: []string{underused, reason.Replacement}, CoolDowns: OfOwnGroup, Rationed: true, Retry: halfDay},
+	Migration:   {Voluntary: true, Budgets: []string{underused, reason.Migration}, CoolDowns: OfOwnGroup, Rationed: true, Retry: halfDay},
+
+	Drifted: {Voluntary: true, Budgets: []string{reason.Drifted}, Retry: time.Hour},
+	Expired: {Voluntary: true, Budgets: []string{reason.Drifted, reason.Expired}, Retry: time.Hour},
+	Overdue: {Voluntary: true, Retry: time.Hour},
+	Repair:  {Retry: time.Hour},
+
+	Maintenance:      {Notice: true},
+	SpotInterruption: {Notice: true},
+
+	MachineFailed: {},
+	Unregistered:  {},
 }
 
 // Rules returns those of the cause. One that a later release has written is restrained like an underused node.
@@ -51,3 +92,22 @@ func (c Cause) Rules() Rules {
 	}
 	return table[Underused]
 }
+
+// Of returns the cause of an order, which is the code of its first reason.
+func Of(reasons []events.Reason) Cause {
+	if len(reasons) == 0 {
+		return Underused
+	}
+	return Cause(reasons[0].Code)
+}
+
+// OfNodes lists the causes for which a registered node goes.
+func OfNodes() []Cause {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(table)), func(c Cause) bool { return c == MachineFailed || c == Unregistered })
+}
+
+// Replaces says that a reason is that of a replacement which the search for nodes to remove has begun.
+func Replaces(why events.Reason) bool { return Cause(why.Code).Rules().Retry > 0 }
+
+// IsNotice says that a reason is a notice from the cloud, and not why another group was passed over.
+func IsNotice(why events.Reason) bool { return why.NodeGroup == "" && Cause(why.Code).Rules().Notice }

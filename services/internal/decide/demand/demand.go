@@ -27,18 +27,23 @@ const (
 	Displaced
 	// Departing pods run on a node that someone else removes, who also sees to its replacement.
 	Departing
+	// Noticed pods run on a node that the cloud is about to stop.
+	Noticed
 )
 
 // Policy is what a plan may do for a demand.
 type Policy struct {
 	// Buys says that nodes are bought for it, and Nominated that its pods can be steered to them.
 	Buys, Nominated bool
+	// PassesPause says that they are bought even while scale-up is paused.
+	PassesPause bool
 }
 
 var policies = map[Source]Policy{
 	Pending:   {Buys: true, Nominated: true},
 	Displaced: {Buys: true},
 	Departing: {},
+	Noticed:   {Buys: true, PassesPause: true},
 }
 
 // Demand is pods that need a place, and that no rule tells apart.

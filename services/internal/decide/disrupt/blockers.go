@@ -9,6 +9,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/cause"
 	"evenkeel.dev/evenkeel/services/internal/decide/evict"
 	"evenkeel.dev/evenkeel/services/internal/decide/fit"
 	"evenkeel.dev/evenkeel/services/internal/decide/groups"
@@ -59,6 +60,9 @@ func (r rules) nodeBlockers(n *inventory.Node, resting state.Times) (all []event
 	block(m.Phase == groups.Suspended, reason.Disabled, "the node is suspended")
 	block(m.Phase == groups.Unready && !r.State.Settings.Down.UnreadyEnabled,
 		reason.Disabled, "the node is unready, and --scale-down-unready-enabled is off")
+	if why, _ := n.Notice(r.Now); why == cause.Maintenance && r.State.Settings.Repair.Notices {
+		block(true, reason.Maintenance, "the cloud is about to stop it, but it is not drained while something protects it")
+	}
 	block(n.Removal != nil, reason.NeededAgain, "its removal is being called off")
 	if awaited := list.Count(n.Placed(), func(p fit.ClassedPod) bool { return p.Pod.Node == "" }); awaited > 0 {
 		all = append(all, reason.Because(reason.Awaited, "it has room for %s", reason.Count(awaited, "pending pod")))
@@ -100,11 +104,14 @@ func (r rules) startTimer(code string, until events.Time, what string) events.Re
 func (r rules) waitsUntil(until events.Time) bool { return !r.SkipWaits && r.Now < until }
 
 // coolDowns returns those that hold for the nodes of each group.
-func (r rules) coolDowns() map[*inventory.Group][]events.Reason {
+func (r rules) coolDowns(why cause.Cause) map[*inventory.Group][]events.Reason {
 	flags, memory := r.State.Settings.Down, r.Inventory.Memory
-	all := map[*inventory.Group][]events.Reason{}
+	all, scope := map[*inventory.Group][]events.Reason{}, why.Rules().CoolDowns
+	if scope == cause.OfNone {
+		return nil
+	}
 	add := func(times state.Times, everywhere events.Time, length time.Duration, what string) {
-		if !flags.LocalDelays {
+		if scope == cause.OfCluster && !flags.LocalDelays {
 			for _, t := range times {
 				everywhere = max(everywhere, t)
 			}
@@ -120,6 +127,11 @@ func (r rules) coolDowns() map[*inventory.Group][]events.Reason {
 	add(memory.Failed, 0, flags.AfterFailure, "a failed removal")
 	add(nil, memory.Outage.Ended, flags.AfterOutage, "an outage of the API server")
 	return all
+}
+
+func (r rules) whyNoTurn() events.Reason {
+	return reason.Because(reason.Parallelism, "it waits its turn: --max-scale-down-parallelism allows %s at once",
+		reason.Count(r.State.Settings.Down.Parallelism, "removal"))
 }
 
 // unneededTime is how long a ready node must be unneeded.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/demand"
 	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
 	"evenkeel.dev/evenkeel/services/internal/decide/list"
 	"evenkeel.dev/evenkeel/services/internal/decide/reason"
@@ -18,6 +19,7 @@ import (
 const (
 	// mostTrials bounds how many sets of nodes one plan tries to replace.
 	mostTrials = 160
+	trialWork  = 100 * mostTrials
 	// mostSearches is how many vain searches, each among other sets of nodes, are followed by another.
 	// After those, a change brings only the first search again, so that a cluster comes to rest.
 	mostSearches = 6
@@ -28,8 +30,16 @@ const (
 type consolidation struct{ replacer }
 
 // find tries sets of the nodes that waste most, and takes the one that saves most.
-func (s consolidation) find(movable []*candidate) error {
-	nodes, searches := s.byWaste(movable), &s.found.Memory.Searches
+func (s consolidation) find() error {
+	if s.mostNodes() < 1 {
+		return nil
+	}
+	nodes, searches := s.byWaste(), &s.found.Memory.Searches
+	if searches.Nodes != len(nodes) {
+		*searches = state.Searches{}
+	}
+	// Each trial places the pods that wait, and a burst has many.
+	trials := min(mostTrials, 4*len(nodes), max(trialWork/max(demand.Waiting(s.others), 1), 4))
 	if until := searches.Last.Add(searchPause); searches.Vain > 0 && searches.Vain <= mostSearches && s.Now < until {
 		s.found.Timers.Add(until)
 		return nil
@@ -37,7 +47,7 @@ func (s consolidation) find(movable []*candidate) error {
 	var best *replacement
 	variant := searches.Vain % (mostSearches + 1)
 	random := rand.New(rand.NewPCG(1, uint64(variant)))
-	for trial := 0; trial < min(mostTrials, 4*len(nodes)) && (best == nil || trial < mostTrials/2); trial++ {
+	for trial := 0; trial < trials && (best == nil || trial < mostTrials/2); trial++ {
 		if err := s.checkInterrupted(); err != nil {
 			return err
 		}
@@ -51,7 +61,7 @@ func (s consolidation) find(movable []*candidate) error {
 	}
 	if best == nil {
 		if len(nodes) > 1 && searches.Vain <= mostSearches {
-			*searches = state.Searches{Vain: searches.Vain + 1, Last: s.Now}
+			*searches = state.Searches{Nodes: len(nodes), Vain: searches.Vain + 1, Last: s.Now}
 			s.found.Timers.Add(s.Now.Add(searchPause))
 		}
 		return nil
@@ -62,6 +72,7 @@ func (s consolidation) find(movable []*candidate) error {
 			best = cmp.Or(s.betterThan(best, fewer, nil), best)
 		}
 	}
+	*searches = state.Searches{}
 	s.start(best, whyCheaper(best))
 	return nil
 }
@@ -76,18 +87,20 @@ func whyCheaper(p *replacement) events.Reason {
 }
 
 // byWaste returns the nodes that may be replaced for their price, those that waste most first.
-func (s consolidation) byWaste(movable []*candidate) (nodes []*candidate) {
+func (s consolidation) byWaste() (nodes []*candidate) {
 	waste := map[*candidate]int64{}
-	for _, c := range movable {
+	// Pods that are about to move would change what is wasted, but only where they can run.
+	shrinking := list.Keep(s.all, func(c *candidate) bool { return c.gone || !s.stays(c.Node) })
+	unsettled := map[*inventory.Group]bool{}
+	for _, c := range shrinking {
+		for _, g := range sharingPods(c.Group) {
+			unsettled[g] = true
+		}
+	}
+	for _, c := range s.worthMoving() {
 		overOwnThreshold := c.offering.ScaleDownOptions().Threshold != nil && c.busy()
-		retry, settled := s.Memory.Unreplaceable[c.Member.Machine.ID], c.Member.Created.Add(s.rules.unneededTime(c))
-		switch {
-		case s.Now < retry:
-			s.found.Timers.Add(retry)
-		case c.offering.PaidFor || overOwnThreshold:
-		case s.rules.waitsUntil(settled):
-			s.found.Timers.Add(settled)
-		default:
+		affordable := len(s.budgets.Blockers(s.cause, c.Node)) == 0
+		if !c.offering.PaidFor && !overOwnThreshold && !unsettled[c.Group] && affordable && s.settled(c) {
 			nodes, waste[c] = append(nodes, c), c.offering.Price-s.fairPrice(c)
 		}
 	}
@@ -114,12 +127,10 @@ func (s consolidation) fairPrice(c *candidate) int64 {
 
 // betterThan returns a safe replacement of these nodes, if one saves more than the best so far, or as much with fewer evictions.
 func (s consolidation) betterThan(best *replacement, old []*candidate, among []*inventory.Group) *replacement {
-	noWorse := func(o *supply.Offering) bool {
-		return !o.OutOfStock && (among == nil || slices.Contains(among, o.Group)) && !slices.ContainsFunc(old, func(c *candidate) bool {
-			return o.Priority > c.offering.Priority || o.Class == c.offering.Class && o.Tier > c.offering.HeldTier
-		})
+	allowed := func(o *supply.Offering) bool {
+		return noWorse(o, old) && !s.growing[o.Group] && (among == nil || slices.Contains(among, o.Group))
 	}
-	return s.secured(s.try(old, s.destinations, noWorse), func(p *replacement) bool {
+	return s.secured(s.try(old, s.destinations, allowed), func(p *replacement) bool {
 		worthwhile := p.saving() > 0 && p.saving()*1000 >= p.oldPrice*int64(s.State.Settings.Replace.MinSaving)
 		beatsBest := best == nil || cmp.Or(cmp.Compare(p.saving(), best.saving()), best.evictions-p.evictions) > 0
 		return worthwhile && beatsBest && s.keepsZones(p)

@@ -6,9 +6,8 @@ import (
 	"errors"
 	"slices"
 
-	"k8s.io/utils/ptr"
-
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/budget"
 	"evenkeel.dev/evenkeel/services/internal/decide/cause"
 	"evenkeel.dev/evenkeel/services/internal/decide/demand"
 	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
@@ -35,35 +34,28 @@ type Input struct {
 	Now   events.Time
 	// SkipWaits counts every wait as over: timers, cool-downs, a node's turn, and the start of its replacement.
 	SkipWaits bool
+	// NoticesOnly leaves out the search, and only drains the nodes that the cloud is about to stop.
+	NoticesOnly bool
 	// Interrupted, if set, is asked often whether to abandon the search.
 	Interrupted func() bool
 }
 
-// Found is what a search has found. The nodes that replacements need are among the cluster's orders.
+// Found is what a search has found. New disruptions are in the inventory, and their replacements among the cluster's orders.
 type Found struct {
 	Underway resume.Underway
-	Begun    []Begun
 	// Drains are for the nodes of new and earlier disruptions.
 	Drains []Drain
-	// Unneeded are the nodes that will go once their timers end.
+	// Unneeded are the nodes that will go once their timers end, or their replacements are ready.
 	Unneeded []string
 	Staying  []events.Staying
 	Memory   state.DisruptMemory
 	Timers   timer.Set
 }
 
-// Begun is a new disruption. It has no ID yet, and no orders.
-type Begun struct {
-	*state.Disruption
-	// Bought are its replacements.
-	Bought []placement.Purchase
-	// Evictions count against the hourly budget of replacements.
-	Evictions int
-}
-
 // Drain is a node whose drain is to be ordered now.
 type Drain struct {
 	events.ScaleDown
+	Of      *state.Disruption
 	Removal *state.Removal
 	// Price is the node's hourly price in millionths.
 	Price int64
@@ -78,9 +70,12 @@ type candidate struct {
 	blockers, waits []events.Reason
 	pods            []*state.Pod
 	evictions       evictions
-	// removal is set once it is in a disruption, and gone once its drain is ordered.
-	removal *state.Removal
-	gone    bool
+	// mustSurge says that a pod's successor must be available before the pod goes.
+	mustSurge bool
+	// awaited says that it has room that pods of other nodes are to have.
+	awaited bool
+	// gone says that its drain is ordered.
+	gone bool
 }
 
 func (c *candidate) busy() bool     { return c.usage.Share > c.usage.Threshold }
@@ -102,19 +97,29 @@ type search struct {
 	all   []*candidate
 	// destinations are where pods may move, those least likely to go themselves first.
 	destinations []*inventory.Node
-	// going are the nodes being drained, or ordered to be by this plan.
-	going []*inventory.Node
+	// going are the nodes being drained, or ordered to be by this plan, and replacing those that wait for new nodes. None has a notice.
+	going, replacing []*inventory.Node
 	// others are the demands that have found room and are not displaced by us, but for othersUnplaced of their pods.
 	others         []*demand.Demand
 	othersUnplaced int
 	spent          evictions
+	unavailable    unavailable
+	budgets        *budget.Budgets
 	// slots is how many more removals may begin.
 	slots int
 }
 
 // Search looks for nodes to remove or replace.
 func Search(in Input) (Found, error) {
+	noticed := list.Keep(in.Inventory.Nodes, func(n *inventory.Node) bool { return n.Replacing() && n.Noticed() })
+	if in.NoticesOnly && len(noticed) == 0 {
+		return Found{Underway: in.Resumed.Underway, Memory: in.Memory}, nil
+	}
 	s := newSearch(in)
+	drains{s}.orderNoticed(noticed)
+	if in.NoticesOnly {
+		return s.found, nil
+	}
 	stops := s.rules.clusterBlockers()
 	if err := s.examine(stops); err != nil {
 		return Found{}, err
@@ -129,25 +134,31 @@ func Search(in Input) (Found, error) {
 }
 
 func newSearch(in Input) *search {
-	s := &search{Input: in, spent: evictions{}, slots: in.State.Settings.Down.Parallelism}
+	s := &search{Input: in, spent: evictions{}, unavailable: unavailable{}, slots: in.State.Settings.Down.Parallelism}
 	s.found = Found{Underway: in.Resumed.Underway, Memory: in.Memory, Timers: timer.Set{Now: in.Now}}
 	s.rules = rules{Input: &s.Input, timers: &s.found.Timers}
-	s.going = list.Keep(in.Inventory.Nodes, (*inventory.Node).BeingRemoved)
+	s.budgets = budget.Read(in.State, in.Supply, in.Inventory, in.Now)
 	s.others = list.Keep(in.Resumed.Demands, func(d *demand.Demand) bool { return d.Source != demand.Displaced && d.Started() })
 	s.othersUnplaced = demand.Waiting(s.others)
-	for _, n := range s.going {
-		s.spent.add(evictionsOf(in.Judge, in.Successors(n)))
-		if n.Removal.Stage != state.Replacing {
-			s.slots--
+	for _, n := range list.Keep(in.Inventory.Nodes, (*inventory.Node).BeingRemoved) {
+		pods := in.Successors(n)
+		s.spent.add(evictionsOf(in.Judge, pods))
+		if !n.Replacing() {
+			s.unavailable.count(in.Judge, pods)
+		}
+		switch {
+		case n.Noticed():
+		case n.Replacing():
+			s.replacing = append(s.replacing, n)
+		default:
+			s.going, s.slots = append(s.going, n), s.slots-1
 		}
 	}
 	return s
 }
 
 func (s *search) findRemovals() error {
-	for _, d := range s.Inventory.Disruptions {
-		replacer{s}.finish(d)
-	}
+	drains{s}.orderReplaced()
 	idle := &idleSearch{search: s}
 	unneeded, err := idle.findUnneeded()
 	if err != nil {
@@ -157,7 +168,33 @@ func (s *search) findRemovals() error {
 	if err := idle.removeDue(unneeded); err != nil {
 		return err
 	}
-	return replacer{s}.find()
+	if err := s.findReplacements(); err != nil {
+		return err
+	}
+	for _, n := range list.Keep(s.Inventory.Nodes, (*inventory.Node).Replacing) {
+		s.found.Unneeded = append(s.found.Unneeded, n.Name)
+	}
+	slices.Sort(s.found.Unneeded)
+	s.found.Unneeded = slices.Compact(s.found.Unneeded)
+	return nil
+}
+
+// findReplacements begins those of each cause in turn, the most pressing first.
+func (s *search) findReplacements() error {
+	if s.Supply.Stop != nil {
+		return nil
+	}
+	if err := renew(s, s.dueForRepair()); err != nil {
+		return err
+	}
+	if err := renew(s, s.dueForRenewal()); err != nil {
+		return err
+	}
+	returning := migration{newSaver(s, cause.Migration)}
+	if err := returning.find(); err != nil || !s.State.Settings.Replace.Enabled {
+		return err
+	}
+	return consolidation{newSaver(s, cause.Replacement)}.find()
 }
 
 func (s *search) checkInterrupted() error {
@@ -198,38 +235,10 @@ func (s *search) examine(stops []events.Reason) error {
 
 func (s *search) newCandidate(n *inventory.Node) *candidate {
 	pods := s.Successors(n)
-	return &candidate{Node: n, offering: s.Supply.Of(n.Group), pods: pods, evictions: evictionsOf(s.Judge, pods), removal: n.Removal}
-}
-
-// begin notes a disruption whose drains are not ordered yet.
-func (s *search) begin(why events.Reason, old ...*candidate) *Begun {
-	d := &state.Disruption{Cause: cause.Cause(why.Code), Message: why.Message, At: s.Now}
-	for _, c := range old {
-		c.removal = &state.Removal{
-			Node: c.Name, NodeGroup: c.Group.ID, Machine: c.Member.Machine.ID, Stage: state.Replacing, At: s.Now,
-			From: c.Group.Target, Cordoned: c.Member.Cordoned,
-		}
-		d.Nodes = append(d.Nodes, c.removal)
+	return &candidate{
+		Node: n, offering: s.Supply.Of(n.Group), pods: pods, evictions: evictionsOf(s.Judge, pods),
+		awaited: len(n.Placed()) > 0, mustSurge: slices.ContainsFunc(pods, func(pod *state.Pod) bool { return s.Judge.Surge(pod).Required }),
 	}
-	s.found.Begun = append(s.found.Begun, Begun{Disruption: d})
-	return &s.found.Begun[len(s.found.Begun)-1]
-}
-
-// drain orders a node of a disruption drained. It is counted as gone already.
-func (s *search) drain(c *candidate, d *state.Disruption, rounds evictionRounds) {
-	r, price := c.removal, ptr.Deref(c.Group.PriceMicros, 0)
-	r.Stage, r.At, r.From, r.Cordoned = state.Ordered, s.Now, c.Group.Target, c.Member.Cordoned
-	r.InRounds, r.AwaitsDeletion = len(rounds) > 0, c.AwaitsDeletion
-	down := events.ScaleDown{
-		Node: c.Name, NodeGroup: c.Group.ID, Machine: r.Machine, Saving: supply.Hourly(price),
-		Ahead: rounds.ahead(c.pods), Reasons: []events.Reason{d.Why()},
-	}
-	for _, pod := range c.pods {
-		down.Evictions = append(down.Evictions, pod.Name)
-	}
-	s.found.Drains = append(s.found.Drains, Drain{down, r, price})
-	s.spent.add(c.evictions)
-	s.slots, c.gone = s.slots-1, true
 }
 
 // reportStaying lists every blocker of each node that stays.
@@ -245,7 +254,7 @@ func (s *search) reportStaying() {
 				why := reason.Because(reason.Busy, "%s, above the threshold of %g%%", c.usage, float64(c.usage.Threshold)/10)
 				staying.Blockers = append(staying.Blockers, why)
 			}
-			for _, why := range slices.Concat(s.spent.blockers(c.evictions), c.waits, s.rules.minimumBlockers(c.Node)) {
+			for _, why := range s.whatElseKeeps(c) {
 				if !slices.Contains(staying.Blockers, why) {
 					staying.Blockers = append(staying.Blockers, why)
 				}
@@ -253,4 +262,11 @@ func (s *search) reportStaying() {
 		}
 		s.found.Staying = append(s.found.Staying, staying)
 	}
+}
+
+func (s *search) whatElseKeeps(c *candidate) []events.Reason {
+	if c.Replacing() {
+		return c.waits
+	}
+	return slices.Concat(s.spent.blockers(c.evictions), c.waits, s.rules.minimumBlockers(c.Node))
 }

@@ -4,13 +4,14 @@ import (
 	"maps"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/cause"
 	"evenkeel.dev/evenkeel/services/internal/decide/demand"
 	"evenkeel.dev/evenkeel/services/internal/decide/list"
 	"evenkeel.dev/evenkeel/services/internal/decide/reason"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
-
-	corev1 "k8s.io/api/core/v1"
 )
 
 // A drained node counts for a spread over nodes until it is deleted, and as the emptiest it can keep its own pods
@@ -23,9 +24,9 @@ func spreadsOverHosts(pod *state.Pod) bool {
 	return slices.ContainsFunc(pod.Spec.Spread, func(s events.Spread) bool { return s.TopologyKey == corev1.LabelHostname })
 }
 
-// mayAwaitDeletion requires that no budget waits for one pod's successor before it lets the next pod go.
+// mayAwaitDeletion requires that no budget waits for one pod's successor before it lets the next pod go, and that none must start first.
 func (c *candidate) mayAwaitDeletion() bool {
-	return slices.ContainsFunc(c.pods, spreadsOverHosts) && !c.evictions.tooManyAtOnce()
+	return slices.ContainsFunc(c.pods, spreadsOverHosts) && !c.evictions.tooManyAtOnce() && !c.mustSurge
 }
 
 // tooManyWouldWait holds a node back while enough pods of one of its workloads are waiting already.
@@ -96,7 +97,8 @@ func (s *idleSearch) removeIfSafeOnceDeleted(c *candidate, due []*candidate) {
 		options = append(options, []*candidate{c})
 	}
 	together := withEmptiestOfOtherZones(c, due)
-	if len(together) > 1 && len(together) <= s.slots && (len(s.going) == 0 || s.SkipWaits) {
+	affordable := len(s.budgets.Blockers(cause.Underused, nodesOf(together)...)) == 0
+	if len(together) > 1 && len(together) <= s.slots && affordable && (len(s.going) == 0 || s.SkipWaits) {
 		options = append(options, together)
 	}
 	for _, option := range options {

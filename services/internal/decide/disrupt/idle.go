@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/cause"
 	"evenkeel.dev/evenkeel/services/internal/decide/demand"
 	"evenkeel.dev/evenkeel/services/internal/decide/fit"
 	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
@@ -48,8 +49,12 @@ func (s *idleSearch) findUnneeded() (unneeded []*candidate, _ error) {
 // vacateIfPossible returns the nodes that it has vacated: none, this one, or this one with those that must go with it.
 func (s *idleSearch) vacateIfPossible(c *candidate) []*candidate {
 	// A budget that our own drains have emptied will fill again, and must not reset a timer.
-	heldByBudget := len(s.going) == 0 && len(evictions{}.blockers(c.evictions)) > 0
+	heldByBudget := len(s.going)+len(s.replacing) == 0 && len(evictions{}.blockers(c.evictions)) > 0
 	if c.Closed() || heldByBudget {
+		return nil
+	}
+	if quiet := s.budgets.Quiet(c.idleCause(), c.Node); quiet != nil {
+		c.waits = []events.Reason{*quiet}
 		return nil
 	}
 	together := []*candidate{c}
@@ -137,7 +142,7 @@ func (s *idleSearch) whyStuck(c *candidate, d *demand.Demand) events.Reason {
 
 // removeDue orders the removals whose timers have ended.
 func (s *idleSearch) removeDue(unneeded []*candidate) error {
-	coolDowns := s.rules.coolDowns()
+	coolDowns := s.rules.coolDowns(cause.Underused)
 	for _, c := range unneeded {
 		c.waits = slices.Concat(s.rules.unneededTimer(c, s.found.Memory.Unneeded[c.Name]), coolDowns[c.Group])
 	}
@@ -148,10 +153,10 @@ func (s *idleSearch) removeDue(unneeded []*candidate) error {
 		if c.gone {
 			continue
 		}
+		c.waits = append(c.waits, s.budgets.Blockers(c.idleCause(), c.Node)...)
 		later := s.slots <= 0 || simulated >= mostSimulated
 		if len(c.waits) == 0 && later && !s.SkipWaits {
-			c.waits = []events.Reason{reason.Because(reason.Parallelism, "it waits its turn: --max-scale-down-parallelism allows %s at once",
-				reason.Count(s.State.Settings.Down.Parallelism, "removal"))}
+			c.waits = []events.Reason{s.rules.whyNoTurn()}
 		}
 		if len(c.waits) > 0 || len(s.spent.blockers(c.evictions)) > 0 {
 			waiting = append(waiting, c)
@@ -175,14 +180,14 @@ func (s *idleSearch) removeDue(unneeded []*candidate) error {
 			s.found.Unneeded = append(s.found.Unneeded, c.Name)
 		}
 	}
-	slices.Sort(s.found.Unneeded)
 	return nil
 }
 
 func (s *idleSearch) remove(c *candidate) {
 	s.CountAsGone(c.Node)
 	s.going = append(s.going, c.Node)
-	s.drain(c, s.begin(whyIdle(c), c).Disruption, nil)
+	drains{s.search}.begin(whyIdle(c), c)
+	drains{s.search}.order(c, nil)
 }
 
 func (s *idleSearch) noteRisky(c *candidate) {
@@ -194,11 +199,21 @@ func (s *idleSearch) noteRisky(c *candidate) {
 		"the other nodes would be so full that the scheduler could strand a pod, and a node be bought back")}
 }
 
-func whyIdle(c *candidate) events.Reason {
+func (c *candidate) idleCause() cause.Cause {
 	switch {
 	case !c.Ready():
-		return reason.Because(reason.Unready, "the node is unready, and not needed")
+		return cause.Unready
 	case len(c.pods) == 0:
+		return cause.Empty
+	}
+	return cause.Underused
+}
+
+func whyIdle(c *candidate) events.Reason {
+	switch c.idleCause() {
+	case cause.Unready:
+		return reason.Because(reason.Unready, "the node is unready, and not needed")
+	case cause.Empty:
 		return reason.Because(reason.Empty, "the node runs no pod that needs a home")
 	}
 	why := reason.Because(reason.Underused, "%s, and other nodes have room for its %s", c.usage, reason.Count(len(c.pods), "pod"))

@@ -2,10 +2,12 @@ package disrupt
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/cause"
 	"evenkeel.dev/evenkeel/services/internal/decide/demand"
 	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
 	"evenkeel.dev/evenkeel/services/internal/decide/list"
@@ -34,95 +36,148 @@ type replacement struct {
 
 func (p *replacement) saving() int64 { return p.oldPrice - placement.CostOf(p.bought) }
 
-// replacer tries, begins and finishes replacements, whatever their cause.
-type replacer struct{ *search }
-
-// finish drains the nodes whose replacements are ready.
-func (r replacer) finish(d *state.Disruption) {
-	waiting := list.Keep(r.going, func(n *inventory.Node) bool { return n.Disruption == d && n.Removal.Stage == state.Replacing })
-	if len(waiting) == 0 {
-		return
-	}
-	arrived := !slices.ContainsFunc(r.ScaleUps, func(up state.ScaleUp) bool {
-		return slices.Contains(d.Replacements, up.Order) && !r.Inventory.Delivered(up)
-	})
-	placed := map[string]bool{}
-	for _, n := range r.destinations {
-		for _, classed := range n.Placed() {
-			placed[classed.Pod.Name] = true
-		}
-	}
-	var old []*candidate
-	for _, n := range waiting {
-		c, blockers := r.newCandidate(n), r.rules.podBlockers(n)
-		if len(blockers) > 0 || n.Member.Pinned != "" || n.Group.RollingOut || n.Group.Paused != "" {
-			r.found.Underway.Abandon(d)
-			return
-		}
-		if !arrived || slices.ContainsFunc(c.pods, func(pod *state.Pod) bool { return !placed[pod.Name] }) {
-			return
-		}
-		old = append(old, c)
-	}
-	rounds := roundsFor(old, r.State.Settings.Drain)
-	for _, c := range old {
-		if r.slots > 0 && c.Group.Size()-c.Group.Coming >= c.Group.Min {
-			r.drain(c, d, rounds)
-		}
-	}
+// replacer tries and starts the replacements of one cause.
+type replacer struct {
+	*search
+	cause     cause.Cause
+	coolDowns map[*inventory.Group][]events.Reason
+	// growing has the groups that are getting nodes for pending pods, and their similar ones.
+	growing map[*inventory.Group]bool
 }
 
-// find starts one migration to a better tier, or one replacement by cheaper nodes, if the cluster is at rest.
-func (r replacer) find() error {
-	underway := slices.ContainsFunc(r.Inventory.Disruptions, func(d *state.Disruption) bool { return len(d.Nodes) > 0 })
-	shrinking := underway || len(r.found.Begun)+len(r.Inventory.Cancels) > 0
-	growing := slices.ContainsFunc(r.Inventory.Groups, func(g *inventory.Group) bool { return g.Coming+g.Ordered > 0 })
-	if shrinking || growing || r.Supply.Stop != nil {
-		return nil
+// newSaver returns the replacer for a cause that can wait until a group has settled.
+func newSaver(s *search, why cause.Cause) replacer {
+	r := replacer{search: s, cause: why, coolDowns: s.rules.coolDowns(why), growing: map[*inventory.Group]bool{}}
+	forReplacements := map[string]int{}
+	for _, up := range s.ScaleUps {
+		if slices.ContainsFunc(s.Inventory.Disruptions, func(d *state.Disruption) bool { return slices.Contains(d.Replacements, up.Order) }) {
+			forReplacements[up.NodeGroup] += list.Count(up.Nodes, func(planned state.PlannedNode) bool { return planned.Node == "" })
+		}
 	}
-	coolDowns := r.rules.coolDowns()
-	movable := list.Keep(r.all, func(c *candidate) bool {
-		return len(c.blockers) == 0 && c.Ready() && c.Group.Template != nil && len(coolDowns[c.Group]) == 0 &&
-			len(c.pods) > 0 && len(r.spent.blockers(c.evictions)) == 0
+	orders := s.Orders()
+	for _, g := range s.Inventory.Groups {
+		forPods := slices.ContainsFunc(orders[g], func(p placement.Purchase) bool { return len(p.Replaces) == 0 })
+		if forPods || g.Coming > forReplacements[g.ID] {
+			for _, similar := range sharingPods(g) {
+				r.growing[similar] = true
+			}
+		}
+	}
+	return r
+}
+
+// sharingPods returns a group's similar ones, less those that taints keep for other pods.
+func sharingPods(g *inventory.Group) []*inventory.Group {
+	return list.Keep(g.Similar, func(other *inventory.Group) bool {
+		return other == g || slices.Equal(other.Template.Taints, g.Template.Taints)
 	})
-	if err := migrate(r, movable); err != nil {
-		return err
+}
+
+// movable says that nothing holds a node back from being replaced.
+func (r replacer) movable(c *candidate) bool {
+	if len(c.blockers) > 0 || c.Removal != nil || c.Group.Template == nil || c.awaited || len(r.spent.blockers(c.evictions)) > 0 {
+		return false
 	}
-	if len(r.found.Begun) > 0 || !r.State.Settings.Replace.Enabled || len(r.found.Unneeded) > 0 {
-		return nil
+	if retry := r.Memory.Unreplaceable[c.Member.Machine.ID]; r.Now < retry {
+		if r.found.Timers.Add(retry); !r.cause.Rules().Rationed {
+			c.waits = append(c.waits, r.rules.startTimer(reason.CoolDown, retry, "its last replacement came to nothing"))
+		}
+		return false
 	}
-	return consolidation{r}.find(movable)
+	return true
+}
+
+// worthMoving returns the nodes that may be replaced for a saving. One that is unneeded goes without.
+func (r replacer) worthMoving() []*candidate {
+	return list.Keep(r.all, func(c *candidate) bool {
+		_, unneeded := r.found.Memory.Unneeded[c.Name]
+		return c.Ready() && len(c.pods) > 0 && !unneeded && !r.growing[c.Group] && len(r.coolDowns[c.Group]) == 0 && r.movable(c)
+	})
+}
+
+// settled says that a node is too old to be taken for a mistake.
+func (r replacer) settled(c *candidate) bool {
+	until := c.Member.Created.Add(r.rules.unneededTime(c))
+	if r.rules.waitsUntil(until) {
+		r.found.Timers.Add(until)
+	}
+	return !r.rules.waitsUntil(until)
+}
+
+// withinBudget tells a node of the budgets that hold it.
+func (r replacer) withinBudget(c *candidate) bool {
+	blockers := r.budgets.Blockers(r.cause, c.Node)
+	c.waits = append(c.waits, blockers...)
+	return len(blockers) == 0
+}
+
+// inTurn returns as many of some nodes as one plan may try. Each gets its turn, if those before it cannot go.
+func (r replacer) inTurn(all []*candidate) []*candidate {
+	const most = mostTrials / 4
+	if len(all) <= most {
+		return all
+	}
+	r.found.Timers.Add(r.Now.Add(searchPause))
+	first := int(r.Now.Sub(0)/searchPause) % (len(all)/most + 1) * most
+	return slices.Concat(all[first:], all[:first])[:most]
 }
 
 // try returns the nodes that would take the old ones' pods, or nil if a pod or a budget forbids it. It leaves the cluster as it was.
 func (r replacer) try(old []*candidate, destinations []*inventory.Node, only func(*supply.Offering) bool) *replacement {
+	if len(old) > r.mostNodes() || len(r.budgets.Blockers(r.cause, nodesOf(old)...)) > 0 {
+		return nil
+	}
 	defer r.Try().Undo()
-	p, spent := &replacement{old: old, only: only}, evictions{}
+	p, spent := &replacement{old: old, only: only}, maps.Clone(r.spent)
+	var standIns []*inventory.Node
 	for _, c := range old {
-		if len(spent.blockers(c.evictions)) > 0 || len(r.rules.minimumBlockers(c.Node)) > 0 {
+		if len(spent.blockers(c.evictions)) > 0 {
 			return nil
+		}
+		if len(r.rules.minimumBlockers(c.Node)) > 0 {
+			// No saving is worth a node that only keeps a minimum.
+			if r.cause.Rules().Rationed || !c.offering.Next().Open() || r.outsideClass(c) != "" {
+				return nil
+			}
+			standIns = append(standIns, r.TryBuying(c.offering.Next()))
 		}
 		spent.add(c.evictions)
 		r.CountAsGone(c.Node)
 		p.oldPrice, p.evictions = p.oldPrice+c.offering.Price, p.evictions+len(c.pods)
 	}
-	if len(old) > r.mostNodes() {
-		return nil
-	}
-	left, renewed := r.evictionsLeft()
-	r.found.Timers.Add(renewed...)
-	if p.evictions > left {
+	if r.cause.Rules().Rationed && p.evictions > r.evictionsLeft() {
 		return nil
 	}
 	demands := r.Evacuate(demand.Displaced, nodesOf(old)...)
-	placement.FirstFit(r.Cluster, demands, destinations)
-	p.bought = r.Purchases(provision.Buy(provision.Request{
-		Cluster: r.Cluster, Demands: demands, Present: destinations, Only: only, Haste: trialHaste,
-	}))
+	r.placeOthers()
+	present := slices.Concat(standIns, list.Keep(destinations, r.stays))
+	placement.FirstFit(r.Cluster, demands, present)
+	more := provision.Buy(provision.Request{Cluster: r.Cluster, Demands: demands, Present: present, Only: only, Haste: trialHaste})
+	p.bought = r.Purchases(append(standIns, more...))
 	if demand.Waiting(demands) > 0 || r.risksOtherNodes(p.bought) {
 		return nil
 	}
 	return p
+}
+
+// placeOthers gives pending pods, and those of other disruptions, the room that they are to have.
+func (r replacer) placeOthers() {
+	demands := append(r.Evacuate(demand.Displaced, slices.Concat(r.going, r.replacing)...), r.others...)
+	if len(demands) > 0 {
+		placement.PlaceAll(r.Cluster, demands)
+	}
+}
+
+func (r replacer) stays(n *inventory.Node) bool {
+	_, unneeded := r.found.Memory.Unneeded[n.Name]
+	return !unneeded
+}
+
+// noWorse says that an offering is in stock, and in no worse tier than any of some nodes.
+func noWorse(o *supply.Offering, old []*candidate) bool {
+	return !o.OutOfStock && !slices.ContainsFunc(old, func(c *candidate) bool {
+		return o.Priority > c.offering.Priority || o.Class == c.offering.Class && o.Tier > c.offering.HeldTier
+	})
 }
 
 // risksOtherNodes says that a group which has failed lately would be tried together with others, whose nodes its next failure would waste.
@@ -154,7 +209,7 @@ func (r replacer) simulate(p *replacement) (survives bool, spare []placement.Pur
 		r.CountAsGone(c.Node)
 	}
 	survives = r.survives(drain{
-		nodes: nodesOf(p.old), rounds: roundsFor(p.old, r.State.Settings.Drain),
+		nodes: nodesOf(p.old), bought: p.bought, rounds: roundsFor(p.old, r.State.Settings.Drain),
 		stranded: func(d *demand.Demand) { spare = r.spareFor(d, p.only) },
 	})
 	return survives, spare
@@ -176,37 +231,66 @@ func (r replacer) spareFor(d *demand.Demand, only func(*supply.Offering) bool) [
 	return r.Purchases([]*inventory.Node{spare})
 }
 
-// mostNodes is how many a replacement may take. Their drains must all begin in one plan.
+// mostNodes is how many a replacement may take. With those under way they must be few enough for their drains to begin at once.
+// Repairs are counted apart, so that nothing voluntary holds them up.
 func (r replacer) mostNodes() int {
-	return min(r.State.Settings.Replace.MaxNodes, r.State.Settings.Down.Parallelism)
-}
-
-// evictionsLeft is what remains of the hourly budget, and when more is allowed.
-func (r replacer) evictionsLeft() (left int, renewed []events.Time) {
-	left = r.State.Settings.Replace.EvictionsPerHour
-	for _, earlier := range r.Memory.Replacements {
-		if until := earlier.At.Add(time.Hour); r.Now < until {
-			left, renewed = left-earlier.Evictions, append(renewed, until)
+	left := r.State.Settings.Down.Parallelism
+	for _, d := range r.Inventory.Disruptions {
+		if rules := d.Cause.Rules(); rules.Retry > 0 && rules.Voluntary == r.cause.Rules().Voluntary {
+			left -= len(d.Nodes)
 		}
 	}
-	return left, renewed
+	return min(r.State.Settings.Replace.MaxNodes, left)
+}
+
+// evictionsLeft is what remains of the hourly budget.
+func (r replacer) evictionsLeft() int {
+	left := r.State.Settings.Replace.EvictionsPerHour
+	for _, earlier := range r.found.Memory.Replacements {
+		if until := earlier.At.Add(time.Hour); r.Now < until {
+			left -= earlier.Evictions
+			r.found.Timers.Add(until)
+		}
+	}
+	return left
 }
 
 // start orders a replacement's new nodes, and drains the old ones at once if it has none.
 func (r replacer) start(p *replacement, why events.Reason) {
-	d := r.begin(why, p.old...)
+	d := drains{r.search}.begin(why, p.old...)
+	d.Deadline = r.Now.Add(p.old[0].Group.ProvisionTime)
 	for i, bought := range p.bought {
-		p.bought[i].Why, d.Deadline = why, max(d.Deadline, r.Now.Add(bought.Offering.ProvisionTime+bought.Offering.StartupTime))
+		p.bought[i].Why, p.bought[i].Replaces = d.Why(), []*state.Disruption{d}
+		d.Deadline = max(d.Deadline, r.Now.Add(bought.Offering.ProvisionTime+bought.Offering.StartupTime))
 	}
-	d.Bought, d.Evictions = p.bought, p.evictions
 	r.Order(p.bought...)
-	rounds := roundsFor(p.old, r.State.Settings.Drain)
+	r.remember(p)
+	rounds, atOnce := roundsFor(p.old, r.State.Settings.Drain), len(p.bought) == 0 && len(p.old) <= r.slots
 	for _, c := range p.old {
 		r.CountAsGone(c.Node)
-		if len(p.bought) == 0 || r.SkipWaits {
-			r.drain(c, d.Disruption, rounds)
+		if atOnce {
+			r.going = append(r.going, c.Node)
 		} else {
-			c.waits = []events.Reason{reason.Because(why.Code, "it goes once its replacement is ready")}
+			r.replacing = append(r.replacing, c.Node)
+		}
+		if atOnce || r.SkipWaits {
+			drains{r.search}.order(c, rounds)
+		}
+		c.waits = []events.Reason{reason.Because(why.Code, "it goes once its replacement is ready")}
+	}
+}
+
+// remember notes what starting a replacement spends.
+func (r replacer) remember(p *replacement) {
+	memory, rules := &r.found.Memory, r.cause.Rules()
+	if rules.Rationed {
+		memory.Replacements = append(slices.Clip(memory.Replacements), state.Replacement{At: r.Now, Evictions: p.evictions})
+	}
+	memory.Unreplaceable = memory.Unreplaceable.Clone()
+	for _, c := range p.old {
+		memory.Unreplaceable[c.Member.Machine.ID] = r.Now.Add(rules.Retry)
+		if memory.Drifted[c.Name] != 0 {
+			memory.Renewed[c.Group.ID] = cmp.Or(memory.Renewed[c.Group.ID], r.Now)
 		}
 	}
 }

@@ -22,6 +22,8 @@ const (
 type drain struct {
 	nodes  []*inventory.Node
 	rounds evictionRounds
+	// bought are the nodes that are ready before it begins.
+	bought []placement.Purchase
 	// stranded, if set, is shown a pod without a place, in the world that has none.
 	stranded func(*demand.Demand)
 }
@@ -39,14 +41,15 @@ func (d drain) placedAll(left []*demand.Demand) bool {
 func (s *search) survives(d drain) bool {
 	defer s.Try().Undo()
 	going, destinations := slices.Concat(s.going, d.nodes), slices.Clone(s.destinations)
-	if !s.nextPlanPlacesAll(going, d) {
+	if !s.nextPlanPlacesAll(slices.Concat(going, s.replacing), d) {
 		return false
 	}
 	for _, g := range s.Inventory.Groups {
-		for range g.Ordered {
+		for range list.Count(d.bought, func(p placement.Purchase) bool { return p.Offering.Group == g }) {
 			destinations = append(destinations, s.AddNode(g))
 		}
 	}
+	destinations = list.Keep(destinations, func(n *inventory.Node) bool { return !n.Replacing() })
 	displaced := s.Evacuate(demand.Displaced, going...)
 	destinations, plenty := contested(s.World, displaced, destinations)
 	if plenty {
@@ -155,10 +158,14 @@ func (s simulation) bindsAll(turns map[string]int, last int) bool {
 func (s simulation) evict(demands []*demand.Demand, from func(node string) bool) (queue []*demand.Demand) {
 	for _, d := range demands {
 		for _, pod := range d.Pods {
-			if from(pod.Pod.Node) {
-				s.countAsRunning(pod, -1)
-				queue = append(queue, d)
+			if !from(pod.Pod.Node) {
+				continue
 			}
+			// A pod that must not be unavailable runs on until its successor has a place.
+			if !s.Judge.Surge(pod.Pod).Required {
+				s.countAsRunning(pod, -1)
+			}
+			queue = append(queue, d)
 		}
 	}
 	return queue

@@ -12,13 +12,14 @@ type Allowance struct {
 
 // Allowances returns those that a pod's eviction counts against. Like the Eviction API, it charges no budget
 // for a pod that is ending or has not started, nor for an unready one if the budget says so.
+// A pod whose successor starts first brings its own allowance.
 func (j *Judge) Allowances(p *state.Pod) []*Allowance {
 	if p.GoneBy != 0 {
 		return nil
 	}
 	var all []*Allowance
 	for _, budget := range j.Budgets(p.Spec) {
-		if exempt := p.Unstarted || p.Unready && budget.AllowsUnready; !exempt {
+		if exempt := p.Unstarted || p.Unready && budget.AllowsUnready || needsSurge(budget) && j.Surge(p).Possible(); !exempt {
 			all = append(all, j.allowance(Allowance{Name: budget.Name, Evictions: budget.Allowed}))
 		}
 	}

@@ -16,6 +16,9 @@ const stuckAfter = 30 * time.Second
 
 // Judge applies a cluster's eviction rules at one moment.
 type Judge struct {
+	// Surges is what has become of earlier ones.
+	Surges state.Surges
+
 	cluster    *state.Cluster
 	now        events.Time
 	budgets    map[string]*namespaceBudgets
@@ -80,6 +83,7 @@ func (j *Judge) Blockers(p *state.Pod) []events.Reason {
 	if code, why := j.controllerFault(p); code != "" {
 		block(code, why)
 	}
+	all = append(all, j.surgeBlockers(p)...)
 	budgets := j.Budgets(p.Spec)
 	if len(budgets) > 1 && !p.Unstarted {
 		block(reason.Budget, "is covered by both "+budgets[0].Name+" and "+budgets[1].Name+", and Kubernetes evicts no pod with two budgets")

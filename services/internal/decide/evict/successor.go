@@ -12,7 +12,7 @@ import (
 
 // Successor returns the pod that needs room elsewhere if this one's node goes, under this one's name, or nil if none does.
 func (j *Judge) Successor(p *state.Pod) *state.Pod {
-	if !j.Moves(p) && !j.returnsAfterEnd(p) {
+	if p.Superseded || !j.Moves(p) && !j.returnsAfterEnd(p) {
 		return nil
 	}
 	if p.SizedByAdmission {

@@ -76,6 +76,7 @@ func Take(s *state.State, now events.Time, stale string) *Inventory {
 	machines{r}.follow()
 	resizes{r}.follow()
 	backoffs{r}.apply()
+	r.followNotices()
 	scaleUps{r}.matchNodes()
 	scaleUps{r}.noteArrivals()
 	r.addNodesToWorld()
@@ -87,6 +88,7 @@ func recall(m state.InventoryMemory) state.InventoryMemory {
 	resizes := map[string]state.Resize{}
 	maps.Copy(resizes, m.Resizes)
 	m.Backoffs, m.Resizes, m.Deleted, m.Failed = slices.Clone(m.Backoffs), resizes, m.Deleted.Clone(), m.Failed.Clone()
+	m.Interrupted, m.Surges.Failed = m.Interrupted.Clone(), m.Surges.Failed.Clone()
 	m.Nodeless, m.Gaps, m.Waits = state.Times{}, map[string]state.Gap{}, map[string]state.Waits{}
 	return m
 }

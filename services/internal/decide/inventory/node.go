@@ -4,14 +4,14 @@ import (
 	"maps"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/census"
 	"evenkeel.dev/evenkeel/services/internal/decide/fit"
 	"evenkeel.dev/evenkeel/services/internal/decide/groups"
 	"evenkeel.dev/evenkeel/services/internal/decide/list"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
-
-	corev1 "k8s.io/api/core/v1"
 )
 
 // Node is a node of a plan's world: registered, coming, or only considered.
@@ -36,6 +36,12 @@ func (n *Node) Usable() bool {
 
 // BeingRemoved says that evenkeel is removing the node.
 func (n *Node) BeingRemoved() bool { return n.Removal != nil && n.Removal.Stage != state.Undoing }
+
+// Replacing says that its drain is yet to be ordered.
+func (n *Node) Replacing() bool { return n.Removal != nil && n.Removal.Stage == state.Replacing }
+
+// Noticed says that it is being removed because the cloud is about to stop it.
+func (n *Node) Noticed() bool { return n.BeingRemoved() && n.Disruption.Cause.Rules().Notice }
 
 // Departing says that someone else is, or that its machine is being deleted already.
 func (n *Node) Departing() bool {
@@ -141,7 +147,7 @@ func (r *reading) asReleased(n *Node) {
 func roomOfEvicted(c *state.Cluster, n *Node) events.Resources {
 	room := events.Resources{}
 	for _, pod := range c.PodsOn(n.Name) {
-		if pod.GoneBy != 0 && !pod.Daemon && !c.Expendable(pod.Spec) {
+		if (pod.GoneBy != 0 || pod.Superseded) && !pod.Daemon && !c.Expendable(pod.Spec) {
 			state.Add(room, pod.Spec.Requests, 1)
 			room["pods"]++
 		}

@@ -1,11 +1,14 @@
 package inventory
 
 import (
+	"cmp"
 	"maps"
 	"time"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/cause"
 	"evenkeel.dev/evenkeel/services/internal/decide/fit"
+	"evenkeel.dev/evenkeel/services/internal/decide/reason"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 )
 
@@ -14,10 +17,27 @@ const (
 	RemovalSilence = time.Minute
 	// cancelPause spaces out attempts to delete one machine.
 	cancelPause = 30 * time.Second
+	// noticePause spaces out attempts to drain a node that has a notice.
+	noticePause = 5 * time.Second
+	// surgePause is how long a surge that has failed is not tried again.
+	surgePause = time.Hour
 )
 
 // removals moves each disruption's nodes on, by their outcomes and by what the watcher shows.
 type removals struct{ *reading }
+
+// Begin adds a disruption whose drains are not ordered yet. It has no ID until the plan is concluded.
+func (inv *Inventory) Begin(why events.Reason, now events.Time, old ...*Node) *state.Disruption {
+	d := &state.Disruption{Cause: cause.Cause(why.Code), Message: why.Message, At: now}
+	for _, n := range old {
+		n.Disruption, n.Removal = d, &state.Removal{
+			Node: n.Name, NodeGroup: n.Group.ID, Machine: n.Member.Machine.ID, Stage: state.Replacing, At: now, Cordoned: n.Member.Cordoned,
+		}
+		d.Nodes = append(d.Nodes, n.Removal)
+	}
+	inv.Disruptions = append(inv.Disruptions, d)
+	return d
+}
 
 func removalsOf(disruptions []*state.Disruption) (all []*state.Removal) {
 	for _, d := range disruptions {
@@ -39,6 +59,7 @@ func (f removals) follow() {
 			f.Disruptions = append(f.Disruptions, d)
 		}
 	}
+	f.forgetSurges()
 	for _, times := range []state.Times{f.Memory.Deleted, f.Memory.Failed} {
 		maps.DeleteFunc(times, func(id string, _ events.Time) bool { return f.byID[id] == nil })
 	}
@@ -53,10 +74,14 @@ func (f removals) followOne(d *state.Disruption, r *state.Removal) (goesOn bool)
 		f.noteGone(g, r)
 		return false
 	}
-	f.advance(r)
+	f.advance(d, r)
 	deadline := f.deadline(d, r, n)
 	if deadline != 0 && f.now >= deadline {
-		return false
+		// A notice lasts, so its drain is ordered again.
+		if !d.Cause.Rules().Notice || f.state.Outcomes[r.Order].Result == events.Released {
+			return false
+		}
+		r.Order, r.Stage, r.At = "", state.Replacing, f.now
 	}
 	f.Timers.Add(deadline)
 	if r.Stage != state.Undoing {
@@ -78,7 +103,7 @@ func (f removals) noteGone(g *Group, r *state.Removal) {
 	}
 }
 
-func (f removals) advance(r *state.Removal) {
+func (f removals) advance(d *state.Disruption, r *state.Removal) {
 	was := r.Stage
 	switch result := f.state.Outcomes[r.Order].Result; result {
 	case events.Evicting:
@@ -92,15 +117,43 @@ func (f removals) advance(r *state.Removal) {
 	case events.Refused, events.Failed, events.OutOfStock:
 		r.Stage = state.Undoing
 		if was != state.Undoing {
-			f.rest(r, result)
+			f.rest(d, r, result)
 		}
 	}
 	if r.Stage != was {
 		r.At = f.now
 	}
+	f.learnOfSurges(f.state.Outcomes[r.Order])
 }
 
-func (f removals) rest(r *state.Removal, result events.Result) {
+func (f removals) learnOfSurges(outcome events.Outcome) {
+	surges := &f.Memory.Surges
+	switch pod := f.state.Pods[outcome.Pod]; {
+	case outcome.Code == reason.SurgeForbidden && surges.Forbidden == 0:
+		surges.Forbidden = f.now.Add(surgePause)
+	case outcome.Code == reason.NoSuccessor && pod != nil && f.state.ControllerOf(pod) != nil:
+		name := f.state.ControllerOf(pod).Deployment
+		surges.Failed[name] = cmp.Or(surges.Failed[name], f.now.Add(surgePause))
+	}
+}
+
+func (f removals) forgetSurges() {
+	surges := &f.Memory.Surges
+	maps.DeleteFunc(surges.Failed, func(_ string, until events.Time) bool { return until <= f.now })
+	if surges.Forbidden <= f.now {
+		surges.Forbidden = 0
+	}
+	if len(surges.Failed) == 0 {
+		surges.Failed = nil
+	}
+	f.Timers.Add(surges.Forbidden)
+}
+
+func (f removals) rest(d *state.Disruption, r *state.Removal, result events.Result) {
+	if d.Cause.Rules().Notice {
+		f.Resting[r.Machine] = f.now.Add(noticePause)
+		return
+	}
 	if r.Node == "" {
 		f.Resting[r.Machine] = f.now.Add(cancelPause)
 		return
@@ -117,6 +170,8 @@ func (f removals) deadline(d *state.Disruption, r *state.Removal, n *Node) event
 	podsEnding := n != nil && len(roomOfEvicted(f.state.Cluster, n)) > 0
 	result := f.state.Outcomes[r.Order].Result
 	switch {
+	case r.Stage == state.Replacing && d.Cause.Rules().Notice:
+		return 0
 	case r.Stage == state.Replacing:
 		return d.Deadline
 	case r.Stage == state.Undoing && !draining && !podsEnding && result != "" && result != events.Evicting:

@@ -49,6 +49,7 @@ func New(s *state.State, now events.Time, inv *inventory.Inventory, offered *sup
 		ScaleUps: slices.Clone(inv.ScaleUps), Unneeded: s.Memory.Unneeded, steering: s.Memory.Steering,
 		tried: map[*inventory.Node]Purchase{},
 	}
+	c.Judge.Surges = inv.Memory.Surges
 	for i := range c.ScaleUps {
 		c.ScaleUps[i].Nodes = slices.Clone(c.ScaleUps[i].Nodes)
 	}

@@ -17,6 +17,8 @@ type Purchase struct {
 	Assignments []state.Assignment
 	// Why is set if the node is not simply for pending pods.
 	Why events.Reason
+	// Replaces are the disruptions whose pods it is for.
+	Replaces []*state.Disruption
 }
 
 func (p Purchase) spend(nodes int64) {
@@ -55,6 +57,11 @@ func (c *Cluster) Purchases(nodes []*inventory.Node) []Purchase {
 	for _, n := range nodes {
 		p := c.tried[n]
 		p.Pods, p.Assignments = slices.Clone(n.Placed()), assignmentsOn(n)
+		for _, pod := range p.Pods {
+			if from := c.Inventory.Node(pod.Pod.Node); from != nil && from.Noticed() && !slices.Contains(p.Replaces, from.Disruption) {
+				p.Why, p.Replaces = from.Disruption.Why(), append(p.Replaces, from.Disruption)
+			}
+		}
 		all = append(all, p)
 	}
 	return all

@@ -35,11 +35,11 @@ func (p *stages) conclude() (*events.Plan, state.Memory) {
 		InventoryMemory: p.inventory.Memory, DemandMemory: p.pending.Memory, DisruptMemory: p.found.Memory,
 	}}
 	c.memory.Unneeded, c.memory.Unreplaceable = c.memory.Unneeded.Clone(), c.memory.Unreplaceable.Clone()
-	c.resumeDisruptions()
+	c.nameDisruptions()
 	c.orderCancels()
 	c.orderDrains()
 	c.orderScaleUps()
-	c.beginDisruptions()
+	c.reportDisruptions()
 	c.orderGroups()
 	c.forget()
 	c.plan.NextAt = c.next.Next
@@ -61,7 +61,7 @@ func (p *stages) event() *events.Plan {
 		Problems: append([]events.Problem{}, slices.Concat(grouping.Problems, p.inventory.Problems)...),
 	}
 	warned := map[events.Reason]bool{}
-	for _, why := range slices.Concat(p.supply.Warnings, p.pending.Warnings, p.report.Warnings, classWarnings) {
+	for _, why := range slices.Concat(p.supply.Warnings, p.pending.Warnings, p.report.Warnings, p.resumed.Warnings, classWarnings) {
 		if !warned[why] {
 			warned[why], made.Warnings = true, append(made.Warnings, why)
 		}
@@ -102,6 +102,7 @@ func (c *conclusion) orderScaleUps() {
 		}
 		order.For, order.Reasons = provision.Justify(c.cluster, bought)
 		c.plan.ScaleUp, added = append(c.plan.ScaleUp, order), added+price
+		noteReplacement(order.Order, bought)
 		if !c.acts() {
 			continue
 		}
@@ -118,8 +119,8 @@ func (c *conclusion) orderScaleUps() {
 // forget drops what no later plan can need.
 func (c *conclusion) forget() {
 	m := &c.memory
-	if len(m.Disruptions) > 0 || len(m.ScaleUps) > 0 {
-		m.Searches = state.Searches{}
+	for _, machine := range c.found.Underway.Retryable {
+		delete(m.Unreplaceable, machine)
 	}
 	for _, times := range []state.Times{m.Resting, m.Unreplaceable} {
 		maps.DeleteFunc(times, func(_ string, until events.Time) bool { return until <= c.now })

@@ -17,6 +17,7 @@ const (
 	stayingNodes    = 200
 	blockersPerNode = 8
 	mostNotices     = 100
+	mostDisruptions = 500
 	messageBytes    = 2000
 	// mostOwners is where a list of owners would outgrow an event; the rest are counted together.
 	mostOwners  = 1000
@@ -55,6 +56,7 @@ func cut(plan *events.Plan) {
 	for i := range plan.Staying {
 		plan.Staying[i].Blockers = list.First(plan.Staying[i].Blockers, blockersPerNode)
 	}
+	plan.Disruptions = list.First(plan.Disruptions, mostDisruptions)
 	plan.Warnings, plan.Problems = list.First(plan.Warnings, mostNotices), list.First(plan.Problems, mostNotices)
 	cutMessages(plan)
 }

@@ -4,18 +4,28 @@ import (
 	"fmt"
 	"slices"
 
+	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/cause"
-	"evenkeel.dev/evenkeel/services/internal/decide/disrupt"
 	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
-	"evenkeel.dev/evenkeel/services/internal/decide/list"
 	"evenkeel.dev/evenkeel/services/internal/decide/placement"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/decide/supply"
 )
 
-// resumeDisruptions remembers the earlier ones that this plan has not called off.
-func (c *conclusion) resumeDisruptions() {
-	c.memory.Disruptions = list.Keep(c.inventory.Disruptions, func(d *state.Disruption) bool { return len(d.Nodes) > 0 })
+// nameDisruptions remembers those that go on. A dry run begins none, and so spends nothing.
+func (c *conclusion) nameDisruptions() {
+	for _, d := range c.inventory.Disruptions {
+		switch {
+		case len(d.Nodes) == 0:
+		case d.ID == "":
+			c.remember(d)
+		default:
+			c.memory.Disruptions = append(c.memory.Disruptions, d)
+		}
+	}
+	if earlier := c.state.Memory; !c.acts() {
+		c.memory.Replacements, c.memory.Unreplaceable, c.memory.Renewed = earlier.Replacements, earlier.Unreplaceable.Clone(), earlier.Renewed
+	}
 }
 
 func (c *conclusion) orderCancels() {
@@ -34,7 +44,7 @@ func (c *conclusion) orderDrains() {
 	var saved int64
 	for _, drain := range c.found.Drains {
 		drain.Order = c.nextOrder()
-		drain.Removal.Order = drain.Order
+		drain.Removal.Order, drain.Disruption = drain.Order, drain.Of.ID
 		c.plan.ScaleDown, saved = append(c.plan.ScaleDown, drain.ScaleDown), saved+drain.Price
 		if c.acts() {
 			c.next.Add(c.now.Add(inventory.RemovalSilence))
@@ -44,27 +54,31 @@ func (c *conclusion) orderDrains() {
 	c.plan.RemovedPrice = supply.Hourly(saved)
 }
 
-// beginDisruptions gives the new ones the orders of their replacements, and notes what they spend.
-func (c *conclusion) beginDisruptions() {
-	for _, d := range c.found.Begun {
-		for _, up := range c.plan.ScaleUp {
-			if slices.ContainsFunc(d.Bought, func(p placement.Purchase) bool { return p.Offering.ID == up.NodeGroup }) {
-				d.Replacements = append(d.Replacements, up.Order)
+// noteReplacement tells disruptions of the order that buys their new nodes.
+func noteReplacement(order string, bought []placement.Purchase) {
+	for _, p := range bought {
+		for _, d := range p.Replaces {
+			if order != "" && !slices.Contains(d.Replacements, order) {
+				d.Replacements = append(d.Replacements, order)
 			}
-		}
-		c.remember(d.Disruption)
-		if c.acts() {
-			c.spend(d)
 		}
 	}
 }
 
-func (c *conclusion) spend(d disrupt.Begun) {
-	if d.Evictions > 0 {
-		c.memory.Replacements = append(slices.Clip(c.memory.Replacements), state.Replacement{At: c.now, Evictions: d.Evictions})
-	}
-	for _, r := range d.Nodes {
-		c.memory.Unreplaceable[r.Machine] = max(c.memory.Unreplaceable[r.Machine], c.now.Add(d.Cause.Rules().Retry))
+// reportDisruptions leaves out the machines that have no node.
+func (c *conclusion) reportDisruptions() {
+	for _, d := range c.inventory.Disruptions {
+		if len(d.Nodes) == 0 || d.Nodes[0].Node == "" {
+			continue
+		}
+		reported := events.Disruption{ID: d.ID, Reason: d.Why(), Replacements: d.Replacements, Stage: string(d.Stage()), Began: d.At}
+		if d.Stage() == state.Replacing || d.Cause.Rules().Notice {
+			reported.Deadline = d.Deadline
+		}
+		for _, r := range d.Nodes {
+			reported.Nodes = append(reported.Nodes, r.Node)
+		}
+		c.plan.Disruptions = append(c.plan.Disruptions, reported)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/demand"
 	"evenkeel.dev/evenkeel/services/internal/decide/disrupt"
+	"evenkeel.dev/evenkeel/services/internal/decide/evict"
 	"evenkeel.dev/evenkeel/services/internal/decide/fit"
 	"evenkeel.dev/evenkeel/services/internal/decide/groups"
 	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
@@ -125,6 +126,9 @@ func (q *Inquiry) comingSince(g *inventory.Group) (since events.Time) {
 // Holds returns the reasons for which a bound pod keeps its node.
 func (q *Inquiry) Holds(pod *state.Pod) []events.Reason { return disrupt.Holds(q.p.cluster.Judge, pod) }
 
+// Surge says whether a bound pod's successor would start first.
+func (q *Inquiry) Surge(pod *state.Pod) evict.Surge { return q.p.cluster.Judge.Surge(pod) }
+
 // NodeView is what a plan knows of a node, besides what it says of it.
 type NodeView struct {
 	groups.Member
@@ -136,7 +140,7 @@ type NodeView struct {
 	// Movers counts the pods that would need a new home.
 	Movers        int
 	UnneededSince events.Time
-	// Removal is its part in Disruption, if an earlier plan has begun one.
+	// Removal is its part in Disruption, if it is in one.
 	Removal    *state.Removal
 	Disruption *state.Disruption
 }

@@ -4,6 +4,7 @@ package plan
 
 import (
 	"math"
+	"slices"
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/demand"
@@ -22,7 +23,7 @@ import (
 type Options struct {
 	// ID names the plan, and so its orders.
 	ID string
-	// ScaleUpOnly leaves out the search for nodes to remove or replace.
+	// ScaleUpOnly leaves out the search for nodes to remove or replace. Notices are still acted on.
 	ScaleUpOnly bool
 }
 
@@ -76,15 +77,13 @@ func decide(r request) (p *stages, err error) {
 	p.added = p.noteAdded()
 
 	p.ScaleUpOnly = r.ScaleUpOnly || p.cannotWait()
-	if p.ScaleUpOnly {
-		p.found = disrupt.Found{Underway: p.resumed.Underway, Memory: s.Memory.DisruptMemory}
-		return p, nil
+	if !p.ScaleUpOnly {
+		p.cluster.ExpectReserves(p.resumed.Demands)
+		defer p.cluster.ExpectDeclared()
 	}
-	p.cluster.ExpectReserves(p.resumed.Demands)
-	defer p.cluster.ExpectDeclared()
 	p.found, err = disrupt.Search(disrupt.Input{
 		Cluster: p.cluster, Resumed: p.resumed, Memory: s.Memory.DisruptMemory, Added: p.added,
-		Now: now, SkipWaits: r.preview, Interrupted: p.interruption(),
+		Now: now, SkipWaits: r.preview, NoticesOnly: p.ScaleUpOnly, Interrupted: p.interruption(),
 	})
 	return p, err
 }
@@ -135,8 +134,8 @@ func (r request) ownersToExplain() int {
 
 func (p *stages) noteAdded() state.Times {
 	added := p.state.Memory.Added.Clone()
-	for _, g := range p.inventory.Groups {
-		if g.Ordered > 0 && p.acts() {
+	for g, bought := range p.cluster.Orders() {
+		if p.acts() && slices.ContainsFunc(bought, func(one placement.Purchase) bool { return len(one.Replaces) == 0 }) {
 			added[g.ID] = p.now
 		}
 	}
@@ -145,7 +144,7 @@ func (p *stages) noteAdded() state.Times {
 
 // cannotWait says that an Attempt has something to publish at once. A dry run would buy the same nodes in every plan.
 func (p *stages) cannotWait() bool {
-	return p.urgent != nil && p.acts() && (p.nominated.Steers() || len(p.cluster.Orders()) > 0)
+	return p.urgent != nil && p.acts() && (p.nominated.Steers() || p.resumed.NewNotice || len(p.cluster.Orders()) > 0)
 }
 
 func (p *stages) interruption() func() bool {
@@ -160,5 +159,6 @@ func (p *stages) interruption() func() bool {
 func (p *stages) timers() timer.Set {
 	all := timer.Set{Now: p.now}
 	all.Add(p.inventory.Timers.Next, p.pending.Timers.Next, p.provisioned.Timers.Next, p.nominated.Timers.Next, p.found.Timers.Next)
+	all.Add(p.resumed.Timers.Next)
 	return all
 }

@@ -217,12 +217,20 @@ func TestTheOrderOfTheInputDoesNotMatter(t *testing.T) {
 func TestPlanningAgainOrdersNothing(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		c := randomCluster(t)
+		// A later plan may begin to replace other nodes, but buys nothing more for pods or for an earlier disruption.
+		repeats := func(p *events.Plan) bool {
+			return slices.ContainsFunc(p.ScaleUp, func(up events.ScaleUp) bool {
+				return !slices.ContainsFunc(p.Disruptions, func(d events.Disruption) bool {
+					return strings.HasPrefix(d.ID, p.ID+"/") && slices.Contains(d.Replacements, up.Order)
+				})
+			})
+		}
 		first := c.Plan()
-		if unseen := c.Plan(); len(unseen.ScaleUp) > 0 {
+		if unseen := c.Plan(); repeats(unseen) {
 			t.Fatalf("with the orders open, the plan adds %+v", unseen.ScaleUp)
 		}
 		c.Actuator.Act(first)
-		if seen := c.Plan(); len(seen.ScaleUp) > 0 && len(seen.Backoffs) == 0 {
+		if seen := c.Plan(); repeats(seen) && len(seen.Backoffs) == 0 {
 			t.Fatalf("with the orders applied, the plan adds %+v", seen.ScaleUp)
 		}
 	})

@@ -96,6 +96,8 @@ func whyNotOthers(c *placement.Cluster, chosen *supply.Offering, pod fit.Classed
 		case found && probes[o] != nil && !c.World.FitsHost(pod.Class, probes[o].Node):
 			why.Message = "for " + demand.OwnerOf(pod.Pod) + ": " + why.Message
 		case found:
+		case o.OutOfStock && !chosen.OutOfStock && c.Inventory.InterruptedLately(o.Group):
+			why = reason.Because(reason.SpotInterruption, "the cloud has just taken such a machine back")
 		case o.OutOfStock && !chosen.OutOfStock:
 			why = reason.Because(reason.BackedOff, "another group has just run out of %s (%s)", o.Stock(), inventory.OutOfResources)
 		case rankOf(o).Avoided && !rankOf(chosen).Avoided:

@@ -61,6 +61,10 @@ func Provision(c *placement.Cluster, demands []*demand.Demand, now events.Time) 
 		}
 		p.reconsider(bought)
 		p.awaitRetries()
+	} else if c.Supply.Stop.Code == reason.Paused {
+		p.buyers = list.Keep(demand.Buyers(p.wanted), func(d *demand.Demand) bool { return d.Policy.PassesPause })
+		shortlist.Offer(c, p.buyers, shortlist.Thorough)
+		p.buyMissing(nil)
 	}
 	return Provisioned{p.placed, timers}
 }

@@ -75,6 +75,17 @@ const (
 	Unregistered  = "NeverRegistered"
 	EmptyGroup    = "EmptyGroup"
 	NeededAgain   = "NeededAgain"
+
+	Drifted          = "Drifted"
+	Expired          = "Expired"
+	Overdue          = "Overdue"
+	Repair           = "Repair"
+	Maintenance      = "Maintenance"
+	SpotInterruption = "SpotInterruption"
+	Recovered        = "Recovered"
+	SuccessorFirst   = "SuccessorFirst"
+	Unavailable      = "BrieflyUnavailable"
+	SurgeForbidden   = "SurgeForbidden"
 )
 
 // Why a node stays.
@@ -101,6 +112,14 @@ const (
 	SystemPod    = "SystemPod"
 	LocalStorage = "LocalStorage"
 	Budget       = "DisruptionBudget"
+
+	NodeBudget        = "NodeBudget"
+	QuietHours        = "QuietHours"
+	MustStayAvailable = "MustStayAvailable"
+	NoSuccessor       = "SuccessorNotAvailable"
+	RepairedElsewhere = "RepairedElsewhere"
+	TooManySick       = "TooManySickNodes"
+	DriftPersists     = "DriftPersists"
 )
 
 // Why a workload has its replica count.

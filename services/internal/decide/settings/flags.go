@@ -42,6 +42,8 @@ func (s *Settings) flags() *pflag.FlagSet {
 	s.Eviction.declare(f)
 	s.Drain.declare(f)
 	s.Replace.declare(f)
+	s.Renew.declare(f)
+	s.Repair.declare(f)
 	s.Create.declare(f)
 	return f
 }
@@ -113,6 +115,7 @@ func (e *Eviction) declare(f *pflag.FlagSet) {
 	f.BoolVar(&e.SkipSystemPods, "skip-nodes-with-system-pods", true, "keep nodes with young kube-system pods that have no disruption budget")
 	f.BoolVar(&e.SkipLocalStorage, "skip-nodes-with-local-storage", true, "keep nodes with pods that have hostPath or emptyDir volumes")
 	f.BoolVar(&e.SkipCustomControllers, "skip-nodes-with-custom-controller-pods", true, "keep nodes with pods of other controllers than Kubernetes' own")
+	f.BoolVar(&e.Surge, "surge-pods", true, "start a pod's successor first, if its Deployment cannot spare the pod")
 	f.Var(duration(&e.SystemPodTimeout, time.Hour), "blocking-system-pod-distruption-timeout", "age at which a kube-system pod stops keeping its node")
 	f.Var(atLeast(&e.MinReplicas, 0, 0), "min-replica-count", "pods of a ReplicaSet with fewer replicas keep their node")
 }
@@ -133,9 +136,23 @@ func (d *Drain) declare(f *pflag.FlagSet) {
 
 func (r *Replace) declare(f *pflag.FlagSet) {
 	f.BoolVar(&r.Enabled, "replace-nodes", false, "swap nodes for fewer or cheaper ones")
+	f.BoolVar(&r.Migrate, "return-to-better-tier", true, "move pods back to a more preferred tier once it can grow")
 	f.Var(ratio(&r.MinSaving, 100, 1), "replace-min-saving", "share of the old nodes' price that a swap must save")
-	f.Var(atLeast(&r.MaxNodes, 5, 1), "replace-max-nodes", "nodes being replaced or migrated at once")
+	f.Var(atLeast(&r.MaxNodes, 5, 1), "replace-max-nodes", "most old nodes in one swap or migration")
 	f.Var(atLeast(&r.EvictionsPerHour, 500, 0), "replace-max-evictions-per-hour", "pods that replacement and migration may evict in an hour")
+}
+
+func (r *Renew) declare(f *pflag.FlagSet) {
+	f.BoolVar(&r.Drifted, "replace-drifted-nodes", false, "replace nodes that no longer match their group's template or their class")
+	f.Var(duration(&r.MaxAge, 0), "max-node-age", "replace nodes of this age; 0 is never")
+	f.Var(duration(&r.OverrideAfter, 0), "override-budgets-after", "time after which no budget holds a drifted or expired node; 0 is never")
+}
+
+func (r *Repair) declare(f *pflag.FlagSet) {
+	f.BoolVar(&r.Notices, "replace-noticed-nodes", true, "replace and drain nodes that have a spot or maintenance notice")
+	f.BoolVar(&r.Enabled, "repair-nodes", true, "replace nodes that stay sick, unless something else repairs them")
+	f.Var(duration(&r.UnreadyTime, 30*time.Minute), "repair-unready-time", "time that a node may be unready before it is replaced")
+	f.Var(conditions(&r.Conditions), "repair-condition", "node condition to repair after a time, as KernelDeadlock=10m (repeatable)")
 }
 
 func (c *Create) declare(f *pflag.FlagSet) {

@@ -17,6 +17,8 @@ type Settings struct {
 	Eviction  Eviction
 	Drain     Drain
 	Replace   Replace
+	Renew     Renew
+	Repair    Repair
 	Create    Create
 }
 
@@ -75,6 +77,7 @@ type Down struct {
 // Eviction decides which pods keep their node.
 type Eviction struct {
 	SkipSystemPods, SkipLocalStorage, SkipCustomControllers bool
+	Surge                                                   bool
 	SystemPodTimeout                                        time.Duration
 	MinReplicas                                             int
 }
@@ -104,6 +107,22 @@ type Replace struct {
 	MinSaving        int
 	MaxNodes         int
 	EvictionsPerHour int
+	// Migrate moves pods back to a better tier, unless their class says otherwise.
+	Migrate bool
+}
+
+// Renew decides which nodes are replaced for being out of date. Durations of 0 are off.
+type Renew struct {
+	Drifted               bool
+	MaxAge, OverrideAfter time.Duration
+}
+
+// Repair decides which nodes are replaced for being sick, or about to be stopped.
+type Repair struct {
+	Enabled, Notices bool
+	UnreadyTime      time.Duration
+	// Conditions has how long each type may last.
+	Conditions map[string]time.Duration
 }
 
 // Create decides which groups may be created, and what machines cost.

@@ -132,6 +132,18 @@ func parseRange(text string) (Range, error) {
 	return Range{Min: min(least, ceiling), Max: min(most, ceiling)}, nil
 }
 
+func conditions(target *map[string]time.Duration) pflag.Value {
+	return into(target, map[string]time.Duration{}, "type=duration", "", func(text string) (map[string]time.Duration, error) {
+		name, rest, _ := strings.Cut(text, "=")
+		patience, err := time.ParseDuration(rest)
+		if err != nil || patience < 0 || name == "" || name == "Ready" {
+			return nil, errors.New("want a condition other than Ready and a duration, such as KernelDeadlock=10m")
+		}
+		(*target)[name] = patience
+		return *target, nil
+	})
+}
+
 func gpuBounds(target *map[string]Range) pflag.Value {
 	return into(target, map[string]Range{}, "type:min:max", "", func(text string) (map[string]Range, error) {
 		gpu, rest, _ := strings.Cut(text, ":")

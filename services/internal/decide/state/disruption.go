@@ -16,7 +16,7 @@ type Disruption struct {
 	Cause   cause.Cause `json:"cause"`
 	Message string      `json:"message,omitempty"`
 	At      events.Time `json:"at"`
-	// Deadline is when the nodes that still wait for their replacements are kept after all.
+	// Deadline is when the cloud stops a node that has a notice, or else when nodes that still wait for replacements are kept after all.
 	Deadline events.Time `json:"deadline,omitempty"`
 	Nodes    []*Removal  `json:"nodes"`
 	// Replacements are the orders of scale-ups.
@@ -78,6 +78,13 @@ func (d *Disruption) Clone() *Disruption {
 		copied.Nodes[i] = new(*r)
 	}
 	return &copied
+}
+
+// Surges is until when no successor is started first, after that has failed.
+type Surges struct {
+	// Failed is by Deployment.
+	Failed    Times       `json:"failed,omitempty"`
+	Forbidden events.Time `json:"forbidden,omitempty"`
 }
 
 // releasedRemoval is what version 0.1.0 stored in place of disruptions.

@@ -7,14 +7,16 @@ import (
 
 // Cluster is all that the watcher has said. Readers must not write to it.
 type Cluster struct {
-	Settings   settings.Settings
-	Pause      events.Pause
-	Priorities events.Priorities
-	Catalogue  events.Catalogue
+	Settings    settings.Settings
+	Pause       events.Pause
+	Priorities  events.Priorities
+	NodeBudgets events.NodeBudgets
+	Catalogue   events.Catalogue
 
 	NodeGroups     table[events.NodeGroup]
 	DaemonSets     table[events.DaemonSet]
 	Controllers    table[events.Controller]
+	Deployments    table[events.Deployment]
 	Namespaces     table[events.Namespace]
 	LimitRanges    table[events.LimitRange]
 	ResourceSlices table[events.ResourceSlice]
@@ -47,6 +49,9 @@ var (
 	Priorities = single("priorities", NoRegroup,
 		func(b *batch) **events.Priorities { return &b.Priorities },
 		func(c *Cluster, priorities events.Priorities) { c.Priorities = priorities })
+	NodeBudgets = single("nodeBudgets", NoRegroup,
+		func(b *batch) **events.NodeBudgets { return &b.NodeBudgets },
+		func(c *Cluster, budgets events.NodeBudgets) { c.NodeBudgets = budgets })
 	Settings = single("settings", RegroupNow,
 		func(b *batch) **events.Settings { return &b.Settings },
 		(*Cluster).putSettings)
@@ -57,6 +62,9 @@ var (
 	DaemonSets = keyed("daemonSets", RegroupNow,
 		func(b *batch) *[]events.DaemonSet { return &b.DaemonSets },
 		func(c *Cluster) *table[events.DaemonSet] { return &c.DaemonSets })
+	Deployments = keyed("deployments", NoRegroup,
+		func(b *batch) *[]events.Deployment { return &b.Deployments },
+		func(c *Cluster) *table[events.Deployment] { return &c.Deployments })
 	Namespaces = keyed("namespaces", NoRegroup,
 		func(b *batch) *[]events.Namespace { return &b.Namespaces },
 		func(c *Cluster) *table[events.Namespace] { return &c.Namespaces })

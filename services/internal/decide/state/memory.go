@@ -60,6 +60,9 @@ type InventoryMemory struct {
 	Deleted  Times    `json:"deleted,omitempty"`
 	Failed   Times    `json:"failed,omitempty"`
 	Arrivals Arrivals `json:"wave,omitzero"`
+	// Interrupted is when the cloud last took a machine back, by stock or else by group.
+	Interrupted Times  `json:"interrupted,omitempty"`
+	Surges      Surges `json:"surges,omitzero"`
 }
 
 // DemandMemory is how the scheduler has treated pending pods, by the key of their class.
@@ -80,6 +83,9 @@ type DisruptMemory struct {
 	// Replacements are those of the last hour, migrations included.
 	Replacements []Replacement `json:"swaps,omitempty"`
 	Searches     Searches      `json:"searches,omitzero"`
+	// Drifted is since when each node has been, and Renewed when a node of each group was last replaced for that.
+	Drifted Times `json:"drifted,omitempty"`
+	Renewed Times `json:"renewed,omitempty"`
 }
 
 // Times holds one time for each name.
@@ -219,10 +225,11 @@ type Replacement struct {
 	Evictions int         `json:"evictions"`
 }
 
-// Searches are those for a replacement that have found none, since nodes last came or went.
+// Searches are those for a replacement that have found none among so many nodes.
 type Searches struct {
-	Vain int         `json:"vain"`
-	Last events.Time `json:"last"`
+	Nodes int         `json:"nodes,omitempty"`
+	Vain  int         `json:"vain"`
+	Last  events.Time `json:"last"`
 }
 
 // Awaits says whether the planner still cares about an order's outcome.

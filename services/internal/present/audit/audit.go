@@ -35,6 +35,7 @@ type auditor struct {
 	orders   map[string]order  // the open ones that were listed
 	created  map[string]string // the last order that created each group
 	standing []string          // what the last plan said that holds until one says otherwise
+	stages   map[string]string // of the last plan's disruptions
 	listed   bool
 }
 

@@ -103,6 +103,7 @@ func (a *auditor) plan(m bus.Message, plan *events.Plan) error {
 			orders = append(orders, order{"", "release", release.Node, "", []events.Reason{release.Reason}, 0})
 		}
 	}
+	orders = append(orders, a.disruptions(plan)...)
 	for _, p := range plan.Placements {
 		// A burst has hundreds, so they are listed only when asked for.
 		asked := a.Options.All || a.Filter.Node != "" || a.Filter.Workload != ""
@@ -132,6 +133,22 @@ func (a *auditor) plan(m bus.Message, plan *events.Plan) error {
 		}
 		return rows
 	}})
+}
+
+// disruptions lists each replacement once for each of its stages.
+func (a *auditor) disruptions(plan *events.Plan) (orders []order) {
+	stages := map[string]string{}
+	for _, d := range plan.Disruptions {
+		if stages[d.ID] = d.Stage; !report.Replaces(d) || d.ID != "" && a.stages[d.ID] == d.Stage {
+			continue
+		}
+		if slices.ContainsFunc(d.Nodes, func(node string) bool { return a.Filter.matches("", node) }) {
+			detail := strings.TrimSuffix(d.Reason.Code+", "+d.Stage+", "+report.Deadline(d), ", ")
+			orders = append(orders, order{"", "disrupt", strings.Join(d.Nodes, ", "), detail, nil, 0})
+		}
+	}
+	a.stages = stages
+	return orders
 }
 
 func prices(orders []order) string {

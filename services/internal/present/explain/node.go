@@ -5,8 +5,11 @@ import (
 	"slices"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/cause"
 	"evenkeel.dev/evenkeel/services/internal/decide/groups"
+	"evenkeel.dev/evenkeel/services/internal/decide/list"
 	"evenkeel.dev/evenkeel/services/internal/decide/plan"
+	"evenkeel.dev/evenkeel/services/internal/decide/reason"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/present/report"
 )
@@ -16,6 +19,12 @@ const hoursAMonth = 730
 func (a *Answer) node(q *plan.Inquiry, name string) {
 	n := q.Node(name)
 	a.describeNode(q.State, n)
+	for _, d := range q.Plan.Disruptions {
+		if slices.Contains(d.Nodes, name) && (d.ID != "" || report.Replaces(d)) {
+			a.fact("disruption", d.Reason.Code+", "+string(n.Removal.Stage))
+			a.fact("deadline", report.Deadline(d))
+		}
+	}
 	for _, release := range q.Plan.Release {
 		if release.Node == name {
 			a.tell("Why its removal is called off", release.Reason)
@@ -34,6 +43,7 @@ func (a *Answer) node(q *plan.Inquiry, name string) {
 		a.say("is being deleted")
 		a.step("Wait. If this lasts, look at the finalizers and events of the node and of its Machine.")
 	}
+	a.blame("Warnings", list.Keep(q.Plan.Warnings, func(w events.Reason) bool { return w.Code == reason.SurgeForbidden && n.Movers > 0 })...)
 }
 
 func (a *Answer) describeNode(s *state.State, n plan.NodeView) {
@@ -57,7 +67,9 @@ func (a *Answer) goingNode(q *plan.Inquiry, down events.ScaleDown) {
 	}
 	a.tell("Why it goes", down.Reasons...)
 	a.order(q.State)
-	a.step("To keep it, annotate it cluster-autoscaler.kubernetes.io/scale-down-disabled=true.")
+	if !cause.IsNotice(down.Reasons[0]) {
+		a.step("To keep it, annotate it cluster-autoscaler.kubernetes.io/scale-down-disabled=true.")
+	}
 }
 
 func (a *Answer) stayingNode(n plan.NodeView, blockers []events.Reason) {
@@ -82,10 +94,12 @@ func (a *Answer) stayingNode(n plan.NodeView, blockers []events.Reason) {
 }
 
 func (a *Answer) removedNode(d *state.Disruption, r *state.Removal) {
+	if d.Message != "" {
+		a.tell("Why it goes", d.Why())
+	}
 	switch r.Stage {
 	case state.Replacing:
 		a.say("has waited %s for its replacement, and goes once that is ready", a.ago(r.At))
-		a.tell("Why it goes", d.Why())
 		a.step("Wait.")
 	case state.Ordered:
 		a.say("was ordered removed %s ago; no pod has been evicted yet", a.ago(r.At))

@@ -1,11 +1,13 @@
 package explain
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/evict"
 	"evenkeel.dev/evenkeel/services/internal/decide/fit"
 	"evenkeel.dev/evenkeel/services/internal/decide/plan"
 	"evenkeel.dev/evenkeel/services/internal/decide/reason"
@@ -42,8 +44,21 @@ func (a *Answer) boundPod(q *plan.Inquiry, pod *state.Pod) {
 	} else {
 		a.say("is on node %s, and keeps it from being removed", pod.Node)
 	}
+	a.fact("if it is evicted", ifEvicted(q.Surge(pod)))
 	a.blame("Why it cannot be evicted", holds...)
 	a.step("For all that keeps the node: evenkeel explain node %s", pod.Node)
+}
+
+func ifEvicted(s evict.Surge) string {
+	switch {
+	case s.Deployment == nil || s.Required && !s.Possible():
+		return ""
+	case s.Deployment.Spare > 0 && !s.Required:
+		return fmt.Sprintf("Deployment %s can spare %s", s.Deployment.Name, reason.Count(s.Deployment.Spare, "pod"))
+	case s.Possible():
+		return "its successor starts first"
+	}
+	return fmt.Sprintf("Deployment %s is short of it until its successor is ready: %s", s.Deployment.Name, s.Obstacle)
 }
 
 func (a *Answer) pendingPod(q *plan.Inquiry, pod *state.Pod) {

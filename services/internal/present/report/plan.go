@@ -25,6 +25,7 @@ func (p *Page) Plan(plan *events.Plan, groups map[string]Group) {
 	p.createGroups(plan)
 	p.scaleUp(plan)
 	p.scaleDown(plan)
+	p.disruptions(plan.Disruptions)
 	p.Section(Caution, "Delete "+Count(len(plan.DeleteGroups), "node group"), nil, Rows(plan.DeleteGroups, func(d events.DeleteGroup) Row {
 		return Row{Cells: []string{d.NodeGroup}, Notes: []string{d.Reason.Message}}
 	}))

@@ -35,7 +35,7 @@ func newPool(c *cluster, nodeGroup string, agents *armcontainerservice.AgentPool
 		ID: cmp.Or(value(p.set.Name), p.name), Name: p.name, Tags: mergeTags(p.set.Tags, p.Tags),
 		ProviderPrefix: fmt.Sprintf("azure:///subscriptions/%s/resourceGroups/%s/", c.id.SubscriptionID, nodeGroup),
 		Limits:         managed.Bounds{Max: maxNodes}, Unsupported: p.unsupported(), Paused: p.paused(), RollingOut: p.upgrading(),
-		Reclaims: p.spot(),
+		Reclaims: p.spot(), Repairs: true,
 	}
 	if managed.WasCreated(p.spec.Tags) {
 		p.spec.ID = p.name

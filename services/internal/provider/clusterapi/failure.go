@@ -21,6 +21,8 @@ type health struct {
 	failure    string
 	outOfStock bool
 	outdated   bool
+	// checked says that a MachineHealthCheck covers it.
+	checked bool
 }
 
 // machineStatus has the places where either API version reports trouble.
@@ -52,6 +54,7 @@ type condition struct {
 func (s machineStatus) health(hasNode bool) health {
 	conditions := slices.Concat(s.Conditions, s.V1Beta2.Conditions, s.Deprecated.V1Beta1.Conditions)
 	h := health{outdated: slices.ContainsFunc(conditions, condition.oldTemplate)}
+	h.checked = slices.ContainsFunc(conditions, func(c condition) bool { return c.Type == "HealthCheckSucceeded" })
 	if hasNode {
 		return h // it came up; from here on its node tells how it is
 	}

@@ -21,7 +21,7 @@ func (f family) members() []events.Machine {
 		members = append(members, events.Machine{
 			ID: machineID(m), NodeGroup: group, ProviderID: m.Spec.ProviderID, Node: m.Status.NodeRef.Name,
 			Created: events.At(m.CreationTimestamp.Time), Deleting: m.deleting(), Outdated: f.outdated(m),
-			Failure: m.health.failure, OutOfStock: m.health.outOfStock, Fixed: !deletesMarked(f.group),
+			Failure: m.health.failure, OutOfStock: m.health.outOfStock, Fixed: !deletesMarked(f.group), Repaired: m.health.checked,
 		})
 	}
 	// While one of a pool's Machines lacks its provider ID, any entry of the list may be that Machine.

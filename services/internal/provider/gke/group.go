@@ -42,6 +42,7 @@ func newGroup(c *cluster, pool *container.NodePool, url string) *group {
 		ID: g.name, Name: pool.Name, Tags: g.config.ResourceLabels, ProviderPrefix: g.providerID(strings.TrimSuffix(g.name, "grp")),
 		Limits: managed.Bounds{Max: maxNodes}, Unsupported: g.unsupported(), Paused: g.paused(),
 		RollingOut: pool.Status == "RECONCILING" || len(g.blueGreen().GreenInstanceGroupUrls) > 0,
+		Repairs:    value(pool.Management).AutoRepair,
 	}
 	// A pool to which someone has added zones has been adopted.
 	if managed.WasCreated(g.spec.Tags) && len(pool.InstanceGroupUrls) <= 1 {

@@ -81,6 +81,8 @@ type Spec struct {
 	RollingOut bool
 	// Reclaims says that the cloud lowers the size by itself when it takes a machine away.
 	Reclaims bool
+	// Repairs says that the cloud repairs a node that stays unready.
+	Repairs bool
 	// Model is set if the group is a Pool that can be copied. Where that takes more reads to tell, Describe gives it.
 	Model *events.GroupModel
 	// Unfinished says that the pool is being created, or lacks the part that holds machines.

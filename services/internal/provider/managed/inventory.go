@@ -109,6 +109,7 @@ func (s *poller) add(inventory *provider.Inventory, g *polledGroup) {
 		inventory.Machines = append(inventory.Machines, events.Machine{
 			ID: machineID(spec.ID, m.Name), NodeGroup: spec.ID, ProviderID: m.ProviderID, Deleting: m.Deleting, Outdated: m.Outdated,
 			Failure: m.Failure, OutOfStock: m.OutOfStock || provider.IsShortage(m.Failure), Fixed: m.Fixed, Notice: s.notices.of(m.Name),
+			Repaired: spec.Repairs,
 		})
 	}
 }

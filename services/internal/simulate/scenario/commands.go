@@ -25,6 +25,8 @@ var commands = map[string]func(*Cluster, *line){
 	"budget": (*Cluster).addBudget, "storage": (*Cluster).addStorageClass, "limits": (*Cluster).addLimitRange, "churn": (*Cluster).churn,
 
 	"type": (*Cluster).addType, "catalogue": (*Cluster).addCatalogue, "creation": (*Cluster).setCreation,
+	"deployment": (*Cluster).addDeployment, "node-budgets": (*Cluster).setNodeBudgets,
+	"actuator": (*Cluster).limitActuator, "notice": (*Cluster).giveNotice, "machines": (*Cluster).markMachines,
 
 	"capacity": (*Cluster).addStorageCapacity,
 
@@ -173,6 +175,10 @@ func (c *Cluster) editNode(l *line) {
 	if n.NotReadySince = 0; !n.Ready {
 		n.NotReadySince = c.Now
 	}
+	n.Conditions = nil
+	for _, name := range l.all("condition") {
+		n.Conditions = append(n.Conditions, events.Condition{Type: name, Since: c.Now})
+	}
 	if l.flag("publishes-devices") {
 		c.apply(events.Changes{ResourceSlices: []events.ResourceSlice{{Name: n.Name, Node: n.Name}}})
 	}
@@ -193,6 +199,7 @@ func (c *Cluster) addBudget(l *line) {
 	selector := &events.Selector{Requirements: []events.Requirement{{Key: "app", Operator: "In", Values: []string{l.name()}}}}
 	budget := events.Budget{Name: "default/" + l.name(), Selector: selector}
 	budget.Allowed, budget.AllowsUnready = l.number("allows", 0), l.flag("allows-unready")
+	budget.AllowsSurge = l.flag("allows-surge")
 	c.apply(events.Changes{Budgets: []events.Budget{budget}})
 }
 
@@ -231,6 +238,7 @@ func (c *Cluster) addRule(l *line) {
 	class.Rules = append(slices.Clone(class.Rules), rule)
 	class.ScaleUpAnyway, class.ActiveMigration = l.flag("anyway") || class.ScaleUpAnyway, l.flag("migrate") || class.ActiveMigration
 	class.AutoCreation = l.flag("creates") || class.AutoCreation
+	class.NoMigration = l.flag("no-migration") || class.NoMigration
 	c.apply(events.Changes{ComputeClasses: []events.ComputeClass{class}})
 }
 
