@@ -157,6 +157,9 @@ func (l *leader) catchUp(ctx context.Context) error {
 	for _, entry := range plans {
 		l.carryOut(ctx, entry.Span, entry.Body.(*events.Plan))
 	}
+	if !l.dryRun {
+		l.drainer.SeeAll(ctx, l.log.State())
+	}
 	if last := l.log.State().Plan; last != nil {
 		l.showOnObjects(last)
 	}

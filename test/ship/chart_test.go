@@ -32,6 +32,7 @@ func TestTheServicesScaleABareClusterAndOutliveAnUpgrade(t *testing.T) {
 	k.audits(k.auditorURL())
 	k.showsPage("status")
 	k.servesWhatIsMonitored()
+	k.mayOnlySupersedePods()
 	k.Eventually("a quota covers every critical pod, as GKE demands", func() error {
 		used := k.kubectl("-n", namespace, "get", "resourcequota", "evenkeel-critical-pods", "-o", "jsonpath={.status.used.pods}")
 		return harness.Equal(used, fmt.Sprint(len(k.pods(""))))

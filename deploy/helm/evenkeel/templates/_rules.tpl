@@ -41,6 +41,10 @@ workload:
   - {apiGroups: [""], resources: [nodes], verbs: [watch, update]}
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  {{- if include "evenkeel.surges" $root }}
+  - {apiGroups: [""], resources: [pods], verbs: [patch]}
+  - {apiGroups: [apps], resources: [replicasets], verbs: [get]}
+  {{- end }}
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
   - {apiGroups: [evenkeel.dev], resources: [computeclasses], verbs: [get]}
   - {apiGroups: [evenkeel.dev], resources: [computeclasses/status], verbs: [update]}
@@ -106,4 +110,10 @@ workload:
 local:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update, delete]}
 {{- end }}
+{{- end }}
+
+{{/* Not empty if the actuator may start successors first. It gets that right only where an admission policy can narrow it. */}}
+{{- define "evenkeel.surges" -}}
+{{- $wanted := ne (get .Values.extraArgs "surge-pods" | toString) "false" }}
+{{- if and $wanted (not .Values.dryRun) (semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version) }}true{{ end }}
 {{- end }}

@@ -40,8 +40,8 @@ func HasTaint(node *corev1.Node, key string) bool {
 // TaintValue is the time, as Cluster Autoscaler writes it.
 func TaintValue() string { return strconv.FormatInt(time.Now().Unix(), 10) }
 
-// transient says that the same request may fare better.
-func transient(err error) bool {
+// Transient says that the same request may fare better.
+func Transient(err error) bool {
 	var status apierrors.APIStatus
 	if errors.As(err, &status) {
 		return status.Status().Code >= 500 || apierrors.IsTooManyRequests(err) || apierrors.IsConflict(err)
@@ -51,7 +51,7 @@ func transient(err error) bool {
 
 // Retry repeats a request for a few seconds while its errors are transient.
 func Retry[T any](request func() (T, error)) (result T, err error) {
-	err = retry.OnError(Attempts, transient, func() (err error) {
+	err = retry.OnError(Attempts, Transient, func() (err error) {
 		result, err = request()
 		return err
 	})
@@ -74,7 +74,7 @@ func Node(ctx context.Context, client kubernetes.Interface, name string) (*corev
 // EditNode updates a node if edit returns true. Cluster Autoscaler's role has no patch on nodes.
 func EditNode(ctx context.Context, client kubernetes.Interface, name string, edit func(*corev1.Node) (bool, error)) error {
 	var verdict error
-	err := retry.OnError(Attempts, transient, func() error {
+	err := retry.OnError(Attempts, Transient, func() error {
 		var node *corev1.Node
 		var write bool
 		if node, verdict = Node(ctx, client, name); verdict == nil {

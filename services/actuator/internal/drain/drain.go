@@ -8,6 +8,7 @@ import (
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/actuator/internal/apiserver"
 	"evenkeel.dev/evenkeel/services/actuator/internal/order"
+	"evenkeel.dev/evenkeel/services/internal/decide/cause"
 	"evenkeel.dev/evenkeel/services/internal/provider"
 	"evenkeel.dev/evenkeel/services/internal/service/async"
 )
@@ -20,6 +21,9 @@ type drain struct {
 	active *registry
 	// ahead names the pods of the rounds of evictions before the last.
 	ahead []events.Round
+	// disruption is the ID of the one that it is part of, and deadline when the cloud stops a node that has a notice.
+	disruption string
+	deadline   events.Time
 	// inStep is shared by the drains of one plan.
 	inStep *barrier
 
@@ -64,14 +68,23 @@ func (d *drain) run(ctx, releasable context.Context) error {
 }
 
 func (d *drain) halted() error {
-	if halt := d.rules.Load().halt; halt != "" {
+	rules := d.rules.Load()
+	halt := rules.doubt
+	if !d.notice() {
+		halt = cmp.Or(rules.pause, halt)
+	}
+	if halt != "" {
 		return provider.Refuse("%s", halt)
 	}
 	return nil
 }
 
 // removable asks the provider first, so that no pod is evicted for a removal that it would refuse.
+// The pods of a node with a notice go anyway.
 func (d *drain) removable(ctx context.Context) error {
+	if d.notice() {
+		return nil
+	}
 	leaving, err := d.Provider.Check(ctx, d.Group, d.Machine, d.Node)
 	if leaving {
 		return provider.Refuse("machine %s is already being deleted, or gone", d.Machine)
@@ -91,18 +104,26 @@ func (d *drain) settle(ctx context.Context, err error) error {
 }
 
 // undo puts the node back, and returns what to report.
-func (d *drain) undo(ctx context.Context, cause error) error {
+func (d *drain) undo(ctx context.Context, why error) error {
 	if ctx.Err() != nil {
-		cause = provider.Refuse("the actuator stopped during the drain")
-	} else if errors.Is(cause, apiserver.ErrNodeGone) {
-		cause = provider.Refuse("%v", cause)
+		why = provider.Refuse("the actuator stopped during the drain")
+	} else if errors.Is(why, apiserver.ErrNodeGone) {
+		why = provider.Refuse("%v", why)
 	}
 	ctx, cancel := async.Outlive(ctx)
 	defer cancel()
-	if persist(ctx, d.Logger, "cannot undo a drain; retrying", func() error { return d.untaint(ctx) }) != nil {
+	if persist(ctx, d.Logger, "cannot undo a drain; retrying", func() error { return d.putBack(ctx) }) != nil {
 		return order.ErrHandedOver
 	}
-	return cause
+	return why
+}
+
+// putBack gives the pods back first, so that the node's mark tells the next leader to look for them.
+func (d *drain) putBack(ctx context.Context) error {
+	if err := d.giveAllBack(ctx); err != nil {
+		return err
+	}
+	return d.untaint(ctx)
 }
 
 // taintAndEmpty returns once nothing that matters is left on the node, with the check that allowed the evictions.
@@ -112,23 +133,40 @@ func (d *drain) taintAndEmpty(ctx, releasable context.Context) (inspection, erro
 	}
 	// None goes on until all are tainted, or one's pods could move to another.
 	d.inStep.reach(d, tainted)
-	if err := d.inStep.await(releasable, tainted); err != nil {
+	if err := d.inStep.await(releasable, d, tainted); err != nil {
 		return inspection{}, err
 	}
-	if err := async.Sleep(releasable, d.rules.Load().Drain.AfterTaint); err != nil {
-		return inspection{}, err
+	found, err := d.empty(ctx, releasable)
+	if err == nil && d.notice() {
+		err = d.awaitRemovable(releasable)
 	}
-	if err := d.Outages.Await(releasable, d.rules.Load().Down.AfterOutage); err != nil {
-		return inspection{}, err
-	}
-	found, err := d.evictInRounds(ctx, releasable)
 	if err != nil {
-		return found, err
+		return found, cmp.Or(context.Cause(releasable), err)
 	}
 	if err := d.awaitHolds(releasable); err != nil {
 		return found, cmp.Or(context.Cause(releasable), err)
 	}
 	return found, d.Outages.Await(releasable, d.rules.Load().Down.AfterOutage)
+}
+
+// empty gives the scheduler time to see the taint, and evicts.
+func (d *drain) empty(ctx, releasable context.Context) (inspection, error) {
+	afterTaint := d.rules.Load().Drain.AfterTaint
+	if d.notice() {
+		afterTaint = min(afterTaint, noticeAfterTaint)
+	}
+	if err := async.Sleep(releasable, afterTaint); err != nil {
+		return inspection{}, err
+	}
+	if d.cause == cause.SpotInterruption {
+		return d.evictAtOnce(ctx, releasable)
+	}
+	if !d.notice() {
+		if err := d.Outages.Await(releasable, d.rules.Load().Down.AfterOutage); err != nil {
+			return inspection{}, err
+		}
+	}
+	return d.evictInRounds(ctx, releasable)
 }
 
 // clearToDelete passes the point of no release, and looks at the node one last time.
@@ -144,6 +182,8 @@ func (d *drain) clearToDelete(ctx, releasable context.Context, found inspection)
 	switch {
 	case err != nil:
 		return err
+	case found.protected != nil:
+		return found.protected
 	case len(found.moving) > 0:
 		return provider.Refuse("pod %s has landed on the node", found.moving[0].Name)
 	case d.Outages.Left(d.rules.Load().Down.AfterOutage) > 0:

@@ -3,12 +3,14 @@
 package drain
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
 	"maps"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes"
@@ -16,6 +18,7 @@ import (
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/actuator/internal/apiserver"
 	"evenkeel.dev/evenkeel/services/actuator/internal/order"
+	"evenkeel.dev/evenkeel/services/internal/decide/cause"
 	"evenkeel.dev/evenkeel/services/internal/decide/settings"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/provider"
@@ -51,8 +54,8 @@ type recovery struct {
 // rules is what drains need of the folded state.
 type rules struct {
 	settings.Settings
-	// halt says why no drain may begin, if none may.
-	halt string
+	// pause and doubt say why no drain may begin, if none may. A notice passes a pause.
+	pause, doubt string
 	// slots holds a token for each node that is evicting.
 	slots chan struct{}
 }
@@ -63,11 +66,11 @@ func NewDrainer(config Config) *Drainer {
 	return &Drainer{Config: config, recovery: begun, active: registry{byNode: map[string]*drain{}}}
 }
 
-// See takes in the cluster's settings, and releases every drain while scale-down is paused.
+// See takes in the cluster's settings, and releases the drains while scale-down is paused.
 func (r *Drainer) See(s *state.State) {
-	next := &rules{Settings: s.Settings, halt: Halt(s)}
+	next := &rules{Settings: s.Settings, pause: whyPaused(s), doubt: whyInDoubt(s)}
 	if s.Pause.ScaleDown {
-		r.active.release(func(*drain) bool { return true }, next.halt)
+		r.active.release(func(d *drain) bool { return !d.notice() }, next.pause)
 	}
 	if last := r.rules.Load(); last != nil && cap(last.slots) == next.Drain.Parallelism {
 		next.slots = last.slots
@@ -78,13 +81,19 @@ func (r *Drainer) See(s *state.State) {
 }
 
 // Halt says why no drain may begin, if none may.
-func Halt(s *state.State) (why string) {
+func Halt(s *state.State) string { return cmp.Or(whyPaused(s), whyInDoubt(s)) }
+
+func whyPaused(s *state.State) string {
 	switch {
 	case s.Pause.ScaleDown:
 		return "scale-down is paused"
 	case !s.Settings.Down.Enabled:
 		return "--scale-down-enabled is false"
 	}
+	return ""
+}
+
+func whyInDoubt(s *state.State) (why string) {
 	for _, problem := range s.Problems {
 		if problem.StopsScaleDown {
 			why = max(why, fmt.Sprintf("scale-down is stopped by %s: %s", problem.Object, problem.Message))
@@ -112,7 +121,11 @@ func (r *Drainer) Drain(ctx context.Context, s *state.State, plan *events.Plan) 
 		}
 		d := r.newDrain(o)
 		d.movable, d.controllers = sets.New(down.Evictions...), controllersOf(s, down.Evictions)
-		d.ahead, d.inStep = down.Ahead, inStep
+		d.ahead, d.inStep, d.disruption, d.deadline, d.cause = down.Ahead, inStep, down.Disruption, down.Deadline, cause.Of(down.Reasons)
+		d.surges = map[string]events.Surge{}
+		for _, surge := range down.Surge {
+			d.surges[surge.Pod] = surge
+		}
 		releasable, callOff := context.WithCancelCause(ctx)
 		d.callOff = callOff
 		inStep.reach(d, untainted)
@@ -120,6 +133,10 @@ func (r *Drainer) Drain(ctx context.Context, s *state.State, plan *events.Plan) 
 		r.Orders.Start(ctx, "drain", o, "deleted machine "+o.Machine, func(ctx context.Context) error {
 			defer callOff(nil)
 			defer inStep.leave(d)
+			if down.QuietAt != 0 { // the planner says so too, if it is running
+				quiet := func() { r.active.release(func(other *drain) bool { return other == d }, "quiet hours have begun") }
+				defer time.AfterFunc(time.Until(down.QuietAt.Std()), quiet).Stop()
+			}
 			switch {
 			case other != nil && other.ID == d.ID:
 				return order.ErrHandedOver

@@ -133,7 +133,7 @@ func (t *target) evictTier(ctx context.Context, due tier) error {
 			case p.Daemon && (due.unawaited || time.Now().After(giveUp)):
 				due.uids.Delete(p.UID)
 				countEviction(ctx, "failed")
-			case time.Now().After(giveUp):
+			case time.Now().After(giveUp) && !t.notice():
 				countEviction(ctx, "failed")
 				return false, &order.PodError{Pod: p.Name, Err: fmt.Errorf("could not be evicted within --max-pod-eviction-time: %w", err)}
 			}
@@ -158,9 +158,13 @@ func (t *target) evictPods(ctx context.Context, pods []pod, maxGraceSeconds int)
 		all.Go(func() error {
 			asked := ptr.Deref(p.live.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
 			grace := min(asked, int64(maxGraceSeconds))
+			unchanged := metav1.NewUIDPreconditions(p.UID)
+			if p.Superseded { // once it is given back, its ReplicaSet may delete the successor
+				unchanged.ResourceVersion = &p.live.ResourceVersion
+			}
 			err := t.client.CoreV1().Pods(p.live.Namespace).EvictV1(ctx, &policyv1.Eviction{
 				ObjectMeta:    metav1.ObjectMeta{Namespace: p.live.Namespace, Name: p.live.Name},
-				DeleteOptions: &metav1.DeleteOptions{GracePeriodSeconds: &grace, Preconditions: metav1.NewUIDPreconditions(p.UID)},
+				DeleteOptions: &metav1.DeleteOptions{GracePeriodSeconds: &grace, Preconditions: unchanged},
 			})
 			if !apierrors.IsNotFound(err) {
 				answers[i] = err

@@ -14,8 +14,10 @@ import (
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/actuator/internal/apiserver"
+	"evenkeel.dev/evenkeel/services/internal/decide/cause"
 	"evenkeel.dev/evenkeel/services/internal/decide/evict"
 	"evenkeel.dev/evenkeel/services/internal/decide/fit"
+	"evenkeel.dev/evenkeel/services/internal/decide/settings"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/kube"
 	"evenkeel.dev/evenkeel/services/internal/provider"
@@ -44,6 +46,8 @@ type inspection struct {
 	judge        *evict.Judge
 	// spentBudget names a budget that allows none of the moving pods to go now.
 	spentBudget error
+	// protected is why a spot node must not be deleted. The pods that say so are not in pods, and run until the cloud stops them.
+	protected error
 }
 
 func pinned(node *corev1.Node) error {
@@ -62,15 +66,19 @@ func (t *target) inspect(ctx context.Context, version freshness) (inspection, er
 	if mark, _ := markOf(node); mark.Order != t.ID || !slices.ContainsFunc(node.Spec.Taints, apiserver.IsTaint(fit.DrainTaint, mark.Taint)) {
 		return inspection{}, provider.Refuse("someone took the taint or its annotation off the node")
 	}
-	if err := pinned(node); err != nil {
-		return inspection{}, err
+	found := inspection{ready: kube.Node(node).Ready, protected: pinned(node)}
+	if found.protected != nil && t.cause != cause.SpotInterruption {
+		return found, found.protected
 	}
-	found := inspection{ready: kube.Node(node).Ready}
 	if found.pods, err = t.pods(ctx, version); err != nil {
 		return found, err
 	}
 	if found.judge, err = t.newJudge(ctx, found.pods); err != nil {
 		return found, err
+	}
+	if t.cause == cause.SpotInterruption {
+		found.spareProtected()
+		return found, nil
 	}
 	var blockers []string
 	for _, p := range found.pods {
@@ -83,7 +91,7 @@ func (t *target) inspect(ctx context.Context, version freshness) (inspection, er
 			blockers = append(blockers, blocker.Message)
 		}
 		if moves {
-			found.addMoving(p)
+			found.addMoving(p, t.surges[p.Name].Pod != "")
 		}
 	}
 	if len(blockers) > 0 {
@@ -92,10 +100,24 @@ func (t *target) inspect(ctx context.Context, version freshness) (inspection, er
 	return found, nil
 }
 
-func (found *inspection) addMoving(p pod) {
+func (found *inspection) spareProtected() {
+	var evictable []pod
+	for _, p := range found.pods {
+		if blockers := found.judge.Blockers(&p.Pod); len(blockers) > 0 {
+			found.protected = provider.Refuse("%s", blockers[0].Message)
+			continue
+		}
+		if evictable = append(evictable, p); found.judge.Moves(&p.Pod) {
+			found.moving = append(found.moving, p)
+		}
+	}
+	found.pods = evictable
+}
+
+func (found *inspection) addMoving(p pod, surges bool) {
 	found.moving = append(found.moving, p)
 	for _, budget := range found.judge.Allowances(&p.Pod) {
-		if budget.Evictions == 0 {
+		if budget.Evictions == 0 && !surges {
 			found.spentBudget = provider.Refuse("disruption budget %s allows no eviction of pod %s now", budget.Name, p.Name)
 		}
 	}
@@ -140,5 +162,8 @@ func (t *target) newJudge(ctx context.Context, pods []pod) (*evict.Judge, error)
 	now := events.At(time.Now())
 	cluster := state.Of(objects, now).Cluster
 	cluster.Settings = t.rules.Load().Settings
+	if t.cause == cause.SpotInterruption { // the flags keep nodes, and this one cannot be kept
+		cluster.Settings.Eviction = settings.Eviction{}
+	}
 	return evict.NewJudge(cluster, now), nil
 }

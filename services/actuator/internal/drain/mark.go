@@ -17,6 +17,7 @@ import (
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/actuator/internal/apiserver"
 	"evenkeel.dev/evenkeel/services/actuator/internal/order"
+	"evenkeel.dev/evenkeel/services/internal/decide/cause"
 	"evenkeel.dev/evenkeel/services/internal/decide/fit"
 	"evenkeel.dev/evenkeel/services/internal/provider"
 )
@@ -35,7 +36,13 @@ type target struct {
 	// movable names the pods that the plan found room for, and controllers are theirs.
 	movable     sets.Set[string]
 	controllers []events.Controller
+	// surges is by pod.
+	surges map[string]events.Surge
+	cause  cause.Cause
 }
+
+// notice says that the cloud is about to stop the node.
+func (t *target) notice() bool { return t.cause.Rules().Notice }
 
 // drainMark is stored as JSON, in the same write as the taint and the cordon that it claims.
 type drainMark struct {
@@ -62,7 +69,7 @@ func (t *target) taint(ctx context.Context) error {
 		case marked || apiserver.HasTaint(node, fit.DrainTaint):
 			return false, provider.Refuse("the node is already being removed")
 		}
-		if err := pinned(node); err != nil {
+		if err := pinned(node); err != nil && t.cause != cause.SpotInterruption {
 			return false, err
 		}
 		mark = drainMark{Plan: t.Plan, Order: t.ID, NodeGroup: t.Group, Machine: t.Machine, Taint: apiserver.TaintValue()}

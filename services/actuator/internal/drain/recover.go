@@ -55,6 +55,9 @@ func (r *Drainer) SeeChanges(ctx context.Context, s *state.State, changes *event
 	if slices.ContainsFunc(changes.Removed, func(ref events.Ref) bool { return ref.Field == state.FieldNodes }) {
 		r.ForgetRemoved(s)
 	}
+	for _, p := range changes.Pods {
+		r.reclaim(ctx, &p)
+	}
 	for _, n := range changes.Nodes {
 		if !slices.ContainsFunc(n.Taints, IsTaint) || r.active.has(n.Name) {
 			continue
@@ -69,6 +72,29 @@ func (r *Drainer) SeeChanges(ctx context.Context, s *state.State, changes *event
 			})
 		})
 	}
+}
+
+// SeeAll is SeeChanges for the pods of a whole state.
+func (r *Drainer) SeeAll(ctx context.Context, s *state.State) {
+	for _, p := range s.Pods {
+		r.reclaim(ctx, &p.Pod)
+	}
+}
+
+// reclaim gives a superseded pod back if no drain has its node, as when an earlier leader's last request came late.
+func (r *Drainer) reclaim(ctx context.Context, p *events.Pod) {
+	if !p.Superseded || p.GoneBy != 0 {
+		return
+	}
+	stray := &target{Order: order.Order{Node: p.Node}, client: r.Client}
+	r.Tasks.Go(func() {
+		_ = persist(ctx, r.Logger, "cannot give a superseded pod back; retrying", func() error {
+			if r.active.has(stray.Node) {
+				return nil
+			}
+			return stray.giveAllBack(ctx)
+		})
+	})
 }
 
 // IsTaint matches the taint of a node that is being drained, by us or by Cluster Autoscaler.

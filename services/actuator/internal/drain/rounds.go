@@ -1,7 +1,6 @@
 package drain
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -19,7 +18,7 @@ const rebindTime = 2 * time.Second
 // A drain's progress is untainted, tainted, and then the number of rounds of evictions that it has ended.
 const untainted, tainted = -1, 0
 
-// barrier keeps the drains of one plan in step.
+// barrier keeps the drains of one plan in step until they are tainted, and those of one disruption through their rounds.
 type barrier struct {
 	mu       sync.Mutex
 	progress map[*drain]int
@@ -40,9 +39,9 @@ func (b *barrier) reach(d *drain, progress int) {
 // leave lets the others go on without the drain.
 func (b *barrier) leave(d *drain) { b.reach(d, math.MaxInt) }
 
-// await returns once every drain has come so far.
-func (b *barrier) await(ctx context.Context, progress int) error {
-	for moved := b.behind(progress); moved != nil; moved = b.behind(progress) {
+// await returns once every drain that d waits for has come so far.
+func (b *barrier) await(ctx context.Context, d *drain, progress int) error {
+	for moved := b.behind(d, progress); moved != nil; moved = b.behind(d, progress) {
 		select {
 		case <-moved:
 		case <-ctx.Done():
@@ -53,11 +52,11 @@ func (b *barrier) await(ctx context.Context, progress int) error {
 }
 
 // behind returns what to wait for if a drain has not come so far, and otherwise nil.
-func (b *barrier) behind(progress int) <-chan struct{} {
+func (b *barrier) behind(d *drain, progress int) <-chan struct{} {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for _, reached := range b.progress {
-		if reached < progress {
+	for other, reached := range b.progress {
+		if reached < tainted || reached < progress && other.disruption == d.disruption {
 			return b.moved
 		}
 	}
@@ -68,7 +67,7 @@ func (b *barrier) behind(progress int) <-chan struct{} {
 func (d *drain) evictInRounds(ctx, releasable context.Context) (inspection, error) {
 	found, err := d.inspect(ctx, latest)
 	for round := 0; round <= len(d.ahead) && err == nil; round++ {
-		if err = d.inStep.await(releasable, round); err == nil && (round == len(d.ahead) || len(d.ahead[round].Pods) > 0) {
+		if err = d.inStep.await(releasable, d, round); err == nil && (round == len(d.ahead) || len(d.ahead[round].Pods) > 0) {
 			found, err = d.evictRound(ctx, releasable, found, round)
 		}
 		d.inStep.reach(d, round+1)
@@ -77,37 +76,65 @@ func (d *drain) evictInRounds(ctx, releasable context.Context) (inspection, erro
 	return found, err
 }
 
-// evictRound holds one of the turns of --max-drain-parallelism until its pods have ended.
+// evictRound holds one of the turns of --max-drain-parallelism until its pods have ended. Waiting for successors takes none.
 func (d *drain) evictRound(ctx, releasable context.Context, found inspection, round int) (_ inspection, err error) {
-	free := func() {}
-	if slots := d.rules.Load().slots; len(found.moving) > 0 {
-		select {
-		case slots <- struct{}{}:
-			free = sync.OnceFunc(func() { <-slots })
-			defer free()
-		case <-releasable.Done():
-			return found, context.Cause(releasable)
+	due := func() inspection {
+		due := found
+		if round < len(d.ahead) {
+			due.pods = slices.DeleteFunc(slices.Clone(found.pods), func(p pod) bool { return !slices.Contains(d.ahead[round].Pods, p.Name) })
 		}
+		return due
 	}
-	if !slices.ContainsFunc(d.ahead[:round], func(r events.Round) bool { return len(r.Pods) > 0 }) {
+	begun := slices.ContainsFunc(d.ahead[:round], func(r events.Round) bool { return len(r.Pods) > 0 })
+	begin := func() (err error) {
+		if begun {
+			return nil
+		}
 		if found, err = d.clearToEvict(ctx, releasable); err != nil {
+			return err
+		}
+		begun = true
+		return d.announce(ctx, found)
+	}
+	if slices.ContainsFunc(due().pods, func(p pod) bool { return d.surges[p.Name].Pod != "" }) {
+		if err := begin(); err != nil {
 			return found, err
 		}
-		evicting := events.Outcome{Result: events.Evicting, Message: fmt.Sprintf("%d pods to move", len(found.moving))}
-		if err := d.Orders.Publish(ctx, d.Order, evicting); err != nil {
+		if err := d.surgeAll(releasable, due().pods); err != nil {
 			return found, err
 		}
 	}
-	due := found
-	if round < len(d.ahead) {
-		due.pods = slices.DeleteFunc(slices.Clone(found.pods), func(p pod) bool { return !slices.Contains(d.ahead[round].Pods, p.Name) })
+	free, err := d.takeTurn(releasable, found)
+	if err != nil {
+		return found, err
 	}
-	if err := d.evictTiers(releasable, due); err != nil {
-		return found, cmp.Or(context.Cause(releasable), err)
+	defer free()
+	if err := begin(); err != nil {
+		return found, err
+	}
+	if err := d.evictTiers(releasable, due()); err != nil {
+		return found, err
 	}
 	free()
 	if len(found.moving) == 0 {
 		return found, nil
 	}
 	return found, async.Sleep(releasable, rebindTime)
+}
+
+func (d *drain) takeTurn(ctx context.Context, found inspection) (free func(), _ error) {
+	slots := d.rules.Load().slots
+	if len(found.moving) == 0 || d.notice() {
+		return func() {}, nil
+	}
+	select {
+	case slots <- struct{}{}:
+		return sync.OnceFunc(func() { <-slots }), nil
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+}
+
+func (d *drain) announce(ctx context.Context, found inspection) error {
+	return d.Orders.Publish(ctx, d.Order, events.Outcome{Result: events.Evicting, Message: fmt.Sprintf("%d pods to move", len(found.moving))})
 }

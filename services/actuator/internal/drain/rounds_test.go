@@ -5,15 +5,16 @@ import (
 	"testing/synctest"
 )
 
-func TestADrainWaitsForTheOthersOfItsPlanUnlessTheyLeave(t *testing.T) {
+func TestADrainWaitsForTheOthersOfItsDisruptionUnlessTheyLeave(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		inStep, first, second := newBarrier(), new(drain), new(drain)
 		inStep.reach(first, 1)
 		inStep.reach(second, untainted)
+		inStep.reach(&drain{disruption: "another"}, tainted)
 		passed := make(chan int, 2)
 		go func() {
 			for _, progress := range []int{tainted, 1} {
-				if inStep.await(t.Context(), progress) == nil {
+				if inStep.await(t.Context(), first, progress) == nil {
 					passed <- progress
 				}
 			}

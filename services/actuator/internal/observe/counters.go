@@ -10,6 +10,7 @@ import (
 	"go.opentelemetry.io/otel/metric"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/cause"
 	"evenkeel.dev/evenkeel/services/internal/decide/census"
 	"evenkeel.dev/evenkeel/services/internal/decide/reason"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
@@ -30,6 +31,7 @@ type counters struct {
 	cluster                           attribute.KeyValue
 	added, removed, failedUps, errors metric.Int64Counter
 	createdGroups, deletedGroups      metric.Int64Counter
+	disrupted                         metric.Int64Counter
 	evictions, orders, backoffs       metric.Int64Counter
 	unregistered                      metric.Int64UpDownCounter // a counter's name would have to end in _total
 	reaction, planning                metric.Float64Histogram
@@ -83,8 +85,12 @@ func newCounters(meter metric.Meter, cluster attribute.KeyValue, last *events.Pl
 	c.failedUps = counter(theirs+"failed_scale_ups", "Times that a group failed to grow", "reason", apiCallError, providerError, timedOut)
 	c.errors = counter(theirs+"errors", "Orders that failed", "type", apiCallError, providerError)
 	c.evictions = counter(ours+"evictions", "Pods moved by finished removals", "")
-	for _, code := range []string{reason.Underused, reason.Unready, reason.Replacement, reason.Migration} {
-		c.evictions.Add(ctx, 0, with("reason", code, cluster))
+	c.disrupted = counter(ours+"disruptions", "Nodes whose disruption has begun", "")
+	for _, why := range cause.OfNodes() {
+		c.disrupted.Add(ctx, 0, with("reason", string(why), cluster))
+		if why != cause.Empty {
+			c.evictions.Add(ctx, 0, with("reason", string(why), cluster))
+		}
 	}
 	c.backoffs = counter(ours+"backoffs", "Times that a group failed to grow, and was backed off", "")
 	c.orders = counter(ours+"orders", "Orders that have ended", "")
@@ -158,11 +164,11 @@ func (c *counters) plan(ctx context.Context, plan *events.Plan, published events
 		c.open[up.Order] = o
 	}
 	for _, down := range plan.ScaleDown {
-		o := openOrder{action: scaleDown, code: reason.Underused, evictions: len(down.Evictions), planned: plan.Time}
-		if len(down.Reasons) > 0 {
-			o.code = down.Reasons[0].Code
-		}
-		c.open[down.Order] = o
+		code := string(cause.Of(down.Reasons))
+		c.open[down.Order] = openOrder{action: scaleDown, code: code, evictions: len(down.Evictions), planned: plan.Time}
+	}
+	for _, d := range begunBy(plan) {
+		c.disrupted.Add(ctx, int64(len(d.Nodes)), with("reason", d.Reason.Code, c.cluster))
 	}
 	for _, cancel := range plan.Cancel {
 		c.open[cancel.Order] = openOrder{action: cancelMachine, code: cancel.Reason.Code, planned: plan.Time}
@@ -221,7 +227,7 @@ func (c *counters) applied(ctx context.Context, o openOrder, at events.Time) {
 		}
 	case o.action == scaleDown:
 		c.lastDown = at
-		theirWords := map[string]string{reason.Empty: "empty", reason.Unready: "unready"}
+		theirWords := map[string]string{reason.Empty: "empty", reason.Unready: "unready", reason.Repair: "unready"}
 		c.removed.Add(ctx, 1, with("reason", cmp.Or(theirWords[o.code], "underutilized")))
 		if o.evictions > 0 {
 			c.evictions.Add(ctx, int64(o.evictions), with("reason", o.code, c.cluster))

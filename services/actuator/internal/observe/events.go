@@ -19,7 +19,9 @@ import (
 	"k8s.io/client-go/tools/record"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/cause"
 	"evenkeel.dev/evenkeel/services/internal/decide/census"
+	"evenkeel.dev/evenkeel/services/internal/decide/list"
 	"evenkeel.dev/evenkeel/services/internal/decide/reason"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/kube"
@@ -126,6 +128,15 @@ func (w *eventWriter) plan(s *state.State, plan *events.Plan) {
 	for _, down := range plan.ScaleDown {
 		w.expectDrain(s, down)
 	}
+	for _, d := range begunBy(plan) {
+		kind := normal
+		if !cause.Cause(d.Reason.Code).Rules().Voluntary {
+			kind = warning
+		}
+		for _, node := range d.Nodes {
+			w.say(nodeRef(node), kind, d.Reason.Code, "%s", d.Reason.Message)
+		}
+	}
 	for _, unplaced := range plan.Unplaced {
 		why := whyNot(unplaced.Reasons)
 		for _, name := range unplaced.Pods {
@@ -143,6 +154,10 @@ func (w *eventWriter) plan(s *state.State, plan *events.Plan) {
 			w.say(about, warning, "PriorityConfigMapInvalid", "%s", problem.Message)
 		}
 	}
+}
+
+func begunBy(plan *events.Plan) []events.Disruption {
+	return list.Keep(plan.Disruptions, func(d events.Disruption) bool { return strings.HasPrefix(d.ID, plan.ID+"/") })
 }
 
 // atMaxNodesTotal has to look for the flag's name: all of the cluster's limits share one code.
@@ -254,7 +269,7 @@ func (w *eventWriter) expectDrain(s *state.State, down events.ScaleDown) {
 	if len(down.Evictions) == 0 {
 		summary = "ScaleDownEmpty"
 	}
-	w.open[down.Order] = func(_ *state.State, o *events.Outcome) {
+	w.open[down.Order] = func(s *state.State, o *events.Outcome) {
 		switch o.Result {
 		case events.Evicting:
 			w.say(w.status(), normal, summary, "Scale-down: removing node %s: %s", down.Node, sentences(down.Reasons))
@@ -271,7 +286,9 @@ func (w *eventWriter) expectDrain(s *state.State, down events.ScaleDown) {
 				}
 			}
 		default:
-			w.say(node, normal, "ClusterAutoscalerCleanup", "the node stays: %s", o.Message)
+			if s.Nodes[down.Node] != nil {
+				w.say(node, normal, "ClusterAutoscalerCleanup", "the node stays: %s", o.Message)
+			}
 		}
 	}
 }

@@ -3,6 +3,7 @@ package order
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -11,6 +12,7 @@ import (
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/actuator/internal/apiserver"
+	"evenkeel.dev/evenkeel/services/internal/decide/cause"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/provider"
 )
@@ -63,7 +65,7 @@ func (r *Resizer) Grow(ctx context.Context, s *state.State, plan *events.Plan) {
 				return nil // by a leader that did not live to say so
 			case err != nil:
 				return err
-			case r.paused.Load():
+			case r.paused.Load() && !slices.ContainsFunc(up.Reasons, cause.IsNotice):
 				return provider.Refuse("scale-up is paused")
 			}
 			// Soon after this the planner gives the order up, and may buy the same nodes elsewhere.

@@ -39,7 +39,9 @@ var (
 // PodError is a failure that one pod has caused.
 type PodError struct {
 	Pod string
-	Err error
+	// Code is a reason code, if the planner is to learn from it.
+	Code string
+	Err  error
 }
 
 func (e *PodError) Error() string { return "pod " + e.Pod + " " + e.Err.Error() }
@@ -147,7 +149,7 @@ func outcomeOf(err error, success string) events.Outcome {
 	}
 	outcome := events.Outcome{Result: events.Failed, Message: err.Error()}
 	if failure, ok := errors.AsType[*PodError](err); ok {
-		outcome.Pod = failure.Pod
+		outcome.Pod, outcome.Code = failure.Pod, failure.Code
 	}
 	return outcome
 }

@@ -1,0 +1,87 @@
+package lifecycle_test
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"evenkeel.dev/evenkeel/test/harness"
+)
+
+// proxy passes the actuator's requests to the test's API server, but for one write that it keeps for the test to deliver.
+type proxy struct {
+	c          *harness.Cluster
+	kubeconfig string
+	upstream   *httputil.ReverseProxy
+	wanted     atomic.Pointer[write]
+	kept       chan *http.Request
+}
+
+// write is text in a request's method and path, and in its body.
+type write struct{ request, body string }
+
+func newProxy(c *harness.Cluster) *proxy {
+	target, err := url.Parse(c.REST.Host)
+	c.Must(err)
+	p := &proxy{c: c, kubeconfig: filepath.Join(c.T.TempDir(), "kubeconfig"), kept: make(chan *http.Request, 1)}
+	p.upstream = httputil.NewSingleHostReverseProxy(target)
+	p.upstream.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
+	p.upstream.Transport, err = rest.TransportFor(c.REST)
+	c.Must(err)
+	server := httptest.NewUnstartedServer(p)
+	server.Config.BaseContext = func(net.Listener) context.Context { return c.T.Context() }
+	server.Start()
+	c.T.Cleanup(server.Close)
+	const config = "{current-context: p, contexts: [{name: p, context: {cluster: p}}], clusters: [{name: p, cluster: {server: %q}}]}"
+	c.Must(os.WriteFile(p.kubeconfig, fmt.Appendf(nil, config, server.URL), 0o600))
+	return p
+}
+
+func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		return
+	}
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	wanted, writes := p.wanted.Load(), r.Method != http.MethodGet && !r.URL.Query().Has("dryRun")
+	matches := writes && wanted != nil && strings.Contains(r.Method+" "+r.URL.Path, wanted.request) &&
+		bytes.Contains(body, []byte(wanted.body))
+	if matches && p.wanted.CompareAndSwap(wanted, nil) {
+		p.kept <- r.Clone(context.Background())
+		<-r.Context().Done()
+		return
+	}
+	p.upstream.ServeHTTP(w, r)
+}
+
+func (p *proxy) hold(request, body string) { p.wanted.Store(&write{request, body}) }
+
+// held waits for the write, and returns what gives it to the API server.
+func (p *proxy) held(name string) (deliver func()) {
+	p.c.T.Helper()
+	select {
+	case r := <-p.kept:
+		return func() {
+			answer := httptest.NewRecorder()
+			p.upstream.ServeHTTP(answer, r)
+			p.c.T.Logf("%s: %s %s: %d", name, r.Method, r.URL.Path, answer.Code)
+		}
+	case <-time.After(harness.Patience):
+		p.c.T.Fatalf("the actuator never came to the step %q", name)
+		return nil
+	}
+}
