@@ -135,7 +135,9 @@ func (all *drains) evict(d *drain, giveUp events.Time) {
 			all.undo(d, events.Failed, "pod "+pod.Name+" could not be evicted within --max-pod-eviction-time")
 			return
 		default:
-			all.workloads.evict(pod)
+			if evicted := all.workloads.evict(pod); evicted {
+				giveUp = all.t.Now.Add(all.t.Settings.Drain.EvictionTime)
+			}
 		}
 	}
 	switch {

@@ -79,13 +79,13 @@ func (w *Workloads) bound(pod events.Pod, node string) events.Pod {
 }
 
 // evict terminates a pod, unless a disruption budget forbids that now.
-func (w *Workloads) evict(pod *state.Pod) {
+func (w *Workloads) evict(pod *state.Pod) (evicted bool) {
 	judge := evict.NewJudge(w.t.Cluster, w.t.Now)
 	deployment := judge.Surge(pod).Deployment
 	judge.Surges.Forbidden = math.MaxInt64 // the Eviction API expects no successor
 	allowances := judge.Allowances(pod)
 	if slices.ContainsFunc(allowances, func(a *evict.Allowance) bool { return a.Evictions <= 0 }) {
-		return
+		return false
 	}
 	for _, allowance := range allowances {
 		if allowance.Job {
@@ -104,6 +104,7 @@ func (w *Workloads) evict(pod *state.Pod) {
 	}
 	w.OnEviction(pod)
 	w.terminate(pod)
+	return true
 }
 
 func (w *Workloads) allow(name string, evictions int) {

@@ -101,7 +101,9 @@ func (t *target) evictTier(ctx context.Context, due tier) error {
 	if len(due.uids) == 0 {
 		return nil
 	}
-	giveUp := time.Now().Add(t.rules.Load().Drain.EvictionTime)
+	// A budget that lets pods go one by one may take long over all of them, so each eviction starts the time anew.
+	retryFor := t.rules.Load().Drain.EvictionTime
+	giveUp := time.Now().Add(retryFor)
 	patience := time.Duration(due.graceSeconds)*time.Second + graceMargin
 	endBy, evicted := time.Now().Add(patience), sets.New[string]()
 	version := latest
@@ -128,7 +130,7 @@ func (t *target) evictTier(ctx context.Context, due tier) error {
 			switch p := running[i]; {
 			case err == nil:
 				evicted.Insert(p.UID)
-				endBy = time.Now().Add(patience)
+				endBy, giveUp = time.Now().Add(patience), time.Now().Add(retryFor)
 				countEviction(ctx, "succeeded")
 			case p.Daemon && (due.unawaited || time.Now().After(giveUp)):
 				due.uids.Delete(p.UID)

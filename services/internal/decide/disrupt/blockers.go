@@ -73,7 +73,7 @@ func (r rules) nodeBlockers(n *inventory.Node, resting state.Times) (all []event
 	if g.Unshrinkable != nil {
 		all = append(all, *g.Unshrinkable)
 	}
-	return append(all, r.podBlockers(n)...)
+	return slices.Concat(all, r.podBlockers(n), spentForGood(r.Judge, r.State.PodsOn(n.Name)))
 }
 
 func (r rules) podBlockers(n *inventory.Node) (all []events.Reason) {

@@ -89,14 +89,7 @@ func whyCheaper(p *replacement) events.Reason {
 // byWaste returns the nodes that may be replaced for their price, those that waste most first.
 func (s consolidation) byWaste() (nodes []*candidate) {
 	waste := map[*candidate]int64{}
-	// Pods that are about to move would change what is wasted, but only where they can run.
-	shrinking := list.Keep(s.all, func(c *candidate) bool { return c.gone || !s.stays(c.Node) })
-	unsettled := map[*inventory.Group]bool{}
-	for _, c := range shrinking {
-		for _, g := range sharingPods(c.Group) {
-			unsettled[g] = true
-		}
-	}
+	unsettled := s.unsettledGroups()
 	for _, c := range s.worthMoving() {
 		overOwnThreshold := c.offering.ScaleDownOptions().Threshold != nil && c.busy()
 		affordable := len(s.budgets.Blockers(s.cause, c.Node)) == 0
@@ -106,6 +99,27 @@ func (s consolidation) byWaste() (nodes []*candidate) {
 	}
 	slices.SortStableFunc(nodes, func(a, b *candidate) int { return cmp.Compare(waste[b], waste[a]) })
 	return nodes
+}
+
+// unsettledGroups returns those that are about to shrink, or could get the pods of another disruption.
+// The scheduler would mix those with a swap's own, and break up the room that each was to have.
+func (s consolidation) unsettledGroups() map[*inventory.Group]bool {
+	unsettled := map[*inventory.Group]bool{}
+	for _, c := range list.Keep(s.all, func(c *candidate) bool { return !s.stays(c.Node) }) {
+		for _, g := range sharingPods(c.Group) {
+			unsettled[g] = true
+		}
+	}
+	var moving []*state.Pod
+	for _, n := range slices.Concat(s.going, s.replacing) {
+		moving = append(moving, s.Successors(n)...)
+	}
+	for _, d := range demand.Of(s.World, moving, demand.Displaced) {
+		for _, g := range s.Inventory.Groups {
+			unsettled[g] = unsettled[g] || slices.ContainsFunc(g.Nodes, func(n *inventory.Node) bool { return d.Class.Accepts(n.Node) })
+		}
+	}
+	return unsettled
 }
 
 // fairPrice is what a node's pods would cost as a part of the offering that suits them best.

@@ -7,6 +7,7 @@ import (
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/demand"
 	"evenkeel.dev/evenkeel/services/internal/decide/evict"
+	"evenkeel.dev/evenkeel/services/internal/decide/list"
 	"evenkeel.dev/evenkeel/services/internal/decide/reason"
 	"evenkeel.dev/evenkeel/services/internal/decide/settings"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
@@ -54,6 +55,23 @@ func (e evictions) blockers(wanted evictions) (all []events.Reason) {
 		case e[a] > 0 && e[a]+count > a.Evictions:
 			all = append(all, reason.Because(reason.Budget,
 				"disruption budget %s allows %s, which other drains use", a.Name, reason.Count(a.Evictions, "eviction")))
+		}
+	}
+	slices.SortFunc(all, func(a, b events.Reason) int { return strings.Compare(a.Message, b.Message) })
+	return all
+}
+
+// spentForGood names the budgets that a node's pods without a controller would use up before its last pod has gone.
+func spentForGood(judge *evict.Judge, pods []*state.Pod) (all []events.Reason) {
+	bare := list.Keep(pods, func(pod *state.Pod) bool { return pod.Owner == "" && judge.Moves(pod) })
+	if len(bare) == 0 {
+		return nil
+	}
+	wanted := evictionsOf(judge, list.Keep(pods, judge.Moves))
+	for a, lost := range evictionsOf(judge, bare) {
+		if a.Evictions > 0 && lost >= a.Evictions && wanted[a] > a.Evictions {
+			all = append(all, reason.Because(reason.Budget, "disruption budget %s allows %s, and gets none back for a pod without a controller",
+				a.Name, reason.Count(a.Evictions, "eviction")))
 		}
 	}
 	slices.SortFunc(all, func(a, b events.Reason) int { return strings.Compare(a.Message, b.Message) })

@@ -91,7 +91,7 @@ func withEmptiestOfOtherZones(c *candidate, among []*candidate) []*candidate {
 }
 
 // removeIfSafeOnceDeleted removes a node, alone or with others that are due, if their pods are sure of a place once they are deleted.
-func (s *idleSearch) removeIfSafeOnceDeleted(c *candidate, due []*candidate) {
+func (s *idleSearch) removeIfSafeOnceDeleted(c *candidate, due []*candidate, whyRisky events.Reason) {
 	var options [][]*candidate
 	if c.mayAwaitDeletion() {
 		options = append(options, []*candidate{c})
@@ -111,7 +111,7 @@ func (s *idleSearch) removeIfSafeOnceDeleted(c *candidate, due []*candidate) {
 		}
 		setAwaitsDeletion(option, false)
 	}
-	s.noteRisky(c)
+	s.noteRisky(c, whyRisky)
 }
 
 func setAwaitsDeletion(all []*candidate, awaits bool) {

@@ -167,12 +167,14 @@ func (s *idleSearch) removeDue(unneeded []*candidate) error {
 		}
 		simulated++
 		// What later plans will remove is shown without simulating it.
-		if later || s.survives(drain{nodes: []*inventory.Node{c.Node}}) {
+		why := reason.Because(reason.NoRoom,
+			"the other nodes would be so full that the scheduler could strand a pod, and a node be bought back")
+		if later || s.survives(drain{nodes: []*inventory.Node{c.Node}, stalled: func(stall events.Reason) { why = stall }}) {
 			s.remove(c)
 		} else if c.waits = s.tooManyWouldWait(c); len(c.waits) > 0 {
 			waiting = append(waiting, c)
 		} else {
-			s.removeIfSafeOnceDeleted(c, due)
+			s.removeIfSafeOnceDeleted(c, due, why)
 		}
 	}
 	for _, c := range waiting {
@@ -190,13 +192,12 @@ func (s *idleSearch) remove(c *candidate) {
 	drains{s.search}.order(c, nil)
 }
 
-func (s *idleSearch) noteRisky(c *candidate) {
+func (s *idleSearch) noteRisky(c *candidate, why events.Reason) {
 	if risky := &s.found.Memory.Risky; !slices.Contains(*risky, c.Name) {
 		*risky = append(*risky, c.Name)
 		s.found.Timers.Add(s.Now.Add(time.Second))
 	}
-	c.waits = []events.Reason{reason.Because(reason.NoRoom,
-		"the other nodes would be so full that the scheduler could strand a pod, and a node be bought back")}
+	c.waits = []events.Reason{why}
 }
 
 func (c *candidate) idleCause() cause.Cause {

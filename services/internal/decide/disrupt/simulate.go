@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/demand"
 	"evenkeel.dev/evenkeel/services/internal/decide/fit"
 	"evenkeel.dev/evenkeel/services/internal/decide/groups"
@@ -26,6 +27,8 @@ type drain struct {
 	bought []placement.Purchase
 	// stranded, if set, is shown a pod without a place, in the world that has none.
 	stranded func(*demand.Demand)
+	// stalled, if set, is told why a drain would wait for a pod that has no place.
+	stalled func(events.Reason)
 }
 
 func (d drain) placedAll(left []*demand.Demand) bool {
@@ -58,19 +61,18 @@ func (s *search) survives(d drain) bool {
 	random := rand.New(rand.NewPCG(1, 1))
 	sim := simulation{
 		Cluster: s.Cluster, scheduler: placement.NewDrainScheduler(s.Cluster, destinations, random), drain: d,
-		evicted: make([][]*demand.Demand, len(d.rounds)+1), random: random,
-	}
-	for _, pods := range displaced {
-		round := d.rounds.of(pods.Weight)
-		sim.evicted[round] = append(sim.evicted[round], pods)
+		rounds: inRounds(s.Judge, displaced, d.rounds), random: random,
 	}
 	// With many pods and many nodes to choose from, one order is much like another.
 	orders := max(min(mostOrders, placement.SimulationWork/max(demand.Waiting(displaced)*len(destinations), 1)), 2)
 	for i := range orders {
 		// Drains may run together or one by one, and spread then counts the pods that have yet to go.
-		turns := map[string]int{}
-		for at, turn := range random.Perm(len(going)) {
-			turns[going[at].Name] = turn * (i % 2)
+		var turns map[string]int
+		if order := random.Perm(len(going)); i%2 == 1 {
+			turns = map[string]int{}
+			for at, turn := range order {
+				turns[going[at].Name] = turn
+			}
 		}
 		// A pod is stranded when it comes last, so each of the largest takes that turn.
 		last := -1
@@ -116,63 +118,4 @@ func contested(world *fit.World, demands []*demand.Demand, destinations []*inven
 		plenty = plenty && d.Class.Solitary() && len(d.Class.WideKeys()) == 0 && found >= total
 	}
 	return list.Keep(destinations, func(n *inventory.Node) bool { return wanted[n] }), plenty
-}
-
-// simulation runs the scheduler on the nodes that evicted pods would compete for.
-type simulation struct {
-	*placement.Cluster
-	scheduler placement.Scheduler
-	drain     drain
-	// evicted are the demands of each round, the largest first.
-	evicted [][]*demand.Demand
-	random  *rand.Rand
-}
-
-// bindsAll evicts each round's pods, in their nodes' turns, and says whether all were bound. They come
-// in random order, but for the round's demand with the index last. It leaves the cluster as it was.
-func (s simulation) bindsAll(turns map[string]int, last int) bool {
-	defer s.Try().Undo()
-	for _, d := range slices.Concat(s.evicted...) {
-		for _, pod := range d.Pods {
-			s.countAsRunning(pod, 1)
-		}
-	}
-	var queue []*demand.Demand
-	for _, demands := range s.evicted {
-		isLast := func(d *demand.Demand) bool { return last >= 0 && d == demands[last%len(demands)] }
-		for turn := range len(turns) {
-			evicted := s.evict(demands, func(node string) bool { return turns[node] == turn })
-			if len(evicted) == 0 {
-				continue
-			}
-			queue = append(queue, evicted...)
-			s.random.Shuffle(len(queue), func(a, b int) { queue[a], queue[b] = queue[b], queue[a] })
-			slices.SortStableFunc(queue, func(a, b *demand.Demand) int { return list.TrueFirst(isLast(b), isLast(a)) })
-			queue = s.scheduler.BindAll(queue)
-		}
-	}
-	return s.drain.placedAll(queue)
-}
-
-// evict returns a demand once for each of its pods on some nodes.
-func (s simulation) evict(demands []*demand.Demand, from func(node string) bool) (queue []*demand.Demand) {
-	for _, d := range demands {
-		for _, pod := range d.Pods {
-			if !from(pod.Pod.Node) {
-				continue
-			}
-			// A pod that must not be unavailable runs on until its successor has a place.
-			if !s.Judge.Surge(pod.Pod).Required {
-				s.countAsRunning(pod, -1)
-			}
-			queue = append(queue, d)
-		}
-	}
-	return queue
-}
-
-func (s simulation) countAsRunning(pod fit.ClassedPod, sign int) {
-	if from := s.Inventory.Node(pod.Pod.Node); from != nil {
-		s.World.Linger(pod.Class, from.Node, sign)
-	}
 }

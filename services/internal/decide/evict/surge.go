@@ -82,7 +82,11 @@ func countsItself(pod *events.Shape, replicas int) bool {
 	repels := func(t events.PodTerm) bool {
 		return t.TopologyKey != corev1.LabelHostname && selector.Matches(t.Selector, pod.Labels)
 	}
-	return slices.ContainsFunc(pod.Spread, spreads) || slices.ContainsFunc(pod.AntiAffinity, repels)
+	attracts := func(t events.PodTerm) bool {
+		return t.TopologyKey == corev1.LabelHostname && selector.Matches(t.Selector, pod.Labels)
+	}
+	return slices.ContainsFunc(pod.Spread, spreads) || slices.ContainsFunc(pod.AntiAffinity, repels) ||
+		slices.ContainsFunc(pod.Affinity, attracts)
 }
 
 // surgeBlockers keep a pod whose successor must be started first, and cannot.
