@@ -27,10 +27,18 @@ const (
 )
 
 // consolidation replaces nodes by fewer or cheaper ones.
-type consolidation struct{ replacer }
+type consolidation struct {
+	replacer
+	// promising is the trial that would have saved most, had the scheduler needed no spare nodes.
+	promising struct {
+		old    []*candidate
+		among  []*inventory.Group
+		saving int64
+	}
+}
 
 // find tries sets of the nodes that waste most, and takes the one that saves most.
-func (s consolidation) find() error {
+func (s *consolidation) find() error {
 	if s.mostNodes() < 1 {
 		return nil
 	}
@@ -56,6 +64,10 @@ func (s consolidation) find() error {
 		var oneSize []*inventory.Group
 		if trial%2 == 0 && trial > 0 {
 			oneSize = s.Supply.Listed[random.IntN(len(s.Supply.Listed))].Similar
+		}
+		// A set that is like a good one is much more likely to be good than a random one.
+		if trial%4 >= 2 && trial >= mostTrials/10 && s.promising.saving > 0 {
+			old, oneSize = s.varied(s.promising.old, nodes, random), s.promising.among
 		}
 		best = cmp.Or(s.betterThan(best, old, oneSize), best)
 	}
@@ -87,7 +99,7 @@ func whyCheaper(p *replacement) events.Reason {
 }
 
 // byWaste returns the nodes that may be replaced for their price, those that waste most first.
-func (s consolidation) byWaste() (nodes []*candidate) {
+func (s *consolidation) byWaste() (nodes []*candidate) {
 	waste := map[*candidate]int64{}
 	unsettled := s.unsettledGroups()
 	for _, c := range s.worthMoving() {
@@ -103,7 +115,7 @@ func (s consolidation) byWaste() (nodes []*candidate) {
 
 // unsettledGroups returns those that are about to shrink, or could get the pods of another disruption.
 // The scheduler would mix those with a swap's own, and break up the room that each was to have.
-func (s consolidation) unsettledGroups() map[*inventory.Group]bool {
+func (s *consolidation) unsettledGroups() map[*inventory.Group]bool {
 	unsettled := map[*inventory.Group]bool{}
 	for _, c := range list.Keep(s.all, func(c *candidate) bool { return !s.stays(c.Node) }) {
 		for _, g := range sharingPods(c.Group) {
@@ -123,7 +135,7 @@ func (s consolidation) unsettledGroups() map[*inventory.Group]bool {
 }
 
 // fairPrice is what a node's pods would cost as a part of the offering that suits them best.
-func (s consolidation) fairPrice(c *candidate) int64 {
+func (s *consolidation) fairPrice(c *candidate) int64 {
 	least := c.offering.Price
 	for _, o := range s.Supply.Listed {
 		t := s.Template(o.Group)
@@ -140,11 +152,15 @@ func (s consolidation) fairPrice(c *candidate) int64 {
 }
 
 // betterThan returns a safe replacement of these nodes, if one saves more than the best so far, or as much with fewer evictions.
-func (s consolidation) betterThan(best *replacement, old []*candidate, among []*inventory.Group) *replacement {
+func (s *consolidation) betterThan(best *replacement, old []*candidate, among []*inventory.Group) *replacement {
 	allowed := func(o *supply.Offering) bool {
 		return noWorse(o, old) && !s.growing[o.Group] && (among == nil || slices.Contains(among, o.Group))
 	}
-	return s.secured(s.try(old, s.destinations, allowed), func(p *replacement) bool {
+	tried := s.try(old, s.destinations, allowed)
+	if tried != nil && len(old) > 1 && tried.saving() >= s.promising.saving && s.keepsZones(tried) {
+		s.promising.old, s.promising.among, s.promising.saving = old, among, tried.saving()
+	}
+	return s.secured(tried, func(p *replacement) bool {
 		worthwhile := p.saving() > 0 && p.saving()*1000 >= p.oldPrice*int64(s.State.Settings.Replace.MinSaving)
 		beatsBest := best == nil || cmp.Or(cmp.Compare(p.saving(), best.saving()), best.evictions-p.evictions) > 0
 		return worthwhile && beatsBest && s.keepsZones(p)
@@ -153,7 +169,7 @@ func (s consolidation) betterThan(best *replacement, old []*candidate, among []*
 
 // pickNodes picks the nodes for one trial: in turn the next most wasteful alone, and
 // some at random, because nodes that are full in different ways pack best together.
-func (s consolidation) pickNodes(byWaste []*candidate, variant, trial int, random *rand.Rand) (old []*candidate) {
+func (s *consolidation) pickNodes(byWaste []*candidate, variant, trial int, random *rand.Rand) (old []*candidate) {
 	most := s.mostNodes()
 	switch {
 	case variant > 0:
@@ -178,8 +194,22 @@ func (s consolidation) pickNodes(byWaste []*candidate, variant, trial int, rando
 	return old
 }
 
+// varied returns a set of nodes with one exchanged, or one more.
+func (s *consolidation) varied(old, byWaste []*candidate, random *rand.Rand) []*candidate {
+	others := list.Keep(byWaste, func(c *candidate) bool { return !slices.Contains(old, c) })
+	varied := slices.Clone(old)
+	if len(old) >= s.mostNodes() || len(others) == 0 || random.IntN(2) == 0 {
+		at := random.IntN(len(old))
+		varied = slices.Delete(varied, at, at+1)
+	}
+	if len(others) > 0 {
+		varied = append(varied, others[random.IntN(1+random.IntN(len(others)))])
+	}
+	return varied
+}
+
 // keepsZones says that a replacement leaves no zone without a node, and no similar set less level than it may be.
-func (s consolidation) keepsZones(p *replacement) bool {
+func (s *consolidation) keepsZones(p *replacement) bool {
 	change := map[*inventory.Group]int{}
 	for _, c := range p.old {
 		change[c.Group]--

@@ -99,6 +99,8 @@ type search struct {
 	destinations []*inventory.Node
 	// going are the nodes being drained, or ordered to be by this plan, and replacing those that wait for new nodes. None has a notice.
 	going, replacing []*inventory.Node
+	// idle are the nodes that go without a replacement, now or once their waits end.
+	idle map[*inventory.Node]bool
 	// others are the demands that have found room and are not displaced by us, but for othersUnplaced of their pods.
 	others         []*demand.Demand
 	othersUnplaced int
@@ -135,6 +137,7 @@ func Search(in Input) (Found, error) {
 
 func newSearch(in Input) *search {
 	s := &search{Input: in, spent: evictions{}, unavailable: unavailable{}, slots: in.State.Settings.Down.Parallelism}
+	s.idle = map[*inventory.Node]bool{}
 	s.found = Found{Underway: in.Resumed.Underway, Memory: in.Memory, Timers: timer.Set{Now: in.Now}}
 	s.rules = rules{Input: &s.Input, timers: &s.found.Timers}
 	s.budgets = budget.Read(in.State, in.Supply, in.Inventory, in.Now)
@@ -194,7 +197,8 @@ func (s *search) findReplacements() error {
 	if err := returning.find(); err != nil || !s.State.Settings.Replace.Enabled {
 		return err
 	}
-	return consolidation{newSaver(s, cause.Replacement)}.find()
+	cheaper := consolidation{replacer: newSaver(s, cause.Replacement)}
+	return cheaper.find()
 }
 
 func (s *search) checkInterrupted() error {

@@ -178,7 +178,7 @@ func (s *idleSearch) removeDue(unneeded []*candidate) error {
 		}
 	}
 	for _, c := range waiting {
-		if !c.gone {
+		if s.idle[c.Node] = true; !c.gone {
 			s.found.Unneeded = append(s.found.Unneeded, c.Name)
 		}
 	}
@@ -187,7 +187,7 @@ func (s *idleSearch) removeDue(unneeded []*candidate) error {
 
 func (s *idleSearch) remove(c *candidate) {
 	s.CountAsGone(c.Node)
-	s.going = append(s.going, c.Node)
+	s.going, s.idle[c.Node] = append(s.going, c.Node), true
 	drains{s.search}.begin(whyIdle(c), c)
 	drains{s.search}.order(c, nil)
 }

@@ -90,8 +90,7 @@ func (r replacer) movable(c *candidate) bool {
 // worthMoving returns the nodes that may be replaced for a saving. One that is unneeded goes without.
 func (r replacer) worthMoving() []*candidate {
 	return list.Keep(r.all, func(c *candidate) bool {
-		_, unneeded := r.found.Memory.Unneeded[c.Name]
-		return c.Ready() && len(c.pods) > 0 && !unneeded && !r.growing[c.Group] && len(r.coolDowns[c.Group]) == 0 && r.movable(c)
+		return c.Ready() && len(c.pods) > 0 && r.stays(c.Node) && !r.growing[c.Group] && len(r.coolDowns[c.Group]) == 0 && r.movable(c)
 	})
 }
 
@@ -168,10 +167,7 @@ func (r replacer) placeOthers() {
 	}
 }
 
-func (r replacer) stays(n *inventory.Node) bool {
-	_, unneeded := r.found.Memory.Unneeded[n.Name]
-	return !unneeded
-}
+func (r replacer) stays(n *inventory.Node) bool { return !r.idle[n] }
 
 // noWorse says that an offering is in stock, and in no worse tier than any of some nodes.
 func noWorse(o *supply.Offering, old []*candidate) bool {
