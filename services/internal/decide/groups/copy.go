@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
-
-	corev1 "k8s.io/api/core/v1"
 )
 
 // Copy is a group made from a model, with another machine type.
@@ -72,7 +72,7 @@ func (c *Copier) Template(of Copy) events.Template {
 		Capacity: events.Resources{"pods": defaultMaxPods}, Allocatable: events.Resources{"pods": defaultMaxPods},
 	}
 	for key, value := range model.Labels {
-		if !describesMachine(key) && !slices.Contains(poolLabels, key) && value != of.Model.Name {
+		if !describesMachine(key) && !slices.Contains(poolLabels, key) && (value != of.Model.Name || value == Zone(model.Labels)) {
 			t.Labels[key] = value
 		}
 	}
