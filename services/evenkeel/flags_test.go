@@ -14,7 +14,7 @@ import (
 	"evenkeel.dev/evenkeel/services/evenkeel/internal/dropin"
 )
 
-var update = flag.Bool("update", false, "write docs/flags.md")
+var update = flag.Bool("update", false, "write docs/flags.md and docs/savings.svg")
 
 // honoured are the flags of Cluster Autoscaler 1.36 that mean the same here.
 var honoured = dropin.Row{Bools: `balance-similar-node-groups clusterapi-cloud-config-authoritative cordon-node-before-terminating

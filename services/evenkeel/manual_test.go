@@ -8,7 +8,7 @@ import (
 )
 
 var (
-	transcript = regexp.MustCompile(`(?m)^\$ evenkeel (plan .*)\n((?:[^$` + "`" + `].*\n)+)`)
+	transcript = regexp.MustCompile(`(?m)^\$ evenkeel ((?:plan|savings) .*)\n((?:[^$` + "`" + `].*\n)+)`)
 	excerpt    = regexp.MustCompile("(?s)```yaml\n# (deploy/\\S+)\n(.*?)```")
 )
 

@@ -26,7 +26,7 @@ func newRoot() *cobra.Command {
 	}
 	root.Version = release()
 	logging.declare(root.PersistentFlags())
-	addCommands(root, "Look at a cluster, and change nothing", newPlan(), newExplain(), newCatalogue())
+	addCommands(root, "Look at a cluster, and change nothing", newSavings(), newPlan(), newExplain(), newCatalogue())
 	addCommands(root, "Scale a cluster", newRun(), newConvertValues())
 	addCommands(root, "See what happened", newAudit(), newStatus(), newRecord(), newReplay())
 	addCommands(root, "Try it without a cloud", newDemo(), newSandbox())

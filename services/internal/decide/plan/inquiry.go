@@ -123,6 +123,9 @@ func (q *Inquiry) comingSince(g *inventory.Group) (since events.Time) {
 	return cmp.Or(since, q.State.Memory.Gaps[g.ID].Since)
 }
 
+// Hosts returns the nodes that are there, coming or bought, with the pending pods on them. The inquiry must be ScaleUpOnly.
+func (q *Inquiry) Hosts() []*inventory.Node { return q.p.provisioned.Nodes }
+
 // Holds returns the reasons for which a bound pod keeps its node.
 func (q *Inquiry) Holds(pod *state.Pod) []events.Reason { return disrupt.Holds(q.p.cluster.Judge, pod) }
 
@@ -156,8 +159,8 @@ func (q *Inquiry) Node(name string) NodeView {
 	if n.Group != nil {
 		usage := disrupt.UsageOf(q.p.cluster, n)
 		view.Usage, view.Threshold = usage.String(), usage.Threshold
-		view.Price = supply.Hourly(ptr.Deref(n.Group.PriceMicros, 0))
 	}
+	view.Price = supply.Hourly(ptr.Deref(groups.NodePrice(q.State.Cluster, n.Member.Group, n.Member.Labels), 0))
 	return view
 }
 

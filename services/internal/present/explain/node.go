@@ -14,8 +14,6 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/present/report"
 )
 
-const hoursAMonth = 730
-
 func (a *Answer) node(q *plan.Inquiry, name string) {
 	n := q.Node(name)
 	a.describeNode(q.State, n)
@@ -113,5 +111,5 @@ func (a *Answer) removedNode(d *state.Disruption, r *state.Removal) {
 }
 
 func overTime(hourly float64) string {
-	return fmt.Sprintf("%s an hour, %s a month", report.Price(hourly), report.Price(hourly*hoursAMonth))
+	return fmt.Sprintf("%s an hour, %s a month", report.Price(hourly), report.Price(hourly*report.HoursAMonth))
 }

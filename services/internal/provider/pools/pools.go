@@ -6,6 +6,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/groups"
@@ -15,16 +16,28 @@ import (
 // Headroom is how far a group is taken to be able to grow: nodes do not show their pool's bounds.
 const Headroom = 1000
 
-// managed are the labels with which EKS, AKS, GKE and ACK name a node's pool.
+// KarpenterLabel names a node's NodePool.
+const KarpenterLabel = "karpenter.sh/nodepool"
+
+const gkeLabel = "cloud.google.com/gke-nodepool"
+
+// managed are the labels with which Karpenter, EKS, AKS, GKE and ACK name a node's pool.
 var managed = []string{
+	KarpenterLabel,
 	"eks.amazonaws.com/nodegroup", "alpha.eksctl.io/nodegroup-name",
 	"kubernetes.azure.com/agentpool", "agentpool",
-	"cloud.google.com/gke-nodepool",
+	gkeLabel,
 	"alibabacloud.com/nodepool-id",
+}
+
+// AutoCreated says that Karpenter, or GKE's node auto-provisioning, has made a node.
+func AutoCreated(n events.Node) bool {
+	return n.Labels[KarpenterLabel] != "" || strings.HasPrefix(n.Labels[gkeLabel], "nap-")
 }
 
 // Inventory makes a group of each pool's nodes in each zone. A node's pool is the
 // value of the first of these labels that it has; with none given, of the clouds' own.
+// Karpenter's pools mix machines, so there each type and capacity type is a group.
 func Inventory(nodes []events.Node, labels []string) provider.Inventory {
 	if len(labels) == 0 {
 		labels = managed
@@ -38,6 +51,12 @@ func Inventory(nodes []events.Node, labels []string) provider.Inventory {
 		}
 		pool, zone := n.Labels[labels[i]], groups.Zone(n.Labels)
 		id := path.Join("NodePool", pool, zone)
+		if labels[i] == KarpenterLabel {
+			id = path.Join(id, groups.MachineType(n.Labels))
+			if groups.Spot(n.Labels) {
+				id = path.Join(id, "spot")
+			}
+		}
 		size := byID[id].Target + 1
 		own := map[string]string{labels[i]: pool}
 		byID[id] = events.NodeGroup{ID: id, Name: pool, Zone: zone, Target: size, Max: size + Headroom, Labels: own}

@@ -1,0 +1,124 @@
+package savings
+
+import (
+	"cmp"
+	"slices"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/demand"
+	"evenkeel.dev/evenkeel/services/internal/decide/evict"
+	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
+	"evenkeel.dev/evenkeel/services/internal/decide/list"
+	"evenkeel.dev/evenkeel/services/internal/decide/plan"
+	"evenkeel.dev/evenkeel/services/internal/decide/reason"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
+	"evenkeel.dev/evenkeel/services/internal/decide/supply"
+	"evenkeel.dev/evenkeel/services/internal/present/report"
+)
+
+// hold is one reason for which a node can never go. Pod is empty if the reason is the node's own.
+type hold struct {
+	events.Reason
+	node, pod string
+}
+
+// passing are the reasons that only say when or how a node goes, or that sortOut works out for the end state.
+var passing = []string{
+	reason.Busy, reason.NoRoom, reason.Parallelism, reason.TooRecent, reason.CoolDown, reason.Awaited,
+	reason.AtMinimum, reason.Budget, reason.JobWouldFail, reason.Replacement, reason.Migration,
+}
+
+// sortOut returns those of some nodes that may all go if their pods find a place, and what holds the others.
+func sortOut(preview *plan.Inquiry, hosts []state.Host) (movable []state.Host, holds []hold) {
+	s, now := preview.State, preview.Plan.Time
+	blockers := map[string][]events.Reason{}
+	for _, staying := range preview.Plan.Staying {
+		blockers[staying.Node] = list.Keep(staying.Blockers, func(why events.Reason) bool { return !slices.Contains(passing, why.Code) })
+	}
+	shared := newAllowances(s, now)
+	// Where only some can go, it is those that are used least.
+	for _, host := range slices.SortedStableFunc(slices.Values(hosts), emptiestFirst) {
+		found := podHolds(preview, host)
+		for _, why := range blockers[host.Name] {
+			if !slices.ContainsFunc(found, func(h hold) bool { return h.Code == why.Code }) {
+				found = append(found, hold{Reason: why, node: host.Name})
+			}
+		}
+		if len(found) == 0 {
+			found = shared.take(host)
+		}
+		if holds = append(holds, found...); len(found) == 0 {
+			movable = append(movable, host)
+		}
+	}
+	return movable, holds
+}
+
+func emptiestFirst(a, b state.Host) int { return cmp.Compare(share(a), share(b)) }
+
+// share is how much of a node is requested, in thousandths.
+func share(host state.Host) int64 {
+	of := func(name string) int64 { return host.Load.Requested.Of(name) * 1000 / max(host.Allocatable[name], 1) }
+	return max(of("cpu"), of("memory"))
+}
+
+func podHolds(preview *plan.Inquiry, host state.Host) (holds []hold) {
+	for _, pod := range slices.SortedFunc(slices.Values(host.Load.Pods), demand.ByName) {
+		reasons := preview.Holds(pod)
+		if len(pod.Spec.DeviceClaims) > 0 && !pod.Daemon {
+			reasons = append(reasons, reason.Because(reason.Unmodelled, "pod %s has a device claim, and is not moved here", pod.Name))
+		}
+		for _, why := range report.OnePerCode(reasons) {
+			holds = append(holds, hold{why, host.Name, pod.Name})
+		}
+	}
+	return holds
+}
+
+// allowances are what removals use up for good: the room above minimums, and the retries of Jobs.
+type allowances struct {
+	inventory *inventory.Inventory
+	supply    *supply.Supply
+	judge     *evict.Judge
+}
+
+func newAllowances(s *state.State, now events.Time) allowances {
+	inv := inventory.Take(s, now, "")
+	return allowances{inv, supply.Survey(s.Cluster, inv), evict.NewJudge(s.Cluster, now)}
+}
+
+// take counts a node as gone, or returns why it must stay.
+func (a allowances) take(host state.Host) []hold {
+	n := a.inventory.Node(host.Name)
+	held := func(why events.Reason, pod string) []hold { return []hold{{why, host.Name, pod}} }
+	switch {
+	case n.Group == nil || n.Departing():
+		return held(reason.Because(reason.Unmanaged, "it is in no node group, or someone else is removing it"), "")
+	case n.Group.Size() <= n.Group.Min:
+		return held(reason.Because(reason.AtMinimum, "its group is at its minimum of %d", n.Group.Min), "")
+	case a.supply.Of(n.Group).PaidFor:
+		return held(reason.Because(reason.Commitment, "a commitment or a reservation has paid for it"), "")
+	}
+	for _, floor := range a.supply.Floors {
+		if amount := floor.Amount(n); amount > 0 && floor.Spare < amount {
+			return held(floor.Why, "")
+		}
+	}
+	retries := map[*evict.Allowance]int{}
+	for _, pod := range slices.SortedFunc(slices.Values(host.Load.Pods), demand.ByName) {
+		for _, job := range list.Keep(a.judge.Allowances(pod), func(one *evict.Allowance) bool { return one.Job }) {
+			if retries[job]++; retries[job] > job.Evictions {
+				return held(reason.Because(reason.JobWouldFail, "%s has no retry left for pod %s", job.Name, pod.Name), pod.Name)
+			}
+		}
+	}
+
+	for job, count := range retries {
+		job.Evictions -= count
+	}
+	for _, floor := range a.supply.Floors {
+		floor.Spare -= floor.Amount(n)
+	}
+	n.Group.Leaving++
+	return nil
+}
