@@ -9,60 +9,122 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"evenkeel.dev/evenkeel/pkg/bus"
+	"evenkeel.dev/evenkeel/services/evenkeel/internal/history"
 	"evenkeel.dev/evenkeel/services/internal/present/audit"
+	"evenkeel.dev/evenkeel/services/internal/present/report"
 	"evenkeel.dev/evenkeel/services/internal/service"
 )
 
 func newAudit() *cobra.Command {
-	var buses busFlags
-	var span spanFlags
-	var config audit.Config
-	var follow bool
+	var a auditFlags
 	cmd := &cobra.Command{
 		Use:   "audit [RECORDING]",
-		Short: "List plans with their reasons and outcomes, from the bus or a recording",
-		Example: `  evenkeel audit --nats-url nats://localhost:4222 --since 2h --workload shop/web
+		Short: "List plans with their reasons and outcomes, or add them up, from the bus or a recording",
+		Example: `  evenkeel audit --nats-url nats://localhost:4222 --since 1d --summary
+  evenkeel audit --nats-url nats://localhost:4222 --since 03:00 --until 03:30 --workload shop/web
   evenkeel audit --nats-url nats://localhost:4222 --follow -o json`,
 		Args: cobra.MaximumNArgs(1),
 	}
-	f := cmd.Flags()
-	buses.declare(f)
-	span.declare(f)
-	f.StringVar(&config.Filter.Group, "group", "", "only this node group")
-	f.StringVar(&config.Filter.Node, "node", "", "only this node, and why it stays")
-	f.StringVar(&config.Filter.Workload, "workload", "", "only this workload, as [[Kind/]namespace/]name")
-	f.BoolVarP(&follow, "follow", "f", false, "keep listing as decisions are made")
-	f.VarP(&config.Options.Format, "output", "o", "table, json (one CloudEvent a line) or yaml")
-	f.BoolVar(&config.Options.All, "all", false, "also list plans that say nothing new, and cut no table short")
+	f, filter := cmd.Flags(), &a.config.Filter
+	a.bus.declare(f)
+	a.span.declare(f)
+	f.StringVar(&filter.Group, "group", "", "only this node group")
+	f.StringVar(&filter.Node, "node", "", "only this node, and why it stays")
+	f.StringVar(&filter.Workload, "workload", "", "only this workload, as [[Kind/]namespace/]name")
+	f.StringVar(&filter.Pod, "pod", "", "only this pod, as [namespace/]name, with when it waited, was bound and ended")
+	f.BoolVar(&a.summary, "summary", false, "add up cost, nodes, stock-outs, pauses, evictions and waits")
+	f.BoolVarP(&a.follow, "follow", "f", false, "keep listing as decisions are made")
+	f.VarP(&a.config.Options.Format, "output", "o", "table, json (one CloudEvent a line) or yaml")
+	f.BoolVar(&a.config.Options.All, "all", false, "also list plans that say nothing new, and cut no table short")
+	for _, name := range []string{"group", "node", "workload", "pod", "follow"} {
+		cmd.MarkFlagsMutuallyExclusive("summary", name)
+	}
+
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		config.Out, config.Notes = cmd.OutOrStdout(), cmd.ErrOrStderr()
-		config.Filter.Since, config.Filter.Until = span.since.Time, span.until.Time
-		if err := span.check(); err != nil {
-			return err
-		}
+		a.config.Out, a.config.Notes = cmd.OutOrStdout(), cmd.ErrOrStderr()
 		if len(args) == 0 {
-			return buses.read(cmd.Context(), func(log *bus.Stream) error { return auditLog(cmd.Context(), log, config, follow) })
+			return a.fromBus(cmd.Context())
 		}
-		if follow {
-			return errors.New("--follow is for the bus, not for a recording")
-		}
-		return readRecording(args[0], func(recording *bus.Recording) error {
-			config.Whole = recording.Start
-			return audit.List(recording.Messages(), config)
-		})
+		return a.fromRecording(args[0])
 	}
 	return cmd
 }
 
-func auditLog(ctx context.Context, log *bus.Stream, config audit.Config, follow bool) (err error) {
-	if config.Whole, err = log.SnapshotAt(ctx, time.Time{}); err != nil {
+type auditFlags struct {
+	bus             busFlags
+	span            spanFlags
+	config          audit.Config
+	follow, summary bool
+}
+
+func (a *auditFlags) fromRecording(path string) error {
+	if a.follow {
+		return errors.New("--follow is for the bus, not for a recording")
+	}
+	var start time.Time
+	var err error
+	if a.span.since.daily || a.span.until.daily {
+		if start, err = startOf(path); err != nil {
+			return err
+		}
+	}
+	if a.config.Filter.Since, a.config.Filter.Until, err = a.span.resolve(start); err != nil {
 		return err
 	}
-	err = audit.List(log.Read(ctx, bus.Query{Since: config.Filter.Since, Follow: follow}), config)
-	if follow && ctx.Err() != nil {
+	return readRecording(path, func(recording *bus.Recording) error {
+		if a.summary {
+			return a.summarise(history.OfRecording(recording))
+		}
+		a.config.Whole = recording.Start
+		return audit.List(recording.Messages(), a.config)
+	})
+}
+
+func (a *auditFlags) fromBus(ctx context.Context) (err error) {
+	if a.config.Filter.Since, a.config.Filter.Until, err = a.span.resolve(time.Time{}); err != nil {
+		return err
+	}
+	return a.bus.read(ctx, func(stream *bus.Stream) error {
+		if !a.summary {
+			return a.list(ctx, stream)
+		}
+		log, err := history.OfStream(ctx, stream, a.config.Filter.Since)
+		if err != nil {
+			return err
+		}
+		return a.summarise(log)
+	})
+}
+
+func (a *auditFlags) summarise(log history.Log) error {
+	summary, err := history.Summarise(log, a.config.Filter.Since, a.config.Filter.Until)
+	if err != nil {
+		return err
+	}
+	return report.Write(a.config.Out, a.config.Options, summary, history.Lay)
+}
+
+func (a *auditFlags) list(ctx context.Context, stream *bus.Stream) (err error) {
+	if a.config.Whole, err = stream.SnapshotAt(ctx, time.Time{}); err != nil {
+		return err
+	}
+	query := bus.Query{Since: a.config.Filter.Since, Follow: a.follow}
+	// Only the snapshot before says whether the pod was waiting already.
+	if a.config.Filter.Pod != "" && !query.Since.IsZero() {
+		start, err := stream.SnapshotAt(ctx, query.Since)
+		if err != nil {
+			return err
+		}
+		if start > a.config.Whole {
+			query.From = start
+		} else {
+			query.Since = time.Time{}
+		}
+	}
+	err = audit.List(stream.Read(ctx, query), a.config)
+	if a.follow && ctx.Err() != nil {
 		return nil //nolint:nilerr // A signal is the only way to stop following.
 	}
 	return err
@@ -105,38 +167,5 @@ func readRecording(path string, use func(*bus.Recording) error) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	return nil
-}
-
-// spanFlags choose a stretch of time.
-type spanFlags struct{ since, until moment }
-
-func (s *spanFlags) declare(f *pflag.FlagSet) {
-	f.Var(&s.since, "since", "start, as an age (90m) or a time (2026-01-31T08:00:00Z); without it, the start of the log")
-	f.Var(&s.until, "until", "end, written as --since")
-}
-
-func (s *spanFlags) check() error {
-	if !s.until.IsZero() && s.until.Before(s.since.Time) {
-		return errors.New("--until is before --since")
-	}
-	return nil
-}
-
-type moment struct {
-	time.Time
-	text string
-}
-
-func (*moment) Type() string     { return "time" }
-func (m *moment) String() string { return m.text }
-
-func (m *moment) Set(text string) error {
-	if age, err := time.ParseDuration(text); err == nil && age >= 0 {
-		m.Time = time.Now().Add(-age)
-	} else if m.Time, err = time.Parse(time.RFC3339, text); err != nil {
-		return errors.New("want an age such as 90m or 48h, or a time such as 2026-01-31T08:00:00Z")
-	}
-	m.text = text
 	return nil
 }

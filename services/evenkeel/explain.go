@@ -15,6 +15,7 @@ import (
 
 	"evenkeel.dev/evenkeel/pkg/bus"
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/evenkeel/internal/history"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/present/explain"
 	"evenkeel.dev/evenkeel/services/internal/present/report"
@@ -36,6 +37,7 @@ given here apply. With --nats-url it reads a running evenkeel's log, with its fl
 timers and orders, and so also says how long is left.`,
 		Example: `  evenkeel explain pod shop/checkout-6d9f7-x2k4p
   evenkeel explain node worker-a-7hq2n --nats-url nats://localhost:4222
+  evenkeel explain pod shop/checkout-6d9f7-x2k4p --at 03:10 --recording yesterday.evk
   evenkeel explain group workers-a -f cluster.yaml
   evenkeel explain pod checkout-6d9f7-x2k4p -n shop -o json`,
 		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
@@ -48,6 +50,8 @@ timers and orders, and so also says how long is left.`,
 	e.source.declare(cmd)
 	e.bus.declare(cmd.Flags())
 	cmd.Flags().StringVarP(&e.namespace, "pod-namespace", "n", "", "namespace of the pod, if its name is not enough")
+	cmd.Flags().StringVar(&e.recording, "recording", "", "read this recording, in place of a cluster or the bus")
+	cmd.Flags().Var(&e.at, "at", "answer as of this time in the log: an age (90m, 1d), a time of day (03:10) or a date (2026-01-31 08:00)")
 	output := declareOutput(cmd)
 	declareRestOfRun(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -64,6 +68,8 @@ type explainFlags struct {
 	source    sourceFlags
 	bus       busFlags
 	namespace string
+	recording string
+	at        moment
 }
 
 func (e *explainFlags) answer(cmd *cobra.Command, args []string, progress *report.Progress) (*explain.Answer, error) {
@@ -73,15 +79,24 @@ func (e *explainFlags) answer(cmd *cobra.Command, args []string, progress *repor
 	}
 	// $NATS_URL yields to a source that the command line names.
 	named := len(e.source.files) > 0 || cmd.Flags().Changed("kubeconfig")
-	if e.bus.url != "" || os.Getenv("NATS_URL") != "" && !named {
+	if e.recording != "" || e.bus.url != "" || os.Getenv("NATS_URL") != "" && !named {
 		if given := slices.Sorted(maps.Keys(e.source.settings.Flags)); len(given) > 0 {
 			return nil, fmt.Errorf("--%s cannot apply to the bus, whose log has the cluster's own flags", given[0])
+		}
+		if e.recording != "" && (named || e.bus.url != "") {
+			return nil, errors.New("--recording cannot be given with --nats-url, -f or --kubeconfig")
 		}
 		if named {
 			return nil, errors.New("--nats-url cannot be given with -f or --kubeconfig")
 		}
 		progress.Step("reading the log")
+		if e.recording != "" || e.at.text != "" {
+			return e.askPast(cmd.Context(), q)
+		}
 		return e.askLog(cmd.Context(), q)
+	}
+	if e.at.text != "" {
+		return nil, errors.New("--at needs a log: give --nats-url or --recording")
 	}
 	c, err := e.source.load(cmd, progress)
 	if err != nil {
@@ -134,5 +149,35 @@ func (e *explainFlags) askLog(ctx context.Context, q explain.Question) (answer *
 		}
 		return failure
 	})
+	return answer, err
+}
+
+func (e *explainFlags) askPast(ctx context.Context, q explain.Question) (answer *explain.Answer, err error) {
+	ask := func(log history.Log, at time.Time) error {
+		s, then, err := log.StateAt(at)
+		if err != nil {
+			return err
+		}
+		if answer, err = explain.Ask(s, then, q); err != nil {
+			return fmt.Errorf("as of %s: %w", report.Stamp(then.Std()), err)
+		}
+		answer.Facts = slices.Insert(answer.Facts, 0, explain.Fact{Name: "as of", Value: report.Stamp(then.Std())})
+		return nil
+	}
+	if e.recording == "" {
+		at := e.at.after(time.Time{})
+		err = e.bus.read(ctx, func(stream *bus.Stream) error {
+			log, err := history.OfStream(ctx, stream, at)
+			if err != nil {
+				return err
+			}
+			return ask(log, at)
+		})
+		return answer, err
+	}
+	start, err := startOf(e.recording)
+	if err == nil {
+		err = readRecording(e.recording, func(r *bus.Recording) error { return ask(history.OfRecording(r), e.at.after(start)) })
+	}
 	return answer, err
 }

@@ -27,11 +27,12 @@ func newRecord() *cobra.Command {
 	buses.declare(cmd.Flags())
 	span.declare(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := span.check(); err != nil {
+		since, until, err := span.resolve(time.Time{})
+		if err != nil {
 			return err
 		}
 		return buses.read(cmd.Context(), func(log *bus.Stream) error {
-			messages, err := saveRecording(cmd.Context(), log, args[0], span.since.Time, span.until.Time)
+			messages, err := saveRecording(cmd.Context(), log, args[0], since, until)
 			if err == nil {
 				fmt.Fprintf(cmd.ErrOrStderr(), "Saved %s to %s\n", report.Count(messages, "event"), args[0])
 			}

@@ -66,6 +66,15 @@ func (m *metered) expect(lines ...string) {
 	}
 }
 
+func TestTheCostGrowsByGroup(t *testing.T) {
+	m := newMetered(t, "group web nodes=3 price=0.25\ntype m.4 price=2\ngroup db nodes=1 type=m.4\ngroup odd nodes=1")
+	m.enter(0, &events.Heartbeat{})
+	m.Do(t, "group web nodes=0 price=0.5")
+	m.enter(2*time.Hour, &events.Heartbeat{})
+	m.enter(time.Hour, &events.Heartbeat{})
+	m.expect(`evenkeel_cost_total{cluster="prod",node_group="web"} 3`, `evenkeel_cost_total{cluster="prod",node_group="db"} 6`)
+}
+
 func TestGaugesDescribeTheClusterUntilTheActuatorStops(t *testing.T) {
 	m := newMetered(t, `
 		flags --max-nodes-total=15

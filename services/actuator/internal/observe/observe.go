@@ -116,6 +116,7 @@ func sooner(a, b time.Time) time.Time {
 // metrics keeps the counters and the gauges.
 type metrics struct {
 	*counters
+	cost     *cost
 	callback metric.Registration
 	// reading is all that a scrape touches.
 	reading atomic.Pointer[reading]
@@ -124,7 +125,7 @@ type metrics struct {
 }
 
 func newMetrics(meter metric.Meter, cluster attribute.KeyValue, last *events.Plan) *metrics {
-	m := &metrics{counters: newCounters(meter, cluster, last), changed: true}
+	m := &metrics{counters: newCounters(meter, cluster, last), cost: newCost(meter, cluster), changed: true}
 	m.reading.Store(&reading{})
 	instruments := map[*gauge]metric.Float64Observable{}
 	var all []metric.Observable
@@ -161,6 +162,7 @@ func (m *metrics) observe(ctx context.Context, s *state.State, lastSearch *event
 	for id := range s.NodeGroups { // increase() misses a series' first step unless it starts at zero
 		m.backoffs.Add(ctx, 0, with("node_group", id, m.cluster))
 	}
+	m.cost.charge(ctx, s, now)
 	m.reading.Store(read(s, lastSearch, m.lastUp, m.lastDown, now))
 	m.taken, m.changed = now, false
 	return time.Time{}

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -115,8 +114,11 @@ func Table(p *report.Page, r *Result) {
 	}
 	var rows []report.Row
 	for _, d := range r.Differences {
-		when := d.Time.Std().Format(time.RFC3339)
-		row := report.Row{Cells: []string{when, fmt.Sprint(d.Kind, " at ", d.Sequence), moreOrLess(d.PriceChange), ""}}
+		when, what := report.Instant(d.Time.Std()), fmt.Sprint(d.Kind, " at ", d.Sequence)
+		if d.Plan != "" {
+			what = "plan " + d.Plan
+		}
+		row := report.Row{Cells: []string{when, what, moreOrLess(d.PriceChange), ""}}
 		if d.Repeats > 0 {
 			row.Cells[3] = "and " + report.Count(d.Repeats, "time") + " again"
 		}

@@ -36,7 +36,9 @@ type Result struct {
 
 // Difference is a decision that came out otherwise, as the lines that only one of the two has.
 type Difference struct {
-	Kind     events.Kind `json:"kind"`
+	Kind events.Kind `json:"kind"`
+	// Plan is the ID of a plan, as audit shows it.
+	Plan     string      `json:"plan,omitempty"`
 	Sequence uint64      `json:"sequence,string"`
 	Time     events.Time `json:"time"`
 	Recorded []string    `json:"recorded"`
@@ -200,6 +202,7 @@ func (r *replayer) compare(entry service.Entry) (err error) {
 	d := Difference{Kind: entry.Body.Kind(), Sequence: entry.Sequence, Time: entry.Time}
 	if d.Kind == events.KindPlan {
 		r.Plans++
+		d.Plan = entry.Body.(*events.Plan).ID
 		d.PriceChange = round(replayed.price() - recorded.price())
 		r.PriceChange = r.bill.add(recorded, replayed)
 	} else {

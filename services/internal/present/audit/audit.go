@@ -43,6 +43,7 @@ type auditor struct {
 // message of the log, since the others show the gaps.
 func List(messages iter.Seq2[bus.Message, error], config Config) error {
 	a := &auditor{Config: config, orders: map[string]order{}, created: map[string]string{}}
+	a.Filter.seen = &objects{stages: map[string]string{}, waiting: map[string]string{}}
 	for m, err := range messages {
 		if err != nil {
 			return err
@@ -62,6 +63,11 @@ func List(messages iter.Seq2[bus.Message, error], config Config) error {
 
 func (a *auditor) take(m bus.Message) error {
 	gaps := a.gapsBefore(m)
+	var news []string
+	if m.Service() == "watcher" && m.Kind() != events.KindHeartbeat && (a.tabular() || a.Filter.Pod != "") {
+		body, _ := m.Body() // what cannot be decoded is no decision
+		news = a.Filter.seen.news(body, a.Filter)
+	}
 	if m.Time().Before(a.Filter.Since) && !m.Time().IsZero() {
 		return nil
 	}
@@ -76,7 +82,13 @@ func (a *auditor) take(m bus.Message) error {
 		gaps, a.heard = append(gaps, repairGaps(repair)...), time.Time{}
 	}
 	for _, gap := range gaps {
-		if err := a.writeGap(m, gap); err != nil {
+		if err := a.writeNote(m, entry{tone: report.Bad, title: "gap: " + gap}); err != nil {
+			return err
+		}
+	}
+	for _, line := range news {
+		a.listed = true
+		if err := a.writeNote(m, entry{tone: report.Caution, title: line}); err != nil {
 			return err
 		}
 	}
@@ -93,7 +105,7 @@ func (a *auditor) take(m bus.Message) error {
 
 func (a *auditor) gapsBefore(m bus.Message) (gaps []string) {
 	if a.last == 0 && m.Time().Sub(a.Filter.Since) > silence && !a.Filter.Since.IsZero() {
-		gaps = append(gaps, "the log holds nothing from "+stamp(a.Filter.Since)+" until here")
+		gaps = append(gaps, "the log holds nothing from "+report.Instant(a.Filter.Since)+" until here")
 	}
 	if a.last > 0 && a.last >= a.Whole && m.Sequence != a.last+1 {
 		gaps = append(gaps, fmt.Sprintf("events %d to %d are missing", a.last+1, m.Sequence-1))
@@ -102,7 +114,8 @@ func (a *auditor) gapsBefore(m bus.Message) (gaps []string) {
 	a.last = m.Sequence
 	if m.Service() == "watcher" && m.Kind() != events.KindClaim && m.Sequence >= a.Whole && !m.Time().IsZero() {
 		if quiet := m.Time().Sub(a.heard); !a.heard.IsZero() && quiet > silence {
-			gaps = append(gaps, fmt.Sprintf("the watcher said nothing for the %s since %s", quiet.Round(time.Second), stamp(a.heard)))
+			since := report.Instant(a.heard)
+			gaps = append(gaps, fmt.Sprintf("the watcher said nothing for the %s since %s", quiet.Round(time.Second), since))
 		}
 		a.heard = m.Time()
 	}
@@ -111,12 +124,13 @@ func (a *auditor) gapsBefore(m bus.Message) (gaps []string) {
 
 func (a *auditor) tabular() bool { return a.Options.Format != "json" && a.Options.Format != "yaml" }
 
-func (a *auditor) writeGap(m bus.Message, gap string) error {
+// writeNote is for what is no decision, and so has no CloudEvent of its own.
+func (a *auditor) writeNote(m bus.Message, e entry) error {
 	out := a.Notes
 	if a.tabular() {
 		out = a.Out
 	}
-	return writeEntry(out, report.Options{}, m, entry{tone: report.Bad, title: "gap: " + gap})
+	return writeEntry(out, report.Options{}, m, e)
 }
 
 // entry is how a table shows one event.
@@ -128,7 +142,7 @@ type entry struct {
 
 func writeEntry(out io.Writer, options report.Options, m bus.Message, e entry) error {
 	return report.Write(out, options, e, func(p *report.Page, e entry) {
-		p.Heading(e.tone, "%s  %s", stamp(m.Time()), e.title)
+		p.Heading(e.tone, "%s  %s", report.Instant(m.Time()), e.title)
 		if e.rows != nil {
 			p.Table(nil, e.rows(p))
 		}
@@ -155,5 +169,3 @@ func (a *auditor) write(m bus.Message, body events.Body, e entry) error {
 	fmt.Fprintln(a.Out, "---")
 	return report.Write(a.Out, a.Options, event, nil)
 }
-
-func stamp(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }

@@ -17,6 +17,8 @@ import (
 
 var noon = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
 
+func init() { time.Local = time.UTC }
+
 func list(t *testing.T, config audit.Config) (out, notes string) {
 	t.Helper()
 	stuck := []events.Unplaced{{Owner: "Job/ml/train", Count: 2, Reasons: []events.Reason{{NodeGroup: "MachineSet/x/a", Message: "no GPU"}}}}
@@ -73,6 +75,7 @@ func TestTheTableTellsWhatHappenedAndWhatIsMissing(t *testing.T) {
 2026-01-01T12:05:00.000Z  gap: events 14 to 16 are missing
 2026-01-01T12:05:01.000Z  plan p3
   remove  n1  of MachineSet/x/b
+    evicts shop/db-0
 2026-01-01T12:05:02.000Z  failed: remove n1 of MachineSet/x/b (plan p3): budget
 2026-01-01T12:05:03.000Z  workload change
   scale  Deployment/kube-system/dns  2 → 3
@@ -106,6 +109,8 @@ func TestFiltersChooseEventsWhichAreOneCloudEventALine(t *testing.T) {
 		{filter: audit.Filter{Node: "1"}, want: ""},
 		{filter: audit.Filter{Workload: "Deployment/shop/web"}, want: "11 12"},
 		{filter: audit.Filter{Workload: "shop/db"}, want: "18 19"},
+		{filter: audit.Filter{Pod: "db-0"}, want: "18 19"},
+		{filter: audit.Filter{Pod: "db"}, want: ""},
 		{filter: audit.Filter{Workload: "train"}, want: "11"},
 		{filter: audit.Filter{Workload: "dns"}, want: "20"},
 		{filter: audit.Filter{Since: noon.Add(2 * time.Second), Until: noon.Add(301 * time.Second)}, want: "12 13 18"},

@@ -9,6 +9,7 @@ import (
 
 	"evenkeel.dev/evenkeel/pkg/bus"
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/list"
 	"evenkeel.dev/evenkeel/services/internal/present/owner"
 	"evenkeel.dev/evenkeel/services/internal/present/report"
 )
@@ -16,12 +17,31 @@ import (
 // Filter selects what matches all the fields that are set. A name may be whole,
 // as "Kind/namespace/name", or leave out its first parts.
 type Filter struct {
-	Since, Until          time.Time
-	Group, Node, Workload string
+	Since, Until               time.Time
+	Group, Node, Workload, Pod string
+
+	// seen knows whether the pods that Pod names are waiting.
+	seen *objects
 }
 
 func (f Filter) matches(group, node string, workloads ...string) bool {
-	return named(f.Group, group) && named(f.Node, node) && named(f.Workload, workloads...)
+	isThePod := func(id string) bool { return strings.HasPrefix(id, "Pod/") && named(f.Pod, id) }
+	return named(f.Group, group) && named(f.Node, node) && named(f.Workload, workloads...) &&
+		(f.Pod == "" || slices.ContainsFunc(workloads, isThePod))
+}
+
+// ofOwners returns the workloads behind the owners of pending pods, and the filter's pod if it is among those.
+func (f Filter) ofOwners(owners ...string) []string {
+	all := owner.WithParents(owners...)
+	if f.seen == nil {
+		return all
+	}
+	for pod, its := range f.seen.waiting {
+		if slices.Contains(owners, its) {
+			all = append(all, "Pod/"+pod)
+		}
+	}
+	return all
 }
 
 func named(name string, ids ...string) bool {
@@ -46,7 +66,7 @@ func (f Filter) orders(plan *events.Plan) (orders []order) {
 		}
 	}
 	for _, create := range plan.CreateGroups {
-		if f.matches(create.NodeGroup, "", owner.WithParents(owners[create.NodeGroup]...)...) {
+		if f.matches(create.NodeGroup, "", f.ofOwners(owners[create.NodeGroup]...)...) {
 			orders = append(orders, order{create.Order, "create", create.NodeGroup, "of " + report.MachineOf(create), create.Reasons, 0})
 		}
 	}
@@ -56,7 +76,7 @@ func (f Filter) orders(plan *events.Plan) (orders []order) {
 		}
 	}
 	for _, up := range plan.ScaleUp {
-		if f.matches(up.NodeGroup, "", owner.WithParents(owners[up.NodeGroup]...)...) {
+		if f.matches(up.NodeGroup, "", f.ofOwners(owners[up.NodeGroup]...)...) {
 			orders = append(orders, order{up.Order, "grow", up.NodeGroup, report.Change(up.From, up.To), up.Reasons, up.Price})
 		}
 	}
@@ -76,7 +96,7 @@ func (f Filter) orders(plan *events.Plan) (orders []order) {
 // conditions returns what a plan says that is no order: pods without a node, and why the chosen node stays.
 func (f Filter) conditions(plan *events.Plan) (conditions []order) {
 	for _, u := range plan.Unplaced {
-		if f.matches(f.Group, "", owner.WithParents(u.Owner)...) &&
+		if f.matches(f.Group, "", f.ofOwners(u.Owner)...) &&
 			(f.Group == "" || slices.ContainsFunc(u.Reasons, func(r events.Reason) bool { return named(f.Group, r.NodeGroup) })) {
 			conditions = append(conditions, order{"", "no node for", u.Owner, report.Count(u.Count, "pod"), u.Reasons, 0})
 		}
@@ -106,7 +126,7 @@ func (a *auditor) plan(m bus.Message, plan *events.Plan) error {
 	orders = append(orders, a.disruptions(plan)...)
 	for _, p := range plan.Placements {
 		// A burst has hundreds, so they are listed only when asked for.
-		asked := a.Options.All || a.Filter.Node != "" || a.Filter.Workload != ""
+		asked := a.Options.All || a.Filter.Node != "" || a.Filter.Workload != "" || a.Filter.Pod != ""
 		if asked && a.Filter.matches("", p.Node, owner.PodsAndWorkloads(slices.Concat(p.Pods, p.Withdrawn))...) {
 			orders = append(orders, order{"", "steer to", p.Node, report.Placement(p), nil, 0})
 		}
@@ -129,7 +149,11 @@ func (a *auditor) plan(m bus.Message, plan *events.Plan) error {
 	}
 	return a.write(m, plan, entry{report.Neutral, "plan " + plan.ID + prices(orders), func(p *report.Page) (rows []report.Row) {
 		for _, o := range orders {
-			rows = append(rows, report.Row{Cells: []string{o.verb, o.object, o.detail}, Notes: p.Reasons(o.reasons)})
+			row := report.Row{Cells: []string{o.verb, o.object, o.detail}, Notes: p.Reasons(o.reasons)}
+			if pods := evictions(plan, o, a.Filter); len(pods) > 0 {
+				row.Notes = slices.Insert(row.Notes, 0, "evicts "+p.Names(pods))
+			}
+			rows = append(rows, row)
 		}
 		return rows
 	}})
@@ -149,6 +173,17 @@ func (a *auditor) disruptions(plan *events.Plan) (orders []order) {
 	}
 	a.stages = stages
 	return orders
+}
+
+// evictions returns the pods that an order evicts, with the filter's first.
+func evictions(plan *events.Plan, o order, f Filter) []string {
+	at := slices.IndexFunc(plan.ScaleDown, func(down events.ScaleDown) bool { return o.verb == "remove" && down.Node == o.object })
+	if at < 0 {
+		return nil
+	}
+	asked := func(pod string) bool { return f.matches(f.Group, f.Node, owner.PodsAndWorkloads([]string{pod})...) }
+	pods := plan.ScaleDown[at].Evictions
+	return slices.Concat(list.Keep(pods, asked), list.Keep(pods, func(pod string) bool { return !asked(pod) }))
 }
 
 func prices(orders []order) string {

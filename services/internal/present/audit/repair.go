@@ -20,10 +20,10 @@ func repairGaps(r *events.Repair) []string {
 	for _, loss := range r.Lost {
 		from := "the start of the log"
 		if loss.After != 0 {
-			from = stamp(loss.After.Std())
+			from = report.Instant(loss.After.Std())
 		}
 		count := report.Count(loss.Events, "event")
-		gaps = append(gaps, fmt.Sprintf("the disk lost up to %s between %s and %s", count, from, stamp(loss.Before.Std())))
+		gaps = append(gaps, fmt.Sprintf("the disk lost up to %s between %s and %s", count, from, report.Instant(loss.Before.Std())))
 	}
 	return gaps
 }
