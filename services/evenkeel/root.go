@@ -28,7 +28,7 @@ func newRoot() *cobra.Command {
 	logging.declare(root.PersistentFlags())
 	addCommands(root, "Look at a cluster, and change nothing", newSavings(), newPlan(), newExplain(), newCatalogue())
 	addCommands(root, "Scale a cluster", newRun(), newConvertValues())
-	addCommands(root, "See what happened", newAudit(), newStatus(), newRecord(), newReplay())
+	addCommands(root, "See what happened", newAudit(), newStatus(), newRecord(), newReplay(), newSimulate())
 	addCommands(root, "Try it without a cloud", newDemo(), newSandbox())
 	addCommands(root, "Run one service", newWatcher(), newGrouper(), newPlanner(), newActuator(), newProportional(), newSubsets())
 	root.AddCommand(newRepair(), newVersion())

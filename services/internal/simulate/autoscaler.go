@@ -12,6 +12,8 @@ import (
 type Autoscaler struct {
 	// PlanTime is how long a plan is taken to last, and at least a millisecond. The agenda rests the planner in proportion.
 	PlanTime time.Duration
+	// SearchPause spaces the searches for nodes to remove while none is going, which are most of a long simulation's work.
+	SearchPause time.Duration
 	// OnPlan is told of each plan, also of one that has no news and so is not published.
 	OnPlan func(*events.Plan)
 
@@ -65,6 +67,9 @@ func (a *Autoscaler) plan() {
 	made, memory := a.planner.Plan(c.State, c.Now.Std(), strconv.Itoa(a.plans), meanwhile)
 	if made == nil {
 		return
+	}
+	if !made.ScaleUpOnly && len(memory.Disruptions) == 0 {
+		a.planner.RestUntil(c.Now.Add(a.SearchPause).Std())
 	}
 	a.OnPlan(made)
 	news, _ := a.planner.News(c.State, made, memory) // plain data always encodes

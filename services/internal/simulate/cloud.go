@@ -127,8 +127,12 @@ func (c *Cloud) Grow(id string, count int) {
 
 // NewMachine names a group's next machine.
 func (c *Cloud) NewMachine(id string, created events.Time) events.Machine {
-	c.Groups[id].made++
-	return events.Machine{ID: fmt.Sprint(id, "-", c.Groups[id].made), NodeGroup: id, Created: created}
+	for {
+		c.Groups[id].made++
+		if name := fmt.Sprint(id, "-", c.Groups[id].made); c.t.Machines[name] == nil && c.t.Nodes[name] == nil {
+			return events.Machine{ID: name, NodeGroup: id, Created: created}
+		}
+	}
 }
 
 func (c *Cloud) boot(group *Group, id string) {
