@@ -19,7 +19,7 @@ import (
 
 // purchasing says what may be bought for the pods of one platform.
 type purchasing struct {
-	offer
+	offer    offer
 	platform platform
 }
 
@@ -81,7 +81,7 @@ func restrict(objects *events.Changes, l *layout, buying purchasing) {
 	objects.Pause = nil
 	spot := buying.offer.spot || buying.platform.spot
 	objects.Settings = withFlags(objects.Settings, map[string]bool{
-		"node-autoprovisioning-enabled": buying.catalogue, "create-spot-groups": spot,
+		"node-autoprovisioning-enabled": buying.offer.catalogue, "create-spot-groups": spot,
 	})
 	for i := range objects.NodeGroups {
 		g := &objects.NodeGroups[i]
@@ -91,7 +91,7 @@ func restrict(objects *events.Changes, l *layout, buying purchasing) {
 		} else if groups.Price(l.state.Cluster, g, t) == nil {
 			g.Max = g.Target
 		}
-		if !buying.catalogue {
+		if !buying.offer.catalogue {
 			g.Model = nil
 		} else if g.Model != nil && !spot {
 			g.Model = new(*g.Model)
