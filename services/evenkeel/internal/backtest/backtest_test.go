@@ -83,7 +83,8 @@ func TestOneProfilesRecordingPredictsTheOthers(t *testing.T) {
 }
 
 func TestASuccessorIsNoNewLoad(t *testing.T) {
-	const cluster = "kubelets stop=20s\ngroup g nodes=3 price=1\npods web on=g-1,g-2 cpu=1\npods db owner=StatefulSet on=g-3 cpu=1"
+	const cluster = "kubelets stop=20s\ngroup g nodes=3 price=1\npods web on=g-1,g-2 cpu=1\ndeployment web unavailable=0\n" +
+		"pods db owner=StatefulSet on=g-3 cpu=1"
 	r := simulate(t, record(t, cluster, script(t, "run 1h")), backtest.Flags{"scale-down-enabled": {"false"}}, backtest.Flags{})
 	if want := (history.Totals{Cost: 3, NodeHours: 3}); r.Recorded.Evictions != 2 || r.Runs[0].Totals != want {
 		t.Errorf("recorded %+v, and without scale-down %+v", r.Recorded, r.Runs[0])

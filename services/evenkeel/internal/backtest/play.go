@@ -76,10 +76,15 @@ func (p *player) change(recorded *events.Changes) {
 	if c.Settings != nil {
 		c.Settings = p.flags.over(*c.Settings)
 	}
-	c.Budgets = slices.Clone(c.Budgets)
+	c.Budgets, c.Deployments = slices.Clone(c.Budgets), slices.Clone(c.Deployments)
 	for i, b := range c.Budgets {
 		if c.Budgets[i].Allowed = p.script.budgets[b.Name]; p.Budgets[b.Name] != nil {
 			c.Budgets[i].Allowed = p.Budgets[b.Name].Allowed
+		}
+	}
+	for i, d := range c.Deployments {
+		if c.Deployments[i].Spare = p.script.deployments[d.Name]; p.Deployments[d.Name] != nil {
+			c.Deployments[i].Spare = p.Deployments[d.Name].Spare
 		}
 	}
 	added := slices.ContainsFunc(c.DaemonSets, func(d events.DaemonSet) bool { return p.DaemonSets[d.Name] == nil })

@@ -106,6 +106,9 @@ func (s *script) surroundings(c events.Changes) *events.Changes {
 	for _, b := range c.Budgets {
 		s.budgets[b.Name] = max(s.budgets[b.Name], b.Allowed)
 	}
+	for _, d := range c.Deployments {
+		s.deployments[d.Name] = max(s.deployments[d.Name], d.Spare)
+	}
 	return &c
 }
 

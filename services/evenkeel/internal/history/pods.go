@@ -57,7 +57,7 @@ func (p *Pods) touched(s *state.State, body events.Body) (names []string) {
 
 // Wanted says that a pod is part of the load: it is there, may be scheduled, is not ending, and does not come with a node.
 func Wanted(pod *state.Pod) bool {
-	return pod != nil && !pod.Daemon && !pod.Mirror && !pod.Gated && pod.GoneBy == 0
+	return pod != nil && !pod.Daemon && !pod.Mirror && !pod.Gated && pod.GoneBy == 0 && !pod.Superseded
 }
 
 // Ends says that a pod has stopped being part of the load.

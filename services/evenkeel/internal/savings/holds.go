@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/budget"
+	"evenkeel.dev/evenkeel/services/internal/decide/cause"
 	"evenkeel.dev/evenkeel/services/internal/decide/demand"
 	"evenkeel.dev/evenkeel/services/internal/decide/evict"
 	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
@@ -25,11 +27,13 @@ type hold struct {
 // passing are the reasons that only say when or how a node goes, or that sortOut works out for the end state.
 var passing = []string{
 	reason.Busy, reason.NoRoom, reason.Parallelism, reason.TooRecent, reason.CoolDown, reason.Awaited,
-	reason.AtMinimum, reason.Budget, reason.JobWouldFail, reason.Replacement, reason.Migration,
+	reason.AtMinimum, reason.Budget, reason.JobWouldFail, reason.Replacement, reason.Migration, reason.NodeBudget,
+	reason.Drifted, reason.Expired, reason.Overdue, reason.DriftPersists, reason.Repair,
 }
 
 // sortOut returns those of some nodes that may all go if their pods find a place, and what holds the others.
-func sortOut(preview *plan.Inquiry, hosts []state.Host) (movable []state.Host, holds []hold) {
+// A node budget of none holds a node if it covers one of the causes.
+func sortOut(preview *plan.Inquiry, hosts []state.Host, causes ...cause.Cause) (movable []state.Host, holds []hold) {
 	s, now := preview.State, preview.Plan.Time
 	blockers := map[string][]events.Reason{}
 	for _, staying := range preview.Plan.Staying {
@@ -45,7 +49,7 @@ func sortOut(preview *plan.Inquiry, hosts []state.Host) (movable []state.Host, h
 			}
 		}
 		if len(found) == 0 {
-			found = shared.take(host)
+			found = shared.take(host, causes)
 		}
 		if holds = append(holds, found...); len(found) == 0 {
 			movable = append(movable, host)
@@ -80,15 +84,17 @@ type allowances struct {
 	inventory *inventory.Inventory
 	supply    *supply.Supply
 	judge     *evict.Judge
+	budgets   *budget.Budgets
 }
 
 func newAllowances(s *state.State, now events.Time) allowances {
 	inv := inventory.Take(s, now, "")
-	return allowances{inv, supply.Survey(s.Cluster, inv), evict.NewJudge(s.Cluster, now)}
+	offered := supply.Survey(s.Cluster, inv)
+	return allowances{inv, offered, evict.NewJudge(s.Cluster, now), budget.Read(s.Cluster, offered, inv, now)}
 }
 
 // take counts a node as gone, or returns why it must stay.
-func (a allowances) take(host state.Host) []hold {
+func (a allowances) take(host state.Host, causes []cause.Cause) []hold {
 	n := a.inventory.Node(host.Name)
 	held := func(why events.Reason, pod string) []hold { return []hold{{why, host.Name, pod}} }
 	switch {
@@ -98,6 +104,11 @@ func (a allowances) take(host state.Host) []hold {
 		return held(reason.Because(reason.AtMinimum, "its group is at its minimum of %d", n.Group.Min), "")
 	case a.supply.Of(n.Group).PaidFor:
 		return held(reason.Because(reason.Commitment, "a commitment or a reservation has paid for it"), "")
+	}
+	for _, why := range causes {
+		if quiet := a.budgets.Quiet(why, n); quiet != nil {
+			return held(*quiet, "")
+		}
 	}
 	for _, floor := range a.supply.Floors {
 		if amount := floor.Amount(n); amount > 0 && floor.Spare < amount {

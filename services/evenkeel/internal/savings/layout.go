@@ -85,6 +85,11 @@ func prepare(snapshot *events.Changes, now events.Time) *layout {
 	objects := *snapshot
 	objects.Settings = withFlags(objects.Settings, map[string]bool{"dry-run": true, "replace-nodes": false})
 	objects.Pods = list.Keep(objects.Pods, func(p events.Pod) bool { return p.Node != "" })
+	if given := objects.NodeBudgets; given != nil {
+		// Quiet hours end, and the answer must not depend on the hour at which it is asked for.
+		objects.NodeBudgets = new(*given)
+		objects.NodeBudgets.Budgets = list.Keep(given.Budgets, func(b events.NodeBudget) bool { return b.Schedule == "" })
+	}
 
 	read, sizes := state.Of(&objects, now), map[string]int{}
 	var autoCreated []events.Node

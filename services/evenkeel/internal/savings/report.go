@@ -7,6 +7,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/cause"
 	"evenkeel.dev/evenkeel/services/internal/decide/demand"
 	"evenkeel.dev/evenkeel/services/internal/decide/fit"
 	"evenkeel.dev/evenkeel/services/internal/decide/groups"
@@ -176,7 +177,7 @@ func endOf(l, today *layout) End {
 // obstaclesOf lists what holds the end state's nodes, the dearest first.
 func obstaclesOf(l *layout, fair map[string]float64) []Obstacle {
 	preview := l.preview()
-	movable, holds := sortOut(preview, l.state.Hosts)
+	movable, holds := sortOut(preview, l.state.Hosts, cause.Replacement)
 	holds = append(holds, tiedPods(l, movable)...)
 	prices := map[string]int64{}
 	for _, host := range l.state.Hosts {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/cause"
 	"evenkeel.dev/evenkeel/services/internal/decide/groups"
 )
 
@@ -15,7 +16,7 @@ func Estimate(snapshot *events.Changes, now events.Time, progress func(step stri
 	r := newReport(today, snapshot)
 	preview := today.preview()
 	r.Problems = preview.Plan.Problems
-	movable, _ := sortOut(preview, today.state.Hosts)
+	movable, _ := sortOut(preview, today.state.Hosts, cause.Replacement)
 
 	best := today
 	take := func(name, flags string, attempt func() *layout) {

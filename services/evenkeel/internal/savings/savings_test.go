@@ -58,6 +58,14 @@ func TestEachStepSavesWhatTheRulesAllow(t *testing.T) {
 			four + "\npods db on=g-1,g-2 local=data cpu=100m\npods solo on=g-3 owner=none cpu=100m",
 			"4 > 3/1 > 3/1 LocalStorage:2:2 NoController:1:1",
 		},
+		"a node budget of one":  {four + "\nnode-budgets [{nodes: '1'}]", "4 > 1/3 > 1/3"},
+		"a node budget of none": {four + "\nnode-budgets [{nodes: '0'}]", "4 > 4/0 > 4/0 NodeBudget:0:4"},
+		"quiet hours": {
+			four + "\nnode-budgets [{nodes: '0', schedule: '0 11 * * *', duration: 2h}]", "4 > 1/3 > 1/3",
+		},
+		"a Job's retries": {
+			"group g nodes=3 price=1\npods j on=g-1,g-2,g-3 cpu=1 owner=Job retries=1", "3 > 2/1 > 2/1 JobWouldFail:3:2",
+		},
 		"a minimum":        {"group g nodes=4 min=3 price=1", "4 > 3/0 > 3/0 AtMinimum:0:3"},
 		"a floor of cores": {"flags --cores-total=8:100\ngroup g nodes=4 price=1", "4 > 2/0 > 2/0 AtMinimum:0:2"},
 		"a smaller group":  {large + "group small price=1", "4 > 4/0 > 1/1"},

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"evenkeel.dev/evenkeel/services/internal/decide/cause"
 	"evenkeel.dev/evenkeel/services/internal/decide/demand"
 	"evenkeel.dev/evenkeel/services/internal/decide/groups"
 	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
@@ -26,12 +27,12 @@ const (
 func removeIdle(l *layout) *layout {
 	for range mostRounds {
 		preview, idle := l.preview(), map[string]bool{}
-		for _, down := range preview.Plan.ScaleDown {
-			idle[down.Node] = true
-		}
 		// These wait only for their turn, as behind a disruption budget.
 		for _, name := range preview.Plan.Unneeded {
 			idle[name] = true
+		}
+		for _, down := range preview.Plan.ScaleDown {
+			idle[down.Node] = slices.Contains([]cause.Cause{cause.Empty, cause.Underused, cause.Unready}, cause.Of(down.Reasons))
 		}
 		hosts, _ := sortOut(preview, list.Keep(l.state.Hosts, func(host state.Host) bool { return idle[host.Name] }))
 		p := vacate(l, hosts)

@@ -25,6 +25,7 @@ func (c *Cluster) Objects() *events.Changes {
 		Shapes: values(c.Shapes), Controllers: values(c.Controllers), DaemonSets: values(c.DaemonSets), Budgets: values(c.Budgets),
 		MachineTypes: values(c.MachineTypes), Commitments: values(c.Commitments), ComputeClasses: values(c.ComputeClasses),
 		Volumes: values(c.Volumes), VolumeClaims: values(c.VolumeClaims), StorageClasses: values(c.StorageClasses),
+		Deployments: values(c.Deployments), NodeBudgets: new(c.NodeBudgets),
 	}
 	for _, pod := range values(c.Pods) {
 		s.Pods = append(s.Pods, pod.Pod)
