@@ -18,11 +18,13 @@ import (
 	"sync/atomic"
 )
 
+// The one cluster that AWS has, and its region.
 const (
-	// EKSCluster is the one cluster that AWS has, in AWSRegion.
-	EKSCluster, AWSRegion = "shop", "eu-west-1"
-	instanceType          = "m5.xlarge"
+	EKSCluster = "shop"
+	AWSRegion  = "eu-west-1"
 )
+
+const instanceType = "m5.xlarge"
 
 // AutoscalerActions are those that Cluster Autoscaler's own IAM policy allows.
 var AutoscalerActions = []string{
