@@ -28,8 +28,11 @@ type Changes struct {
 	Catalogue      *Catalogue      `json:"catalogue,omitempty"`
 	MachineTypes   []MachineType   `json:"machineTypes,omitempty"`
 
-	StorageDrivers    []StorageDriver   `json:"storageDrivers,omitempty"`
-	StorageCapacities []StorageCapacity `json:"storageCapacities,omitempty"`
+	StorageDrivers         []StorageDriver         `json:"storageDrivers,omitempty"`
+	StorageCapacities      []StorageCapacity       `json:"storageCapacities,omitempty"`
+	DeviceClasses          []DeviceClass           `json:"deviceClasses,omitempty"`
+	ResourceClaims         []ResourceClaim         `json:"resourceClaims,omitempty"`
+	ResourceClaimTemplates []ResourceClaimTemplate `json:"resourceClaimTemplates,omitempty"`
 
 	Problems []Problem `json:"problems,omitempty"` // at most one for an object
 	Removed  []Ref     `json:"removed,omitempty"`

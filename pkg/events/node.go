@@ -87,6 +87,8 @@ type NodeGroup struct {
 	StaticPods Resources `json:"staticPods,omitempty"`
 	// DefaultLabels hold where neither Labels nor a node says otherwise.
 	DefaultLabels map[string]string `json:"defaultLabels,omitempty"`
+	// Devices is how many each driver of dynamic resource allocation publishes on a node.
+	Devices map[string]int `json:"devices,omitempty"`
 
 	// PriceMicros is one node's hourly price in millionths; nil if unknown.
 	PriceMicros    *int64       `json:"priceMicros,omitempty"`

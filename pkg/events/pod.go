@@ -74,6 +74,8 @@ type Shape struct {
 	Scheduler string `json:"scheduler,omitempty"`
 	// DeviceClaims names the pod's dynamic resource claims, as its spec does.
 	DeviceClaims []string `json:"deviceClaims,omitempty"`
+	// DeviceSources says where each comes from. Release 0.1.0 wrote none.
+	DeviceSources []DeviceSource `json:"deviceSources,omitempty"`
 }
 
 // Requirement tests one label with a Kubernetes operator: In, NotIn, Exists,

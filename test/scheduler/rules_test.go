@@ -60,6 +60,19 @@ var rules = []rule{
 	when("volumes: attach limits", attachments),
 	when("volumes: shared", mounting(corev1.ReadWriteMany)),
 	when("volumes: ReadWriteOncePod", mounting(corev1.ReadWriteOncePod)),
+	when("volumes: capacity", sizedClaim),
+	when("volumes: capacity, second claim", sizedClaim, sizedClaim),
+
+	when("devices: count", claiming(someDevices)),
+	when("devices: second claim", claiming(someDevices), claiming(someDevices)),
+	when("devices: selectors", claiming(selectedDevices)),
+	when("devices: all", claiming(allDevices)),
+	when("devices: firstAvailable", claiming(firstAvailable)),
+	when("devices: constraints", claiming(matchingDevices)),
+	when("devices: admin access", claiming(adminAccess)),
+	when("devices: attached", claiming(attachedDevices)),
+	when("devices: allocated claim", allocatedClaim),
+	when("devices: unusable", unusableDevices),
 }
 
 func (w *world) amounts(names ...corev1.ResourceName) corev1.ResourceRequirements {

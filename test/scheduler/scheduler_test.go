@@ -154,6 +154,8 @@ func runOnDump(c *harness.Cluster, program string, args ...string) []byte {
 	for _, path := range []string{
 		"/api/v1/namespaces", "/api/v1/nodes", "/api/v1/pods", "/api/v1/persistentvolumes", "/api/v1/persistentvolumeclaims",
 		"/apis/storage.k8s.io/v1/storageclasses", "/apis/storage.k8s.io/v1/csinodes",
+		"/apis/storage.k8s.io/v1/csidrivers", "/apis/storage.k8s.io/v1/csistoragecapacities",
+		"/apis/resource.k8s.io/v1/deviceclasses", "/apis/resource.k8s.io/v1/resourceslices", "/apis/resource.k8s.io/v1/resourceclaims",
 	} {
 		list, err := c.Kube.Discovery().RESTClient().Get().AbsPath(path).DoRaw(c.T.Context())
 		c.Must(err)

@@ -30,8 +30,7 @@ func (w *world) addStorage() {
 		v.Spec.NodeAffinity = pick(w, onNodes(hostKey, pick(w, w.nodes...)), onNodes("rack", pick(w, "r1", "r2", "r3")))
 		w.Create(v)
 		if !w.oneIn(8) {
-			_, err := w.Kube.CoreV1().PersistentVolumes().Patch(w.T.Context(), v.Name, types.MergePatchType, []byte(`{"status":{"phase":"Available"}}`), metav1.PatchOptions{}, "status")
-			w.Must(err)
+			w.makeAvailable(v)
 		}
 	}
 }
@@ -146,4 +145,46 @@ func mounting(mode corev1.PersistentVolumeAccessMode) step {
 			mount(p, pick(w, claims...))
 		}
 	}
+}
+
+// addStorageCapacity reports room for single nodes, for a rack and for no node. Only the class "lvm" is checked against it.
+func (w *world) addStorageCapacity() {
+	size := func() *resource.Quantity { return new(resource.MustParse(pick(w, "0", "2Gi", "4Gi", "8Gi"))) }
+	for _, class := range []string{"lvm", "unchecked"} {
+		name, late := metav1.ObjectMeta{Name: class + ".example.com"}, storagev1.VolumeBindingWaitForFirstConsumer
+		w.Create(
+			&storagev1.CSIDriver{ObjectMeta: name, Spec: storagev1.CSIDriverSpec{StorageCapacity: new(class == "lvm")}},
+			&storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: class}, Provisioner: name.Name, VolumeBindingMode: &late})
+	}
+	topologies := []*metav1.LabelSelector{nil, matching("rack", pick(w, "r1", "r2"))}
+	for _, node := range w.nodes {
+		topologies = append(topologies, matching(hostKey, node))
+	}
+	for _, topology := range topologies {
+		w.Create(&storagev1.CSIStorageCapacity{
+			ObjectMeta: metav1.ObjectMeta{Name: w.name("room"), Namespace: pick(w, namespaces...)}, NodeTopology: topology,
+			StorageClassName: pick(w, "lvm", "lvm", "lvm", "lvm", "unchecked"),
+			Capacity:         pick(w, size(), size(), size(), nil), MaximumVolumeSize: pick(w, size(), nil, nil),
+		})
+	}
+	// A free volume needs no capacity.
+	v := w.unlimitedVolume()
+	v.Spec.StorageClassName, v.Spec.NodeAffinity = "lvm", onNodes(hostKey, pick(w, w.nodes...))
+	w.Create(v)
+	w.makeAvailable(v)
+}
+
+func (w *world) makeAvailable(v *corev1.PersistentVolume) {
+	patch := []byte(`{"status":{"phase":"Available"}}`)
+	_, err := w.Kube.CoreV1().PersistentVolumes().Patch(w.T.Context(), v.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
+	w.Must(err)
+}
+
+func sizedClaim(w *world, p *corev1.Pod) {
+	c := w.claim(p.Namespace, pick(w, "lvm", "lvm", "lvm", "lvm", "unchecked"))
+	c.Spec.Resources.Requests = pick(w, w.storage(1), w.storage(3), corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("8Gi")})
+	if w.oneIn(6) {
+		c.Annotations = map[string]string{"volume.kubernetes.io/selected-node": pick(w, w.nodes...)}
+	}
+	w.mountNew(p, c)
 }

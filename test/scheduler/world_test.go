@@ -34,7 +34,9 @@ type world struct {
 	nodes []string
 	// mounted are the claims of the pods that run in the namespace "default".
 	mounted map[corev1.PersistentVolumeAccessMode][]string
-	serial  int
+	// allocated are the device claims that hold something.
+	allocated []string
+	serial    int
 }
 
 func pick[T any](w *world, options ...T) T { return options[w.IntN(len(options))] }
@@ -55,6 +57,8 @@ func newWorld(c *harness.Cluster, seed uint64) *world {
 		w.addNode(i)
 	}
 	w.addStorage()
+	w.addStorageCapacity()
+	w.addDevices()
 	for _, node := range w.nodes {
 		for range w.IntN(6) {
 			w.addResident(node)

@@ -29,6 +29,7 @@ func shapeOf(p *corev1.Pod) events.Shape {
 		HostPorts:     hostPorts(&p.Spec),
 		Spread:        spread(p),
 		DeviceClaims:  sorted(convertAll(p.Spec.ResourceClaims, func(c corev1.PodResourceClaim) string { return c.Name })),
+		DeviceSources: convertAll(p.Spec.ResourceClaims, deviceSource),
 	}
 	if p.Spec.SchedulerName != corev1.DefaultSchedulerName {
 		s.Scheduler = p.Spec.SchedulerName

@@ -6,7 +6,7 @@ workload:
   - {apiGroups: ["cloud.google.com"], resources: [computeclasses], verbs: [list, watch]}
   - {apiGroups: ["evenkeel.dev"], resources: [commitments, computeclasses, reservations], verbs: [list, watch]}
   - {apiGroups: ["policy"], resources: [poddisruptionbudgets], verbs: [list, watch]}
-  - {apiGroups: ["resource.k8s.io"], resources: [resourceslices], verbs: [list, watch]}
+  - {apiGroups: ["resource.k8s.io"], resources: [deviceclasses, resourceclaims, resourceclaimtemplates, resourceslices], verbs: [list, watch]}
   - {apiGroups: ["storage.k8s.io"], resources: [csidrivers, csinodes, csistoragecapacities, storageclasses], verbs: [list, watch]}
 local:
   - {apiGroups: [""], resources: [configmaps], resourceNames: [evenkeel], verbs: [list, watch]}

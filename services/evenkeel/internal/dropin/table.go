@@ -31,7 +31,7 @@ var NoEffect = []Row{
 	{Bools: "scale-from-unschedulable", Why: "a template never inherits a cordon"},
 	{Values: "node-info-cache-expire-time", Why: "a group's template is remembered until its declarations change"},
 	{Bools: "enable-csi-node-aware-scheduling", Why: "volume limits always count"},
-	{Bools: "enable-dynamic-resource-allocation", Why: "resource claims are not modelled, and plans say so of the pods that have them"},
+	{Bools: "enable-dynamic-resource-allocation", Why: "device claims are always planned for, as in Cluster Autoscaler 1.36"},
 	{Values: "scale-down-simulation-timeout", Why: "the clock never cuts a plan short"},
 	{Values: "max-empty-bulk-delete", Why: "--max-scale-down-parallelism has replaced it"},
 	{Values: "node-deletion-batcher-interval", Why: "removals that come together always share one resize"},

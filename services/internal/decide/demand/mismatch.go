@@ -120,9 +120,12 @@ func (g *gathering) findContradictions() map[string]contradiction {
 	return found
 }
 
-// asEmpty describes a registered node as a template would. What its drivers publish reaches its group's template by itself.
+// asEmpty describes a registered node as a template would.
 func (g *gathering) asEmpty(n *inventory.Node) *events.Template {
 	t := *n.Group.Template
+	if n.Ready() {
+		t = g.Inventory.Published.Less(n)
+	}
 	t.Labels, t.Taints, t.Allocatable = n.Labels, groups.Lasting(g.Cluster.Settings.Nodes, n.Taints), n.Allocatable
 	return &t
 }

@@ -126,9 +126,6 @@ func (g *gathering) whySkipped(pod *state.Pod) events.Reason {
 	case g.Cluster.Expendable(pod.Spec):
 		return reason.Because(reason.Expendable,
 			"its priority %d is below --expendable-pods-priority-cutoff=%d", *pod.Spec.Priority, rules.PriorityCutoff)
-	case len(pod.Spec.DeviceClaims) > 0:
-		return reason.Because(reason.Unmodelled,
-			"it has device claim %s, and evenkeel cannot tell which nodes would serve it", pod.Spec.DeviceClaims[0])
 	case delayed && !g.SkipWaits && g.Now < due:
 		return events.Reason{Code: reason.TooYoung, Message: "its scale-up delay has not passed", Until: due}
 	}

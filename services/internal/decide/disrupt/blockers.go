@@ -80,10 +80,6 @@ func (r rules) podBlockers(n *inventory.Node) (all []events.Reason) {
 	for _, pod := range r.State.PodsOn(n.Name) {
 		all = append(all, r.Judge.Blockers(pod)...)
 		r.timers.Add(evict.StuckAt(pod))
-		if len(pod.Spec.DeviceClaims) > 0 && r.Judge.Moves(pod) {
-			all = append(all, reason.Because(reason.Unmodelled,
-				"pod %s has a device claim, and evenkeel cannot tell where else it would run", pod.Name))
-		}
 	}
 	slices.SortFunc(all, func(a, b events.Reason) int {
 		return cmp.Or(cmp.Compare(a.Code, b.Code), cmp.Compare(a.Message, b.Message))

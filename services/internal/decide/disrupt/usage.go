@@ -24,10 +24,16 @@ func (u Usage) String() string {
 func UsageOf(c *placement.Cluster, n *inventory.Node) Usage {
 	flags, options := c.State.Settings.Down, c.Supply.Of(n.Group).ScaleDownOptions()
 	resources, threshold := []string{"cpu", "memory"}, ptr.Deref(options.Threshold, flags.Threshold)
+	u := deviceUsage(c, n)
+	if u.Resource != "" {
+		resources, threshold = nil, ptr.Deref(options.GPUThreshold, flags.GPUThreshold)
+	}
 	if gpu, count := groups.GPUs(n.Member.Allocatable); count > 0 {
 		resources, threshold = []string{gpu}, ptr.Deref(options.GPUThreshold, flags.GPUThreshold)
 	}
-	u := Usage{Resource: resources[0], Threshold: threshold}
+	if u.Threshold = threshold; u.Resource == "" {
+		u.Resource = resources[0]
+	}
 	for _, resource := range resources {
 		var requested int64
 		total := n.Member.Allocatable[resource]
@@ -42,6 +48,16 @@ func UsageOf(c *placement.Cluster, n *inventory.Node) Usage {
 		// Rounding up keeps a node that is just over the threshold.
 		if share := int((min(requested, 1<<50)*1000 + total - 1) / max(total, 1)); total > 0 && share > u.Share {
 			u.Resource, u.Share = resource, share
+		}
+	}
+	return u
+}
+
+// deviceUsage is that of a node's fullest pool, if any counts. Idle devices that are no accelerators, such as network cards, do not.
+func deviceUsage(c *placement.Cluster, n *inventory.Node) (u Usage) {
+	for _, pool := range c.World.DeviceUtilisation(n.Node) {
+		if (pool.Share > 0 || groups.IsAcceleratorDriver(pool.Driver)) && (u.Resource == "" || pool.Share > u.Share) {
+			u = Usage{Resource: pool.Driver + " capacity", Share: pool.Share}
 		}
 	}
 	return u

@@ -8,11 +8,13 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/devices"
+	"evenkeel.dev/evenkeel/services/internal/decide/reason"
 	"evenkeel.dev/evenkeel/services/internal/decide/selector"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 )
 
-// PodClass is the pods of one shape whose volumes ask the same of a node.
+// PodClass is the pods of one shape whose volumes and device claims ask the same of a node.
 type PodClass struct {
 	*model
 	Shape *events.Shape
@@ -38,61 +40,72 @@ type model struct {
 	// plainRoom says that its requests alone decide whether a node has room.
 	plainRoom, picky bool
 	selects          selector.NodeMatcher
-	volumes          volumeNeeds
+	needs
 	// verdicts is nil if it looks at single nodes.
 	verdicts *verdicts
 	// joins counts the pods that match all the affinity terms, once for each term's key.
 	joins []*counter
 }
 
+// needs is what a pod asks of a node beyond its shape.
+type needs struct {
+	key     string
+	volumes volumeNeeds
+	claims  *devices.Claims // nil if it has none
+}
+
 // classes holds those made so far, but for the first class of each kin.
 type classes struct {
 	// examples have each model, and lack all that depends on a pod's labels.
-	examples  map[modelKey]*PodClass
-	byVolumes map[classKey]*PodClass
-	byPod     map[*state.Pod]*PodClass
+	examples map[modelKey]*PodClass
+	byNeeds  map[classKey]*PodClass
+	byPod    map[*state.Pod]*PodClass
 }
 
-type modelKey struct{ rules, volumes string }
+type modelKey struct{ rules, needs string }
 
 type classKey struct {
-	shape   *events.Shape
-	volumes string
+	shape *events.Shape
+	needs string
 }
 
 // Class returns the class of a pod.
 func (w *World) Class(p *state.Pod) *PodClass {
-	if len(p.Claims) == 0 {
-		return w.classOf(p.Spec, volumeNeeds{})
+	if len(p.Claims)+len(p.Spec.DeviceClaims) == 0 {
+		return w.classOf(p.Spec, needs{})
 	}
 	c := w.byPod[p]
 	if c == nil {
-		c = w.classOf(p.Spec, w.volumes.needs(p))
+		asked := needs{volumes: w.volumes.needs(p), claims: w.devices.of(p)}
+		if asked.key = asked.volumes.key; asked.claims != nil {
+			asked.key += asked.claims.Key
+		}
+		c = w.classOf(p.Spec, asked)
 		w.byPod[p] = c
 	}
 	return c
 }
 
-func (w *World) classOf(shape *events.Shape, volumes volumeNeeds) *PodClass {
+func (w *World) classOf(shape *events.Shape, asked needs) *PodClass {
 	kin := w.kinOf(shape)
 	if kin.first == nil {
-		kin.first = w.newClass(shape, kin, volumes)
+		kin.first = w.newClass(shape, kin, asked)
 	}
-	if kin.first.volumes.key == volumes.key {
+	if kin.first.key == asked.key {
 		return kin.first
 	}
-	key := classKey{shape, volumes.key}
-	if w.byVolumes[key] == nil {
-		w.byVolumes[key] = w.newClass(shape, kin, volumes)
+	key := classKey{shape, asked.key}
+	if w.byNeeds[key] == nil {
+		w.byNeeds[key] = w.newClass(shape, kin, asked)
 	}
-	return w.byVolumes[key]
+	return w.byNeeds[key]
 }
 
-func (w *World) newClass(shape *events.Shape, kin *kin, volumes volumeNeeds) *PodClass {
-	key := modelKey{shape.Rules, volumes.key}
+func (w *World) newClass(shape *events.Shape, kin *kin, asked needs) *PodClass {
+	key := modelKey{shape.Rules, asked.key}
 	example := w.examples[key]
 	if example == nil {
-		example = w.example(shape, volumes)
+		example = w.example(shape, asked)
 		w.examples[key] = example
 	}
 	c := &PodClass{
@@ -107,8 +120,8 @@ func (w *World) newClass(shape *events.Shape, kin *kin, volumes volumeNeeds) *Po
 	return c
 }
 
-func (w *World) example(shape *events.Shape, volumes volumeNeeds) *PodClass {
-	requests := events.Resources{}
+func (w *World) example(shape *events.Shape, asked needs) *PodClass {
+	requests, volumes := events.Resources{}, asked.volumes
 	maps.Copy(requests, shape.Requests)
 	for _, driver := range volumes.drivers {
 		requests[attachPrefix+driver]++
@@ -120,10 +133,10 @@ func (w *World) example(shape *events.Shape, volumes volumeNeeds) *PodClass {
 		volumes.places[i].accepts = selector.Nodes(nil, p.terms)
 	}
 	c := &PodClass{Shape: shape, model: &model{
-		Key: shape.Rules + volumes.key, requests: w.requestsOf(requests), cpu: requests["cpu"], memory: requests["memory"],
-		plainRoom: len(volumes.shared) == 0 && !shape.NeverPreempts,
+		Key: shape.Rules + asked.key, requests: w.requestsOf(requests), cpu: requests["cpu"], memory: requests["memory"],
+		plainRoom: len(volumes.shared) == 0 && !shape.NeverPreempts && asked.claims == nil,
 		picky:     len(shape.NodeSelector)+len(shape.NodeAffinity)+len(volumes.places)+len(volumes.unbound) > 0,
-		selects:   selector.Nodes(shape.NodeSelector, shape.NodeAffinity), volumes: volumes, joins: w.affinityCounters(shape),
+		selects:   selector.Nodes(shape.NodeSelector, shape.NodeAffinity), needs: asked, joins: w.affinityCounters(shape),
 	}}
 	for _, claim := range volumes.shared {
 		requests[attachPrefix+claim.driver]--
@@ -156,10 +169,21 @@ func (w *World) Signature(c *PodClass) string {
 }
 
 // Unusable says why no node at all can run the class's pods, if that is so.
-func (c *PodClass) Unusable() string { return c.volumes.unusable }
+func (c *PodClass) Unusable() string { return c.WhyUnusable().Message }
 
-// Picky says whether its pods, or their volumes, select nodes.
-func (c *PodClass) Picky() bool { return c.picky }
+// WhyUnusable is Unusable with its code.
+func (c *PodClass) WhyUnusable() events.Reason {
+	switch {
+	case c.volumes.unusable != "":
+		return events.Reason{Code: reason.VolumeUnusable, Message: c.volumes.unusable}
+	case c.claims != nil && c.claims.Unusable != "":
+		return events.Reason{Code: reason.DeviceClaimUnusable, Message: c.claims.Unusable}
+	}
+	return events.Reason{}
+}
+
+// Picky says whether its pods, or their volumes or device claims, select nodes.
+func (c *PodClass) Picky() bool { return c.picky || c.claims != nil }
 
 // Solitary says that where its pods fit does not depend on where other pods are,
 // except through the room that they take. A node that refuses one refuses all later ones.
@@ -167,7 +191,7 @@ func (c *PodClass) Solitary() bool { return len(c.spread) == 0 && len(c.joins) =
 
 // Interacts says that where its pods fit depends on other pods through more than their requests.
 func (c *PodClass) Interacts() bool {
-	return !c.Solitary() || len(c.avoids)+len(c.Shape.HostPorts)+len(c.volumes.shared) > 0
+	return !c.Solitary() || len(c.avoids)+len(c.Shape.HostPorts)+len(c.volumes.shared) > 0 || c.SharesDevices()
 }
 
 // wideCounters are those of the class's own rules that look beyond one node.
@@ -223,13 +247,15 @@ func (w *World) PerNode(c *PodClass) int {
 
 // Conflict says whether pods of two classes can never share a node, wherever it is.
 func (w *World) Conflict(a, b *PodClass) bool {
-	return slices.ContainsFunc(a.Shape.HostPorts, func(p events.HostPort) bool { return holds(b.Shape, p) }) ||
+	return a.claims.Excludes(b.claims) ||
+		slices.ContainsFunc(a.Shape.HostPorts, func(p events.HostPort) bool { return holds(b.Shape, p) }) ||
 		slices.ContainsFunc(a.avoids, func(k *counter) bool { return host.covers(k) && k.matches(b.Shape) })
 }
 
 // Follows says whether a needs to share its node with a pod such as b.
 func (w *World) Follows(a, b *PodClass) bool {
-	return slices.ContainsFunc(a.joins, func(k *counter) bool { return host.covers(k) && k.matches(b.Shape) })
+	return a.claims.SharedWith(b.claims) ||
+		slices.ContainsFunc(a.joins, func(k *counter) bool { return host.covers(k) && k.matches(b.Shape) })
 }
 
 // Preference adds up the weights of the preferred node affinity that a node meets.

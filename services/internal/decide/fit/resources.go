@@ -129,11 +129,11 @@ func (w *World) shortOf(c *PodClass, n *Node) (request, bool) {
 	return request{}, false
 }
 
-// HasRoom applies the limits on resources and volumes alone.
+// HasRoom applies the limits on resources, volumes and devices alone.
 func (w *World) HasRoom(c *PodClass, n *Node) bool {
 	if !c.plainRoom {
 		_, short := w.shortOf(c, n)
-		return !short
+		return !short && w.devices.fit(c, n)
 	}
 	for _, r := range c.requests {
 		if r.amount > n.free[r.dim] {
@@ -152,7 +152,7 @@ func (w *World) Holds(c *PodClass, n *Node) int {
 	for _, r := range c.own {
 		most = min(most, max(n.free[r.dim], 0)/r.amount)
 	}
-	return int(most)
+	return w.devices.holds(c, n, int(most))
 }
 
 // Score is how much the scheduler likes a node for its resources, from about 0
@@ -168,7 +168,7 @@ func (w *World) Size(c *PodClass) []int64 {
 	for _, r := range c.own {
 		size[r.dim] = r.amount
 	}
-	return size
+	return append(size, w.devices.size(c)...)
 }
 
 // Room returns what is free on a node, for each resource that a class asks for.
@@ -177,7 +177,7 @@ func (w *World) Room(n *Node) []int64 {
 	for d := range room {
 		room[d] = max(room[d], 0)
 	}
-	return room
+	return append(room, w.devices.room(n)...)
 }
 
 // Amount writes an amount of a resource as Kubernetes does.

@@ -14,8 +14,8 @@ import (
 // Why returns the first rule that keeps a class off a node, the most lasting
 // kind of rule first, or false if the class fits.
 func (w *World) Why(c *PodClass, n *Node) (events.Reason, bool) {
-	if c.volumes.unusable != "" {
-		return reason.Because(reason.VolumeUnusable, "%s", c.volumes.unusable), true
+	if why := c.WhyUnusable(); why.Code != "" {
+		return why, true
 	}
 	if unmet := c.Unmet(n); len(unmet) > 0 || !c.selects(n.Name, n.Labels) {
 		return reason.Because(reason.NodeSelector, "the pod needs a node with %s; %s", selector.Describe(unmet), has(n, unmet)), true
@@ -29,6 +29,9 @@ func (w *World) Why(c *PodClass, n *Node) (events.Reason, bool) {
 	}
 	if u := c.volumes.unbound.unserved(n); u != nil {
 		return c.volumes.unbound.why(u, n), true
+	}
+	if !w.devices.fit(c, n) {
+		return w.devices.all().Why(c.claims, w.devices.on(n)), true
 	}
 	if r, short := w.shortOf(c, n); short {
 		return whyShort(w.dims[r.dim], r.amount, max(n.free[r.dim], 0)), true

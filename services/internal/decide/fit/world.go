@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/devices"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 )
 
@@ -26,6 +27,7 @@ type World struct {
 	classes
 	topology
 	volumes volumeBinder
+	devices deviceClaims
 	profiles
 	undo []func()
 }
@@ -56,13 +58,15 @@ type Node struct {
 	Overhead events.Resources
 	// Daemons are pods that will be there, but are not in the state yet.
 	Daemons []*events.Shape
-	// Template is set if the node is planned or starting. It stands in for the storage that the node has not reported.
+	// Template is set if the node is planned or starting. It stands in for the storage and devices that the node has not published.
 	Template *events.Template
 
 	// zone, if set, saves looking up that label.
 	zone   string
 	load   *state.Load
 	placed []ClassedPod
+	// devices is nil until a pod with a claim asks.
+	devices *devices.Node
 }
 
 // ClassedPod is a pod that the plan has put on a node.
@@ -76,8 +80,9 @@ func NewWorld(c *state.Cluster) *World {
 	return &World{
 		cluster: c, byName: make(map[string]*Node, len(c.Nodes)), expendable: expendableByNode(c),
 		nodes: make([]*Node, 0, len(c.Nodes)), dims: []string{podsDim: podsResource, cpuDim: "cpu", memoryDim: "memory"},
-		classes:  classes{examples: map[modelKey]*PodClass{}, byVolumes: map[classKey]*PodClass{}, byPod: map[*state.Pod]*PodClass{}},
-		topology: newTopology(c), volumes: volumeBinder{cluster: c}, profiles: profiles{lookedAt: map[string]bool{}},
+		classes:  classes{examples: map[modelKey]*PodClass{}, byNeeds: map[classKey]*PodClass{}, byPod: map[*state.Pod]*PodClass{}},
+		topology: newTopology(c), volumes: volumeBinder{cluster: c}, devices: deviceClaims{cluster: c},
+		profiles: profiles{lookedAt: map[string]bool{}},
 	}
 }
 
@@ -183,6 +188,9 @@ func (w *World) AddDomains(n *Node) {
 
 // Place puts a pod on a node without asking whether it fits.
 func (w *World) Place(g ClassedPod, n *Node) {
+	if claims := g.Class.claims; claims != nil {
+		w.OnUndo(w.devices.all().Allocate(claims, w.devices.on(n)))
+	}
 	taken := w.needs(g.Class, n)
 	for _, r := range taken {
 		n.free[r.dim] -= r.amount

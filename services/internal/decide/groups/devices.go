@@ -1,6 +1,7 @@
 package groups
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -37,6 +38,26 @@ func IsAccelerator(resource string) bool {
 	})
 }
 
+// IsAcceleratorDriver is IsAccelerator for a driver of dynamic resource allocation. It goes by the first part of the name.
+func IsAcceleratorDriver(driver string) bool {
+	kind, _, _ := strings.Cut(driver, ".")
+	return IsAccelerator("driver/"+kind) || strings.Contains(kind, "accel")
+}
+
+// PricedCapacity is a template's capacity, and the accelerators that it publishes as devices.
+func PricedCapacity(t *events.Template) events.Resources {
+	if len(t.Devices) == 0 || HasAccelerator(t.Capacity) {
+		return t.Capacity
+	}
+	all := maps.Clone(t.Capacity)
+	for _, slice := range t.Devices {
+		if IsAcceleratorDriver(slice.Driver) {
+			all["devices/accelerator"] += int64(len(slice.Devices))
+		}
+	}
+	return all
+}
+
 // HasAccelerator says whether one of the resources is an accelerator.
 func HasAccelerator(resources events.Resources) bool {
 	for name := range resources {
@@ -47,8 +68,8 @@ func HasAccelerator(resources events.Resources) bool {
 	return false
 }
 
-// devices is what nodes must list before they count as started.
-type devices struct {
+// deviceExpectations is what nodes must list before they count as started.
+type deviceExpectations struct {
 	cluster *state.Cluster
 	// ofGroup are those that a group declares or its nodes list, for the groups with a young node.
 	ofGroup map[*events.NodeGroup][]string
@@ -58,8 +79,8 @@ type devices struct {
 	dynamic map[string]bool
 }
 
-func expectedDevices(c *state.Cluster, members []Member, now events.Time) devices {
-	d := devices{cluster: c, ofGroup: map[*events.NodeGroup][]string{}, dynamic: map[string]bool{}}
+func expectedDevices(c *state.Cluster, members []Member, now events.Time) deviceExpectations {
+	d := deviceExpectations{cluster: c, ofGroup: map[*events.NodeGroup][]string{}, dynamic: map[string]bool{}}
 	for _, m := range members {
 		if now < m.StartedBy && m.Group != nil {
 			d.ofGroup[m.Group] = withDevices(nil, m.Group.Capacity)
@@ -72,12 +93,12 @@ func expectedDevices(c *state.Cluster, members []Member, now events.Time) device
 	}
 	d.labelled = slices.ContainsFunc(gpuLabels, func(key string) bool { return c.NodeLabels[key] > 0 })
 	for _, slice := range c.ResourceSlices {
-		d.dynamic[slice.Node] = true
+		d.dynamic[slice.Node] = d.dynamic[slice.Node] || len(slice.Devices) > 0
 	}
 	return d
 }
 
-func (d devices) missing(m Member, now events.Time) bool {
+func (d deviceExpectations) missing(m Member, now events.Time) bool {
 	lacksAccelerator := d.labelled && GPUType(m.Labels) != "" && !listsAccelerator(m.Allocatable)
 	if now < m.StartedBy && m.Group != nil && !m.Machine.Outdated {
 		for _, name := range d.ofGroup[m.Group] {
@@ -94,7 +115,7 @@ func (d devices) missing(m Member, now events.Time) bool {
 }
 
 // allocatesDynamically goes by pods too, for a cluster whose ResourceSlices cannot be read.
-func (d devices) allocatesDynamically(m Member) bool {
+func (d deviceExpectations) allocatesDynamically(m Member) bool {
 	return d.dynamic[m.Name] || slices.ContainsFunc(d.cluster.PodsOn(m.Name), func(p *state.Pod) bool { return len(p.Spec.DeviceClaims) > 0 })
 }
 

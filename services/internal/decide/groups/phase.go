@@ -73,9 +73,9 @@ func Members(c *state.Cluster, now events.Time) []Member {
 		}
 		m.StartedBy = m.Created.Add(m.startupTime(c.Settings.Nodes))
 	}
-	devices := expectedDevices(c, members, now)
+	expected := expectedDevices(c, members, now)
 	for i, m := range members {
-		members[i].Phase = m.phase(c, now, devices.missing(m, now))
+		members[i].Phase = m.phase(c, now, expected.missing(m, now))
 	}
 	return members
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/devices"
 	"evenkeel.dev/evenkeel/services/internal/decide/list"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/decide/storage"
@@ -16,22 +17,21 @@ type publishing struct {
 	state   *state.State
 	now     events.Time
 	disks   storage.Disks
+	devices devices.Sampler
 	samples map[string]*events.Sample
 }
 
 // addPublished completes the samples, and then the templates.
 func addPublished(s *state.State, now events.Time, members map[string][]Member, result *events.Grouping) {
-	p := publishing{state: s, now: now, disks: storage.DisksOf(s.Cluster), samples: map[string]*events.Sample{}}
-	if len(p.disks.Classes) == 0 {
-		return
-	}
+	p := publishing{s, now, storage.DisksOf(s.Cluster), devices.PublishedIn(s.Cluster).Sampler(), map[string]*events.Sample{}}
 	for i := range result.Samples {
 		learnt := &result.Samples[i]
 		p.samples[learnt.NodeGroup] = learnt
 		p.sample(learnt, list.Keep(members[learnt.NodeGroup], func(m Member) bool { return m.Phase == Ready && !m.Machine.Outdated }))
 	}
 	for i := range result.Templates {
-		result.Templates[i].Storage = p.storageOf(&result.Templates[i], result.Samples)
+		t := &result.Templates[i]
+		t.Storage, t.Devices = p.storageOf(t, result.Samples), p.devicesOf(t, result.Samples)
 	}
 }
 
@@ -53,6 +53,36 @@ func (p publishing) sample(learnt *events.Sample, ready []Member) {
 	if learnt.Storage = nil; len(sizes) > 0 {
 		learnt.Storage = sizes
 	}
+	// A driver that only a few nodes run was not put there by the group.
+	learnt.Devices = p.devices.Sample(nodes, (settled+1)/2)
+	if sampled := devices.Counts(learnt.Devices); settled == 0 {
+		lacking := list.Keep(earlier.Devices, func(s events.ResourceSlice) bool { return sampled[s.Driver] == 0 })
+		learnt.Devices = append(learnt.Devices, lacking...)
+	}
+}
+
+// devicesOf adds the declared drivers that the group's nodes have not shown. Other nodes of its machine type may know their attributes.
+func (p publishing) devicesOf(t *events.Template, all []events.Sample) []events.ResourceSlice {
+	known := slices.Clip(cmp.Or(p.samples[t.NodeGroup], &events.Sample{}).Devices)
+	declared := p.state.NodeGroups[t.NodeGroup].Devices
+	for _, driver := range slices.Sorted(maps.Keys(declared)) {
+		if devices.Counts(known)[driver] > 0 {
+			continue
+		}
+		alike := func(s events.Sample) bool {
+			return sameMachineType(t, s) && devices.Counts(s.Devices)[driver] == declared[driver]
+		}
+		if at := slices.IndexFunc(all, alike); at >= 0 {
+			known = append(known, list.Keep(all[at].Devices, func(s events.ResourceSlice) bool { return s.Driver == driver })...)
+		} else {
+			known = append(known, devices.Declared(driver, declared[driver]))
+		}
+	}
+	return known
+}
+
+func sameMachineType(t *events.Template, s events.Sample) bool {
+	return MachineType(t.Labels) != "" && MachineType(s.Labels) == MachineType(t.Labels)
 }
 
 func (p publishing) storageOf(t *events.Template, all []events.Sample) map[string]int64 {
@@ -75,10 +105,7 @@ func guessStorage(class *storage.Class, t *events.Template, all []events.Sample)
 	hasDisks := func(s events.Sample) bool {
 		return s.Storage[class.Name] > 0 && s.Storage[class.Name] < storage.Unlimited
 	}
-	sameType := func(s events.Sample) bool {
-		return hasDisks(s) && MachineType(t.Labels) != "" && MachineType(s.Labels) == MachineType(t.Labels)
-	}
-	if at := slices.IndexFunc(all, sameType); at >= 0 {
+	if at := slices.IndexFunc(all, func(s events.Sample) bool { return hasDisks(s) && sameMachineType(t, s) }); at >= 0 {
 		return all[at].Storage[class.Name]
 	}
 	if class.ForTemplates || slices.ContainsFunc(all, hasDisks) {

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/devices"
 	"evenkeel.dev/evenkeel/services/internal/decide/reason"
 	"evenkeel.dev/evenkeel/services/internal/decide/settings"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
@@ -54,7 +55,7 @@ func likeness(rules settings.Balancing, s subject) string {
 	}
 	declared := slices.Sorted(maps.Keys(s.group.Labels))
 	return fmt.Sprintf("%q %q %q %v", labels, namesItself, declared, seen(s.Template)) +
-		fmt.Sprint(s.Capacity, s.Allocatable, s.Overhead, s.group.Capacity)
+		fmt.Sprint(s.Capacity, s.Allocatable, s.Overhead, s.group.Capacity, devices.Counts(s.Devices))
 }
 
 // similarity forms sets in the order of the groups' IDs. Tolerances are not
@@ -224,6 +225,9 @@ func (s subject) cannotKnow(key string, other subject) bool {
 func sameSize(rules settings.Balancing, a, b subject) bool {
 	names := slices.Concat(slices.Collect(maps.Keys(a.Capacity)), slices.Collect(maps.Keys(b.Capacity)))
 	if slices.ContainsFunc(names, func(name string) bool { return IsDevice(name) && a.Capacity[name] != b.Capacity[name] }) {
+		return false
+	}
+	if len(a.Devices)+len(b.Devices) > 0 && !maps.Equal(devices.Counts(a.Devices), devices.Counts(b.Devices)) {
 		return false
 	}
 	if declared := a.group.Capacity; declared["cpu"] > 0 && declared["memory"] > 0 && maps.Equal(declared, b.group.Capacity) {

@@ -21,7 +21,8 @@ type Inventory struct {
 	// Members are those of Nodes.
 	Members []groups.Member
 	// World has the registered nodes, each as it will soon be.
-	World *fit.World
+	World     *fit.World
+	Published Published
 	// Stale is why the state may not show everything that protects a pod, if that is so.
 	Stale string
 
@@ -69,7 +70,8 @@ func Take(s *state.State, now events.Time, stale string) *Inventory {
 	r.joinGroups()
 	creations{r}.follow()
 	r.joinNodes()
-	awaitDrivers(s.Cluster, r.Nodes, now)
+	r.Published = publishedIn(s.Cluster)
+	r.Published.awaitDrivers(r.Nodes, now)
 	r.followOutage()
 	removals{r}.follow()
 	scaleUps{r}.follow()

@@ -11,7 +11,7 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/decide/supply"
 )
 
-// companions are pods that must share nodes: followers have an affinity for a pod of their leader.
+// companions are pods that must share nodes: followers have an affinity for a pod of their leader, or share its device claim.
 type companions struct {
 	leader    *demand.Demand
 	followers []*demand.Demand
@@ -22,9 +22,12 @@ func (c companions) waiting() bool { return c.leader.Unplaced() && demand.Waitin
 // buyForCompanions buys nodes large enough for pods together with the pending
 // pods that they must run beside, which the packer cannot express.
 func (b *buyer) buyForCompanions() {
-	seekers := list.Keep(b.Demands, func(d *demand.Demand) bool { return len(d.Class.Shape.Affinity) > 0 })
+	seekers := list.Keep(b.Demands, func(d *demand.Demand) bool { return len(d.Class.Shape.Affinity) > 0 || d.Class.SharesDevices() })
 	for _, leader := range b.Demands {
 		together := companions{leader, list.Keep(seekers, func(d *demand.Demand) bool { return b.World.Follows(d.Class, leader.Class) })}
+		if leader.Class.SharesDevices() {
+			together.fitWhole(b.Cluster, b.bought)
+		}
 		for together.waiting() {
 			o := b.offeringFor(together)
 			if o == nil {
@@ -64,6 +67,20 @@ func (b *buyer) offeringFor(together companions) *supply.Offering {
 		return cmp.Or(y.beside-x.beside, x.rank.Compare(y.rank), b.Supply.CheaperFirst(x.costPerPod, y.costPerPod),
 			smaller(x.Offering, y.Offering), cmp.Compare(x.costPerPod, y.costPerPod))
 	}).Offering
+}
+
+// fitWhole puts all the pods on the first of some nodes that takes them all, if one does.
+func (c companions) fitWhole(cluster *placement.Cluster, nodes []*inventory.Node) {
+	for _, n := range nodes {
+		trial := cluster.Try()
+		for _, d := range c.followers {
+			placement.Put(cluster, d, n, d.Waiting())
+		}
+		if demand.Waiting(c.followers) == 0 {
+			return
+		}
+		trial.Undo()
+	}
 }
 
 // fill puts leaders on a node, each with its share of the followers, and returns how many followers the first one got.

@@ -93,7 +93,7 @@ func WhyUnplaced(c *placement.Cluster, d *demand.Demand, probes placement.Probes
 	case d.Held != nil:
 		return []events.Reason{*d.Held}
 	case d.Class.Unusable() != "":
-		return []events.Reason{{Code: reason.VolumeUnusable, Message: d.Class.Unusable()}}
+		return []events.Reason{d.Class.WhyUnusable()}
 	case c.Supply.Stop != nil:
 		return []events.Reason{*c.Supply.Stop}
 	}

@@ -22,6 +22,9 @@ const (
 	VolumeLimit     = "VolumeLimit"
 	VolumeCapacity  = "VolumeCapacity"
 	VolumeUnusable  = "VolumeUnusable"
+
+	Devices             = "Devices"
+	DeviceClaimUnusable = "DeviceClaimUnusable"
 )
 
 // Why a group does not grow, or a pod is not planned for.

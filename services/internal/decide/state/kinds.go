@@ -31,8 +31,11 @@ type Cluster struct {
 	MachineTypes   table[events.MachineType]
 	Problems       table[events.Problem]
 
-	StorageDrivers    table[events.StorageDriver]
-	StorageCapacities table[events.StorageCapacity]
+	StorageDrivers         table[events.StorageDriver]
+	StorageCapacities      table[events.StorageCapacity]
+	DeviceClasses          table[events.DeviceClass]
+	ResourceClaims         table[events.ResourceClaim]
+	ResourceClaimTemplates table[events.ResourceClaimTemplate]
 
 	hosts
 	shapes
@@ -74,6 +77,15 @@ var (
 	ResourceSlices = keyed("resourceSlices", RegroupSoon,
 		func(b *batch) *[]events.ResourceSlice { return &b.ResourceSlices },
 		func(c *Cluster) *table[events.ResourceSlice] { return &c.ResourceSlices })
+	DeviceClasses = keyed("deviceClasses", NoRegroup,
+		func(b *batch) *[]events.DeviceClass { return &b.DeviceClasses },
+		func(c *Cluster) *table[events.DeviceClass] { return &c.DeviceClasses })
+	ResourceClaims = keyed("resourceClaims", NoRegroup,
+		func(b *batch) *[]events.ResourceClaim { return &b.ResourceClaims },
+		func(c *Cluster) *table[events.ResourceClaim] { return &c.ResourceClaims })
+	ResourceClaimTemplates = keyed("resourceClaimTemplates", NoRegroup,
+		func(b *batch) *[]events.ResourceClaimTemplate { return &b.ResourceClaimTemplates },
+		func(c *Cluster) *table[events.ResourceClaimTemplate] { return &c.ResourceClaimTemplates })
 	Budgets = keyed("budgets", NoRegroup,
 		func(b *batch) *[]events.Budget { return &b.Budgets },
 		func(c *Cluster) *table[events.Budget] { return &c.Budgets })

@@ -40,7 +40,7 @@ func setPrices(c *state.Cluster, all []*terms) (warnings []events.Reason) {
 	var prices, bulks int64
 	for _, o := range all {
 		if o.PriceMicros != nil {
-			prices, bulks = prices+*o.PriceMicros, bulks+Bulk(o.Template.Capacity)
+			prices, bulks = prices+*o.PriceMicros, bulks+Bulk(groups.PricedCapacity(o.Template))
 		}
 	}
 	if bulks == 0 {
@@ -56,9 +56,9 @@ func setPrices(c *state.Cluster, all []*terms) (warnings []events.Reason) {
 		case o.PriceMicros != nil:
 			o.Price = *o.PriceMicros
 		case bulks == 0:
-			o.Price = bulk(o.Template.Capacity, unpricedGPU)
+			o.Price = bulk(groups.PricedCapacity(o.Template), unpricedGPU)
 		default:
-			o.Price = max(prices*1000/bulks, 1) * Bulk(o.Template.Capacity) / 1000
+			o.Price = max(prices*1000/bulks, 1) * Bulk(groups.PricedCapacity(o.Template)) / 1000
 			guessed = append(guessed, o.ID)
 		}
 	}

@@ -45,6 +45,11 @@ var table = []topic{
 				"that selects `cluster-autoscaler.kubernetes.io/template-node=true`."},
 		{reason.VolumeUnusable, "A volume claim is missing, or waits for something other than a node.",
 			"Look at the claim's events, and at its StorageClass and provisioner."},
+		{reason.Devices, "The node has too few free devices that meet the pod's device claims, or a shared claim is allocated elsewhere.",
+			"Add a group whose nodes publish such devices. One that has never had a node needs the annotations `dra-driver` and `gpu-count`."},
+		{reason.DeviceClaimUnusable, "A device claim, its template or its class is missing or invalid, or a selector fails on a device.",
+			"Correct the object that the message names. A selector fails on a device that lacks an attribute which it reads, " +
+				"and a declared device has only `type`."},
 	}},
 	{"Why a group does not grow, or a pod is not planned for", []entry{
 		{reason.AtMaximum, "The group has its largest allowed size.",
@@ -75,8 +80,8 @@ var table = []topic{
 		{reason.NoReservation, "The group may grow only within a reservation, which is used up or missing.",
 			"Raise the Reservation's count, or add a group or priority that needs none."},
 		{reason.Paused, "Scaling is paused.", "Set `pauseScaleUp` or `pauseScaleDown` to `false` in the ConfigMap `evenkeel`."},
-		{reason.Unmodelled, "The pod has a device claim or another scheduler, or is too large, so its rules are unknown.",
-			"Size the groups for such pods by hand, or ask for devices as extended resources."},
+		{reason.Unmodelled, "The pod has another scheduler, or is too large, so its rules are unknown.",
+			"Size the groups for such pods by hand."},
 		{reason.Disagreement, "The scheduler refuses a pod that fits by every rule that evenkeel knows, " +
 			"or a new node differs from its group's declaration.",
 			"Read the scheduler's message, and correct what the group declares. Buying resumes by itself."},

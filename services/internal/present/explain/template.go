@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"evenkeel.dev/evenkeel/services/internal/decide/devices"
 	"evenkeel.dev/evenkeel/services/internal/decide/fit"
 	"evenkeel.dev/evenkeel/services/internal/decide/storage"
 
@@ -65,6 +66,10 @@ func (a *Answer) describeTemplate(s *state.State, g census.Group) {
 			}
 			add("storage", fit.Amount("ephemeral-storage", size)+" in class "+class, source)
 		}
+	}
+	counts := devices.Counts(t.Devices)
+	for _, driver := range slices.Sorted(maps.Keys(counts)) {
+		add("devices", fmt.Sprintf("%d of %s", counts[driver], driver), sampledOrDeclared(devices.Counts(sample.Devices)[driver] > 0))
 	}
 	for _, taint := range t.Taints {
 		text := strings.TrimSuffix(taint.Key+"="+taint.Value, "=") + ":" + taint.Effect

@@ -115,6 +115,7 @@ func (s scope) describe(o *object, template hardware) (events.NodeGroup, []strin
 		Labels:         declaredLabels(a, o, template),
 		Taints:         declaredTaints(a, o),
 		AttachLimits:   declaredAttachLimits(a),
+		Devices:        declaredDevices(a),
 		DefaultLabels:  map[string]string{corev1.LabelOSStable: "linux", corev1.LabelArchStable: s.arch},
 		PriceMicros:    hint.Read(a, priceKey, hint.Micros),
 		LocationPolicy: ptr.Deref(hint.Read(a, policyKey, hint.LocationPolicy), ""),
@@ -151,6 +152,18 @@ func declaredCapacity(a *hint.Set, template hardware) events.Resources {
 		a.Faults = append(a.Faults, "annotation "+capacityPrefix+"gpu-count: needs "+capacityPrefix+"gpu-type beside it")
 	}
 	return orNil(capacity)
+}
+
+func declaredDevices(a *hint.Set) map[string]int {
+	driver := strings.TrimSpace(a.Values[capacityPrefix+"dra-driver"])
+	if driver == "" {
+		return nil
+	}
+	count, err := hint.Count(a.Values[capacityPrefix+"gpu-count"]) // declaredCapacity reports a bad one
+	if err != nil || count == 0 {
+		return nil
+	}
+	return map[string]int{driver: count}
 }
 
 func declaredLabels(a *hint.Set, o *object, template hardware) map[string]string {

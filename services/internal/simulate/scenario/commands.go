@@ -28,7 +28,7 @@ var commands = map[string]func(*Cluster, *line){
 	"deployment": (*Cluster).addDeployment, "node-budgets": (*Cluster).setNodeBudgets,
 	"actuator": (*Cluster).limitActuator, "notice": (*Cluster).giveNotice, "machines": (*Cluster).markMachines,
 
-	"capacity": (*Cluster).addStorageCapacity,
+	"capacity": (*Cluster).addStorageCapacity, "devices": (*Cluster).addDevices, "claim": (*Cluster).addClaim,
 
 	"priority": (*Cluster).addPriority, "rule": (*Cluster).addRule,
 	"commitment": (*Cluster).addCommitment, "reservation": (*Cluster).addReservation,
@@ -94,6 +94,9 @@ func (c *Cluster) addGroup(l *line) {
 	}
 	if l.flag("undeclared") {
 		g.Capacity = nil
+	}
+	if count := l.number("declares-devices", 0); count > 0 {
+		g.Devices = map[string]int{deviceDriver(l): count}
 	}
 	if l.flag("declares-attach") {
 		g.AttachLimits = cloud.AttachLimits
@@ -178,9 +181,6 @@ func (c *Cluster) editNode(l *line) {
 	n.Conditions = nil
 	for _, name := range l.all("condition") {
 		n.Conditions = append(n.Conditions, events.Condition{Type: name, Since: c.Now})
-	}
-	if l.flag("publishes-devices") {
-		c.apply(events.Changes{ResourceSlices: []events.ResourceSlice{{Name: n.Name, Node: n.Name}}})
 	}
 	n.Capacity, n.Allocatable = maps.Clone(n.Capacity), maps.Clone(n.Allocatable)
 	for _, name := range l.all("lacks") {

@@ -56,7 +56,10 @@ func podOf(l *line) *corev1.Pod {
 		spec.Containers[0].Ports = []corev1.ContainerPort{{HostPort: int32(port), Protocol: corev1.ProtocolTCP}}
 	}
 	for _, claim := range l.all("device") {
-		spec.ResourceClaims = append(spec.ResourceClaims, corev1.PodResourceClaim{Name: claim})
+		spec.ResourceClaims = append(spec.ResourceClaims, corev1.PodResourceClaim{Name: claim, ResourceClaimTemplateName: &claim})
+	}
+	for _, claim := range l.all("shares-device") {
+		spec.ResourceClaims = append(spec.ResourceClaims, corev1.PodResourceClaim{Name: claim, ResourceClaimName: &claim})
 	}
 	addTopology(l, spec, app)
 	return pod
@@ -132,7 +135,7 @@ func (c *Cluster) addPods(l *line) {
 	c.Scheduler.Vetoes[pod.Owner] = l.flag("shunned")
 	pod.SafeToEvict, pod.DoNotDisrupt, pod.LocalVolumes = l.text("safe", ""), pod.DoNotDisrupt || l.flag("do-not-disrupt"), l.all("local")
 	pod.Gated, pod.Mirror, pod.Created = l.flag("gated"), l.flag("mirror"), c.Now.Add(-l.duration("age", "24h"))
-	pod.NominatedNode, pod.Steered = l.text("nominated", ""), l.flag("steered")
+	pod.NominatedNode, pod.Steered, pod.TooLarge = l.text("nominated", ""), l.flag("steered"), l.flag("too-large")
 	for _, pod.Node = range strings.Split(l.text("on", ""), ",") {
 		pod.Refused = pod.Node == "" && !pod.Gated && !l.flag("unjudged")
 		for range l.number("count", 1) {
@@ -144,6 +147,9 @@ func (c *Cluster) addPods(l *line) {
 		}
 	}
 	c.apply(changes)
+	for _, added := range changes.Pods {
+		c.makeClaims(l, added, &shape)
+	}
 }
 
 // claimsOf gives a pod a volume of its own for disk=KEY:VALUE, an unbound claim for claim=CLASS,

@@ -38,6 +38,8 @@ type Cluster struct {
 	flags    events.Settings
 	// cloudLines has the last cloud command for each group.
 	cloudLines map[string]*line
+	// devicesHeld counts those that claims hold, by node and driver.
+	devicesHeld map[string]int
 }
 
 // New returns an empty cluster. The seed orders the scheduler's queue, and breaks its ties.

@@ -1,0 +1,104 @@
+package scenario
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	resourcev1 "k8s.io/api/resource/v1"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/kube"
+)
+
+// deviceDriver is also the name of the class that has all its devices.
+func deviceDriver(l *line) string { return l.text("driver", "gpu") + ".example.com" }
+
+// addDevices publishes count devices on each of a list of nodes. Each has a serial number, and the attributes of attribute=NAME:VALUE.
+func (c *Cluster) addDevices(l *line) {
+	var changes events.Changes
+	for node := range strings.SplitSeq(l.name(), ",") {
+		slice := &resourcev1.ResourceSlice{Spec: resourcev1.ResourceSliceSpec{Driver: deviceDriver(l), NodeName: &node}}
+		slice.Name, slice.Spec.Pool = node+"-"+slice.Spec.Driver, resourcev1.ResourcePool{Name: node, ResourceSliceCount: 1}
+		for i := range l.number("count", 1) {
+			attributes := map[resourcev1.QualifiedName]resourcev1.DeviceAttribute{"uuid": {StringValue: new(fmt.Sprint(node, "-", i))}}
+			for name, value := range l.pairs("attribute") {
+				attributes[resourcev1.QualifiedName(name)] = resourcev1.DeviceAttribute{StringValue: &value}
+			}
+			slice.Spec.Devices = append(slice.Spec.Devices, resourcev1.Device{Name: strconv.Itoa(i), Attributes: attributes})
+		}
+		changes.ResourceSlices = append(changes.ResourceSlices, kube.ResourceSlice(slice))
+	}
+	c.apply(changes)
+}
+
+// addClaim adds a template for count devices, or all, with the attributes of where=NAME:VALUE. With or=DRIVER, that driver's will do too.
+// With shared, it adds a claim in place of a template.
+func (c *Cluster) addClaim(l *line) {
+	driver := deviceDriver(l)
+	exact := resourcev1.ExactDeviceRequest{DeviceClassName: driver, Count: int64(l.number("count", 1))}
+	if l.flag("all") {
+		exact.AllocationMode, exact.Count = resourcev1.DeviceAllocationModeAll, 0
+	}
+	wanted := l.pairs("where")
+	for _, name := range slices.Sorted(maps.Keys(wanted)) {
+		expression := fmt.Sprintf("device.attributes[%q].%s == %q", driver, name, wanted[name])
+		exact.Selectors = append(exact.Selectors, resourcev1.DeviceSelector{CEL: &resourcev1.CELDeviceSelector{Expression: expression}})
+	}
+	request, drivers := resourcev1.DeviceRequest{Name: "devices", Exactly: &exact}, []string{driver}
+	if other := l.text("or", ""); other != "" {
+		drivers, request.Exactly = append(drivers, other+".example.com"), nil
+		for i, class := range drivers {
+			option := resourcev1.DeviceSubRequest{Name: strconv.Itoa(i), DeviceClassName: class, Count: exact.Count}
+			request.FirstAvailable = append(request.FirstAvailable, option)
+		}
+	}
+	var changes events.Changes
+	for _, name := range drivers {
+		class := events.DeviceClass{Name: name, Selectors: []string{fmt.Sprintf("device.driver == %q", name)}}
+		changes.DeviceClasses = append(changes.DeviceClasses, class)
+	}
+	claim, template := &resourcev1.ResourceClaim{}, &resourcev1.ResourceClaimTemplate{}
+	claim.Name, claim.Spec.Devices.Requests = l.name(), []resourcev1.DeviceRequest{request}
+	template.Name, template.Spec.Spec = l.name(), claim.Spec
+	if l.flag("shared") {
+		kube.AddAll(&changes, kube.ConvertClaim(claim).Facts)
+	} else {
+		kube.AddAll(&changes, kube.ConvertClaimTemplate(template).Facts)
+	}
+	c.apply(changes)
+}
+
+// makeClaims gives a new pod its claims. If it has a node, each holds the next devices there, as many as holds= says.
+func (c *Cluster) makeClaims(l *line, pod events.Pod, shape *events.Shape) {
+	for _, source := range shape.DeviceSources {
+		var claim events.ResourceClaim
+		if template := c.ResourceClaimTemplates[shape.Namespace+"/"+source.Template]; template != nil {
+			claim = events.ResourceClaim{Name: pod.Name + "-" + source.Name, Devices: template.Devices, Pod: pod.Name, Entry: source.Name}
+		} else if shared := c.ResourceClaims[shape.Namespace+"/"+source.Claim]; shared != nil {
+			claim = *shared
+		} else {
+			continue
+		}
+		if pod.Node != "" && claim.Allocation == nil {
+			claim.Allocation = c.nextDevices(pod.Node, deviceDriver(l), l.number("holds", 1))
+		}
+		c.apply(events.Changes{ResourceClaims: []events.ResourceClaim{claim}})
+	}
+}
+
+func (c *Cluster) nextDevices(node, driver string, count int) *events.DeviceAllocation {
+	byName := events.Requirement{Key: "metadata.name", Operator: "In", Values: []string{node}}
+	allocation := &events.DeviceAllocation{Nodes: []events.NodeTerm{{Fields: []events.Requirement{byName}}}}
+	if c.devicesHeld == nil {
+		c.devicesHeld = map[string]int{}
+	}
+	for range count {
+		device := events.AllocatedDevice{Driver: driver, Pool: node, Device: strconv.Itoa(c.devicesHeld[node+driver])}
+		allocation.Devices = append(allocation.Devices, device)
+		c.devicesHeld[node+driver]++
+	}
+	return allocation
+}
