@@ -11,7 +11,7 @@ import (
 	"evenkeel.dev/evenkeel/test/harness"
 )
 
-func TestMain(m *testing.M) { harness.Main(m, "deployment", "replicaset", "resourceclaim") }
+func TestMain(m *testing.M) { harness.Main(m, "deployment", "replicaset", "resourceclaim-controller") }
 
 func TestPendingPodsBecomeLevelZones(t *testing.T) {
 	ways := map[string]func(*harness.Cluster) []*harness.Process{
