@@ -55,6 +55,12 @@ func (s *consolidation) find() error {
 	var best *replacement
 	variant := searches.Vain % (mostSearches + 1)
 	random := rand.New(rand.NewPCG(1, uint64(variant)))
+	// The types that suit all of these pods may be too large for those of one swap.
+	if variant%2 == 0 {
+		s.offerTypesFor(nodes)
+	} else {
+		s.offerTypesFor(list.First(nodes, max(s.mostNodes()/variant, 1)))
+	}
 	for trial := 0; trial < trials && (best == nil || trial < mostTrials/2); trial++ {
 		if err := s.checkInterrupted(); err != nil {
 			return err
@@ -161,9 +167,9 @@ func (s *consolidation) betterThan(best *replacement, old []*candidate, among []
 		s.promising.old, s.promising.among, s.promising.saving = old, among, tried.saving()
 	}
 	return s.secured(tried, func(p *replacement) bool {
-		worthwhile := p.saving() > 0 && p.saving()*1000 >= p.oldPrice*int64(s.State.Settings.Replace.MinSaving)
+		worthwhile := p.saving() > p.spotRisk() && p.saving()*1000 >= p.oldPrice*int64(s.State.Settings.Replace.MinSaving)
 		beatsBest := best == nil || cmp.Or(cmp.Compare(p.saving(), best.saving()), best.evictions-p.evictions) > 0
-		return worthwhile && beatsBest && s.keepsZones(p)
+		return worthwhile && beatsBest && s.keepsZones(p) && s.keepsSpotSpread(p)
 	})
 }
 

@@ -19,6 +19,7 @@ type migration struct{ replacer }
 
 // find moves the pods of some nodes of the worst tier that a better one can take.
 func (m migration) find() error {
+	m.offerBetterTypes()
 	misplaced := m.misplaced()
 	slices.SortStableFunc(misplaced, func(a, b *candidate) int { return supply.LessPreferred(a.offering, b.offering) })
 	var best *replacement
@@ -44,6 +45,24 @@ func (m migration) find() error {
 		m.start(best, m.why(best))
 	}
 	return nil
+}
+
+// offerBetterTypes adds groups of a class's better tiers. It waits while one of those is short, or each shortage would create many.
+func (m migration) offerBetterTypes() {
+	outranked := map[*supply.Offering]bool{}
+	for _, from := range m.Supply.Listed {
+		short := func(o *supply.Offering) bool {
+			return m.outranks(o, o.Tier, from) && (o.OutOfStock || o.Backoff != nil || m.Inventory.InterruptedLately(o.Group))
+		}
+		outranked[from] = len(from.Nodes) > 0 && from.Class != nil && m.migrates(from) && !slices.ContainsFunc(m.Supply.Offerings, short) &&
+			slices.ContainsFunc(from.Class.Rules, func(r events.ClassRule) bool { return r.Tier < from.HeldTier })
+	}
+	if len(m.State.MachineTypes) == 0 || !slices.ContainsFunc(m.Supply.Listed, func(o *supply.Offering) bool { return outranked[o] }) {
+		return
+	}
+	m.offerTypesFor(list.Keep(m.worthMoving(), func(c *candidate) bool {
+		return outranked[c.offering] && m.settled(c) && len(m.budgets.Blockers(m.cause, c.Node)) == 0
+	}))
 }
 
 func (m migration) why(p *replacement) events.Reason {

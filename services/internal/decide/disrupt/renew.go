@@ -40,6 +40,7 @@ func renew(s *search, all []due) error {
 			free = append(free, d.candidate)
 		}
 	}
+	s.offerTypesFor(free)
 	destinations := list.Keep(s.destinations, func(n *inventory.Node) bool { return whyDue[n].Code == "" })
 	for _, c := range (replacer{search: s}).inTurn(free) {
 		if err := s.checkInterrupted(); err != nil {
@@ -105,7 +106,12 @@ func (s *search) findDrift() map[*candidate]string {
 	candidates := list.Keep(s.all, func(c *candidate) bool { return c.Group != nil && c.Ready() && !c.Group.RollingOut })
 	persists := map[*inventory.Group]bool{}
 	for _, c := range candidates {
-		if renewed := memory.Renewed[c.Group.ID]; renewed != 0 && c.Member.Created >= renewed && differs(c.Node) != "" {
+		switch renewed := memory.Renewed[c.Group.ID]; {
+		case renewed == 0 || c.Member.Created < renewed:
+		case differs(c.Node) == "":
+			delete(memory.Renewed, c.Group.ID)
+			delete(persists, c.Group)
+		default:
 			persists[c.Group] = true
 			s.found.Timers.Add(renewed.Add(driftPause))
 		}

@@ -37,7 +37,7 @@ type wish struct {
 func Offer(c *placement.Cluster, demands []*demand.Demand, effort Effort) (offered bool) {
 	demands = list.Keep(demands, func(d *demand.Demand) bool {
 		underway := func(creation state.Creation) bool { return awaits(c, d, creation) }
-		return d.Unplaced() && d.Class.Unusable() == "" && mayCreate(c, d) && !slices.ContainsFunc(c.Inventory.Creations, underway)
+		return d.Unplaced() && d.Class.Unusable() == "" && MayCreate(c, d.Class.Shape) && !slices.ContainsFunc(c.Inventory.Creations, underway)
 	})
 	if len(demands) == 0 {
 		return false
@@ -59,8 +59,9 @@ func Offer(c *placement.Cluster, demands []*demand.Demand, effort Effort) (offer
 	return len(added) > 0
 }
 
-func mayCreate(c *placement.Cluster, d *demand.Demand) bool {
-	class := c.Supply.ClassOf(d.Class.Shape)
+// MayCreate says whether a group may be created for a pod.
+func MayCreate(c *placement.Cluster, pod *events.Shape) bool {
+	class := c.Supply.ClassOf(pod)
 	return c.State.Settings.Create.ForAllPods || class != nil && class.AutoCreation
 }
 
@@ -95,6 +96,20 @@ func spreadSpot(c *placement.Cluster, wishes []*wish) {
 		why := reason.Because(reason.ClusterLimit, "spot is spread over several types, and %s has its share of this plan", name)
 		supply.CapCores(offerings, &supply.Limit{Left: spotCores(wishes, offerings[0].Template.Capacity), Why: why})
 	}
+}
+
+// StaysSpread says that, of spot cores which are spread over enough types, a change takes no type above its share.
+func StaysSpread(before, change map[string]int64) bool {
+	var total int64
+	for _, cores := range before {
+		total += cores
+	}
+	for name, more := range change {
+		if len(before) >= leastSpotTypes && more > 0 && before[name]+more > total*spotShare/100 {
+			return false
+		}
+	}
+	return true
 }
 
 // patience is how long pods wait for a group that is being created, before they take the groups that exist.
