@@ -18,6 +18,7 @@ import (
 func newDemo() *cobra.Command {
 	var keep bool
 	var recording string
+	var address statusFlag
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Watch evenkeel scale a simulated cluster; needs nothing installed",
@@ -29,15 +30,16 @@ func newDemo() *cobra.Command {
 			if !cmd.Flags().Changed("v") {
 				logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelError}))
 			}
-			return runDemo(cmd.Context(), logger, cmd.OutOrStdout(), keep, recording)
+			return runDemo(cmd.Context(), logger, cmd.OutOrStdout(), keep, address, recording)
 		},
 	}
 	cmd.Flags().BoolVar(&keep, "keep", false, "go on, with load that rises and falls, and serve the status page")
 	cmd.Flags().StringVar(&recording, "record", "", "file to save the run to when it ends, for replay and audit")
+	cmd.Flags().StringVar((*string)(&address), "status-address", "127.0.0.1:0", "with --keep, address of the status page, which has no login")
 	return cmd
 }
 
-func runDemo(ctx context.Context, logger *slog.Logger, out io.Writer, keep bool, recording string) error {
+func runDemo(ctx context.Context, logger *slog.Logger, out io.Writer, keep bool, address statusFlag, recording string) error {
 	bus, err := (&busFlags{cluster: defaultCluster, embeds: true}).open(logger)
 	if err != nil {
 		return err
@@ -59,7 +61,7 @@ func runDemo(ctx context.Context, logger *slog.Logger, out io.Writer, keep bool,
 		},
 	}
 	if keep {
-		listener, err := statusFlag("127.0.0.1:0").listen(ctx, bus.Link)
+		listener, err := address.listen(ctx, bus.Link)
 		if err != nil {
 			return err
 		}

@@ -8,6 +8,7 @@ import (
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/census"
+	"evenkeel.dev/evenkeel/services/internal/decide/groups"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 )
 
@@ -21,8 +22,8 @@ type chart struct {
 	Since events.Time
 }
 
-// charts works back from the groups' present sizes through the applied orders,
-// which spares reading hours of changes to pods.
+// charts works back from the nodes that are there through the applied orders, which spares reading hours of changes to pods.
+// A machine that never became a node is not counted.
 func charts(s *state.State, p past, now events.Time) (nodes, price chart) {
 	since := max(p.since, now.Add(-window))
 	if len(p.orders) == mostOrders {
@@ -30,24 +31,25 @@ func charts(s *state.State, p past, now events.Time) (nodes, price chart) {
 	}
 	step := max(now.Sub(since)/chartWidth, 250*time.Millisecond)
 	sizes := map[string]int{}
-	var count, cost float64
+	for _, m := range groups.Members(s.Cluster, now) {
+		sizes[groupID(m)]++
+	}
+	count := float64(len(s.Nodes))
+	cost, _ := census.Price(s)
 	resize := func(g *events.NodeGroup, size int) {
 		change := float64(size - sizes[g.ID])
 		sizes[g.ID], count, cost = size, count+change, cost+change*census.NodePrice(g)
 	}
 	priced := census.Priced(s)
-	for _, g := range priced {
-		resize(g, g.Target)
-	}
 	var counts, costs []float64
 	for at, next := now, len(p.orders)-1; len(counts) < chartWidth; at = at.Add(-step) {
 		counts, costs = append(counts, count), append(costs, max(cost, 0))
 		for ; next >= 0 && p.orders[next].At > at.Add(-step); next-- {
 			switch o, g := p.orders[next], priced[p.orders[next].NodeGroup]; {
 			case g == nil || o.Result != events.Applied:
-			case o.Node == "":
-				resize(g, o.From)
-			default:
+			case o.Verb == grow:
+				resize(g, min(o.From, sizes[g.ID]))
+			case o.Verb == remove:
 				resize(g, sizes[g.ID]+1)
 			}
 		}
@@ -85,7 +87,7 @@ type fullness struct {
 	Buckets     [10]bucket
 }
 
-// measure counts each node by the fuller of its CPU and its memory.
+// measure counts each node by the fullest of its CPU, its memory and its GPUs.
 func measure(c *state.Cluster) (f fullness) {
 	requested, allocatable := events.Resources{}, events.Resources{}
 	percent := func(part, whole int64) int { return int(100*float64(part)/float64(max(whole, 1)) + 0.5) }
@@ -101,6 +103,9 @@ func measure(c *state.Cluster) (f fullness) {
 				requested[resource] += load.Requested.Of(resource)
 				share = max(share, percent(load.Requested.Of(resource), n.Allocatable[resource]))
 			}
+		}
+		if gpu, count := groups.GPUs(n.Allocatable); count > 0 && c.Loads[name] != nil {
+			share = max(share, percent(c.Loads[name].Requested.Of(gpu), count))
 		}
 		b := &f.Buckets[min(share/10, len(f.Buckets)-1)]
 		b.Nodes++

@@ -30,6 +30,7 @@ type follower struct {
 type view struct {
 	log     *service.Log
 	history *history
+	planner plannerWatch
 	last    *overview
 	made    time.Time
 }
@@ -77,9 +78,8 @@ func (f *follower) do(ctx context.Context, request func(*view)) bool {
 	}
 }
 
-// overview is nil until there is a snapshot.
 func (v *view) overview(now time.Time) *overview {
-	if s := v.log.State(); s.Synced && now.Sub(v.made) > overviewAge {
+	if s := v.log.State(); now.Sub(v.made) > overviewAge {
 		v.last, v.made = describe(s, v.history.past(), events.At(now)), now
 	}
 	return v.last

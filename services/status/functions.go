@@ -22,7 +22,6 @@ var functions = template.FuncMap{
 	"remedy":      explain.Remedy,
 	"deadline":    report.Deadline,
 	"remedies":    remedies,
-	"kinds":       func() []string { return explain.Kinds },
 	"words":       strings.Fields,
 	"isFlag":      func(word string) bool { return strings.Contains(word, "--") },
 	"few":         few,
@@ -35,6 +34,9 @@ var functions = template.FuncMap{
 	"fewNotices":  func(all []notice) []notice { return all[:min(len(all), shownNotices)] },
 	"moreNotices": func(all []notice) []notice { return all[min(len(all), shownNotices):] },
 	"cards":       func(cluster string, sets []set) cards { return cards{cluster, sets} },
+	"ordersIn":    func(cluster string, d decisions) orderList { return orderList{cluster, d} },
+	"reasonsIn":   func(cluster string, all []events.Reason) reasonList { return reasonList{cluster, all} },
+	"linksIn":     newLinks,
 	"widest": func(zones []explain.Zone) int {
 		return max(slices.MaxFunc(zones, func(a, b explain.Zone) int { return a.Nodes - b.Nodes }).Nodes, 1)
 	},
@@ -46,10 +48,30 @@ var tones = map[events.Result]string{
 
 const shownNotices, shownGroups = 3, 3
 
-// cards carries the cluster into a template, for its links.
-type cards struct {
-	Cluster string
-	Sets    []set
+// These carry the cluster into a template, for its links.
+type (
+	cards struct {
+		Cluster string
+		Sets    []set
+	}
+	orderList struct {
+		Cluster   string
+		Decisions decisions
+	}
+	reasonList struct {
+		Cluster string
+		Reasons []events.Reason
+	}
+	// links shows the first few names, and the rest when it is opened.
+	links struct {
+		Cluster, Kind string
+		First, Rest   []string
+	}
+)
+
+func newLinks(cluster, kind string, names []string) links {
+	shown := min(len(names), shownGroups)
+	return links{cluster, kind, names[:shown], names[shown:]}
 }
 
 // short is the last part of an ID.

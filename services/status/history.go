@@ -19,26 +19,6 @@ const (
 	mostOrders = 20000
 )
 
-// order is one of a plan's, with the last word on it.
-type order struct {
-	ID, NodeGroup string
-	// Node names the node or machine that goes; a scale-up has From and To instead.
-	Node     string
-	From, To int
-	At       events.Time
-	Reasons  []events.Reason
-	Result   events.Result
-	Message  string
-}
-
-// Title says what was ordered.
-func (o order) Title() string {
-	if o.Node != "" {
-		return "Remove " + o.Node
-	}
-	return fmt.Sprintf("Grow %s from %d to %d", short(o.NodeGroup), o.From, o.To)
-}
-
 // past is what the plans and outcomes of the window say.
 type past struct {
 	orders []order // the oldest first
@@ -118,28 +98,9 @@ func (h *history) add(body events.Body) {
 	case *events.Outcome:
 		for i := range slices.Backward(h.seen.orders) {
 			if o := &h.seen.orders[i]; o.ID == body.Order {
-				o.Result, o.Message = body.Result, body.Message
+				o.Result, o.Message = body.Result, cmp.Or(body.Message, o.Message)
 				break
 			}
 		}
-	}
-}
-
-func (p *past) addPlan(plan *events.Plan) {
-	if !plan.ScaleUpOnly {
-		p.whole = plan
-	}
-	for _, c := range plan.Cancel {
-		machine, reasons := "machine "+short(c.Machine), []events.Reason{c.Reason}
-		p.orders = append(p.orders, order{ID: c.Order, NodeGroup: c.NodeGroup, Node: machine, At: plan.Time, Reasons: reasons})
-	}
-	for _, down := range plan.ScaleDown {
-		p.orders = append(p.orders, order{ID: down.Order, NodeGroup: down.NodeGroup, Node: down.Node, At: plan.Time, Reasons: down.Reasons})
-	}
-	for _, up := range plan.ScaleUp {
-		p.orders = append(p.orders, order{ID: up.Order, NodeGroup: up.NodeGroup, From: up.From, To: up.To, At: plan.Time, Reasons: up.Reasons})
-	}
-	if excess := len(p.orders) - mostOrders; excess > 0 {
-		p.orders = p.orders[excess:]
 	}
 }

@@ -9,14 +9,13 @@ import (
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/census"
 	"evenkeel.dev/evenkeel/services/internal/decide/groups"
-	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
 	"evenkeel.dev/evenkeel/services/internal/decide/reason"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/present/report"
 )
 
 // What the page shows of long lists.
-const mostWorkloads, mostNodesPerCause, mostTimeline = 50, 10, 30
+const mostWorkloads, mostNodesPerCause = 50, 200
 
 // overview is the whole page. It shares nothing with the fold that can change.
 type overview struct {
@@ -24,6 +23,7 @@ type overview struct {
 	Notices []notice
 
 	Nodes, Ready, Coming int
+	Unready              []string
 	Price                float64
 	Unpriced             int
 	// The charts are nil while the history is being read.
@@ -41,7 +41,7 @@ type overview struct {
 	Causes                 []cause
 	Unremarkable, Unlisted int
 	Disruptions            []events.Disruption
-	Timeline               []order // the newest first
+	Timeline               decisions
 }
 
 type notice struct {
@@ -73,16 +73,16 @@ func describe(s *state.State, p past, now events.Time) *overview {
 	last := cmp.Or(s.Plan, &events.Plan{})
 	o := &overview{Heard: s.Heard, Nodes: len(s.Nodes), Groups: len(s.NodeGroups), Fullness: measure(s.Cluster)}
 	o.Price, o.Unpriced = census.Price(s)
-	ready := map[string]int{}
-	registered := map[string]int{}
-	for _, m := range groups.Members(s.Cluster, now) {
-		id := cmp.Or(m.Group, &events.NodeGroup{}).ID
+	members := groups.Members(s.Cluster, now)
+	ready, registered := readyByGroup(members), map[string]int{}
+	for _, m := range members {
 		if m.Phase == groups.Ready {
 			o.Ready++
-			ready[id]++
+		} else if m.Phase == groups.Unready && len(o.Unready) < mostLinks {
+			o.Unready = append(o.Unready, m.Name)
 		}
 		if m.Phase != groups.Starting && m.Phase != groups.Leaving {
-			registered[id]++
+			registered[groupID(m)]++
 		}
 	}
 	for id, g := range s.NodeGroups {
@@ -93,22 +93,20 @@ func describe(s *state.State, p past, now events.Time) *overview {
 		o.NodeChart, o.PriceChart = &nodes, &price
 	}
 	o.Sets = sets(s, ready, now)
-	o.notice(s, last, now)
+	o.notice(s, last)
 	o.pending(s, last)
 	o.staying(s, p.whole)
-	o.Disruptions = last.Disruptions[:min(len(last.Disruptions), mostTimeline)]
-	o.Timeline = slices.Clone(p.orders[max(len(p.orders)-mostTimeline, 0):])
-	slices.Reverse(o.Timeline)
+	o.Disruptions = last.Disruptions[:min(len(last.Disruptions), mostWorkloads)]
+	o.Timeline = listOrders(s, p, ready, func(order) bool { return true }, 1)
 	return o
 }
 
-func (o *overview) notice(s *state.State, last *events.Plan, now events.Time) {
+func (o *overview) notice(s *state.State, last *events.Plan) {
 	add := func(applies bool, tone, text string) {
 		if applies {
 			o.Notices = append(o.Notices, notice{tone, text})
 		}
 	}
-	add(now.Sub(s.Heard) > inventory.StaleAfter, "bad", "The watcher has gone silent. This page is out of date, and nothing is removed.")
 	add(s.Plan == nil, "warn", "No plan has been published yet.")
 	add(s.Settings.DryRun, "info", "This is a dry run: plans are made, and nothing is changed.")
 	add(s.Pause.ScaleUp, "warn", "Scale-up is paused.")

@@ -35,13 +35,53 @@ func TestChartsWorkBackThroughAppliedOrders(t *testing.T) {
 	s := stateOf(t, 2, 4) // of 4 and 6 nodes
 	ago := func(minutes int) events.Time { return s.Heard.Add(-time.Duration(minutes)*time.Minute + time.Second) }
 	nodes, price := charts(s, past{since: s.Heard.Add(-2 * time.Hour), orders: []order{
-		{NodeGroup: "set00-0", From: 0, To: 5, At: ago(90), Result: events.Applied},
-		{NodeGroup: "deleted", From: 0, To: 5, At: ago(80), Result: events.Applied},
-		{NodeGroup: "set00-1", From: 1, To: 9, At: ago(60), Result: events.Refused},
-		{NodeGroup: "set00-0", Node: "gone", At: ago(30), Result: events.Applied},
+		{Verb: grow, NodeGroup: "set00-0", From: 0, To: 5, At: ago(90), Result: events.Applied},
+		{Verb: grow, NodeGroup: "deleted", From: 0, To: 5, At: ago(80), Result: events.Applied},
+		{Verb: grow, NodeGroup: "set00-1", From: 1, To: 9, At: ago(60), Result: events.Refused},
+		{Verb: grow, NodeGroup: "set00-1", From: 6, To: 20, At: ago(50), Result: events.Applied},
+		{Verb: cancel, NodeGroup: "set00-1", Node: "never-ran", At: ago(40), Result: events.Applied},
+		{Verb: remove, NodeGroup: "set00-0", Node: "gone", At: ago(30), Result: events.Applied},
 	}}, s.Heard)
 	// 10 nodes now, 11 from half an hour ago, and 6 from an hour and a half ago.
 	if want := "120,5.4 90,5.4 90,2.0 30,2.0 30,18.8 0,18.8"; nodes.Line != want || nodes.Peak != 11 || price.Peak != 5.5 {
 		t.Errorf("got %+v and %+v, want the line %s", nodes, price, want)
+	}
+}
+
+func TestAFullGPUNodeIsFullAndAnUnreadyNodeIsNamed(t *testing.T) {
+	c := scenario.New(1)
+	c.Do(t, "group gpu nodes=2 cpu=32 has=nvidia.com/gpu:1\npods train cpu=100m memory=1Gi wants=nvidia.com/gpu:1 on=gpu-1\nnode gpu-2 unready")
+	o := describe(c.State, past{}, c.Now)
+	if full := o.Fullness.Buckets[9].Nodes; full != 1 || fmt.Sprint(o.Unready) != "[gpu-2]" {
+		t.Errorf("%d nodes are full, and %v unready", full, o.Unready)
+	}
+}
+
+func TestAServiceIsSilentOnceItOwesAnOrderOrAnOutcome(t *testing.T) {
+	c := scenario.New(1)
+	c.Do(t, "group a\npods huge cpu=64")
+	silentAfter := func(seconds int) (silent bool) {
+		var watch plannerWatch
+		for second := range seconds {
+			silent = watch.isSilent(c.State, c.Now.Add(time.Duration(second)*time.Second))
+		}
+		return silent
+	}
+	c.Apply(c.Plan(), c.Now)
+	if silentAfter(25) {
+		t.Error("the planner owes nothing to a pod that fits no group")
+	}
+	c.Do(t, "pods web")
+	c.Scheduler.Schedule()
+	if silentAfter(10) || !silentAfter(25) {
+		t.Error("the planner is silent once a pod has waited for its order, and not before")
+	}
+
+	p := past{orders: []order{{Verb: grow, At: c.Now}}}
+	if actuatorIsSilent(p, c.Now.Add(time.Second)) || !actuatorIsSilent(p, c.Now.Add(overdue)) {
+		t.Error("the actuator is silent once an order has waited for its outcome, and not before")
+	}
+	if p.orders = append(p.orders, order{Verb: remove, Result: events.Applied}); actuatorIsSilent(p, c.Now.Add(time.Hour)) {
+		t.Error("the actuator has answered a later order")
 	}
 }

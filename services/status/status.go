@@ -18,18 +18,11 @@ import (
 	"sync"
 	"time"
 
-	"evenkeel.dev/evenkeel/pkg/events"
-	"evenkeel.dev/evenkeel/services/internal/present/explain"
 	"evenkeel.dev/evenkeel/services/internal/service"
 	"evenkeel.dev/evenkeel/services/internal/service/telemetry"
 )
 
-const (
-	// pagePatience is how long a request waits for a log to be read, before it gets a page that says so.
-	pagePatience    = 3 * time.Second
-	explainPatience = 30 * time.Second
-	listPeriod      = 5 * time.Second
-)
+const listPeriod = 5 * time.Second
 
 var (
 	//go:embed assets
@@ -81,6 +74,7 @@ func Run(ctx context.Context, config Config) error {
 	}()
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{$}", s.overview)
+	mux.HandleFunc("GET /decisions", s.decisions)
 	mux.HandleFunc("GET /explain", s.explain)
 	mux.Handle("GET /assets/", http.FileServerFS(assets))
 	return telemetry.Serve(ctx, config.Listener, s.guard(mux))
@@ -103,55 +97,6 @@ func (s *server) guard(next http.Handler) http.Handler {
 		w.Header().Set("Cache-Control", "no-cache")
 		next.ServeHTTP(w, r)
 	})
-}
-
-// page is what the templates get. It has an overview, an answer or a message.
-type page struct {
-	Cluster  string
-	Clusters []string
-	Overview *overview
-	Question explain.Question
-	Answer   *explain.Answer
-	Message  string
-	// Live makes the page refresh itself, and Offline says that the bus is out of reach.
-	Live, Offline bool
-}
-
-func (s *server) overview(w http.ResponseWriter, r *http.Request) {
-	p, f := s.open(r)
-	p.Live = true
-	if f == nil {
-		s.write(w, r, http.StatusNotFound, p)
-		return
-	}
-	ctx, cancel := context.WithTimeout(r.Context(), pagePatience)
-	defer cancel()
-	if !f.do(ctx, func(v *view) { p.Overview = v.overview(time.Now()) }) {
-		p.Message = "Reading the cluster's log…"
-	} else if p.Overview == nil {
-		p.Message = "Waiting for the watcher's first snapshot…"
-	}
-	s.write(w, r, http.StatusOK, p)
-}
-
-func (s *server) explain(w http.ResponseWriter, r *http.Request) {
-	p, f := s.open(r)
-	p.Question = explain.Question{Kind: r.FormValue("kind"), Name: strings.TrimSpace(r.FormValue("name"))}
-	ctx, cancel := context.WithTimeout(r.Context(), explainPatience)
-	defer cancel()
-	var err error
-	switch {
-	case f == nil:
-		s.write(w, r, http.StatusNotFound, p)
-	case !f.do(ctx, func(v *view) { p.Answer, err = explain.Ask(v.log.State(), events.At(time.Now()), p.Question) }):
-		p.Message = "The cluster's log cannot be read just now."
-		s.write(w, r, http.StatusServiceUnavailable, p)
-	case p.Answer == nil:
-		p.Message = fmt.Sprint("No answer: ", err)
-		s.write(w, r, http.StatusNotFound, p)
-	default:
-		s.write(w, r, http.StatusOK, p)
-	}
 }
 
 // open returns the follower of the cluster that a request names, or a page that says why there is none.

@@ -2,6 +2,7 @@ package status
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -89,9 +90,53 @@ func TestThePageShowsPlansAsText(t *testing.T) {
 	pages := s.await("/", ">out-of-stock<", "LocalStorage"+escaped, "Taint"+escaped, "SpotOnly"+escaped, "PendingPods"+escaped, "<strong>1.50</strong>") +
 		s.await("/explain?kind=pod&name=big", "gets a new node", escaped) +
 		s.await("/explain?kind=group&name=a", "zones are level") +
-		s.await("/explain?kind=node&name=%3Cimg+src%3Dx", "the closest: ")
+		s.await("/explain?kind=node&name=%3Cimg+src%3Dx", "These come closest")
 	if strings.Contains(pages, "<img src=x") {
 		t.Errorf("markup got through:\n%s", pages)
+	}
+}
+
+func TestAStockOutIsOneStoryAmongPagesOfDecisions(t *testing.T) {
+	link := servicetest.Link(t)
+	c := servicetest.NewCluster(t, link, 1)
+	const a, b = "MachineDeployment/default/a", "MachineDeployment/default/b"
+	now, web := events.At(time.Now()), []events.Demand{{Owner: "ReplicaSet/shop/web", Count: 2}}
+	plans := []events.Body{
+		&events.Plan{Time: now, ScaleUp: []events.ScaleUp{{Order: "1", NodeGroup: a, From: 1, To: 3, For: web}}},
+		&events.Plan{
+			Time: now, Backoffs: []events.Backoff{{NodeGroup: a, Until: now.Add(time.Hour), Message: "no capacity"}},
+			Cancel:  []events.Cancel{{Order: "2", NodeGroup: a, Machine: "a1"}, {Order: "3", NodeGroup: a, Machine: "a2"}},
+			ScaleUp: []events.ScaleUp{{Order: "4", NodeGroup: b, From: 0, To: 1, For: web}},
+		},
+	}
+	for i := range 40 {
+		node := fmt.Sprint("old-", i)
+		plans = append(plans, &events.Plan{Time: now, ScaleDown: []events.ScaleDown{{Order: node, NodeGroup: b, Node: node}}})
+	}
+	publish(t, c, "planner", plans...)
+	publish(t, c, "actuator", &events.Outcome{Order: "1", Result: events.Applied}, &events.Outcome{Order: "4", Result: events.Applied})
+	s := serve(t, Config{Link: link})
+	if first := s.await("/", "30 of 42 in the last six hours", "page=2"); strings.Contains(first, "Grow a") {
+		t.Error("the oldest order is on the first page")
+	}
+	s.await("/decisions?page=2", "Grow a from 1 to 3", ">failed<", "no capacity", "took back 2 machines", "fell back to", ">ready<")
+	if failed := s.await("/decisions?filter=FAILED+web", "Grow a"); strings.Count(failed, `id="order:`) != 1 {
+		t.Errorf("want one order:\n%s", failed)
+	}
+	s.await("/explain?kind=group&name=a", "Grow a from 1 to 3", "kind=node&name=a0")
+	s.await("/explain?name=old-7", "Node old-7 has gone", "Remove old-7")
+}
+
+func TestSearchNeedsNoKindAndTellsAGonePodFromATypo(t *testing.T) {
+	link := servicetest.Link(t)
+	c := servicetest.NewCluster(t, link, 1)
+	c.Publish(&events.Changes{Pods: []events.Pod{{Name: "shop/checkout-6d9f7-x2k4p", Shape: "large", Owner: "ReplicaSet/shop/checkout-6d9f7"}}})
+	s := serve(t, Config{Link: link})
+	for name, want := range map[string]string{
+		"a0": "Node a0 ", "b": "Group MachineDeployment/default/b ", "shop/checkout": "Workload Deployment/shop/checkout has 1 pod",
+		"chekout": ">shop/checkout-6d9f7-x2k4p</a>", "shop/checkout-6d9f7-99zzq": "it has probably gone", "payments": "Nothing is called",
+	} {
+		s.await("/explain?name="+name, want)
 	}
 }
 

@@ -73,3 +73,9 @@ func (b browser) shows(selector, text string) {
 		return harness.Equal(got, text)
 	})
 }
+
+// click waits for an element, and clicks it.
+func (b browser) click(selector string) {
+	b.c.T.Helper()
+	b.holds(selector+" is clicked", "(document.querySelector('"+selector+"').click(), true)")
+}

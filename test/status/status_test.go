@@ -36,7 +36,7 @@ func TestThePageFollowsABurstInABrowser(t *testing.T) {
 
 	c.Create(harness.Deployment("web", 7, "3"))
 	b.shows("#nodes strong", "6")
-	b.shows("#timeline", "applied")
+	b.shows("#timeline", "ready")
 	b.shows("#pending", "1 pod")
 	b.holds("the reasons are closed", `!document.querySelector("#pending").innerText.includes("AtMaximum")`)
 	b.holds("a workload has the focus", `(document.querySelector("#pending summary").focus(), document.activeElement.matches("summary"))`)
@@ -50,7 +50,7 @@ func TestThePageFollowsABurstInABrowser(t *testing.T) {
 	b.holds("it stayed text", `!document.getElementById("injected") && document.title.endsWith("evenkeel")`)
 	b.holds("updates kept the page, the open reasons and the focus", `window.neverReloaded && document.activeElement.matches("details[open] > summary")`)
 
-	b.do(chromedp.KeyEvent(kb.Tab), chromedp.KeyEvent(kb.Enter))
+	b.click(`#pending details[open] a[href*="kind=pod"]`)
 	b.shows(".answer", "no node group can help it")
 	b.shows(".answer", "What to do")
 

@@ -1,11 +1,20 @@
-// The server renders everything. This fetches the page again, and swaps the parts that have changed.
-const period = 1000;
-const focusable = "a, summary, select, button";
+// The server renders everything. This fetches the page again, and changes only what differs, so that focus and selected text stay.
+const period = Number(document.body.dataset.refresh);
 
-// sources holds each part as the server sent it, before times were rewritten or details opened.
-const sources = new Map();
-const parts = (root) => [...root.querySelectorAll("[data-part]")];
-const remember = (root) => parts(root).forEach((part) => sources.set(part.id, part.innerHTML));
+// opened has the ids of the rows that the reader has opened. It outlasts a restart of the server, and Back.
+const storageKey = `opened:${location.pathname}${location.search}`;
+const opened = new Set(JSON.parse(sessionStorage.getItem(storageKey) ?? "[]"));
+
+function noteOpened({ target }) {
+  if (!target.id || !target.isConnected) return;
+  if (target.open) opened.add(target.id);
+  else opened.delete(target.id);
+  sessionStorage.setItem(storageKey, JSON.stringify([...opened]));
+}
+
+function reopen() {
+  for (const id of opened) document.getElementById(id)?.setAttribute("open", "");
+}
 
 function showTimes() {
   for (const time of document.querySelectorAll("time")) {
@@ -20,42 +29,57 @@ function showTimes() {
   }
 }
 
-// swap keeps what the reader has opened and focused, and waits while they have text selected.
-function swap(part, next) {
-  const selection = getSelection();
-  if (sources.get(part.id) === next.innerHTML || (!selection.isCollapsed && part.contains(selection.anchorNode))) return;
-  sources.set(part.id, next.innerHTML);
-  const open = [...part.querySelectorAll("details[open]")].map((details) => details.id);
-  const stops = (holder) => [holder, ...holder.querySelectorAll(focusable)];
-  const holder = part.contains(document.activeElement) && document.activeElement.closest("[id]");
-  const stop = holder && stops(holder).indexOf(document.activeElement);
-  part.replaceWith(next);
-  for (const id of open) document.getElementById(id)?.setAttribute("open", "");
-  const heir = holder && document.getElementById(holder.id);
-  if (heir) stops(heir)[stop]?.focus({ preventScroll: true });
+function update(shown, next) {
+  if (shown.nodeType !== Node.ELEMENT_NODE) {
+    if (shown.data !== next.data) shown.data = next.data;
+  } else if (shown.matches("time")) {
+    shown.dateTime = next.dateTime;
+  } else {
+    updateAttributes(shown, next);
+    updateChildren(shown, next);
+  }
+}
+
+function updateAttributes(shown, next) {
+  for (const name of shown.getAttributeNames()) {
+    if (name !== "open" && !next.hasAttribute(name)) shown.removeAttribute(name);
+  }
+  for (const { name, value } of next.attributes) {
+    if (shown.getAttribute(name) !== value) shown.setAttribute(name, value);
+  }
+}
+
+// updateChildren pairs children by their ids, and those without one by their order.
+function updateChildren(shown, next) {
+  const left = [...shown.childNodes];
+  for (const child of [...next.childNodes]) {
+    const at = left.findIndex((old, i) => old.nodeName === child.nodeName && (child.id ? old.id === child.id : i === 0 && !old.id));
+    if (at < 0) {
+      shown.insertBefore(child, left[0] ?? null);
+      continue;
+    }
+    for (const passed of left.splice(0, at)) passed.remove();
+    update(left.shift(), child);
+  }
+  for (const old of left) old.remove();
 }
 
 async function refresh() {
   const response = await fetch(location.href, { cache: "no-cache", signal: AbortSignal.timeout(15000) });
   const next = new DOMParser().parseFromString(await response.text(), "text/html");
-  const [main, nextMain] = [document, next].map((page) => page.querySelector("main"));
-  if (!nextMain) throw new Error(`status ${response.status}`);
-  if (main.id !== nextMain.id) {
-    remember(nextMain);
-    main.replaceWith(nextMain);
-  }
-  for (const part of parts(next)) swap(document.getElementById(part.id), part);
+  if (!next.querySelector("main")) throw new Error(`status ${response.status}`);
+  for (const part of ["#cluster", "#heard", "main"]) update(document.querySelector(part), next.querySelector(part));
+  reopen();
 }
 
 async function tick() {
   // A hidden tab asks for nothing, so that the server can stop reading the log.
-  if ("live" in document.body.dataset && !document.hidden) {
-    document.getElementById("lost").hidden = await refresh().then(() => true, () => false);
-  }
+  if (!document.hidden) document.getElementById("lost").hidden = await refresh().then(() => true, () => false);
   showTimes();
   setTimeout(tick, period);
 }
 
-remember(document);
+document.addEventListener("toggle", noteOpened, true);
+reopen();
 showTimes();
 setTimeout(tick, period);

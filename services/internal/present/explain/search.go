@@ -1,0 +1,84 @@
+package explain
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
+	"evenkeel.dev/evenkeel/services/internal/present/owner"
+)
+
+// Match is an object that a search may mean.
+type Match struct {
+	Question
+	// Exact says that the text is its name, or the last parts of that.
+	Exact bool
+	typos int
+}
+
+// Search returns the groups, nodes, workloads and pods whose names have a text in them, or nearly begin with it. The best come first.
+func Search(s *state.State, text string, most int) (found []Match) {
+	if text = strings.ToLower(text); text == "" || len(text) > longestName {
+		return nil
+	}
+	try := func(kind, name string) {
+		if m, near := match(text, name); near {
+			m.Question = Question{Kind: kind, Name: name}
+			found = append(found, m)
+		}
+	}
+	for id := range s.NodeGroups {
+		try("group", id)
+	}
+	for name := range s.Nodes {
+		try("node", name)
+	}
+	owners := map[string]bool{"": true}
+	for name, pod := range s.Pods {
+		try("pod", name)
+		if !owners[pod.Owner] {
+			owners[pod.Owner] = true
+			try("pod", pod.Owner)
+		}
+	}
+	slices.SortFunc(found, func(a, b Match) int {
+		return cmp.Or(a.typos-b.typos, len(a.Name)-len(b.Name), strings.Compare(a.Name, b.Name))
+	})
+	return found[:min(len(found), most)]
+}
+
+// match forgives one typo, and another for every eight characters.
+func match(text, name string) (m Match, near bool) {
+	name = strings.ToLower(name)
+	if name == text || strings.HasSuffix(name, "/"+text) {
+		return Match{Exact: true, typos: -1}, true
+	}
+	if strings.Contains(name, text) {
+		return Match{}, true
+	}
+	parts := strings.Split(name, "/")
+	tail := strings.Join(parts[max(len(parts)-strings.Count(text, "/")-1, 0):], "/")
+	typos := len(text)
+	for length := max(len(text)-1, 1); length <= len(text)+1; length++ {
+		typos = min(typos, levenshtein.ComputeDistance(text, tail[:min(length, len(tail))]))
+	}
+	return Match{typos: typos}, typos <= 1+len(text)/8 && typos < len(text)
+}
+
+// WorkloadOf returns the controller that a pod of this name would belong to, if that still has pods.
+// It tells a pod that has gone from a typo.
+func WorkloadOf(s *state.State, name string) string {
+	if !strings.Contains(name, "/") {
+		return ""
+	}
+	candidates, found := owner.PodsAndWorkloads([]string{name}), ""
+	for _, pod := range s.Pods {
+		if slices.Contains(candidates, pod.Owner) {
+			found = max(found, pod.Owner)
+		}
+	}
+	return found
+}
