@@ -27,11 +27,14 @@ soak: ## Run the long checks on fresh seeds; each prints the seed that fails
 	go test ./services/internal/decide/plan -count=1 -timeout=60m -rapid.checks=3000
 	go test ./services/internal/decide/plan/optimum -count=1 -timeout=60m -first-seed=$$(date +%s)00000 -seeds=20000
 	cd test && go test ./pipeline -count=1 -timeout=60m -run AllBoundOnFewNodes -args -every-count
+	cd test && go test ./clouds -count=1 -timeout=20m -run '/^aws' -args -also-aws
+	cd test && for provider in aws externalgrpc; do go test ./chaos -count=1 -timeout=20m -args -provider=$$provider -seed=$$(date +%s) || exit; done
 
 SEED ?= 1
-chaos: ## Inject 200 faults into a replicated installation; SEED=N varies them
+PROVIDER ?= clusterapi
+chaos: ## Inject 200 faults into a replicated installation; SEED=N varies them, and PROVIDER may be aws or externalgrpc
 	mkdir -p bin/chaos
-	cd test && go test ./chaos -count=1 -timeout=40m -v -artifacts -outputdir=$(CURDIR)/bin/chaos -args -faults=200 -lull=4 -seed=$(SEED)
+	cd test && go test ./chaos -count=1 -timeout=40m -v -artifacts -outputdir=$(CURDIR)/bin/chaos -args -faults=200 -lull=4 -seed=$(SEED) -provider=$(PROVIDER)
 
 lint: ## Vet and lint all three modules; needs golangci-lint
 	go mod tidy -diff

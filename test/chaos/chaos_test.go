@@ -15,9 +15,10 @@ import (
 )
 
 var (
-	seed   = flag.Uint64("seed", 1, "seed of the faults' order and lengths, and of the load")
-	faults = flag.Int("faults", len(allFaults()), "least number of faults; each kind comes equally often")
-	lull   = flag.Int("lull", 0, "most resizes that go by between two storms")
+	seed     = flag.Uint64("seed", 1, "seed of the faults' order and lengths, and of the load")
+	faults   = flag.Int("faults", 1, "least number of faults; each kind comes equally often")
+	provider = flag.String("provider", "clusterapi", "who owns the machines: clusterapi, aws or externalgrpc")
+	lull     = flag.Int("lull", 0, "most resizes that go by between two storms")
 )
 
 func TestMain(m *testing.M) { harness.Main(m, "replicaset", "disruption") }
@@ -103,6 +104,9 @@ func (w *world) judge() {
 	}
 	for _, violation := range h.violations() {
 		w.T.Error(violation)
+	}
+	if w.cloud != nil {
+		w.Must(w.cloud.endedOnlyWhatItWasTold())
 	}
 	var bought, removed, atLimit int
 	for _, r := range h.resizes {

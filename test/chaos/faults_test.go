@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"evenkeel.dev/evenkeel/test/harness"
@@ -45,6 +47,10 @@ func allFaults() []fault {
 			fault{name: "kill the " + service, inject: onActive(service, 1, crash)},
 			fault{name: "pause the " + service, inject: onActive(service, pastLease, pause)})
 	}
+	if onCloud() {
+		needsCreation := func(f fault) bool { return strings.HasSuffix(f.name, "a group") }
+		return append(slices.DeleteFunc(faults, needsCreation), cloudFaults...)
+	}
 	return faults
 }
 
@@ -79,7 +85,7 @@ func onLeader(harm func(*harness.Daemon, time.Duration)) func(*world, context.Co
 	}
 }
 
-// trap calls spring once the API server has made a resize, and before the actuator has the answer.
+// trap calls spring once the API server or the cloud has made a resize, and before the actuator has the answer.
 func (w *world) trap(spring func(*replica)) (*replica, error) { return w.trapAt(w.gate.traps, spring) }
 
 func (w *world) trapAt(traps chan func(string), spring func(*replica)) (*replica, error) {

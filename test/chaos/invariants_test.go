@@ -160,7 +160,8 @@ func (h history) ordered(change groupChange) bool {
 func (h history) growths(r resize) (orders []string) {
 	for _, plan := range h.plans {
 		for _, up := range plan.ScaleUp {
-			if age := r.at.Sub(plan.Time.Std()); age >= 0 && age < memory && path.Base(up.NodeGroup) == r.group && up.From == r.from && up.To == r.to {
+			age := r.at.Sub(plan.Time.Std())
+			if age >= 0 && age < memory && sameGroup(up.NodeGroup, r.group) && up.From == r.from && up.To == r.to {
 				orders = append(orders, up.Order)
 			}
 		}
@@ -168,10 +169,16 @@ func (h history) growths(r resize) (orders []string) {
 	return orders
 }
 
-// removal returns the last plan before a time that orders a machine away. A node has its machine's name.
+// sameGroup compares an ID with a name, which the played clouds write without the hyphen.
+func sameGroup(id, name string) bool {
+	return path.Base(id) == name || path.Base(id) == strings.ReplaceAll(name, "-", "")
+}
+
+// removal returns the last plan before a time that orders a machine away, which is named as its node is.
 func (h history) removal(machine string, before time.Time) *events.Plan {
 	for _, plan := range slices.Backward(h.plans) {
-		if !plan.Time.Std().After(before) && (slices.ContainsFunc(plan.ScaleDown, func(d events.ScaleDown) bool { return path.Base(d.Machine) == machine }) ||
+		removes := func(d events.ScaleDown) bool { return path.Base(d.Machine) == machine || d.Node == machine }
+		if !plan.Time.Std().After(before) && (slices.ContainsFunc(plan.ScaleDown, removes) ||
 			slices.ContainsFunc(plan.Cancel, func(c events.Cancel) bool { return path.Base(c.Machine) == machine })) {
 			return plan
 		}

@@ -52,17 +52,23 @@ type load struct {
 	c         *harness.Cluster
 	witness   *witness
 	protected []string // the ReplicaSets that have a pod, oldest first
+	// groups returns their sizes and machines.
+	groups func() (map[string]int, []harness.Machine)
 }
 
-func newLoad(c *harness.Cluster, w *witness) *load {
+func addGroups(c *harness.Cluster) {
 	for name, most := range maximums {
 		pool, zone, _ := strings.Cut(name, "-")
 		c.AddGroups(harness.Group{Name: name, Max: most, Zone: zone, Labels: map[string]string{"pool": pool}, Cloud: map[string]string{"taints": placingTaint + ":NoSchedule"}})
 	}
 	c.AddTemplate(large, "cores-4")
 	c.AddGroups(harness.Group{Name: "large-a", Zone: "a", Template: large, Labels: map[string]string{"pool": large}})
-	c.Create(replicaSet(large, large, 0, "6"), replicaSet(batch, batch, 0, "3"), replicaSet(web, web, 0, "1"), harness.Budget(guarded, 100))
-	return &load{c: c, witness: w}
+}
+
+func newLoad(c *harness.Cluster, w *witness) *load {
+	c.Create(replicaSet(large, large, 0, "6"), replicaSet(batch, batch, 0, "3"), replicaSet(web, web, 0, "1"),
+		harness.Budget(guarded, 100))
+	return &load{c: c, witness: w, groups: func() (map[string]int, []harness.Machine) { return c.Sizes(), c.Machines("") }}
 }
 
 func replicaSet(name, app string, replicas int32, cpu string) *appsv1.ReplicaSet {
@@ -134,6 +140,9 @@ func (l *load) retire(ctx context.Context) error {
 }
 
 func (l *load) scale(ctx context.Context, name string, pods int) error {
+	if name == large && onCloud() {
+		return nil
+	}
 	if name == batch {
 		l.witness.note(func(h *history) { h.demands = append(h.demands, demand{pods: pods, from: time.Now()}) })
 		defer l.witness.note(func(h *history) {
@@ -161,14 +170,15 @@ func (l *load) settle(ctx context.Context) error {
 
 // settled says how the cluster differs from what that load needs, with nothing left half done.
 func (l *load) settled() error {
-	sizes, nodes, machines, pods := l.c.Sizes(), l.c.Nodes(""), l.c.Machines(""), l.c.Pods("")
+	sizes, machines := l.groups()
+	nodes, pods := l.c.Nodes(""), l.c.Pods("")
 	const want = peakBatch + 1
 	err := harness.Equal([]int{total(sizes, batch), total(sizes, web), len(nodes), len(machines), len(pods)}, []int{peakBatch, 1, want, want, want})
 	if err != nil {
 		return fmt.Errorf("batch size, web size, nodes, machines and pods: %w", err)
 	}
-	if left := l.c.Created(); len(left) > 0 {
-		return fmt.Errorf("of created groups, %v are left", left)
+	if !onCloud() && len(l.c.Created()) > 0 {
+		return fmt.Errorf("of created groups, %v are left", l.c.Created())
 	}
 	for i := range want {
 		switch {

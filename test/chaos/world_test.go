@@ -28,7 +28,6 @@ var (
 		"--scale-down-delay-after-add=0s", "--scale-down-delay-after-failure=2s", "--unremovable-node-recheck-timeout=2s",
 		"--node-delete-delay-after-taint=1s", "--max-drain-parallelism=2", "--scale-down-delay-after-outage=40s",
 		"--initial-node-group-backoff-duration=2s", "--max-node-group-backoff-duration=5s",
-		"--node-autoprovisioning-enabled", "--delete-empty-group-time=1s",
 	}
 	activeGauge = regexp.MustCompile(`(?m)^evenkeel_service_active\{.*service="(watcher|grouper|planner|actuator)".*\} 1$`)
 )
@@ -36,10 +35,12 @@ var (
 // world is two replicas of each service, and all that they talk to.
 type world struct {
 	*harness.Cluster
-	nats     *natsCluster
-	witness  *witness
-	gate     *gate
-	load     *load
+	nats    *natsCluster
+	witness *witness
+	gate    *gate
+	load    *load
+	// cloud is nil on Cluster API.
+	cloud    *cloud
 	replicas map[string][]*replica // by service
 	// rogue is an actuator that takes no Lease. It runs only as a fault.
 	rogue  *replica
@@ -57,9 +58,19 @@ type replica struct {
 }
 
 func newWorld(t testing.TB) *world {
-	w := &world{Cluster: harness.New(t), replicas: map[string][]*replica{}, byName: map[string]*replica{}}
+	w := &world{replicas: map[string][]*replica{}, byName: map[string]*replica{}}
+	if onCloud() {
+		w.Cluster = harness.Bare(t)
+	} else {
+		w.Cluster = harness.New(t)
+		addGroups(w.Cluster)
+	}
 	w.nats, w.witness = startNATS(w.Cluster), newWitness(w.Cluster)
 	w.gate, w.load = newGate(w.Cluster, w.witness), newLoad(w.Cluster, w.witness)
+	if onCloud() {
+		w.cloud = newCloud(w.Cluster, w.gate)
+		w.load.groups = w.cloud.groups
+	}
 	for _, service := range services {
 		w.replicas[service] = []*replica{w.startReplica(service, service+"-0"), w.startReplica(service, service+"-1")}
 	}
@@ -72,10 +83,16 @@ func (w *world) startReplica(service, name string, flags ...string) *replica {
 	r := &replica{address: w.FreeAddress()}
 	command := append([]string{w.Binary(), service, "--nats-url", w.nats.url, "--address", r.address}, flags...)
 	if service == "watcher" {
-		command = append(append(command, settings...), "--catalogue", w.Catalogue("a", 4, 8))
+		command = append(command, settings...)
+		if !onCloud() {
+			command = append(command, "--node-autoprovisioning-enabled", "--delete-empty-group-time=1s", "--catalogue", w.Catalogue("a", 4, 8))
+		}
 	}
 	if service == "watcher" || service == "actuator" {
 		command = append(command, "--kubeconfig", w.gate.kubeconfig(name))
+		if w.cloud != nil {
+			command = w.cloud.command(name, command)
+		}
 	}
 	r.Daemon = w.Daemon(name, command...)
 	w.byName[name] = r
