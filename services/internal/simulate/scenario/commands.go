@@ -82,6 +82,9 @@ func (c *Cluster) addGroup(l *line) {
 	if l.text("unneeded", "") != "" {
 		g.Options.UnneededTime = new(l.duration("unneeded", ""))
 	}
+	if l.flag("ignores-daemons") {
+		g.Options.IgnoreDaemonSets = new(true)
+	}
 	if l.text("provision", "") != "" {
 		g.Options.ProvisionTime = new(l.duration("provision", ""))
 	}
