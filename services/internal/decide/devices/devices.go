@@ -53,7 +53,7 @@ func (c *Cluster) Planned(name string, labels map[string]string, t *events.Templ
 // ClaimsOf returns what a pod needs on its next node.
 func (c *Cluster) ClaimsOf(p *state.Pod) *Claims {
 	claims := c.claims.of(p)
-	c.packing.note(claims.own, c.allocator)
+	c.note(claims.own, c.allocator)
 	return claims
 }
 

@@ -63,7 +63,7 @@ func (k *catalogue) wishOf(d *demand.Demand) (*wish, supply.Rank) {
 			d.NotCreated = notCreated(fault)
 			continue
 		}
-		tier := 0
+		var tier int
 		if w.candidates, tier = k.bestCopies(d, class, m, of); len(w.candidates) > 0 {
 			d.NotCreated = nil
 			rank, _ := k.Supply.Rank(shape, k.Supply.Of(m.groups[0]))
