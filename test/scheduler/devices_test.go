@@ -123,7 +123,8 @@ func allDevices(w *world) resourcev1.DeviceClaim {
 
 func firstAvailable(w *world) resourcev1.DeviceClaim {
 	return resourcev1.DeviceClaim{Requests: []resourcev1.DeviceRequest{{Name: "either", FirstAvailable: []resourcev1.DeviceSubRequest{
-		{Name: "first", DeviceClassName: "large", Count: 2}, {Name: "second", DeviceClassName: pick(w, "gpu", "link"), Count: pick[int64](w, 2, 3)},
+		{Name: "first", DeviceClassName: "large", Count: 2},
+		{Name: "second", DeviceClassName: pick(w, "gpu", "link"), Count: pick[int64](w, 2, 3)},
 	}}}}
 }
 

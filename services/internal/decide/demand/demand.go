@@ -111,7 +111,7 @@ func Of(world *fit.World, pods []*state.Pod, source Source) []*Demand {
 	var demands []*Demand
 	bySignature := make(map[string]*Demand, len(pods))
 	for i, pod := range classed {
-		signature := world.Signature(pod.Class)
+		signature := pod.Class.Signature()
 		if d := bySignature[signature]; d != nil {
 			d.Pods = append(d.Pods, pod)
 			continue

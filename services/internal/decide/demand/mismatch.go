@@ -86,7 +86,7 @@ func (g *gathering) followMismatch(d *Demand, ready []*inventory.Node, found con
 // fitsAfterAll names a node that the scheduler should not have refused, if there is one.
 func (g *gathering) fitsAfterAll(class *fit.PodClass, pod *state.Pod, ready []*inventory.Node) string {
 	world := g.Inventory.World
-	if world.Hopeless(class) {
+	if world.FitsNoRegistered(class) {
 		return ""
 	}
 	at := slices.IndexFunc(ready, func(n *inventory.Node) bool { return world.Fits(class, n.Node) })
@@ -134,7 +134,9 @@ func (g *gathering) asEmpty(n *inventory.Node) *events.Template {
 func (g *gathering) refusal(c *fit.PodClass, t *events.Template) string {
 	world := g.Inventory.World
 	defer world.Try().Undo()
-	empty := world.Add(&fit.Node{Name: "an empty node", Planned: true, Labels: t.Labels, Taints: t.Taints, Allocatable: t.Allocatable, Template: t})
+	empty := world.Add(&fit.Node{
+		Name: "an empty node", Planned: true, Labels: t.Labels, Taints: t.Taints, Allocatable: t.Allocatable, Template: t,
+	})
 	if c.Accepts(empty) && world.HasRoom(c, empty) {
 		return ""
 	}

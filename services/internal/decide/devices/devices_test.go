@@ -271,7 +271,8 @@ func TestAPartitionedCardIsAsFullAsItsCounters(t *testing.T) {
 	for i := range parts.Spec.Devices {
 		parts.Spec.Devices[i].ConsumesCounters = []resourcev1.DeviceCounterConsumption{{CounterSet: "a", Counters: units("6")}}
 	}
-	cards.Name, cards.Spec.SharedCounters = "cards", []resourcev1.CounterSet{{Name: "a", Counters: units("8")}, {Name: "b", Counters: units("8")}}
+	cards.Name = "cards"
+	cards.Spec.SharedCounters = []resourcev1.CounterSet{{Name: "a", Counters: units("8")}, {Name: "b", Counters: units("8")}}
 	held := &events.DeviceAllocation{Devices: []events.AllocatedDevice{{Driver: driver, Pool: "n", Device: "d0"}}}
 	cluster := devices.New(state.Of(&events.Changes{
 		ResourceSlices: []events.ResourceSlice{kube.ResourceSlice(parts), kube.ResourceSlice(cards)},

@@ -115,7 +115,7 @@ func contested(world *fit.World, demands []*demand.Demand, destinations []*inven
 				}
 			}
 		}
-		plenty = plenty && d.Class.Solitary() && len(d.Class.WideKeys()) == 0 && found >= total
+		plenty = plenty && d.Class.Independent() && len(d.Class.WideKeys()) == 0 && found >= total
 	}
 	return list.Keep(destinations, func(n *inventory.Node) bool { return wanted[n] }), plenty
 }

@@ -182,7 +182,7 @@ func (s *simulation) queue() []*demand.Demand {
 
 func (s *simulation) countAsRunning(m *move, sign int) {
 	if from := s.Inventory.Node(m.Pod.Node); from != nil {
-		s.World.Linger(m.Class, from.Node, sign)
+		s.World.CountAsRunning(m.Class, from.Node, sign)
 	}
 }
 

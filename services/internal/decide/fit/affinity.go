@@ -23,52 +23,59 @@ type term struct {
 	holders map[*events.Shape]bool // the shapes that have it as anti-affinity
 }
 
-// terms holds those that a plan has met so far.
-type terms struct {
+// affinityTerms holds those that a plan has met so far.
+type affinityTerms struct {
+	cluster  *state.Cluster
+	topology *topology
 	compiled map[string]*term
 	// avoided is the anti-affinity of shapes by their Rules, and anchored that of the whole cluster by anchor.
 	avoided  map[string][]*term
 	anchored map[state.Label][]*term
-	// repellingDaemons are the shapes of DaemonSets with anti-affinity.
-	repellingDaemons []*events.Shape
+	// antiAffineDaemons are the shapes of DaemonSets with anti-affinity.
+	antiAffineDaemons []*events.Shape
 }
 
-func newTerms(c *state.Cluster) terms {
-	t := terms{compiled: map[string]*term{}, avoided: map[string][]*term{}, anchored: map[state.Label][]*term{}}
+func newAffinityTerms(c *state.Cluster, counts *topology) affinityTerms {
+	t := affinityTerms{
+		cluster: c, topology: counts, compiled: map[string]*term{}, avoided: map[string][]*term{}, anchored: map[state.Label][]*term{},
+	}
 	for _, d := range c.DaemonSets {
 		if len(d.Shape.AntiAffinity) > 0 {
-			t.repellingDaemons = append(t.repellingDaemons, &d.Shape)
+			t.antiAffineDaemons = append(t.antiAffineDaemons, &d.Shape)
 		}
 	}
 	return t
 }
 
-func (w *World) term(t events.PodTerm) *term {
+func (all *affinityTerms) term(t events.PodTerm) *term {
 	name := fmt.Sprintf("%q %q %q %q", t.TopologyKey, t.Selector, t.Namespaces, t.NamespaceSelector)
-	if w.compiled[name] == nil {
+	if all.compiled[name] == nil {
 		pods, namespaces := selector.Compile(t.Selector), selector.Compile(t.NamespaceSelector)
-		w.compiled[name] = &term{PodTerm: t, name: name, anchors: state.Anchors(t.Selector), holders: map[*events.Shape]bool{}, matches: func(s *events.Shape) bool {
+		matches := func(s *events.Shape) bool {
 			return pods.Matches(labels.Set(s.Labels)) &&
-				(slices.Contains(t.Namespaces, s.Namespace) || namespaces.Matches(w.namespaceLabels(s.Namespace)))
-		}}
+				(slices.Contains(t.Namespaces, s.Namespace) || namespaces.Matches(all.namespaceLabels(s.Namespace)))
+		}
+		all.compiled[name] = &term{
+			PodTerm: t, name: name, anchors: state.Anchors(t.Selector), holders: map[*events.Shape]bool{}, matches: matches,
+		}
 	}
-	return w.compiled[name]
+	return all.compiled[name]
 }
 
-func (w *World) namespaceLabels(name string) labels.Set {
+func (all *affinityTerms) namespaceLabels(name string) labels.Set {
 	set := labels.Set{corev1.LabelMetadataName: name}
-	if ns := w.cluster.Namespaces[name]; ns != nil {
+	if ns := all.cluster.Namespaces[name]; ns != nil {
 		maps.Copy(set, ns.Labels)
 	}
 	return set
 }
 
 // affinityCounters follows the scheduler: only a pod that matches every term counts for any.
-func (w *World) affinityCounters(shape *events.Shape) []*counter {
+func (all *affinityTerms) affinityCounters(shape *events.Shape) []*counter {
 	var terms []*term
 	var names string
 	for _, t := range shape.Affinity {
-		terms = append(terms, w.term(t))
+		terms = append(terms, all.term(t))
 		names += terms[len(terms)-1].name
 	}
 	matchesAll := func(s *events.Shape) bool {
@@ -76,60 +83,63 @@ func (w *World) affinityCounters(shape *events.Shape) []*counter {
 	}
 	var counters []*counter
 	for _, t := range terms {
-		counters = append(counters, w.counter("join "+t.TopologyKey+names, &counter{axis: w.axis(t.TopologyKey), selector: t.Selector, matches: matchesAll}))
+		model := &counter{topologyKey: all.topology.topologyKey(t.TopologyKey), selector: t.Selector, matches: matchesAll}
+		counters = append(counters, all.topology.counter("join "+t.TopologyKey+names, model))
 	}
 	return counters
 }
 
-func (w *World) avoidedBy(shape *events.Shape) []*term {
-	terms, known := w.avoided[shape.Rules]
+func (all *affinityTerms) avoidedBy(shape *events.Shape) []*term {
+	terms, known := all.avoided[shape.Rules]
 	if !known {
 		for _, own := range shape.AntiAffinity {
-			terms = append(terms, w.term(own))
+			terms = append(terms, all.term(own))
 		}
-		w.avoided[shape.Rules] = terms
+		all.avoided[shape.Rules] = terms
 	}
 	return terms
 }
 
 // antiAffinityCounters count the pods that a shape's own terms match.
-func (w *World) antiAffinityCounters(shape *events.Shape) []*counter {
+func (all *affinityTerms) antiAffinityCounters(shape *events.Shape) []*counter {
 	var counters []*counter
-	for _, t := range w.avoidedBy(shape) {
-		counters = append(counters, w.counter("avoid "+t.name, &counter{axis: w.axis(t.TopologyKey), selector: t.Selector, matches: t.matches}))
+	for _, t := range all.avoidedBy(shape) {
+		model := &counter{topologyKey: all.topology.topologyKey(t.TopologyKey), selector: t.Selector, matches: t.matches}
+		counters = append(counters, all.topology.counter("avoid "+t.name, model))
 	}
 	return counters
 }
 
-// repellerCounters count the pods whose terms match a shape.
-func (w *World) repellerCounters(shape *events.Shape) []*counter {
-	against := slices.Clone(w.anchoredAt(state.Label{}))
+// othersAntiAffinityCounters count the pods whose terms match a shape.
+func (all *affinityTerms) othersAntiAffinityCounters(shape *events.Shape) []*counter {
+	against := slices.Clone(all.anchoredAt(state.Label{}))
 	for key, value := range shape.Labels {
-		against = append(against, w.anchoredAt(state.Label{Key: key, Value: value})...)
+		against = append(against, all.anchoredAt(state.Label{Key: key, Value: value})...)
 	}
 	against = slices.DeleteFunc(against, func(t *term) bool { return !t.matches(shape) })
 	slices.SortFunc(against, func(a, b *term) int { return strings.Compare(a.name, b.name) })
 	var counters []*counter
 	for _, t := range against {
 		name := "repel " + t.name
-		if w.named[name] == nil {
+		if all.topology.named[name] == nil {
 			holds := func(s *events.Shape) bool { return t.holders[s] }
-			w.start(name, &counter{axis: w.axis(t.TopologyKey), selector: t.Selector, repels: true, matches: holds}, slices.Collect(maps.Keys(t.holders)))
+			model := &counter{topologyKey: all.topology.topologyKey(t.TopologyKey), selector: t.Selector, repels: true, matches: holds}
+			all.topology.start(name, model, slices.Collect(maps.Keys(t.holders)))
 		}
-		counters = append(counters, w.named[name])
+		counters = append(counters, all.topology.named[name])
 	}
 	return counters
 }
 
 // anchoredAt returns the cluster's anti-affinity terms that have an anchor, each with all its holders.
-func (w *World) anchoredAt(anchor state.Label) []*term {
-	terms, known := w.anchored[anchor]
+func (all *affinityTerms) anchoredAt(anchor state.Label) []*term {
+	terms, known := all.anchored[anchor]
 	if known {
 		return terms
 	}
 	found := map[*term]bool{}
-	for _, shape := range slices.Concat(w.cluster.Repellers[anchor], w.repellingDaemons) {
-		for _, t := range w.avoidedBy(shape) {
+	for _, shape := range slices.Concat(all.cluster.Repellers[anchor], all.antiAffineDaemons) {
+		for _, t := range all.avoidedBy(shape) {
 			if slices.Contains(t.anchors, anchor) {
 				t.holders[shape], found[t] = true, true
 			}
@@ -137,7 +147,7 @@ func (w *World) anchoredAt(anchor state.Label) []*term {
 	}
 	if len(found) > 0 {
 		terms = slices.Collect(maps.Keys(found))
-		w.anchored[anchor] = terms
+		all.anchored[anchor] = terms
 	}
 	return terms
 }

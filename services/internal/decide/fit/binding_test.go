@@ -17,8 +17,12 @@ func TestUnboundClaims(t *testing.T) {
 	free := func(name, class, zone string) events.Volume {
 		return events.Volume{Name: name, Class: class, NodeAffinity: inZone(zone), Available: true}
 	}
-	volumes := []events.Volume{free("a1", "local", "a"), free("b1", "local", "b"), free("b2", "local", "b"), free("a2", "zonal", "a"), free("b3", "zonal", "b")}
-	classes := []events.StorageClass{{Name: "local", WaitsForPod: true}, {Name: "zonal", WaitsForPod: true, Driver: "disk", AllowedTopologies: inZone("a")}}
+	volumes := []events.Volume{
+		free("a1", "local", "a"), free("b1", "local", "b"), free("b2", "local", "b"), free("a2", "zonal", "a"), free("b3", "zonal", "b"),
+	}
+	classes := []events.StorageClass{
+		{Name: "local", WaitsForPod: true}, {Name: "zonal", WaitsForPod: true, Driver: "disk", AllowedTopologies: inZone("a")},
+	}
 	nodes := []events.Node{
 		{Name: "a", Labels: map[string]string{"zone": "a"}, Allocatable: events.Resources{"pods": 9}},
 		{Name: "b", Labels: map[string]string{"zone": "b"}, Allocatable: events.Resources{"pods": 9}},
@@ -41,7 +45,8 @@ func TestUnboundClaims(t *testing.T) {
 			pod.Claims = append(pod.Claims, c.claims[i].Name)
 		}
 		cluster := state.Of(&events.Changes{
-			Shapes: []events.Shape{{ID: "s"}}, Pods: []events.Pod{pod}, Nodes: nodes, Volumes: volumes, StorageClasses: classes, VolumeClaims: c.claims,
+			Shapes: []events.Shape{{ID: "s"}}, Pods: []events.Pod{pod}, Nodes: nodes,
+			Volumes: volumes, StorageClasses: classes, VolumeClaims: c.claims,
 		}, 1).Cluster
 		w := fit.NewWorld(cluster)
 		for i := range nodes {

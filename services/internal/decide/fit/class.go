@@ -1,30 +1,26 @@
 package fit
 
 import (
-	"maps"
 	"slices"
 	"strconv"
-
-	"k8s.io/apimachinery/pkg/labels"
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/devices"
 	"evenkeel.dev/evenkeel/services/internal/decide/reason"
 	"evenkeel.dev/evenkeel/services/internal/decide/selector"
-	"evenkeel.dev/evenkeel/services/internal/decide/state"
 )
 
 // PodClass is the pods of one shape whose volumes and device claims ask the same of a node.
 type PodClass struct {
 	*model
 	Shape *events.Shape
-	// avoids counts the pods that its anti-affinity matches, then those whose anti-affinity matches it.
-	avoids []*counter
-	spread []spreadRule
-	kin    *kin
-	// signature holds while the kin has so many feeds.
-	signature   string
-	signedFeeds int
+	// antiAffinity counts the pods that its anti-affinity matches, then those whose anti-affinity matches it.
+	antiAffinity []*counter
+	spread       []spreadRule
+	pods         *shapePods
+	// signature holds while so many counters count its pods.
+	signature      string
+	signedCounters int
 }
 
 // model is what classes have in common that differ only in labels.
@@ -38,13 +34,13 @@ type model struct {
 	// cpu and memory are two of the requests.
 	cpu, memory int64
 	// plainRoom says that its requests alone decide whether a node has room.
-	plainRoom, picky bool
-	selects          selector.NodeMatcher
+	plainRoom, selectsNodes bool
+	selects                 selector.NodeMatcher
 	needs
 	// verdicts is nil if it looks at single nodes.
 	verdicts *verdicts
-	// joins counts the pods that match all the affinity terms, once for each term's key.
-	joins []*counter
+	// affinity counts the pods that match all the affinity terms, once for each term's key.
+	affinity []*counter
 }
 
 // needs is what a pod asks of a node beyond its shape.
@@ -54,117 +50,19 @@ type needs struct {
 	claims  *devices.Claims // nil if it has none
 }
 
-// classes holds those made so far, but for the first class of each kin.
-type classes struct {
-	// examples have each model, and lack all that depends on a pod's labels.
-	examples map[modelKey]*PodClass
-	byNeeds  map[classKey]*PodClass
-	byPod    map[*state.Pod]*PodClass
-}
-
-type modelKey struct{ rules, needs string }
-
-type classKey struct {
-	shape *events.Shape
-	needs string
-}
-
-// Class returns the class of a pod.
-func (w *World) Class(p *state.Pod) *PodClass {
-	if len(p.Claims)+len(p.Spec.DeviceClaims) == 0 {
-		return w.classOf(p.Spec, needs{})
-	}
-	c := w.byPod[p]
-	if c == nil {
-		asked := needs{volumes: w.volumes.needs(p), claims: w.devices.of(p)}
-		if asked.key = asked.volumes.key; asked.claims != nil {
-			asked.key += asked.claims.Key
-		}
-		c = w.classOf(p.Spec, asked)
-		w.byPod[p] = c
-	}
-	return c
-}
-
-func (w *World) classOf(shape *events.Shape, asked needs) *PodClass {
-	kin := w.kinOf(shape)
-	if kin.first == nil {
-		kin.first = w.newClass(shape, kin, asked)
-	}
-	if kin.first.key == asked.key {
-		return kin.first
-	}
-	key := classKey{shape, asked.key}
-	if w.byNeeds[key] == nil {
-		w.byNeeds[key] = w.newClass(shape, kin, asked)
-	}
-	return w.byNeeds[key]
-}
-
-func (w *World) newClass(shape *events.Shape, kin *kin, asked needs) *PodClass {
-	key := modelKey{shape.Rules, asked.key}
-	example := w.examples[key]
-	if example == nil {
-		example = w.example(shape, asked)
-		w.examples[key] = example
-	}
-	c := &PodClass{
-		model: example.model, Shape: shape, kin: kin,
-		spread: slices.Clone(example.spread), avoids: slices.Concat(example.avoids, w.repellerCounters(shape)),
-	}
-	for i, s := range c.spread {
-		if s.selects.Matches(labels.Set(shape.Labels)) {
-			c.spread[i].self = 1
-		}
-	}
-	return c
-}
-
-func (w *World) example(shape *events.Shape, asked needs) *PodClass {
-	requests, volumes := events.Resources{}, asked.volumes
-	maps.Copy(requests, shape.Requests)
-	for _, driver := range volumes.drivers {
-		requests[attachPrefix+driver]++
-	}
-	for class, bytes := range volumes.disks {
-		requests[diskPrefix+class] = bytes
-	}
-	for i, p := range volumes.places {
-		volumes.places[i].accepts = selector.Nodes(nil, p.terms)
-	}
-	c := &PodClass{Shape: shape, model: &model{
-		Key: shape.Rules + asked.key, requests: w.requestsOf(requests), cpu: requests["cpu"], memory: requests["memory"],
-		plainRoom: len(volumes.shared) == 0 && !shape.NeverPreempts && asked.claims == nil,
-		picky:     len(shape.NodeSelector)+len(shape.NodeAffinity)+len(volumes.places)+len(volumes.unbound) > 0,
-		selects:   selector.Nodes(shape.NodeSelector, shape.NodeAffinity), needs: asked, joins: w.affinityCounters(shape),
-	}}
-	for _, claim := range volumes.shared {
-		requests[attachPrefix+claim.driver]--
-	}
-	c.own = w.requestsOf(requests)
-	c.avoids = w.antiAffinityCounters(shape)
-	for _, s := range shape.Spread {
-		c.spread = append(c.spread, w.spreadRule(c, s))
-	}
-	if w.lookAt(c) {
-		c.verdicts = &verdicts{}
-	}
-	return c
-}
-
 // Signature is equal for classes that no rule of a class made so far tells apart.
-func (w *World) Signature(c *PodClass) string {
-	if c.signature != "" && c.signedFeeds == len(c.kin.feeds) {
+func (c *PodClass) Signature() string {
+	if c.signature != "" && c.signedCounters == len(c.pods.countedBy) {
 		return c.signature
 	}
 	signature := append(make([]byte, 0, 128), c.Key...)
-	for _, list := range [][]*counter{c.kin.feeds, c.avoids} {
+	for _, list := range [][]*counter{c.pods.countedBy, c.antiAffinity} {
 		signature = append(signature, '|')
 		for _, k := range list {
 			signature = append(strconv.AppendInt(signature, int64(k.serial), 10), ',')
 		}
 	}
-	c.signature, c.signedFeeds = string(signature), len(c.kin.feeds)
+	c.signature, c.signedCounters = string(signature), len(c.pods.countedBy)
 	return c.signature
 }
 
@@ -183,20 +81,20 @@ func (c *PodClass) WhyUnusable() events.Reason {
 }
 
 // Picky says whether its pods, or their volumes or device claims, select nodes.
-func (c *PodClass) Picky() bool { return c.picky || c.claims != nil }
+func (c *PodClass) Picky() bool { return c.selectsNodes || c.claims != nil }
 
-// Solitary says that where its pods fit does not depend on where other pods are,
+// Independent says that where its pods fit does not depend on where other pods are,
 // except through the room that they take. A node that refuses one refuses all later ones.
-func (c *PodClass) Solitary() bool { return len(c.spread) == 0 && len(c.joins) == 0 }
+func (c *PodClass) Independent() bool { return len(c.spread) == 0 && len(c.affinity) == 0 }
 
 // Interacts says that where its pods fit depends on other pods through more than their requests.
 func (c *PodClass) Interacts() bool {
-	return !c.Solitary() || len(c.avoids)+len(c.Shape.HostPorts)+len(c.volumes.shared) > 0 || c.SharesDevices()
+	return !c.Independent() || len(c.antiAffinity)+len(c.Shape.HostPorts)+len(c.volumes.shared) > 0 || c.SharesDevices()
 }
 
 // wideCounters are those of the class's own rules that look beyond one node.
 func (c *PodClass) wideCounters() []*counter {
-	counters := slices.Concat(c.joins, c.avoids)
+	counters := slices.Concat(c.affinity, c.antiAffinity)
 	for _, s := range c.spread {
 		counters = append(counters, s.counter)
 	}
@@ -213,25 +111,25 @@ func (c *PodClass) WideKeys() []string {
 	return slices.Compact(keys)
 }
 
-// Entangled says, for each class, whether the zones that it may use depend on
+// ZonesInterdependent says, for each class, whether the zones that it may use depend on
 // where pods of these classes go, its own included.
-func (w *World) Entangled(classes []*PodClass) []bool {
-	fed := map[*counter]bool{}
+func ZonesInterdependent(classes []*PodClass) []bool {
+	counting := map[*counter]bool{}
 	for _, c := range classes {
-		for _, k := range c.kin.feeds {
-			fed[k] = true
+		for _, k := range c.pods.countedBy {
+			counting[k] = true
 		}
 	}
-	entangled := make([]bool, len(classes))
+	interdependent := make([]bool, len(classes))
 	for i, c := range classes {
-		entangled[i] = slices.ContainsFunc(c.wideCounters(), func(k *counter) bool { return fed[k] })
+		interdependent[i] = slices.ContainsFunc(c.wideCounters(), func(k *counter) bool { return counting[k] })
 	}
-	return entangled
+	return interdependent
 }
 
 // PerNode is the most pods of a class that its own rules allow on one new node, or 0 for any number.
-func (w *World) PerNode(c *PodClass) int {
-	if w.Conflict(c, c) {
+func (c *PodClass) PerNode() int {
+	if Conflict(c, c) {
 		return 1
 	}
 	most := 0
@@ -246,16 +144,16 @@ func (w *World) PerNode(c *PodClass) int {
 }
 
 // Conflict says whether pods of two classes can never share a node, wherever it is.
-func (w *World) Conflict(a, b *PodClass) bool {
+func Conflict(a, b *PodClass) bool {
 	return a.claims.Excludes(b.claims) ||
 		slices.ContainsFunc(a.Shape.HostPorts, func(p events.HostPort) bool { return holds(b.Shape, p) }) ||
-		slices.ContainsFunc(a.avoids, func(k *counter) bool { return host.covers(k) && k.matches(b.Shape) })
+		slices.ContainsFunc(a.antiAffinity, func(k *counter) bool { return host.covers(k) && k.matches(b.Shape) })
 }
 
 // Follows says whether a needs to share its node with a pod such as b.
-func (w *World) Follows(a, b *PodClass) bool {
+func Follows(a, b *PodClass) bool {
 	return a.claims.SharedWith(b.claims) ||
-		slices.ContainsFunc(a.joins, func(k *counter) bool { return host.covers(k) && k.matches(b.Shape) })
+		slices.ContainsFunc(a.affinity, func(k *counter) bool { return host.covers(k) && k.matches(b.Shape) })
 }
 
 // Preference adds up the weights of the preferred node affinity that a node meets.
@@ -268,3 +166,26 @@ func (c *PodClass) Preference(n *Node) int {
 	}
 	return score
 }
+
+// SpreadsOverHosts says whether the class has a hard spread over nodes.
+func (c *PodClass) SpreadsOverHosts() bool {
+	return slices.ContainsFunc(c.spread, func(s spreadRule) bool { return host.covers(s.counter) })
+}
+
+// SpreadsWidely says whether it has one over zones, or other domains of several nodes.
+func (c *PodClass) SpreadsWidely() bool {
+	return slices.ContainsFunc(c.spread, func(s spreadRule) bool { return wide.covers(s.counter) })
+}
+
+// OnHosts counts the pods that the class's spread over nodes looks at.
+func (c *PodClass) OnHosts() (count int) {
+	for _, s := range c.spread {
+		if host.covers(s.counter) {
+			count += s.counts.total()
+		}
+	}
+	return count
+}
+
+// SharesDevices says that its pods have a claim which is yet to be allocated, and which will tie them to one place.
+func (c *PodClass) SharesDevices() bool { return c.claims.Shared() }

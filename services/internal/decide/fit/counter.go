@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/selector"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
@@ -12,24 +14,28 @@ import (
 
 // topology counts pods by domain, for the rules that a plan has met so far.
 type topology struct {
-	axes     map[string]*axis
-	counters []*counter // by id
-	named    map[string]*counter
-	scopes   []*scope
-	kins     map[*events.Shape]*kin
-	// strangers are the shapes that have been met and are not in the state, such as those of DaemonSets.
-	strangers []*events.Shape
-	terms
+	cluster      *state.Cluster
+	nodes        *nodeList
+	topologyKeys map[string]*topologyKey
+	counters     []*counter // by id
+	named        map[string]*counter
+	scopes       []*scope
+	byShape      map[*events.Shape]*shapePods
+	// unlistedShapes are the shapes that have been met and are not in the state, such as those of DaemonSets.
+	unlistedShapes []*events.Shape
 }
 
-func newTopology(c *state.Cluster) topology {
-	return topology{axes: map[string]*axis{}, named: map[string]*counter{}, kins: map[*events.Shape]*kin{}, terms: newTerms(c)}
+func newTopology(c *state.Cluster, nodes *nodeList) topology {
+	return topology{
+		cluster: c, nodes: nodes,
+		topologyKeys: map[string]*topologyKey{}, named: map[string]*counter{}, byShape: map[*events.Shape]*shapePods{},
+	}
 }
 
 // counter counts the pods that one rule matches, by the value of its topology key.
 type counter struct {
-	*axis
-	counts  tally
+	*topologyKey
+	counts  domainCounts
 	least   int    // the lowest of counts, or 0 if unknown
 	scope   *scope // for spread: the nodes that count
 	serial  int
@@ -39,15 +45,15 @@ type counter struct {
 	repels   bool
 }
 
-// kin is what the world knows of the pods of one shape.
-type kin struct {
-	// feeds are the counters that count them, the oldest first.
-	feeds []*counter
-	// settled are the arrivals and departures of those that are not bound in the state: placed and daemons.
-	settled []move
+// shapePods is what the world knows of the pods of one shape.
+type shapePods struct {
+	// countedBy are the counters that count them, the oldest first.
+	countedBy []*counter
+	// moves are the arrivals and departures of those that are not bound in the state: placed and daemons.
+	moves []move
 	// first is the class of the first of them that needed one. Most shapes have no other.
 	first    *PodClass
-	stranger bool
+	unlisted bool
 }
 
 type move struct {
@@ -87,73 +93,107 @@ func (k *counter) about() string {
 }
 
 // counter returns the counter of this name, or starts one like the model on the pods that its selector may match.
-func (w *World) counter(name string, model *counter) *counter {
-	if k := w.named[name]; k != nil {
+func (t *topology) counter(name string, model *counter) *counter {
+	if k := t.named[name]; k != nil {
 		return k
 	}
-	shapes := slices.Clone(w.strangers)
+	shapes := slices.Clone(t.unlistedShapes)
 	for _, anchor := range state.Anchors(model.selector) {
 		if anchor == (state.Label{}) {
-			shapes = slices.AppendSeq(shapes, maps.Values(w.cluster.Shapes))
+			shapes = slices.AppendSeq(shapes, maps.Values(t.cluster.Shapes))
 		} else {
-			shapes = append(shapes, w.cluster.Labelled[anchor]...)
+			shapes = append(shapes, t.cluster.Labelled[anchor]...)
 		}
 	}
-	return w.start(name, model, shapes)
+	return t.start(name, model, shapes)
 }
 
 // start counts the matching pods of these shapes, and keeps counting them from now on.
-func (w *World) start(name string, k *counter, shapes []*events.Shape) *counter {
-	k.serial = len(w.counters)
+func (t *topology) start(name string, k *counter, shapes []*events.Shape) *counter {
+	k.serial = len(t.counters)
 	for _, shape := range shapes {
 		if !k.matches(shape) {
 			continue
 		}
-		kin := w.kinOf(shape)
-		kin.feeds = append(kin.feeds, k)
-		for _, m := range kin.settled {
+		pods := t.podsOf(shape)
+		pods.countedBy = append(pods.countedBy, k)
+		for _, m := range pods.moves {
 			k.add(m.node, m.by, false)
 		}
-		if kin.stranger || w.cluster.Expendable(shape) {
+		if pods.unlisted || t.cluster.Expendable(shape) {
 			continue
 		}
-		for _, p := range w.cluster.Bound[shape.ID] {
-			if n := w.byName[p.Node]; n != nil && !n.closed {
+		for _, p := range t.cluster.Bound[shape.ID] {
+			if n := t.nodes.byName[p.Node]; n != nil && !n.closed {
 				k.add(n, 1, p.GoneBy != 0)
 			}
 		}
 	}
-	w.counters, w.named[name] = append(w.counters, k), k
+	t.counters, t.named[name] = append(t.counters, k), k
 	return k
 }
 
-func (w *World) kinOf(shape *events.Shape) *kin {
-	if known := w.kins[shape]; known != nil {
+func (t *topology) podsOf(shape *events.Shape) *shapePods {
+	if known := t.byShape[shape]; known != nil {
 		return known
 	}
-	met := &kin{stranger: w.cluster.Shapes[shape.ID] != shape}
-	if w.kins[shape] = met; met.stranger {
-		w.strangers = append(w.strangers, shape)
-		for _, k := range w.counters {
+	met := &shapePods{unlisted: t.cluster.Shapes[shape.ID] != shape}
+	if t.byShape[shape] = met; met.unlisted {
+		t.unlistedShapes = append(t.unlistedShapes, shape)
+		for _, k := range t.counters {
 			if k.matches(shape) {
-				met.feeds = append(met.feeds, k)
+				met.countedBy = append(met.countedBy, k)
 			}
 		}
 	}
 	return met
 }
 
-func (k *kin) count(n *Node, by int, terminating bool) {
-	for _, fed := range k.feeds {
-		fed.add(n, by, terminating)
+func (k *shapePods) count(n *Node, by int, terminating bool) {
+	for _, counter := range k.countedBy {
+		counter.add(n, by, terminating)
 	}
 }
 
-func (k *kin) settle(n *Node, by int) {
-	if last := len(k.settled) - 1; last >= 0 && k.settled[last] == (move{n, -by}) {
-		k.settled = k.settled[:last]
+func (k *shapePods) move(n *Node, by int) {
+	if last := len(k.moves) - 1; last >= 0 && k.moves[last] == (move{n, -by}) {
+		k.moves = k.moves[:last]
 	} else {
-		k.settled = append(k.settled, move{n, by})
+		k.moves = append(k.moves, move{n, by})
 	}
 	k.count(n, by, false)
+}
+
+func (t *topology) topologyKey(key string) *topologyKey {
+	if t.topologyKeys[key] == nil {
+		a := &topologyKey{id: len(t.topologyKeys), key: key, reach: wide, domains: map[string]domain{}}
+		if key == corev1.LabelHostname {
+			a.reach = host
+		}
+		t.topologyKeys[key] = a
+	}
+	return t.topologyKeys[key]
+}
+
+// register adds a node and its pods to every count, or with -1 takes them out.
+func (t *topology) register(n *Node, sign int) {
+	for _, s := range t.scopes {
+		s.add(n, sign)
+	}
+	if n.closed {
+		return
+	}
+	if len(t.counters) > 0 {
+		for _, p := range n.load.Pods {
+			if pods := t.byShape[p.Spec]; pods != nil && len(pods.countedBy) > 0 && !t.cluster.Expendable(p.Spec) {
+				pods.count(n, sign, p.GoneBy != 0)
+			}
+		}
+	}
+	for _, shape := range n.Daemons {
+		t.podsOf(shape).move(n, sign)
+	}
+	for _, g := range n.placed {
+		g.Class.pods.move(n, sign)
+	}
 }

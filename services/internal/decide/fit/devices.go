@@ -5,7 +5,7 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 )
 
-// deviceClaims joins a world to package devices. It costs nothing until a pod with a claim is met.
+// deviceClaims affinity a world to package devices. It costs nothing until a pod with a claim is met.
 type deviceClaims struct {
 	cluster *state.Cluster
 	indexed *devices.Cluster
@@ -61,14 +61,3 @@ func (d *deviceClaims) room(n *Node) []int64 {
 	}
 	return d.indexed.Room(d.on(n))
 }
-
-// DeviceUtilisation returns that of each of a registered node's own pools, before the plan.
-func (w *World) DeviceUtilisation(n *Node) []devices.Utilisation {
-	if len(w.cluster.ResourceSlices) == 0 {
-		return nil
-	}
-	return w.devices.all().Utilisation(n.Name)
-}
-
-// SharesDevices says that its pods have a claim which is yet to be allocated, and which will tie them to one place.
-func (c *PodClass) SharesDevices() bool { return c.claims.Shared() }

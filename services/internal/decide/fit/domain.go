@@ -2,12 +2,10 @@ package fit
 
 import (
 	"cmp"
-
-	corev1 "k8s.io/api/core/v1"
 )
 
-// axis numbers the values of one topology key.
-type axis struct {
+// topologyKey numbers the values of one topology key.
+type topologyKey struct {
 	id      int
 	key     string
 	reach   reach
@@ -22,25 +20,14 @@ const (
 	unlabeled domain = -1
 )
 
-func (w *World) axis(key string) *axis {
-	if w.axes[key] == nil {
-		a := &axis{id: len(w.axes), key: key, reach: wide, domains: map[string]domain{}}
-		if key == corev1.LabelHostname {
-			a.reach = host
-		}
-		w.axes[key] = a
-	}
-	return w.axes[key]
-}
-
-func (a *axis) domainOf(n *Node) domain {
+func (a *topologyKey) domainOf(n *Node) domain {
 	if a.id < len(n.domains) && n.domains[a.id] != unasked {
 		return n.domains[a.id]
 	}
 	return a.lookUp(n)
 }
 
-func (a *axis) lookUp(n *Node) domain {
+func (a *topologyKey) lookUp(n *Node) domain {
 	d := unlabeled
 	if value, ok := n.Domain(a.key); ok {
 		if d = a.domains[value]; d == unasked {
@@ -54,22 +41,22 @@ func (a *axis) lookUp(n *Node) domain {
 	return d
 }
 
-// tally holds a count for each domain. A cluster has few zones, so the first domains need no map.
-type tally struct {
+// domainCounts holds a count for each domain. A cluster has few zones, so the first domains need no map.
+type domainCounts struct {
 	first [8]int32
 	rest  map[domain]int32 // without zeros
 	// domains is how many counts are not 0.
 	domains int
 }
 
-func (t *tally) of(d domain) int {
+func (t *domainCounts) of(d domain) int {
 	if d >= 0 && int(d) < len(t.first) {
 		return int(t.first[d])
 	}
 	return int(t.rest[d])
 }
 
-func (t *tally) add(d domain, by int) (was int) {
+func (t *domainCounts) add(d domain, by int) (was int) {
 	was = t.of(d)
 	switch now := int32(was + by); {
 	case int(d) < len(t.first):
@@ -91,7 +78,7 @@ func (t *tally) add(d domain, by int) (was int) {
 }
 
 // least returns the lowest count that is not 0.
-func (t *tally) least() int {
+func (t *domainCounts) least() int {
 	var least int32
 	for _, count := range t.first {
 		least = min(cmp.Or(least, count), cmp.Or(count, least))
@@ -102,7 +89,7 @@ func (t *tally) least() int {
 	return int(least)
 }
 
-func (t *tally) total() (total int) {
+func (t *domainCounts) total() (total int) {
 	for _, count := range t.first {
 		total += int(count)
 	}

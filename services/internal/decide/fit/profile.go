@@ -14,10 +14,12 @@ import (
 const scansBeforeProfiles = 4
 
 // profiles sorts the registered nodes by their taints and by the labels that
-// classes look at, so that picky pods do not cost pods × nodes label matches.
+// classes look at, so that pods with selectors do not cost pods × nodes label matches.
 // It changes no answer.
 type profiles struct {
-	lookedAt map[string]bool
+	nodes     *nodeList
+	resources *resources
+	lookedAt  map[string]bool
 	// sorting is nil until it pays, and again once it is outdated. asked counts the nodes asked meanwhile.
 	sorting *sorting
 	asked   int
@@ -46,15 +48,16 @@ func (p *profiles) lookAt(c *PodClass) bool {
 		return false
 	}
 	keys, terms := slices.Collect(maps.Keys(c.Shape.NodeSelector)), slices.Clone(c.Shape.NodeAffinity)
-	for _, place := range c.volumes.places {
-		terms = append(terms, place.terms...)
+	for _, volume := range c.volumes.topologies {
+		terms = append(terms, volume.terms...)
 	}
 	for _, t := range terms {
 		for _, r := range t.Labels {
 			keys = append(keys, r.Key)
 		}
 	}
-	if slices.Contains(keys, corev1.LabelHostname) || slices.ContainsFunc(terms, func(t events.NodeTerm) bool { return len(t.Fields) > 0 }) {
+	byName := func(t events.NodeTerm) bool { return len(t.Fields) > 0 }
+	if slices.Contains(keys, corev1.LabelHostname) || slices.ContainsFunc(terms, byName) {
 		return false
 	}
 	for _, key := range keys {
@@ -67,57 +70,42 @@ func (p *profiles) lookAt(c *PodClass) bool {
 }
 
 // accepts is PodClass.Accepts for a node that is not closed.
-func (w *World) accepts(c *PodClass, n *Node) bool {
-	if !c.picky && len(n.Taints) == 0 {
+func (p *profiles) accepts(c *PodClass, n *Node) bool {
+	if !c.selectsNodes && len(n.Taints) == 0 {
 		return c.volumes.unusable == ""
 	}
-	if n.Planned || !w.sortedFor(c, 1) {
+	if n.Planned || !p.sortedFor(c, 1) {
 		return c.Accepts(n)
 	}
 	return c.verdicts.accepted[n.profile]
 }
 
-// Hopeless says that no registered node can take a pod of the class, whatever the plan
-// does. It may miss that, and is meant to be asked before they are all tried.
-func (w *World) Hopeless(c *PodClass) bool {
-	if !w.sortedFor(c, len(w.nodes)/2) {
-		return false
-	}
-	for i, p := range w.sorting.profiles {
-		short := func(r request) bool { return r.amount > p.most[r.dim] }
-		if c.verdicts.accepted[i] && (len(c.volumes.shared) > 0 || !slices.ContainsFunc(c.requests, short)) {
-			return false
-		}
-	}
-	return true
-}
-
 // sortedFor says whether the class has its verdicts. If not, so many nodes will be asked instead.
-func (w *World) sortedFor(c *PodClass, nodes int) bool {
+func (p *profiles) sortedFor(c *PodClass, nodes int) bool {
 	if c.verdicts == nil {
 		return false
 	}
-	if w.sorting == nil {
-		if w.asked += nodes; w.asked < scansBeforeProfiles*len(w.nodes) {
+	if p.sorting == nil {
+		if p.asked += nodes; p.asked < scansBeforeProfiles*len(p.nodes.all) {
 			return false
 		}
-		w.sortNodes()
+		p.sortNodes()
 	}
-	if v := c.verdicts; v.of != w.sorting {
-		v.of, v.accepted = w.sorting, make([]bool, len(w.sorting.profiles))
-		for i, p := range w.sorting.profiles {
-			v.accepted[i] = c.Accepts(p.example)
+	if v := c.verdicts; v.of != p.sorting {
+		v.of, v.accepted = p.sorting, make([]bool, len(p.sorting.profiles))
+		for i, alike := range p.sorting.profiles {
+			v.accepted[i] = c.Accepts(alike.example)
 		}
 	}
 	return true
 }
 
-func (w *World) sortNodes() {
-	w.sorting = &sorting{}
+func (p *profiles) sortNodes() {
+	p.sorting = &sorting{}
 	ids := map[string]int{}
 	var name []byte
 	var keys []string
-	for _, n := range w.nodes {
+	for _, n := range p.nodes.all {
 		if n.Planned {
 			continue
 		}
@@ -127,7 +115,7 @@ func (w *World) sortNodes() {
 		}
 		keys, name = keys[:0], name[:0]
 		for key := range n.Labels {
-			if w.lookedAt[key] {
+			if p.lookedAt[key] {
 				keys = append(keys, key)
 			}
 		}
@@ -142,12 +130,27 @@ func (w *World) sortNodes() {
 		if !known {
 			id = len(ids)
 			ids[string(name)] = id
-			w.sorting.profiles = append(w.sorting.profiles, profile{&Node{Name: n.Name, Labels: n.Labels, Taints: taints}, make([]int64, len(w.dims))})
+			example := &Node{Name: n.Name, Labels: n.Labels, Taints: taints}
+			p.sorting.profiles = append(p.sorting.profiles, profile{example, make([]int64, len(p.resources.dims))})
 		}
 		n.profile = id
-		most := w.sorting.profiles[id].most
-		for d, resource := range w.dims {
-			most[d] = max(most[d], w.room(n, resource))
+		most := p.sorting.profiles[id].most
+		for d, resource := range p.resources.dims {
+			most[d] = max(most[d], p.resources.room(n, resource))
 		}
 	}
+}
+
+// refuseAll says that no profile takes a pod of the class. It is false if they are not sorted.
+func (p *profiles) refuseAll(c *PodClass) bool {
+	if !p.sortedFor(c, len(p.nodes.all)/2) {
+		return false
+	}
+	for i, alike := range p.sorting.profiles {
+		short := func(r request) bool { return r.amount > alike.most[r.dim] }
+		if c.verdicts.accepted[i] && (len(c.volumes.shared) > 0 || !slices.ContainsFunc(c.requests, short)) {
+			return false
+		}
+	}
+	return true
 }

@@ -20,10 +20,10 @@ type spreadRule struct {
 
 // scope is the nodes that a spread constraint looks at.
 type scope struct {
-	*axis
+	*topologyKey
 	name     string
 	includes func(*Node) bool
-	nodes    tally
+	nodes    domainCounts
 }
 
 func (s *scope) add(n *Node, sign int) {
@@ -32,10 +32,10 @@ func (s *scope) add(n *Node, sign int) {
 	}
 }
 
-func (w *World) spreadRule(c *PodClass, s events.Spread) spreadRule {
-	in, namespace, selects := w.scope(c, s), c.Shape.Namespace, selector.Compile(s.Selector)
-	k := w.counter(fmt.Sprintf("spread %q %q %s", namespace, s.Selector, in.name), &counter{
-		axis: in.axis, scope: in, selector: s.Selector, matches: func(other *events.Shape) bool {
+func (t *topology) spreadRule(c *PodClass, s events.Spread) spreadRule {
+	in, namespace, selects := t.scope(c, s), c.Shape.Namespace, selector.Compile(s.Selector)
+	k := t.counter(fmt.Sprintf("spread %q %q %s", namespace, s.Selector, in.name), &counter{
+		topologyKey: in.topologyKey, scope: in, selector: s.Selector, matches: func(other *events.Shape) bool {
 			// The scheduler counts nothing for an empty selector.
 			return other.Namespace == namespace && !selects.Empty() && selects.Matches(labels.Set(other.Labels))
 		},
@@ -43,12 +43,12 @@ func (w *World) spreadRule(c *PodClass, s events.Spread) spreadRule {
 	return spreadRule{counter: k, selects: selects, maxSkew: s.MaxSkew, minDomains: s.MinDomains}
 }
 
-func (w *World) scope(c *PodClass, s events.Spread) *scope {
+func (t *topology) scope(c *PodClass, s events.Spread) *scope {
 	shape := c.Shape
 	var keys []string
-	var axes []*axis
+	var topologyKeys []*topologyKey
 	for _, other := range shape.Spread {
-		keys, axes = append(keys, other.TopologyKey), append(axes, w.axis(other.TopologyKey))
+		keys, topologyKeys = append(keys, other.TopologyKey), append(topologyKeys, t.topologyKey(other.TopologyKey))
 	}
 	name := fmt.Sprintf("%q %q", s.TopologyKey, keys)
 	if !s.IgnoreAffinity {
@@ -57,16 +57,16 @@ func (w *World) scope(c *PodClass, s events.Spread) *scope {
 	if s.HonorTaints {
 		name += fmt.Sprintf(" tolerating %q", shape.Tolerations)
 	}
-	if at := slices.IndexFunc(w.scopes, func(in *scope) bool { return in.name == name }); at >= 0 {
-		return w.scopes[at]
+	if at := slices.IndexFunc(t.scopes, func(in *scope) bool { return in.name == name }); at >= 0 {
+		return t.scopes[at]
 	}
 	anyLabels := s.IgnoreAffinity || len(shape.NodeSelector)+len(shape.NodeAffinity) == 0
 	overHosts := s.TopologyKey == corev1.LabelHostname
-	in := &scope{axis: w.axis(s.TopologyKey), name: name, includes: func(n *Node) bool {
+	in := &scope{topologyKey: t.topologyKey(s.TopologyKey), name: name, includes: func(n *Node) bool {
 		if n.deleted && overHosts {
 			return false
 		}
-		for _, a := range axes {
+		for _, a := range topologyKeys {
 			if a.domainOf(n) == unlabeled {
 				return false
 			}
@@ -78,40 +78,9 @@ func (w *World) scope(c *PodClass, s events.Spread) *scope {
 		}
 		return anyLabels || c.selects(n.Name, n.Labels)
 	}}
-	for _, n := range w.nodes {
+	for _, n := range t.nodes.all {
 		in.add(n, 1)
 	}
-	w.scopes = append(w.scopes, in)
+	t.scopes = append(t.scopes, in)
 	return in
-}
-
-// SpreadsOverHosts says whether the class has a hard spread over nodes.
-func (c *PodClass) SpreadsOverHosts() bool {
-	return slices.ContainsFunc(c.spread, func(s spreadRule) bool { return host.covers(s.counter) })
-}
-
-// SpreadsWidely says whether it has one over zones, or other domains of several nodes.
-func (c *PodClass) SpreadsWidely() bool {
-	return slices.ContainsFunc(c.spread, func(s spreadRule) bool { return wide.covers(s.counter) })
-}
-
-// FillsHostsEvenly says that the class spreads over nodes, and that every node which counts has one of its pods or can take one.
-// How many a new node may then hold depends on the other new nodes, and PerNode is only a guess.
-func (w *World) FillsHostsEvenly(c *PodClass) bool {
-	return slices.ContainsFunc(c.spread, func(s spreadRule) bool {
-		staysEmpty := func(n *Node) bool {
-			return s.counts.of(s.domainOf(n)) == 0 && s.scope.includes(n) && (n.closed || !w.HasRoom(c, n) || !w.accepts(c, n))
-		}
-		return host.covers(s.counter) && s.self == 1 && !slices.ContainsFunc(w.nodes, staysEmpty)
-	})
-}
-
-// OnHosts counts the pods that the class's spread over nodes looks at.
-func (c *PodClass) OnHosts() (count int) {
-	for _, s := range c.spread {
-		if host.covers(s.counter) {
-			count += s.counts.total()
-		}
-	}
-	return count
 }

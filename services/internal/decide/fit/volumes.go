@@ -21,18 +21,18 @@ type volumeBinder struct {
 
 // volumeNeeds is what a pod's claims ask of a node.
 type volumeNeeds struct {
-	key      string
-	unusable string
-	places   []place
-	drivers  []string // one for each volume to attach
-	shared   []sharedClaim
-	unbound  unboundClaims
+	key        string
+	unusable   string
+	topologies []volumeTopology
+	drivers    []string // one for each volume to attach
+	shared     []sharedClaim
+	unbound    unboundClaims
 	// disks is, by storage class, what the pod takes of a node's own disk.
 	disks map[string]int64
 }
 
-// place is where one claim can be served.
-type place struct {
+// volumeTopology is where one claim can be served.
+type volumeTopology struct {
 	terms   []events.NodeTerm
 	accepts selector.NodeMatcher // compiled with the class
 }
@@ -53,7 +53,7 @@ func (b *volumeBinder) needs(p *state.Pod) volumeNeeds {
 			return volumeNeeds{key: unusable, unusable: unusable}
 		}
 		if len(terms) > 0 {
-			v.places = append(v.places, place{terms: terms})
+			v.topologies = append(v.topologies, volumeTopology{terms: terms})
 			v.key += selector.TermsKey(terms)
 		}
 		if driver := b.driverOf(claim); driver != "" {

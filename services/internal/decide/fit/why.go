@@ -23,7 +23,7 @@ func (w *World) Why(c *PodClass, n *Node) (events.Reason, bool) {
 	if t, tainted := selector.Untolerated(n.Taints, c.Shape.Tolerations); tainted {
 		return reason.Because(reason.Taint, "the pod does not tolerate taint %s:%s", strings.TrimSuffix(t.Key+"="+t.Value, "="), t.Effect), true
 	}
-	if p := c.misplaced(n); p != nil {
+	if p := c.unreachableVolume(n); p != nil {
 		unmet := nearest(p.terms, n)
 		return reason.Because(reason.VolumeTopology, "a volume needs a node with %s; %s", selector.Describe(unmet), has(n, unmet)), true
 	}
@@ -33,10 +33,10 @@ func (w *World) Why(c *PodClass, n *Node) (events.Reason, bool) {
 	if !w.devices.fit(c, n) {
 		return w.devices.all().Why(c.claims, w.devices.on(n)), true
 	}
-	if r, short := w.shortOf(c, n); short {
-		return whyShort(w.dims[r.dim], r.amount, max(n.free[r.dim], 0)), true
+	if r, short := w.resources.shortOf(c, n); short {
+		return whyShort(w.resources.dims[r.dim], r.amount, max(n.free[r.dim], 0)), true
 	}
-	if port, taken := w.portTaken(c, n); taken {
+	if port, taken := portTaken(w.cluster, c, n); taken {
 		return reason.Because(reason.HostPort, "host port %d/%s is taken by another pod on the node", port.Port, port.Protocol), true
 	}
 	return c.whyNotHere(n)
@@ -54,7 +54,7 @@ func whyShort(name string, needed, free int64) events.Reason {
 }
 
 func (c *PodClass) whyNotHere(n *Node) (events.Reason, bool) {
-	if s := c.skewed(n, host|wide); s != nil {
+	if s := c.brokenSpread(n, host|wide); s != nil {
 		domain, ok := n.Domain(s.key)
 		if !ok {
 			return reason.Because(reason.Spread, "the pod spreads over %s, a label that the node lacks", s.key), true
@@ -62,10 +62,10 @@ func (c *PodClass) whyNotHere(n *Node) (events.Reason, bool) {
 		return reason.Because(reason.Spread, "%s=%s would have %d %s, more than %d above the emptiest of %d domains, which counts as %d",
 			s.key, domain, s.counts.of(s.domainOf(n))+s.self, s.about(), s.maxSkew, s.scope.nodes.domains, s.floor(s.minDomains)), true
 	}
-	if k := c.lonely(n, host|wide); k != nil {
+	if k := c.unmetAffinity(n, host|wide); k != nil {
 		return reason.Because(reason.PodAffinity, "the pod must share its %s with %s, and none would be there", k.key, k.about()), true
 	}
-	if k := c.repelled(n, host|wide); k != nil {
+	if k := c.brokenAntiAffinity(n, host|wide); k != nil {
 		domain, _ := n.Domain(k.key)
 		return reason.Because(reason.PodAntiAffinity, "anti-affinity: %s=%s has %s", k.key, domain, k.about()), true
 	}
@@ -88,14 +88,14 @@ func (c *PodClass) Unmet(n *Node) []events.Requirement {
 // nearest returns what the node lacks of the term that it misses by least.
 func nearest(terms []events.NodeTerm, n *Node) []events.Requirement {
 	meets := func(t events.NodeTerm) bool { return selector.Nodes(nil, []events.NodeTerm{t})(n.Name, n.Labels) }
+	hasLabel := func(r events.Requirement) bool { return meets(events.NodeTerm{Labels: []events.Requirement{r}}) }
+	hasField := func(r events.Requirement) bool { return meets(events.NodeTerm{Fields: []events.Requirement{r}}) }
 	var best []events.Requirement
 	for _, t := range terms {
 		if meets(t) {
 			return nil
 		}
-		unmet := slices.Concat(
-			slices.DeleteFunc(slices.Clone(t.Labels), func(r events.Requirement) bool { return meets(events.NodeTerm{Labels: []events.Requirement{r}}) }),
-			slices.DeleteFunc(slices.Clone(t.Fields), func(r events.Requirement) bool { return meets(events.NodeTerm{Fields: []events.Requirement{r}}) }))
+		unmet := slices.Concat(slices.DeleteFunc(slices.Clone(t.Labels), hasLabel), slices.DeleteFunc(slices.Clone(t.Fields), hasField))
 		if len(best) == 0 || len(unmet) > 0 && len(unmet) < len(best) {
 			best = unmet
 		}
@@ -122,11 +122,11 @@ func (w *World) Nearest(c *PodClass, nodes iter.Seq[*Node]) *Node {
 	for n := range nodes {
 		switch {
 		case n.closed:
-		case !w.accepts(c, n):
+		case !w.profiles.accepts(c, n):
 			refused = append(refused, n)
 		case w.HasRoom(c, n):
 			return n
-		case roomiest == nil || w.Score(c, n) > w.Score(c, roomiest):
+		case roomiest == nil || Score(c, n) > Score(c, roomiest):
 			roomiest = n
 		}
 	}

@@ -74,7 +74,8 @@ func TestAUsedWorldAnswersAsANewOne(t *testing.T) {
 			case "imagine":
 				like, name := used.Nodes()[at], fmt.Sprint("new ", len(steps))
 				do(func(w *fit.World) {
-					w.Add(&fit.Node{Name: name, Planned: true, Labels: like.Labels, Allocatable: like.Allocatable, Daemons: []*events.Shape{&c.DaemonSets["default/agent"].Shape}})
+					daemons := []*events.Shape{&c.DaemonSets["default/agent"].Shape}
+					w.Add(&fit.Node{Name: name, Planned: true, Labels: like.Labels, Allocatable: like.Allocatable, Daemons: daemons})
 				})
 			case "undo":
 				if len(steps) > 0 {
@@ -90,7 +91,7 @@ func TestAUsedWorldAnswersAsANewOne(t *testing.T) {
 
 func compare(t *rapid.T, used, fresh *fit.World, pod *state.Pod) {
 	class := used.Class(pod)
-	hopeless := used.Hopeless(class)
+	hopeless := used.FitsNoRegistered(class)
 	for i, n := range used.Nodes() {
 		want, refused := fresh.Why(fresh.Class(pod), fresh.Nodes()[i])
 		if got, _ := used.Why(class, n); got != want {

@@ -12,7 +12,7 @@ import (
 // It counts a node's nominees as running there, so those with a spread would refuse
 // each other; and whether a pod with affinity fits depends on who was tried before it.
 func steerable(d *demand.Demand) bool {
-	return d.Policy.Nominated && d.Class.Shape.Scheduler == "" && d.Class.Solitary()
+	return d.Policy.Nominated && d.Class.Shape.Scheduler == "" && d.Class.Independent()
 }
 
 func demandsByPod(demands []*demand.Demand) map[*state.Pod]*demand.Demand {

@@ -81,7 +81,7 @@ func (f *filler) take(item, count int) {
 
 // search visits the fillings that add candidates from the given one on. The
 // first that it reaches is the greedy one, whatever steps are left.
-func (f *filler) search(from int, value fixed, spare int64, barred itemSet) {
+func (f *filler) search(from int, value fixed, spare int64, conflicting itemSet) {
 	grew := false
 	for i := from; i < len(f.candidates); i++ {
 		c := &f.candidates[i]
@@ -89,7 +89,7 @@ func (f *filler) search(from int, value fixed, spare int64, barred itemSet) {
 			return
 		}
 		f.effort -= 3
-		if barred.has(c.item) {
+		if conflicting.has(c.item) {
 			continue
 		}
 		for count := fitting(f.items[c.item].Size, f.room, c.most); count > 0; count-- {
@@ -101,7 +101,7 @@ func (f *filler) search(from int, value fixed, spare int64, barred itemSet) {
 			f.effort -= 10
 			f.take(c.item, count)
 			f.holds = append(f.holds, Holding{c.item, count})
-			f.search(i+1, value+c.value*fixed(count), spare-c.weight*int64(count), barred.union(f.conflicts[c.item]))
+			f.search(i+1, value+c.value*fixed(count), spare-c.weight*int64(count), conflicting.union(f.conflicts[c.item]))
 			f.holds = f.holds[:len(f.holds)-1]
 			f.take(c.item, -count)
 		}

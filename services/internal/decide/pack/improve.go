@@ -11,10 +11,17 @@ const (
 	mostRepacked = 6
 )
 
+// improver makes a finished packing cheaper.
+type improver struct {
+	*solver
+	// values is what one more of each item would cost.
+	values []fixed
+}
+
 // improve repacks a few bins at a time, favouring those that hold least for
 // their cost, until that has stopped helping.
-func (s *solver) improve(p *packing, values []fixed) {
-	waste := func(pattern Pattern) fixed { return s.cost[pattern.Bin] - worth(pattern.Holds, values) }
+func (s improver) improve(p *packing) {
+	waste := func(pattern Pattern) fixed { return s.cost[pattern.Bin] - worth(pattern.Holds, s.values) }
 	sorted := false
 	for failures := 0; s.effort > 0 && failures < 4*len(p.patterns); failures++ {
 		if !sorted {
@@ -31,7 +38,7 @@ func (s *solver) improve(p *packing, values []fixed) {
 			s.charge(part, p.patterns[i], -1)
 			cost += s.cost[p.patterns[i].Bin]
 		}
-		r := repacker{solver: s, part: part, values: values, toBeat: cost, steps: repackSteps}
+		r := repacker{solver: s.solver, part: part, values: s.values, toBeat: cost, steps: repackSteps}
 		r.complete(0)
 		if sorted = r.found == nil; sorted {
 			continue
@@ -48,7 +55,7 @@ func (s *solver) improve(p *packing, values []fixed) {
 }
 
 // pick returns the pattern of each of a few bins. Patterns come most wasteful first.
-func (s *solver) pick(patterns []Pattern, attempt int) []int {
+func (s improver) pick(patterns []Pattern, attempt int) []int {
 	var picks []int
 	size := mostRepacked - attempt%(mostRepacked-1)
 	taken := map[int]int{}
@@ -152,13 +159,13 @@ func merged(rest, holds []Holding) []Holding {
 
 // hasRoomForMore says whether a fuller bin exists, which is never worse.
 func (f *filler) hasRoomForMore(bin int, holds []Holding) bool {
-	var barred itemSet
+	var conflicting itemSet
 	for _, h := range holds {
-		barred = barred.union(f.conflicts[h.Item])
+		conflicting = conflicting.union(f.conflicts[h.Item])
 	}
 	f.effort -= 4 * len(f.candidates)
 	return slices.ContainsFunc(f.candidates, func(c candidate) bool {
-		if barred.has(c.item) || fitting(f.items[c.item].Size, f.room, 1) == 0 {
+		if conflicting.has(c.item) || fitting(f.items[c.item].Size, f.room, 1) == 0 {
 			return false
 		}
 		i := slices.IndexFunc(holds, func(h Holding) bool { return h.Item == c.item })

@@ -103,3 +103,10 @@ func worth(holds []Holding, values []fixed) fixed {
 	}
 	return total
 }
+
+func (s *solver) heaviestUse(limit int) (heaviest int64) {
+	for _, bin := range s.bins {
+		heaviest = max(heaviest, bin.Uses[limit])
+	}
+	return heaviest
+}

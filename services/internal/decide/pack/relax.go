@@ -7,8 +7,8 @@ import (
 
 const (
 	pricingSteps = 150
-	// barrenRounds is how many searches in a row must find nothing before the relaxation counts as solved.
-	barrenRounds = 3
+	// mostFailures is how many searches in a row must find nothing before the relaxation counts as solved.
+	mostFailures = 3
 )
 
 // relaxation is the cheapest packing if bins could be bought in fractions.
@@ -32,15 +32,21 @@ type master struct {
 	columns           []*column
 }
 
+// relaxer solves relaxations. The patterns that one has found start the next.
+type relaxer struct {
+	*solver
+	pool []Pattern
+}
+
 // relax generates patterns into the pool until none helps, or the effort left falls to the floor.
-func (s *solver) relax(p *packing, pool *[]Pattern, floor int) relaxation {
-	m := s.newMaster(p)
-	for _, pattern := range *pool {
+func (s *relaxer) relax(p *packing, floor int) relaxation {
+	m := newMaster(s.solver, p)
+	for _, pattern := range s.pool {
 		m.add(trimmed(pattern, p.demand))
 	}
 	m.optimise(m.columns, 0)
 	s.focus(p.demand)
-	for barren := 0; barren < barrenRounds && s.effort > floor; barren++ {
+	for failures := 0; failures < mostFailures && s.effort > floor; failures++ {
 		for bin := range s.bins {
 			if s.affordable(p, bin, 1) == 0 {
 				continue
@@ -49,8 +55,8 @@ func (s *solver) relax(p *packing, pool *[]Pattern, floor int) relaxation {
 			price := m.reducedCost(empty)
 			pattern, _ := s.best(bin, m.values(), s.anyBlend(bin), price+price>>12+noise, pricingSteps)
 			if c := m.add(pattern); c != nil && m.pivot(c) {
-				*pool = append(*pool, pattern)
-				barren = -1
+				s.pool = append(s.pool, pattern)
+				failures = -1
 			}
 		}
 		m.optimise(m.columns, 0)
@@ -64,7 +70,7 @@ func (s *solver) relax(p *packing, pool *[]Pattern, floor int) relaxation {
 	return result
 }
 
-func (s *solver) newMaster(p *packing) *master {
+func newMaster(s *solver, p *packing) *master {
 	m := &master{solver: s, packing: p}
 	var bounds, costs []fixed
 	row := func(needed bool, bound, cost, slack fixed) int {
@@ -90,13 +96,6 @@ func (s *solver) newMaster(p *packing) *master {
 		}
 	}
 	return m
-}
-
-func (s *solver) heaviestUse(limit int) (heaviest int64) {
-	for _, bin := range s.bins {
-		heaviest = max(heaviest, bin.Uses[limit])
-	}
-	return heaviest
 }
 
 func (m *master) column(pattern Pattern) *column {
@@ -131,12 +130,12 @@ func (m *master) values() []fixed {
 	return values
 }
 
-// dive rounds the relaxation: it keeps the whole bins, or else those nearest
+// round keeps the relaxation's whole bins, or else those nearest
 // to whole, and solves again for what is left.
-func (s *solver) dive(p *packing, pool *[]Pattern, values []fixed) *packing {
+func (s *relaxer) round(p *packing, values []fixed) *packing {
 	reserve := s.effort / 3
 	for p.left() > 0 && s.effort > reserve {
-		used := s.relax(p, pool, s.effort-(s.effort-reserve)/20).used
+		used := s.relax(p, s.effort-(s.effort-reserve)/20).used
 		slices.SortStableFunc(used, func(a, b fraction) int { return cmp.Compare(b.amount, a.amount) })
 		kept := 0
 		for _, f := range used {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"evenkeel.dev/evenkeel/services/internal/decide/demand"
+	"evenkeel.dev/evenkeel/services/internal/decide/fit"
 	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
 	"evenkeel.dev/evenkeel/services/internal/decide/supply"
 )
@@ -146,7 +147,7 @@ func (s *BindingSearch) holds(d *demand.Demand, h searchHost) int {
 		return 0
 	}
 	holds := s.Cluster.World.Holds(d.Class, h.Node.Node)
-	if s.Cluster.World.Conflict(d.Class, d.Class) {
+	if fit.Conflict(d.Class, d.Class) {
 		return min(holds, 1)
 	}
 	return holds

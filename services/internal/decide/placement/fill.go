@@ -59,7 +59,7 @@ func FirstFit(c *Cluster, demands []*demand.Demand, nodes []*inventory.Node) {
 		again = false
 		for _, d := range demands {
 			hopeful, placed := nodes, d.Placed
-			if len(unregistered) < len(nodes) && d.Unplaced() && c.World.Hopeless(d.Class) {
+			if len(unregistered) < len(nodes) && d.Unplaced() && c.World.FitsNoRegistered(d.Class) {
 				hopeful = unregistered
 			}
 			FirstFitOne(c, d, hopeful)
@@ -70,7 +70,7 @@ func FirstFit(c *Cluster, demands []*demand.Demand, nodes []*inventory.Node) {
 }
 
 // MayYetFit says that a demand has pods without a place, which the placing of others could give one.
-func MayYetFit(d *demand.Demand) bool { return d.Unplaced() && !d.Class.Solitary() }
+func MayYetFit(d *demand.Demand) bool { return d.Unplaced() && !d.Class.Independent() }
 
 // FirstFitOne is FirstFit for one demand.
 func FirstFitOne(c *Cluster, d *demand.Demand, nodes []*inventory.Node) {
@@ -86,7 +86,7 @@ func FirstFitOne(c *Cluster, d *demand.Demand, nodes []*inventory.Node) {
 			if !d.Unplaced() {
 				return
 			}
-			if !d.Class.Solitary() {
+			if !d.Class.Independent() {
 				roomy = append(roomy, n)
 			}
 		}

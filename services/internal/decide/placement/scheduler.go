@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"evenkeel.dev/evenkeel/services/internal/decide/demand"
+	"evenkeel.dev/evenkeel/services/internal/decide/fit"
 	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
 )
 
@@ -72,7 +73,7 @@ func (s Scheduler) bind(d *demand.Demand) (bound bool) {
 		if !world.Fits(d.Class, n.Node) {
 			continue
 		}
-		if score := world.Score(d.Class, n.Node) + s.bias(n); best == nil || score > bestScore {
+		if score := fit.Score(d.Class, n.Node) + s.bias(n); best == nil || score > bestScore {
 			best, bestScore = n, score
 		}
 	}

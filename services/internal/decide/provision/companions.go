@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"evenkeel.dev/evenkeel/services/internal/decide/demand"
+	"evenkeel.dev/evenkeel/services/internal/decide/fit"
 	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
 	"evenkeel.dev/evenkeel/services/internal/decide/list"
 	"evenkeel.dev/evenkeel/services/internal/decide/placement"
@@ -24,7 +25,7 @@ func (c companions) waiting() bool { return c.leader.Unplaced() && demand.Waitin
 func (b *buyer) buyForCompanions() {
 	seekers := list.Keep(b.Demands, func(d *demand.Demand) bool { return len(d.Class.Shape.Affinity) > 0 || d.Class.SharesDevices() })
 	for _, leader := range b.Demands {
-		together := companions{leader, list.Keep(seekers, func(d *demand.Demand) bool { return b.World.Follows(d.Class, leader.Class) })}
+		together := companions{leader, list.Keep(seekers, func(d *demand.Demand) bool { return fit.Follows(d.Class, leader.Class) })}
 		if leader.Class.SharesDevices() {
 			together.fitWhole(b.Cluster, b.bought)
 		}

@@ -43,7 +43,7 @@ type packing struct {
 func newPacking(b *buyer, demands []*demand.Demand) *packing {
 	perNode := map[*demand.Demand]int{}
 	for _, d := range demands {
-		perNode[d] = b.World.PerNode(d.Class)
+		perNode[d] = d.Class.PerNode()
 	}
 	trial := b.Try()
 	probes := b.Probe(b.open)
@@ -183,7 +183,7 @@ func (p *packing) problem(open []*nodeKind) pack.Problem {
 
 func (p *packing) conflict(a, b int) bool {
 	x, y := p.items[a], p.items[b]
-	if p.World.Conflict(x.class(), y.class()) {
+	if fit.Conflict(x.class(), y.class()) {
 		return true
 	}
 	for o := range x.usable {

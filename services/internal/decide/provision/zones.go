@@ -54,8 +54,8 @@ func splitByZone(r *buyer, demands []*demand.Demand, choices [][]choice) []*podB
 	// These nodes make every zone that could get one count for spread.
 	probes := r.Probe(func(o *supply.Offering) bool { return wanted[o] })
 	zones := make([][]*zoneBatch, len(demands))
-	for i, entangled := range r.World.Entangled(classes) {
-		if entangled {
+	for i, interdependent := range fit.ZonesInterdependent(classes) {
+		if interdependent {
 			zones[i] = zoneBatches(r.Cluster, demands[i], choices[i], probes)
 		}
 	}
@@ -68,7 +68,7 @@ func splitByZone(r *buyer, demands []*demand.Demand, choices [][]choice) []*podB
 		}
 		if zones[i] == nil {
 			open := list.Keep(choices[i], func(c choice) bool {
-				return probes[c.Offering] == nil || r.World.FitsDomain(d.Class, probes[c.Offering].Node)
+				return probes[c.Offering] == nil || d.Class.FitsDomain(probes[c.Offering].Node)
 			})
 			batches = append(batches, &podBatch{d, d.Waiting(), bestTier(r.Supply, open)})
 		}
@@ -144,7 +144,7 @@ func shareOut(r *buyer, demands []*demand.Demand, zones [][]*zoneBatch) {
 
 // nextZone picks, of the zones that the rules allow, the best tier and price; then one with a node begun, and then the smallest.
 func nextZone(c *placement.Cluster, d *demand.Demand, zones []*zoneBatch, load map[string]int) *zoneBatch {
-	open := list.Keep(zones, func(z *zoneBatch) bool { return z.count < z.room && c.World.FitsDomain(d.Class, z.probe.Node) })
+	open := list.Keep(zones, func(z *zoneBatch) bool { return z.count < z.room && d.Class.FitsDomain(z.probe.Node) })
 	if len(open) == 0 {
 		return nil
 	}

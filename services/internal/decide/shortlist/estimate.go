@@ -14,7 +14,6 @@ import (
 
 // estimator packs the wishes on different sets of options, with no regard to rules between zones.
 type estimator struct {
-	world  *fit.World
 	wishes []*wish
 	items  []pack.Item
 	// shares has the pods of each wish that are packed together: those of one zone, if that makes a difference.
@@ -33,9 +32,9 @@ type estimate struct {
 }
 
 func newEstimator(c *placement.Cluster, wishes []*wish, effort Effort) *estimator {
-	e, pods, zones := &estimator{world: c.World, wishes: wishes}, 0, 1
+	e, pods, zones := &estimator{wishes: wishes}, 0, 1
 	for _, w := range wishes {
-		e.items = append(e.items, pack.Item{Size: c.World.Size(w.Class), PerBin: c.World.PerNode(w.Class)})
+		e.items = append(e.items, pack.Item{Size: c.World.Size(w.Class), PerBin: w.Class.PerNode()})
 		if pods += w.Waiting(); w.Class.SpreadsWidely() {
 			zones = max(zones, min(len(w.candidates[0].zones), w.Waiting()))
 		}
@@ -88,7 +87,7 @@ func (e *estimator) estimate(options []*option, haste Effort) estimate {
 // problem has no pods yet.
 func (e *estimator) problem(options []*option, effort Effort) pack.Problem {
 	problem := pack.Problem{Items: slices.Clone(e.items), Limits: slices.Clone(e.limits), Effort: int(effort)}
-	problem.Conflict = func(a, b int) bool { return e.world.Conflict(e.wishes[a].Class, e.wishes[b].Class) }
+	problem.Conflict = func(a, b int) bool { return fit.Conflict(e.wishes[a].Class, e.wishes[b].Class) }
 	var pods int64
 	for _, w := range e.wishes {
 		pods += int64(w.Waiting())

@@ -162,7 +162,8 @@ func claimsOf(l *line, pod string, changes *events.Changes) []string {
 	}
 	for key, value := range l.pairs("disk") {
 		changes.Volumes = append(changes.Volumes, events.Volume{
-			Name: pod, Driver: driver, NodeAffinity: inZone(key, value), Claim: pod + "-0", Class: l.text("storage", ""), Bytes: l.bytes("size", "0"),
+			Name: pod, Driver: driver, NodeAffinity: inZone(key, value), Claim: pod + "-0",
+			Class: l.text("storage", ""), Bytes: l.bytes("size", "0"),
 		})
 		add(events.VolumeClaim{Volume: pod, Class: l.text("storage", "")})
 	}
