@@ -150,3 +150,13 @@ func BenchmarkADay(b *testing.B) {
 		})
 	}
 }
+
+func TestNoPodWaitsForADriver(t *testing.T) {
+	const load = "devices g-1 count=2\nclaim one\nstorage nvme\ncapacity nvme on=host:g-1 free=1Ti\n" +
+		"pods train on=g-1 cpu=3 device=one\nrun 1m\ngroup more nodes=1 price=1 declares-devices=2\n" +
+		"devices more-1 count=2\ncapacity nvme on=host:more-1 free=1Ti\npods late cpu=3 device=one claim=nvme size=1Gi\nrun 30m"
+	r := simulate(t, record(t, "group g nodes=1 price=1", script(t, load)), backtest.Flags{})
+	if run := r.Runs[0]; run.PendingPodSeconds > 300 || run.NodesStarted > 1 {
+		t.Errorf("recorded %+v, and simulated %+v", r.Recorded, run)
+	}
+}

@@ -42,7 +42,7 @@ func (p *player) openCloud() (cues []cue) {
 
 // declare takes a group as the recording has it, but for its size and what follows from that.
 func (p *player) declare(g events.NodeGroup) {
-	g.Target, g.Failure, g.HeldBack, g.RollingOut = 0, nil, "", false
+	g.Target, g.Failure, g.HeldBack, g.RollingOut, g.Devices = 0, nil, "", false, nil
 	if known := p.NodeGroups[g.ID]; known != nil {
 		if g.Target = known.Target; reflect.DeepEqual(g, *known) {
 			return

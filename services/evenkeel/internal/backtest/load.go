@@ -51,7 +51,7 @@ type eviction struct {
 const scripted = ".recorded"
 
 func newReplica(pod *state.Pod) *replica {
-	r := &replica{pod.Pod, pod.Spec}
+	r := &replica{pod.Pod, withoutDeviceClaims(pod.Spec)}
 	r.pod.Refused, r.pod.Refusal, r.pod.NominatedNode, r.pod.Steered, r.pod.Unstarted, r.pod.Unready = false, "", "", false, false, false
 	// A StatefulSet's pod has its successor's name, which holds its ordinal.
 	if !strings.HasPrefix(pod.Owner, "StatefulSet/") {

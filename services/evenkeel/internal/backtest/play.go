@@ -29,7 +29,7 @@ func play(s *script, flags Flags, progress func(percent int)) *history.Tally {
 	p := &player{Simulation: simulate.New(s.tally.From, 1), script: s, flags: flags}
 	p.Workloads.StartTime, p.Workloads.StopTime = median(s.load.starts, 0), median(s.load.stops, 0)
 	if s.grouping != nil {
-		p.Publish(s.grouping)
+		p.Publish(withoutDevices(*s.grouping))
 	}
 	p.Publish(&events.Changes{Settings: flags.over(s.settings)})
 	for _, objects := range s.opening {

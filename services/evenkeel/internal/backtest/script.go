@@ -98,6 +98,7 @@ var simulated = []string{
 // surroundings leaves out the objects that depend on what the autoscaler does.
 func (s *script) surroundings(c events.Changes) *events.Changes {
 	c.Pods, c.Shapes, c.Nodes, c.Machines, c.NodeGroups, c.AttachLimits = nil, nil, nil, nil, nil, nil
+	c.ResourceSlices, c.ResourceClaims, c.StorageDrivers, c.StorageCapacities = nil, nil, nil, nil
 	c.Removed = list.Keep(c.Removed, func(ref events.Ref) bool { return !slices.Contains(simulated, ref.Field) })
 	c.VolumeClaims = slices.Clone(c.VolumeClaims)
 	for i := range c.VolumeClaims {

@@ -42,6 +42,8 @@ func (a *applier) applyAll(added *additions, given events.Settings) error {
 	changes.VolumeClaims = slices.DeleteFunc(changes.VolumeClaims, func(c events.VolumeClaim) bool { return s.VolumeClaims[c.Name] != nil })
 	changes.Volumes = slices.DeleteFunc(changes.Volumes, func(v events.Volume) bool { return s.Volumes[v.Name] != nil })
 	changes.Budgets = slices.DeleteFunc(changes.Budgets, func(b events.Budget) bool { return s.Budgets[b.Name] != nil })
+	exists := func(c events.ResourceClaim) bool { return s.ResourceClaims[c.Name] != nil }
+	changes.ResourceClaims = slices.DeleteFunc(changes.ResourceClaims, exists)
 	daemonSets := maps.Clone(s.DaemonSets)
 	s.Apply(changes, s.Heard)
 	classify(s, changes, added.others)

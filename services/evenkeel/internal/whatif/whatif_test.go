@@ -152,3 +152,11 @@ func TestALimitRangeFillsInRequests(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAddedDeviceClaimKeepsItsAllocation(t *testing.T) {
+	const claim = "{apiVersion: resource.k8s.io/v1, kind: ResourceClaim, metadata: {name: model}%s}"
+	answer, err := ask(t, cluster+"---\n"+fmt.Sprintf(claim, ", status: {allocation: {}}"), fmt.Sprintf(claim, ""))
+	if err != nil || answer.State.ResourceClaims["default/model"].Allocation == nil {
+		t.Errorf("the claim is no longer allocated: %v", err)
+	}
+}
