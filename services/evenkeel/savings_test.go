@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/evenkeel/internal/savings"
 )
 
@@ -64,5 +65,20 @@ func TestNamesInThePageOfSavingsStayText(t *testing.T) {
 	page := withFile(t, fmt.Sprintf(autoCreatedNode, "<script>\x1b", "team: x", "unknown"), "savings", "-o", "html")
 	if strings.Contains(page, "<script") || !strings.Contains(page, `&lt;script&gt;\x1b`) {
 		t.Error(page)
+	}
+}
+
+func TestPlanPricesEachNodeOfAMixedPool(t *testing.T) {
+	var nodes string
+	for _, machineType := range []string{"m.4", "m.8", "m.16"} {
+		nodes += fmt.Sprintf(autoCreatedNode, machineType, "eks.amazonaws.com/nodegroup: mixed", machineType)
+	}
+	var made events.Plan
+	if err := json.Unmarshal([]byte(withFile(t, nodes, "plan", "-o", "json")), &made); err != nil {
+		t.Fatal(err)
+	}
+	prices := map[string]float64{"m.4": 0.194, "m.8": 0.387, "m.16": 0.774}
+	if len(made.ScaleDown) != 2 || made.ScaleDown[0].Saving != prices[made.ScaleDown[0].Node] {
+		t.Errorf("got %+v", made.ScaleDown)
 	}
 }

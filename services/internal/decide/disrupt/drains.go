@@ -10,6 +10,7 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/decide/cause"
 	"evenkeel.dev/evenkeel/services/internal/decide/demand"
 	"evenkeel.dev/evenkeel/services/internal/decide/fit"
+	"evenkeel.dev/evenkeel/services/internal/decide/groups"
 	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
 	"evenkeel.dev/evenkeel/services/internal/decide/list"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
@@ -33,7 +34,7 @@ func (s drains) begin(why events.Reason, old ...*candidate) *state.Disruption {
 
 // order has a node of a disruption drained. It is counted as gone already.
 func (s drains) order(c *candidate, rounds evictionRounds) {
-	d, r, price := c.Disruption, c.Removal, ptr.Deref(c.Group.PriceMicros, 0)
+	d, r, price := c.Disruption, c.Removal, ptr.Deref(groups.NodePrice(s.State, c.Member.Group, c.Member.Labels), 0)
 	r.Stage, r.At, r.From, r.Cordoned = state.Ordered, s.Now, c.Group.Target, c.Member.Cordoned
 	r.InRounds, r.AwaitsDeletion = len(rounds) > 0, c.AwaitsDeletion
 	down := events.ScaleDown{
