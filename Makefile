@@ -34,7 +34,7 @@ SEED ?= 1
 PROVIDER ?= clusterapi
 chaos: ## Inject 200 faults into a replicated installation; SEED=N varies them, and PROVIDER may be aws or externalgrpc
 	mkdir -p bin/chaos
-	cd test && go test ./chaos -count=1 -timeout=40m -v -artifacts -outputdir=$(CURDIR)/bin/chaos -args -faults=200 -lull=4 -seed=$(SEED) -provider=$(PROVIDER)
+	cd test && go test ./chaos -count=1 -timeout=60m -v -artifacts -outputdir=$(CURDIR)/bin/chaos -args -faults=200 -cause-faults=60 -lull=4 -seed=$(SEED) -provider=$(PROVIDER)
 
 lint: ## Vet and lint all three modules; needs golangci-lint
 	go mod tidy -diff

@@ -21,7 +21,7 @@ var (
 	lull     = flag.Int("lull", 0, "most resizes that go by between two storms")
 )
 
-func TestMain(m *testing.M) { harness.Main(m, "replicaset", "disruption") }
+func TestMain(m *testing.M) { harness.Main(m, "deployment", "replicaset", "disruption") }
 
 // storms deals every kind of fault once, in storms that each open with a fault that needs the pipeline at work.
 func storms(random *rand.Rand) (dealt [][]fault) {

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -49,7 +50,7 @@ type world struct {
 	// Faults that share one of these wait for each other.
 	busFault, apiFault, rogueFault sync.Mutex
 	underWay                       sync.WaitGroup
-	recordings                     []string
+	recordings, settings           []string
 }
 
 type replica struct {
@@ -58,7 +59,7 @@ type replica struct {
 }
 
 func newWorld(t testing.TB) *world {
-	w := &world{replicas: map[string][]*replica{}, byName: map[string]*replica{}}
+	w := &world{}
 	if onCloud() {
 		w.Cluster = harness.Bare(t)
 	} else {
@@ -70,23 +71,28 @@ func newWorld(t testing.TB) *world {
 	if onCloud() {
 		w.cloud = newCloud(w.Cluster, w.gate)
 		w.load.groups = w.cloud.groups
+		w.startServices(settings)
+	} else {
+		creating := []string{"--node-autoprovisioning-enabled", "--delete-empty-group-time=1s", "--catalogue", w.Catalogue("a", 4, 8)}
+		w.startServices(slices.Concat(settings, creating))
 	}
+	return w
+}
+
+func (w *world) startServices(settings []string) {
+	w.settings, w.replicas, w.byName = settings, map[string][]*replica{}, map[string]*replica{}
 	for _, service := range services {
 		w.replicas[service] = []*replica{w.startReplica(service, service+"-0"), w.startReplica(service, service+"-1")}
 	}
 	w.rogue = w.startReplica("actuator", "actuator-rogue", "--leader-elect=false")
 	w.rogue.End(os.Kill)
-	return w
 }
 
 func (w *world) startReplica(service, name string, flags ...string) *replica {
 	r := &replica{address: w.FreeAddress()}
 	command := append([]string{w.Binary(), service, "--nats-url", w.nats.url, "--address", r.address}, flags...)
 	if service == "watcher" {
-		command = append(command, settings...)
-		if !onCloud() {
-			command = append(command, "--node-autoprovisioning-enabled", "--delete-empty-group-time=1s", "--catalogue", w.Catalogue("a", 4, 8))
-		}
+		command = append(command, w.settings...)
 	}
 	if service == "watcher" || service == "actuator" {
 		command = append(command, "--kubeconfig", w.gate.kubeconfig(name))
