@@ -29,7 +29,7 @@ azureClientID: ""
 expanderPriorities: {50: [".*spot.*"]}
 podLabels: {team: 7}
 replicaCount: 2
-rbac: {serviceAccount: {annotations: {eks.amazonaws.com/role-arn: "arn:aws:iam::1:role/scaler"}}}
+rbac: {serviceAccount: {name: scaler, annotations: {eks.amazonaws.com/role-arn: "arn:aws:iam::1:role/scaler"}}}
 customArgs: [--scale-down-unneeded-time=5m]
 extraArgs:
   expander: priority
@@ -55,7 +55,7 @@ workloadIdentity: {writer: "arn:aws:iam::1:role/scaler"}
 extraArgs: {namespace: scaling, cloud-provider: aws, node-group-auto-discovery: "asg:tag=kubernetes.io/cluster/shop", expander: priority,
   balance-similar-node-groups: "true", balancing-ignore-label: [a, b], max-nodes-total: "1000000", scale-down-unneeded-time: 5m}`,
 			[]string{"awsSecretAccessKey: ", "replicaCount: ", "--scan-interval: it has no effect", "--max-nodes-totl: evenkeel has no such flag",
-				"without --scheduler-config-file", "helm upgrade again"}},
+				"without --scheduler-config-file", "helm upgrade again", "rbac.serviceAccount.name: "}},
 		{`{cloudProvider: clusterapi, clusterAPIMode: kubeconfig-incluster, clusterAPIKubeconfigSecret: shop-kubeconfig,
   autoDiscovery: {clusterName: shop, namespace: fleet, labels: [{tier: 1}]}}`, `
 clusterAPI: {workloadKubeconfigSecret: shop-kubeconfig}

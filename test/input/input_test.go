@@ -84,6 +84,17 @@ func TestFilesThatExpandOrNestAreRefusedByEveryReader(t *testing.T) {
 	}
 }
 
+func TestAliasesAreRefusedInFilesThatAreNoManifests(t *testing.T) {
+	for _, text := range []string{longAliases, "k: 1\nk: 2\n" + laughs(30, "[%s]")} {
+		bad := file(t, text)
+		for _, args := range [][]string{{"convert-values", bad}, {"catalogue", "--catalogue", bad}} {
+			if out, status := capped(t, args...); status != 1 || !strings.Contains(out, bad) || !strings.Contains(out, "aliases expand it") {
+				t.Errorf("%s: status %d, and %.300s", args, status, out)
+			}
+		}
+	}
+}
+
 func TestAliasesWithinThePriorityConfigMapAreOnlyItsProblem(t *testing.T) {
 	text, _ := json.Marshal(longAliases)
 	bad := file(t, "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: cluster-autoscaler-priority-expander}\n"+

@@ -63,12 +63,24 @@ func Convert(theirs *Theirs, namespace string, flags *pflag.FlagSet) Result {
 		r.Values.ExpanderPriorities = theirs.ExpanderPriorities
 		r.ask("Run helm upgrade again once Cluster Autoscaler is uninstalled: its release takes the priority expander's ConfigMap with it.")
 	}
-	for _, key := range slices.Sorted(maps.Keys(theirs.given)) {
-		if !slices.Contains(carried, key) && !isEmpty(theirs.given[key]) {
+	r.nameTheRest("", theirs.given)
+	return r
+}
+
+// nameTheRest lists what is set and not carried over. It looks into the keys of which only a part is.
+func (r *Result) nameTheRest(prefix string, given map[string]json.RawMessage) {
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		key := prefix + name
+		inPart := slices.ContainsFunc(carried, func(c string) bool { return strings.HasPrefix(c, key+".") })
+		var members map[string]json.RawMessage
+		switch {
+		case slices.Contains(carried, key) || isEmpty(given[name]) && key != "rbac.create":
+		case inPart && json.Unmarshal(given[name], &members) == nil:
+			r.nameTheRest(key+".", members)
+		default:
 			r.leaveOut(key, whyLeftOut(key))
 		}
 	}
-	return r
 }
 
 var identityAnnotations = []string{"eks.amazonaws.com/role-arn", "azure.workload.identity/client-id", "iam.gke.io/gcp-service-account"}
@@ -89,10 +101,11 @@ func isEmpty(value json.RawMessage) bool {
 	return slices.Contains([]string{"", "null", `""`, "{}", "[]", "false"}, string(value))
 }
 
-// carried are the top-level keys that Theirs reads.
+// carried are the keys that Theirs reads.
 var carried = strings.Fields(`affinity autoDiscovery autoscalingGroups autoscalingGroupsnamePrefix awsRegion cloudProvider
 	clusterAPIConfigMapsNamespace clusterAPIKubeconfigSecret clusterAPIMode customArgs expanderPriorities extraArgs extraEnv
-	nodeSelector podAnnotations podLabels priorityClassName rbac serviceMonitor tolerations`)
+	nodeSelector podAnnotations podLabels priorityClassName rbac.serviceAccount.annotations
+	serviceMonitor.enabled serviceMonitor.selector tolerations`)
 
 func whyLeftOut(key string) string {
 	switch key {
@@ -106,6 +119,8 @@ func whyLeftOut(key string) string {
 		return "extraArgs.cloud-cluster names the cluster, by its resource ID"
 	case "podDisruptionBudget", "securityContext", "containerSecurityContext", "service", "updateStrategy":
 		return "the chart sets this for each of its services"
+	case "rbac.create", "rbac.serviceAccount.name", "rbac.serviceAccount.create":
+		return "the chart always makes a service account and roles for each of its services"
 	case "prometheusRule":
 		return "monitoring.alerts installs evenkeel's own alerts"
 	}

@@ -96,6 +96,9 @@ func Read(file io.Reader) (*Theirs, error) {
 	if len(text) > maxBytes {
 		return nil, fmt.Errorf("it is larger than the limit of %d MiB", maxBytes>>20)
 	}
+	if err := manifest.CheckAliases(text); err != nil {
+		return nil, err
+	}
 	given := map[string]json.RawMessage{}
 	for documents := yaml.NewYAMLToJSONDecoder(bytes.NewReader(text)); ; {
 		var document map[string]json.RawMessage

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/kube/manifest"
 	"evenkeel.dev/evenkeel/services/internal/provider"
 )
 
@@ -66,6 +67,9 @@ func byName(a, b events.MachineType) int { return cmp.Compare(a.Name, b.Name) }
 // readEntries returns the entries of all of a file's documents.
 func readEntries(path string) ([]json.RawMessage, error) {
 	text, err := readText(path)
+	if err == nil {
+		err = manifest.CheckAliases(text)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -15,6 +15,8 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	"sigs.k8s.io/yaml"
+
+	"evenkeel.dev/evenkeel/services/internal/kube/manifest"
 )
 
 const (
@@ -47,7 +49,10 @@ func ReadConnection(path string) (c Connection, err error) {
 	case len(text) > maxConfigBytes:
 		return c, fmt.Errorf("%s is larger than the limit of %d KiB", path, maxConfigBytes>>10)
 	}
-	if err = yaml.UnmarshalStrict(text, &c); err == nil {
+	if err = manifest.CheckAliases(text); err == nil {
+		err = yaml.UnmarshalStrict(text, &c)
+	}
+	if err == nil {
 		err = c.check()
 	}
 	if err != nil {
