@@ -1,6 +1,7 @@
 package lifecycle_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -8,9 +9,11 @@ import (
 	"testing"
 	"time"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -223,6 +226,55 @@ func TestWithoutTheRightOnlyAWorkloadThatForbidsUnavailabilityKeepsItsNode(t *te
 	waitStaying(c, "MustStayAvailable")
 	c.WaitSizes(map[string]int{"plain": 0, "strict": 1, "busy": 1})
 	c.Must(w.sawOutagesOf("pods of plain"))
+}
+
+func TestAPolicyThatRefusesOneSuccessorKeepsThatNodeAndCausesNoOutage(t *testing.T) {
+	c := harness.New(t)
+	w := besideABusyNode(c, harness.Deployment("plain", 1, "100m"), harness.Deployment("locked", 1, "100m"))
+	lockOwners(c, "locked")
+	run(c)
+	waitStaying(c, "SuccessorNotAvailable")
+	c.WaitSizes(map[string]int{"plain": 0, "locked": 1, "busy": 1})
+	c.Must(w.sawOutagesOf())
+}
+
+// lockOwners has the API server answer 403 to a change of the owners of an app's pods.
+func lockOwners(c *harness.Cluster, app string) {
+	c.T.Helper()
+	ctx, name, policies := context.WithoutCancel(c.T.Context()), metav1.ObjectMeta{Name: "lock-owners"}, c.Kube.AdmissionregistrationV1()
+	pods := admissionv1.RuleWithOperations{
+		Operations: []admissionv1.OperationType{admissionv1.Update},
+		Rule:       admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods"}},
+	}
+	_, err := policies.ValidatingAdmissionPolicies().Create(ctx, &admissionv1.ValidatingAdmissionPolicy{
+		ObjectMeta: name, Spec: admissionv1.ValidatingAdmissionPolicySpec{
+			MatchConstraints: &admissionv1.MatchResources{
+				ObjectSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": app}},
+				ResourceRules:  []admissionv1.NamedRuleWithOperations{{RuleWithOperations: pods}},
+			},
+			Validations: []admissionv1.Validation{{
+				Expression: "has(object.metadata.ownerReferences) && size(object.metadata.ownerReferences) == 1",
+				Reason:     new(metav1.StatusReasonForbidden),
+			}},
+		},
+	}, metav1.CreateOptions{})
+	c.Must(err)
+	_, err = policies.ValidatingAdmissionPolicyBindings().Create(ctx, &admissionv1.ValidatingAdmissionPolicyBinding{
+		ObjectMeta: name, Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{
+			PolicyName: name.Name, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny},
+		},
+	}, metav1.CreateOptions{})
+	c.Must(err)
+	c.T.Cleanup(func() {
+		c.Must(policies.ValidatingAdmissionPolicyBindings().Delete(ctx, name.Name, metav1.DeleteOptions{}))
+		c.Must(policies.ValidatingAdmissionPolicies().Delete(ctx, name.Name, metav1.DeleteOptions{}))
+	})
+	c.Eventually("the policy is in force", func() error {
+		pod := c.Pods(app)[0]
+		pod.OwnerReferences = nil
+		_, err := c.Kube.CoreV1().Pods(pod.Namespace).Update(ctx, &pod, metav1.UpdateOptions{DryRun: []string{metav1.DryRunAll}})
+		return harness.Equal(apierrors.IsForbidden(err), true)
+	})
 }
 
 func TestASupersededPodGoesWithItsDeploymentWhileNoActuatorRuns(t *testing.T) {

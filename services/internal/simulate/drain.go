@@ -1,7 +1,6 @@
 package simulate
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -93,7 +92,7 @@ func (all *drains) beginRound(d *drain) {
 		all.endRound(d)
 	default:
 		if !d.reported {
-			all.report(d, events.Evicting, fmt.Sprintf("%d pods to move", len(d.Evictions)))
+			all.report(d, events.Evicting, reason.Count(len(d.Evictions), "pod")+" to move")
 		}
 		d.hasTurn, d.reported = needsTurn, true
 		all.evict(d, all.t.Now.Add(all.t.Settings.Drain.EvictionTime))

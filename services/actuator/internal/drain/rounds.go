@@ -2,13 +2,13 @@ package drain
 
 import (
 	"context"
-	"fmt"
 	"math"
 	"slices"
 	"sync"
 	"time"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/reason"
 	"evenkeel.dev/evenkeel/services/internal/service/async"
 )
 
@@ -136,5 +136,6 @@ func (d *drain) takeTurn(ctx context.Context, found inspection) (free func(), _ 
 }
 
 func (d *drain) announce(ctx context.Context, found inspection) error {
-	return d.Orders.Publish(ctx, d.Order, events.Outcome{Result: events.Evicting, Message: fmt.Sprintf("%d pods to move", len(found.moving))})
+	evicting := events.Outcome{Result: events.Evicting, Message: reason.Count(len(found.moving), "pod") + " to move"}
+	return d.Orders.Publish(ctx, d.Order, evicting)
 }

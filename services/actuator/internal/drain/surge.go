@@ -1,6 +1,7 @@
 package drain
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -74,6 +76,8 @@ func (s *surge) step(ctx context.Context, own []pod) error {
 		return s.cannot(ctx, own[0], err)
 	}
 	held := slices.DeleteFunc(slices.Clone(own), func(p pod) bool { return !p.Superseded })
+	// An earlier leader may have superseded a pod already.
+	s.wanted = cmp.Or(s.wanted, set.available+len(held))
 	// A successor that the namespace's quota refuses can start only once the old pod has gone.
 	overQuota := set.overQuota() && !s.Required
 	if len(held) > 0 && (set.available+len(held) > min(s.wanted, set.replicas) || overQuota) {
@@ -125,7 +129,7 @@ func (s *surge) cannot(ctx context.Context, p pod, err error) error {
 		return nil
 	case apiserver.Transient(err) && time.Since(s.progressed) <= s.Timeout:
 		return nil
-	case !apierrors.IsForbidden(err):
+	case !apierrors.IsForbidden(err) || hasRights(ctx, s.client): // a webhook or a policy speaks for its own pods only
 		return s.giveUp(p, reason.NoSuccessor, fmt.Errorf("cannot have its successor started: %w", err))
 	case s.Required:
 		return s.giveUp(p, reason.SurgeForbidden, fmt.Errorf("must not be unavailable, and cannot have its successor started: %w", err))
@@ -134,6 +138,20 @@ func (s *surge) cannot(ctx context.Context, p pod, err error) error {
 	return s.Orders.Publish(ctx, s.Order, events.Outcome{
 		Result: events.Evicting, Code: reason.SurgeForbidden, Message: fmt.Sprintf("pod %s goes before its successor starts: %v", p.Name, err),
 	})
+}
+
+// hasRights says that the actuator's roles let it start successors in every namespace.
+func hasRights(ctx context.Context, client kubernetes.Interface) bool {
+	for _, right := range []authorizationv1.ResourceAttributes{
+		{Verb: "patch", Resource: "pods"}, {Verb: "get", Group: appsv1.GroupName, Resource: "replicasets"},
+	} {
+		question := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &right}}
+		answer, err := client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, question, metav1.CreateOptions{})
+		if err == nil && !answer.Status.Allowed {
+			return false
+		}
+	}
+	return true
 }
 
 // giveUp stops the drain, unless the node is lost anyway.
