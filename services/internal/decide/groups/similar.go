@@ -198,7 +198,9 @@ func excuse(rules settings.Balancing, key string, a, b subject) (code, why strin
 		return reason.IgnoredByFlag, "--balancing-label does not name it"
 	case slices.Contains(rules.IgnoreLabels, key):
 		return reason.IgnoredByFlag, "--balancing-ignore-label names it"
-	case key == corev1.LabelArchStable, Spot(a.Labels) != Spot(b.Labels) && (marksSpot(a.Labels, key) || marksSpot(b.Labels, key)):
+	case key == corev1.LabelArchStable, key == corev1.LabelOSStable:
+		return "", ""
+	case Spot(a.Labels) != Spot(b.Labels) && (marksSpot(a.Labels, key) || marksSpot(b.Labels, key)):
 		return "", ""
 	case slices.Contains(placeLabels, key):
 		return reason.WellKnown, "it is a well-known zone or pool label"
