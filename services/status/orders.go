@@ -87,8 +87,12 @@ func (o order) mentions(words []string) bool {
 	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, strings.ToLower(word)) })
 }
 
-// fallbackWindow is how soon after a failure another group must grow to count as its fallback.
-const fallbackWindow = time.Minute
+const (
+	// failureWindow is how soon after a scale-up a back-off must begin to count as its end: the default times to provision and start.
+	failureWindow = 31 * time.Minute
+	// fallbackWindow is how soon after a failure another group must grow to count as its fallback.
+	fallbackWindow = time.Minute
+)
 
 func (p *past) addPlan(plan *events.Plan) {
 	if !plan.ScaleUpOnly {
@@ -100,7 +104,7 @@ func (p *past) addPlan(plan *events.Plan) {
 		p.orders = append(p.orders, o)
 	}
 	for _, c := range plan.Cancel {
-		if failed := p.lastScaleUp(c.NodeGroup); failed != nil && failed.Failure != nil && failed.Lost < failed.To-failed.From {
+		if failed := p.lastScaleUp(c.NodeGroup, plan.Time); failed != nil && failed.Failure != nil && failed.Lost < failed.To-failed.From {
 			failed.Lost++
 		} else {
 			add(order{ID: c.Order, NodeGroup: c.NodeGroup, Verb: cancel, Node: short(c.Machine), Reasons: []events.Reason{c.Reason}})
@@ -130,7 +134,7 @@ func (p *past) addPlan(plan *events.Plan) {
 // noteFailures ends a group's last scale-up with the back-off that it caused.
 func (p *past) noteFailures(plan *events.Plan) {
 	for _, backoff := range plan.Backoffs {
-		if o := p.lastScaleUp(backoff.NodeGroup); o != nil && o.Failure == nil {
+		if o := p.lastScaleUp(backoff.NodeGroup, plan.Time); o != nil && o.Failure == nil {
 			o.Failure, o.FailedAt = &backoff, plan.Time
 		}
 	}
@@ -149,8 +153,9 @@ func (p *past) noteFallback(up events.ScaleUp, now events.Time) {
 	}
 }
 
-func (p *past) lastScaleUp(group string) *order {
-	for i := range slices.Backward(p.orders) {
+// lastScaleUp returns the latest of a group that could still fail, or nil.
+func (p *past) lastScaleUp(group string, now events.Time) *order {
+	for i := len(p.orders) - 1; i >= 0 && now.Sub(p.orders[i].At) < failureWindow; i-- {
 		if o := &p.orders[i]; o.Verb == grow && o.NodeGroup == group && o.Result != events.Refused {
 			return o
 		}

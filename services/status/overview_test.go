@@ -85,3 +85,18 @@ func TestAServiceIsSilentOnceItOwesAnOrderOrAnOutcome(t *testing.T) {
 		t.Error("the actuator has answered a later order")
 	}
 }
+
+func TestASlowCreationIsNoSilenceAndALaterBackOffIsNoFailureOfAnOldOrder(t *testing.T) {
+	var p past
+	start := events.At(time.Now())
+	p.addPlan(&events.Plan{
+		Time: start, CreateGroups: []events.CreateGroup{{Order: "1", NodeGroup: "a"}}, ScaleUp: []events.ScaleUp{{NodeGroup: "a", To: 1}},
+	})
+	if actuatorIsSilent(p, start.Add(2*time.Minute)) || !actuatorIsSilent(p, start.Add(time.Hour)) {
+		t.Error("a creation may take minutes, but not an hour")
+	}
+	p.addPlan(&events.Plan{Time: start.Add(3 * time.Hour), Backoffs: []events.Backoff{{NodeGroup: "a"}}, Cancel: []events.Cancel{{NodeGroup: "a"}}})
+	if len(p.orders) != 3 || p.orders[1].Failure != nil {
+		t.Errorf("the orders are %+v", p.orders)
+	}
+}

@@ -16,6 +16,8 @@ import (
 const (
 	// overdue is many times what a plan or an outcome takes.
 	overdue = 15 * time.Second
+	// creationOverdue is for the first scale-up of a new group, which has its outcome only after the cloud has made the group.
+	creationOverdue = 15 * time.Minute
 	// replanPeriod spaces the plans that the page makes, to see whether the planner owes one.
 	replanPeriod = 5 * time.Second
 )
@@ -58,7 +60,10 @@ func actuatorIsSilent(p past, now events.Time) bool {
 		if o.Result != "" {
 			return false
 		}
-		if o.Verb == grow && now.Sub(o.At) >= overdue {
+		creates := func(c order) bool {
+			return c.Verb == createGroup && c.NodeGroup == o.NodeGroup && now.Sub(c.At) < creationOverdue
+		}
+		if o.Verb == grow && now.Sub(o.At) >= overdue && !slices.ContainsFunc(p.orders, creates) {
 			return true
 		}
 	}
