@@ -84,7 +84,7 @@ func TestValuesAreRenderedOrRefused(t *testing.T) {
 		"extraArgs: {catalogue: types.json}":                {"set catalogue.content"},
 		"extraArgs: {scale-down-uneeded-time: 5m}":          {"extraArgs.scale-down-uneeded-time: there is no such flag"},
 		"expanderPriorities: {50: ['.*spot.*']}":            {`50: [".*spot.*"]`, "name: cluster-autoscaler-priority-expander, namespace: kube-system"},
-		"podLabels: {team: a, app.kubernetes.io/name: b}":   {"team: a", "!name: b"},
+		"podLabels: {team: a, app.kubernetes.io/name: mine}":   {"team: a", "!mine"},
 		"priorityClassName: ''":                             {"!ResourceQuota"},
 		"nats: {url: 'nats://a:1'}":                         {`value: "nats://a:1"`, "!NATS_PASSWORD", "!PersistentVolumeClaim"},
 		"extraArgs: {status-taint_1: a, status-taint_2: b}": {"--status-taint=a", "--status-taint=b"},
