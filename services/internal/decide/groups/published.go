@@ -27,7 +27,7 @@ func addPublished(s *state.State, now events.Time, members map[string][]Member, 
 	for i := range result.Samples {
 		learnt := &result.Samples[i]
 		p.samples[learnt.NodeGroup] = learnt
-		p.sample(learnt, list.Keep(members[learnt.NodeGroup], func(m Member) bool { return m.Phase == Ready && !m.Machine.Outdated }))
+		p.sample(learnt, members[learnt.NodeGroup])
 	}
 	for i := range result.Templates {
 		t := &result.Templates[i]
@@ -35,8 +35,12 @@ func addPublished(s *state.State, now events.Time, members map[string][]Member, 
 	}
 }
 
-func (p publishing) sample(learnt *events.Sample, ready []Member) {
+func (p publishing) sample(learnt *events.Sample, members []Member) {
 	earlier := cmp.Or(remembered(p.state, p.state.NodeGroups[learnt.NodeGroup]), &events.Sample{})
+	if len(p.disks.Classes)+len(p.state.ResourceSlices)+len(earlier.Devices) == 0 {
+		return
+	}
+	ready := list.Keep(members, func(m Member) bool { return m.Phase == Ready && !m.Machine.Outdated })
 	settled := list.Count(ready, func(m Member) bool { return p.now >= m.StartedBy })
 	var nodes []*events.Node
 	for _, m := range ready {
