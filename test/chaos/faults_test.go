@@ -88,13 +88,16 @@ func onLeader(harm func(*harness.Daemon, time.Duration)) func(*world, context.Co
 // trap calls spring once the API server or the cloud has made a resize, and before the actuator has the answer.
 func (w *world) trap(spring func(*replica)) (*replica, error) { return w.trapAt(w.gate.traps, spring) }
 
+// trapPatience outlasts the two minutes for which a group stays closed if a fault has lost the order to delete it.
+const trapPatience = 2*time.Minute + harness.Patience
+
 func (w *world) trapAt(traps chan func(string), spring func(*replica)) (*replica, error) {
 	sprung := make(chan *replica)
 	select {
 	case traps <- func(sender string) { spring(w.byName[sender]); sprung <- w.byName[sender] }:
 		return <-sprung, nil
-	case <-time.After(harness.Patience):
-		return nil, errors.Join(fmt.Errorf("no such write was made for %s", harness.Patience), w.healthy())
+	case <-time.After(trapPatience):
+		return nil, errors.Join(fmt.Errorf("no such write was made for %s", trapPatience), w.healthy())
 	}
 }
 
