@@ -34,6 +34,13 @@ type Changes struct {
 	ResourceClaims         []ResourceClaim         `json:"resourceClaims,omitempty"`
 	ResourceClaimTemplates []ResourceClaimTemplate `json:"resourceClaimTemplates,omitempty"`
 
+	PodTemplates         []PodTemplate         `json:"podTemplates,omitempty"`
+	CapacityBuffers      []CapacityBuffer      `json:"capacityBuffers,omitempty"`
+	ResourceQuotas       []ResourceQuota       `json:"resourceQuotas,omitempty"`
+	CapacityQuotas       []CapacityQuota       `json:"capacityQuotas,omitempty"`
+	ProvisioningRequests []ProvisioningRequest `json:"provisioningRequests,omitempty"`
+	PodGroups            []PodGroup            `json:"podGroups,omitempty"`
+
 	Problems []Problem `json:"problems,omitempty"` // at most one for an object
 	Removed  []Ref     `json:"removed,omitempty"`
 }

@@ -21,6 +21,8 @@ type Controller struct {
 	ReplacesAfterEnd bool `json:"replacesAfterEnd,omitempty"`
 	// Deployment names the one that controls a ReplicaSet.
 	Deployment string `json:"deployment,omitempty"`
+	// Owner is the controller of a ReplicaSet, as in Pod.Owner, if that is a custom resource.
+	Owner string `json:"owner,omitempty"`
 	// FirstOrdinal is a StatefulSet's.
 	FirstOrdinal int `json:"firstOrdinal,omitempty"`
 	// Retries is set for a Job that counts an eviction as a failure.

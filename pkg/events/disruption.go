@@ -30,7 +30,8 @@ type Surge struct {
 
 // Deployment is how many of its pods a Deployment can do without, and how many more it may have.
 type Deployment struct {
-	Name string `json:"name"`
+	Name     string `json:"name"`
+	Replicas int    `json:"replicas,omitempty"`
 	// Spare counts the available pods beyond those that its strategy asks for. With Recreate that is one.
 	Spare int `json:"spare,omitempty"`
 	// MaxSurge is zero for Recreate.

@@ -38,6 +38,13 @@ type Plan struct {
 	// StayingByCodes counts all that stay, if an event has cut Staying or a node's blockers.
 	StayingByCodes []StayingAlike `json:"stayingByCodes,omitempty"`
 
+	// Buffers, Requests, Gangs and Quotas are the CapacityBuffers, the ProvisioningRequests
+	// that have not ended, the PodGroups with pending pods, and the CapacityQuotas.
+	Buffers  []RoomStatus  `json:"buffers,omitempty"`
+	Requests []RoomStatus  `json:"requests,omitempty"`
+	Gangs    []RoomStatus  `json:"gangs,omitempty"`
+	Quotas   []QuotaStatus `json:"quotas,omitempty"`
+
 	SimilarSets []SimilarSet     `json:"similarSets"`
 	NearMisses  []NearMiss       `json:"nearMisses,omitempty"`
 	Backoffs    []Backoff        `json:"backoffs,omitempty"`

@@ -14,6 +14,9 @@ type Pod struct {
 	Claims []string `json:"claims,omitempty"`
 	// EphemeralClaims are those of Claims that end with the pod.
 	EphemeralClaims []string `json:"ephemeralClaims,omitempty"`
+	// Request names the ProvisioningRequest that it consumes, and Group its PodGroup.
+	Request string `json:"request,omitempty"`
+	Group   string `json:"group,omitempty"`
 	// GoneBy is set once the pod is deleted: the end of its grace period.
 	GoneBy Time `json:"goneBy,omitempty"`
 

@@ -33,7 +33,7 @@ type leader struct {
 	softTaints *drain.SoftTaints
 	nominator  *nominate.Nominator
 	observer   *observe.Observer
-	classes    *observe.ClassStatus
+	statuses   *observe.ResourceStatus
 }
 
 // lead returns nil when the mode changes.
@@ -54,7 +54,7 @@ func (a *actuator) lead(ctx context.Context, log *service.Log, m mode) error {
 	}
 	if !m.dryRun {
 		l.tasks.Go(func() { l.softTaints.Run(ctx, l.drainer.Recover(ctx)) })
-		l.tasks.Go(func() { l.classes.Run(ctx) })
+		l.tasks.Go(func() { l.statuses.Run(ctx) })
 		l.tasks.Go(func() { l.nominator.Run(ctx) })
 		status := l.observer.Report(ctx, observe.Config{
 			Client: a.background, Logger: a.logger, Stopping: a.stopping,
@@ -81,7 +81,7 @@ func (a *actuator) newLeader(log *service.Log, m mode, fail context.CancelCauseF
 	l.softTaints = drain.NewSoftTaints(a.kube, a.logger)
 	l.nominator = nominate.NewNominator(a.opener)
 	l.observer = observe.NewObserver(otel.GetMeterProvider(), a.Link.Cluster, log.State())
-	l.classes = observe.NewClassStatus(a.custom, a.logger)
+	l.statuses = observe.NewResourceStatus(a.custom, a.logger)
 	return l
 }
 
@@ -145,7 +145,7 @@ func (l *leader) carryOut(ctx context.Context, span trace.SpanContext, plan *eve
 // showOnObjects passes on what only the last plan decides.
 func (l *leader) showOnObjects(plan *events.Plan) {
 	l.softTaints.Update(plan)
-	l.classes.Update(plan)
+	l.statuses.Update(l.log.State(), plan)
 }
 
 // catchUp takes up the recent orders that have no final outcome.

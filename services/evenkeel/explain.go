@@ -28,7 +28,7 @@ const foldTimeout = time.Minute
 func newExplain() *cobra.Command {
 	var e explainFlags
 	cmd := &cobra.Command{
-		Use:   "explain pod|node|group NAME",
+		Use:   "explain pod|node|group|buffer|quota|request|gang NAME",
 		Short: "Say why a pod is pending, why a node stays, or why zones are uneven",
 		Long: `Explain asks the planner about one object, and ends with what to do. It changes nothing.
 
@@ -49,7 +49,7 @@ timers and orders, and so also says how long is left.`,
 	}
 	e.source.declare(cmd)
 	e.bus.declare(cmd.Flags())
-	cmd.Flags().StringVarP(&e.namespace, "pod-namespace", "n", "", "namespace of the pod, if its name is not enough")
+	cmd.Flags().StringVarP(&e.namespace, "pod-namespace", "n", "", "namespace of the object, if its name is not enough")
 	cmd.Flags().StringVar(&e.recording, "recording", "", "read this recording, in place of a cluster or the bus")
 	cmd.Flags().Var(&e.at, "at", "answer as of this time in the log: an age (90m, 1d), a time of day (03:10) or a date (2026-01-31 08:00)")
 	output := declareOutput(cmd)
@@ -123,14 +123,13 @@ func (e *explainFlags) question(args []string) (explain.Question, error) {
 	if len(args) != 2 {
 		return explain.Question{}, errors.New("give a kind and a name: evenkeel explain pod|node|group NAME")
 	}
-	q := explain.Question{Kind: strings.TrimSuffix(strings.ToLower(args[0]), "s"), Name: args[1]}
-	if !slices.Contains(explain.Kinds, q.Kind) {
-		return q, fmt.Errorf("%q is not pod, node or group", args[0])
-	}
-	if q.Kind == "pod" && e.namespace != "" && !strings.Contains(q.Name, "/") {
+	kind, err := explain.KindOf(args[0])
+	q := explain.Question{Kind: kind, Name: args[1]}
+	namespaced := !slices.Contains([]string{"node", "group", "quota"}, kind)
+	if namespaced && e.namespace != "" && !strings.Contains(q.Name, "/") {
 		q.Name = e.namespace + "/" + q.Name
 	}
-	return q, nil
+	return q, err
 }
 
 func (e *explainFlags) askLog(ctx context.Context, q explain.Question) (answer *explain.Answer, err error) {

@@ -33,7 +33,7 @@ func TestExplainReadsFilesAndTheBus(t *testing.T) {
 		"node a0 --max-nodes-total 3":                               "--max-nodes-total cannot apply to the bus",
 		"node a0 --nats-url " + nats.ClientURL() + files:            "cannot be given with -f",
 		"node nowhere --scan-interval=10s --expander=price" + files: "the cluster has no node",
-		"machine a0": `"machine" is not pod, node or group`,
+		"machine a0": `"machine" is none of pod, node, group`,
 		"pod":        "give a kind and a name",
 	} {
 		if out, err := execute(t.Context(), strings.Fields("explain "+line)...); !strings.Contains(fmt.Sprint(out, err), want) {

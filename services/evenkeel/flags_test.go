@@ -76,9 +76,9 @@ func TestPastedArgumentsAreHonouredLoggedOrRefused(t *testing.T) {
 		t.Errorf("want three flags logged, once each: %s", got)
 	}
 	for _, command := range []string{"run", "watcher", "plan"} {
-		_, err := execute(t.Context(), command, "--kubeconfig=/no/such/file", "--capacity-quotas-enabled", "--scheduler-config-file", "s.yaml")
+		_, err := execute(t.Context(), command, "--kubeconfig=/no/such/file", "--kubernetes=elsewhere", "--scheduler-config-file", "s.yaml")
 		got := fmt.Sprint(err)
-		if !strings.Contains(got, "--capacity-quotas-enabled is not") || !strings.Contains(got, "--scheduler-config-file is not") {
+		if !strings.Contains(got, "--kubernetes is not") || !strings.Contains(got, "--scheduler-config-file is not") {
 			t.Errorf("%s: got %q, want both flags refused", command, got)
 		}
 	}

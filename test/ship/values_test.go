@@ -74,6 +74,8 @@ func TestValuesAreRenderedOrRefused(t *testing.T) {
 			"--cloud-config=/etc/evenkeel/externalgrpc/config.yaml", `address: "a:1"`, "cacert: /etc/evenkeel/externalgrpc-tls/ca.crt",
 			"mountPath: /etc/evenkeel/externalgrpc-tls", `"secretName":"s"`, "name: evenkeel-externalgrpc",
 		},
+		"crds: {enabled: true}":                             {"name: computeclasses.", "capacitybuffers/status", "!name: capacitybuffers."},
+		"crds: {autoscaling: true}":                         {"name: computeclasses.", "name: capacitybuffers.", "!s.apps.kruise.io"},
 		"groupCreation: {enabled: false}":                   {"!bootstrap.", "!--catalogue"},
 		"groupCreation: {enabled: true}":                    {"bootstrap.cluster.x-k8s.io"},
 		"groupCreation: {enabled: true}, dryRun: true":      {"!bootstrap."},

@@ -118,6 +118,8 @@ sandbox:
 crds:
   # Install and upgrade the CRDs. Uninstalling keeps them.
   enabled: true
+  # Also those of CapacityBuffer, CapacityQuota and ProvisioningRequest. Leave it off where something else has installed them.
+  autoscaling: false
 
 networkPolicy:
   # Admit to the bus only this release's pods, and those labelled evenkeel.dev/subscriber=true.

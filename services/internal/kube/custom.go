@@ -32,6 +32,23 @@ func (r *review) between(path string, value, least, most int64) {
 	r.require(least <= value && value <= most, "%s must be from %d to %d", path, least, most)
 }
 
+func (r *review) fault() string { return strings.Join(r.faults, "; ") }
+
+// problems returns one with all that was found, or none.
+func (r *review) problems(object string) []Fact {
+	var messages []string
+	if len(r.faults) > 0 {
+		messages = []string{"it is invalid and left out: " + r.fault()}
+	}
+	if len(r.ignored) > 0 {
+		messages = append(messages, "evenkeel does not act on "+strings.Join(sorted(r.ignored), ", "))
+	}
+	if len(messages) == 0 {
+		return nil
+	}
+	return []Fact{ProblemFact(events.Problem{Object: object, Message: strings.Join(messages, "; ")})}
+}
+
 // specConverter converts the spec of a custom resource, which problems call object.
 type specConverter[Spec, Data any] = func(object, name string, spec *Spec, r *review) Data
 
@@ -42,20 +59,13 @@ func custom[Spec, Data any](to *state.Field[Data], convert specConverter[Spec, D
 		object := u.GroupVersionKind().GroupKind().String() + "/" + u.GetName()
 		var r review
 		var facts []Fact
-		var messages []string
 		if spec, ok := decodeSpec[Spec](u, &r); ok {
 			facts = factsOf(to, convert(object, u.GetName(), spec, &r))
 		}
 		if len(r.faults) > 0 {
-			facts, messages = nil, []string{"it is invalid and left out: " + strings.Join(r.faults, "; ")}
+			facts = nil
 		}
-		if len(r.ignored) > 0 {
-			messages = append(messages, "evenkeel does not act on "+strings.Join(sorted(r.ignored), ", "))
-		}
-		if len(messages) > 0 {
-			facts = append(facts, ProblemFact(events.Problem{Object: object, Message: strings.Join(messages, "; ")}))
-		}
-		return Converted{Facts: facts}
+		return Converted{Facts: append(facts, r.problems(object)...)}
 	}
 }
 

@@ -20,7 +20,7 @@ const Superseded = "evenkeel.dev/superseded"
 func Deployment(d *appsv1.Deployment) events.Deployment {
 	replicas, available := int(ptr.Deref(d.Spec.Replicas, 1)), int(d.Status.AvailableReplicas)
 	converted := events.Deployment{
-		Name: nameOf(d), ProgressDeadline: time.Duration(ptr.Deref(d.Spec.ProgressDeadlineSeconds, 600)) * time.Second,
+		Name: nameOf(d), Replicas: replicas, ProgressDeadline: time.Duration(ptr.Deref(d.Spec.ProgressDeadlineSeconds, 600)) * time.Second,
 	}
 	if d.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType {
 		converted.Spare = max(available-1, 0)

@@ -15,16 +15,16 @@ var Kinds = []Kind{
 	kind(core, "Pod", "pods", Required, convertPod),
 	kind(core, "Node", "nodes", Required, convertNode),
 	kind(apps, "DaemonSet", "daemonsets", Protective, into(state.DaemonSets, DaemonSet)),
-	kind(apps, "ReplicaSet", "replicasets", Protective, into(state.Controllers, ReplicaSet)),
-	kind(apps, "StatefulSet", "statefulsets", Protective, into(state.Controllers, StatefulSet)),
-	kind(core, "ReplicationController", "replicationcontrollers", Protective, into(state.Controllers, ReplicationController)),
-	kind(batch, "Job", "jobs", Protective, into(state.Controllers, Job)),
+	kind(apps, "ReplicaSet", "replicasets", Protective, scalable(into(state.Controllers, ReplicaSet))),
+	kind(apps, "StatefulSet", "statefulsets", Protective, scalable(into(state.Controllers, StatefulSet))),
+	kind(core, "ReplicationController", "replicationcontrollers", Protective, scalable(into(state.Controllers, ReplicationController))),
+	kind(batch, "Job", "jobs", Protective, scalable(into(state.Controllers, Job))),
 	kind(policy, "PodDisruptionBudget", "poddisruptionbudgets", Protective, into(state.Budgets, Budget)),
 	kind(core, "Namespace", "namespaces", Protective, into(state.Namespaces, Namespace)),
 	kind(core, "PersistentVolumeClaim", "persistentvolumeclaims", Protective, into(state.VolumeClaims, VolumeClaim)),
 	kind(core, "PersistentVolume", "persistentvolumes", Protective, into(state.Volumes, Volume)),
 	kind(storage, "CSINode", "csinodes", Protective, into(state.AttachLimits, AttachLimits)),
-	kind(apps, "Deployment", "deployments", Helpful, into(state.Deployments, Deployment)),
+	kind(apps, "Deployment", "deployments", Helpful, scalable(into(state.Deployments, Deployment))),
 	kind(storage, "StorageClass", "storageclasses", Helpful, into(state.StorageClasses, StorageClass)),
 	kind(storage, "CSIDriver", "csidrivers", Helpful, into(state.StorageDrivers, storageDriver)),
 	kind(storage, "CSIStorageCapacity", "csistoragecapacities", Helpful, into(state.StorageCapacities, storageCapacity)),
@@ -39,7 +39,20 @@ var Kinds = []Kind{
 	kind(gke, "ComputeClass", "computeclasses", Optional, custom(state.ComputeClasses, computeClass)),
 	kind(own, "Commitment", "commitments", Optional, custom(state.Commitments, commitment)),
 	kind(own, "Reservation", "reservations", Optional, custom(state.Reservations, reservation)),
+	bufferKind, requestKind,
+	kind(api(AheadGroup, "v1beta1", "v1alpha1"), "CapacityQuota", "capacityquotas", Optional, convertQuota),
+	kind(core, "PodTemplate", "podtemplates", Helpful, convertPodTemplate).with(bufferKind, requestKind),
+	kind(core, "ResourceQuota", "resourcequotas", Helpful, convertResourceQuota).with(bufferKind),
+	kind(api("scheduling.k8s.io", "v1beta1", "v1alpha3", "v1alpha2"), "PodGroup", "podgroups", Optional, convertPodGroup),
 }
+
+// AheadGroup is the API group of CapacityBuffers, CapacityQuotas and ProvisioningRequests.
+const AheadGroup = "autoscaling.x-k8s.io"
+
+var (
+	bufferKind  = kind(api(AheadGroup, "v1beta1", "v1alpha1"), "CapacityBuffer", "capacitybuffers", Optional, convertBuffer)
+	requestKind = kind(api(AheadGroup, "v1", "v1beta1"), "ProvisioningRequest", "provisioningrequests", Optional, convertRequest)
+)
 
 var (
 	core    = api("", "v1")
@@ -83,9 +96,23 @@ type Kind struct {
 	Need     Need
 	// Only names the one object that counts, in the namespace of --namespace.
 	Only string
+	// users, if there are any, are the kinds that it is read for. A live cluster without them is not asked for it.
+	users []Kind
 	// New returns an empty object of the type that Convert takes.
 	New     func() Object
 	Convert func(Object) Converted
+}
+
+// VersionsOf returns the versions in which a kind is read, the preferred one first.
+func VersionsOf(group, name string) (all []schema.GroupVersionResource) {
+	for _, k := range Kinds {
+		for _, version := range k.versions {
+			if k.Resource.Group == group && k.Name == name {
+				all = append(all, k.Resource.GroupResource().WithVersion(version))
+			}
+		}
+	}
+	return all
 }
 
 // api begins the kinds of an API group. That of a custom resource may have several versions, the preferred one first.
@@ -105,6 +132,11 @@ func kind[T any, Pointer interface {
 
 func (k Kind) only(name string) Kind {
 	k.Only = name
+	return k
+}
+
+func (k Kind) with(users ...Kind) Kind {
+	k.users = users
 	return k
 }
 

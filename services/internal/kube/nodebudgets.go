@@ -13,8 +13,8 @@ import (
 	"go.yaml.in/yaml/v2"
 
 	"evenkeel.dev/evenkeel/pkg/events"
-	"evenkeel.dev/evenkeel/services/internal/decide/budget"
 	"evenkeel.dev/evenkeel/services/internal/decide/cause"
+	"evenkeel.dev/evenkeel/services/internal/decide/schedule"
 )
 
 const (
@@ -92,21 +92,24 @@ func (b nodeBudget) convert() (converted events.NodeBudget, err error) {
 	if b.Schedule == "" && b.Duration == "" && b.TimeZone == "" {
 		return converted, nil
 	}
-	if err := budget.CheckSchedule(b.Schedule); err != nil {
+	if err := schedule.Check(b.Schedule); err != nil {
 		return converted, fmt.Errorf("schedule is %.40q: %w", b.Schedule, err)
 	}
 	if converted.Duration, err = time.ParseDuration(b.Duration); err != nil || converted.Duration < time.Minute {
 		return converted, fmt.Errorf("duration is %.40q, and a schedule needs one such as 8h or 30m", b.Duration)
 	}
-	zone, err := time.LoadLocation(b.TimeZone)
-	if err != nil || b.TimeZone == "Local" {
+	var known bool
+	if converted.Offsets, known = zoneOffsets(b.TimeZone); !known {
 		return converted, fmt.Errorf("timeZone is %.40q, and not a name such as Europe/Berlin", b.TimeZone)
 	}
-	converted.Offsets = offsetsOf(zone)
 	return converted, nil
 }
 
-func offsetsOf(zone *time.Location) (all []events.ZoneOffset) {
+func zoneOffsets(name string) (all []events.ZoneOffset, known bool) {
+	zone, err := time.LoadLocation(name)
+	if err != nil || name == "Local" {
+		return nil, false
+	}
 	for at := time.Date(firstYear, 1, 1, 0, 0, 0, 0, zone); !at.IsZero() && at.Year() <= lastYear; {
 		_, seconds := at.Zone()
 		if len(all) == 0 || all[len(all)-1].Seconds != seconds {
@@ -119,5 +122,5 @@ func offsetsOf(zone *time.Location) (all []events.ZoneOffset) {
 			at = at.Add(24 * time.Hour)
 		}
 	}
-	return all
+	return all, true
 }

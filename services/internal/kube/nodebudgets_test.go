@@ -34,7 +34,7 @@ func TestAnInvalidBudgetAllowsNothingAndNamesItsField(t *testing.T) {
 		`[{nodes: 1, schedule: "@daily"}]`:      "duration",
 		`[{nodes: 1, schedule: "@every 1h"}]`:   "times of day",
 		`[{nodes: 1, schedule: "0 0 30 2 *"}]`:  "never comes",
-		`[{nodes: 1, schedule: "TZ=UTC"}]`:      "timeZone",
+		`[{nodes: 1, schedule: "TZ=UTC"}]`:      "time zone",
 		`[{nodes: 1, reason: Empty}]`:           "reason not found",
 		`{nodes: 1}`:                            "must be a list",
 		strings.Repeat("- {nodes: 1}\n", 51):    "more than 50",

@@ -34,6 +34,7 @@ func Pod(p *corev1.Pod) (pod events.Pod, shape events.Shape, ok bool) {
 		Mirror:       metav1.HasAnnotation(p.ObjectMeta, corev1.MirrorPodAnnotationKey),
 		SafeToEvict:  safeToEvict(p.Annotations[autoscalerPrefix+"safe-to-evict"]),
 		DoNotDisrupt: forbidsDisruption(p.Annotations),
+		Request:      consumedRequest(p), Group: podGroupOf(p),
 	}
 	if owner := metav1.GetControllerOfNoCopy(p); owner != nil {
 		pod.Owner = owner.Kind + "/" + namespaceOf(p) + "/" + owner.Name

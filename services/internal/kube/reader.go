@@ -101,6 +101,13 @@ func (r *Reader) Watch(ctx context.Context, k Kind, options metav1.ListOptions) 
 
 // Served returns a kind in the first of its versions that the cluster serves, if there is one.
 func (r *Reader) Served(ctx context.Context, k Kind) (Kind, bool) {
+	isServed := func(user Kind) bool {
+		_, served := r.Served(ctx, user)
+		return served
+	}
+	if len(k.users) > 0 && !slices.ContainsFunc(k.users, isServed) {
+		return k, false
+	}
 	for _, version := range k.versions {
 		k.Resource.Version = version
 		if k.Need != Optional && k.Need != Recent || !r.lacks(ctx, k.Resource) {

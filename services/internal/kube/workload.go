@@ -43,6 +43,9 @@ func ReplicaSet(r *appsv1.ReplicaSet) events.Controller {
 	if owner := DeploymentOf(r); owner != nil && converted.Replicas > 0 {
 		converted.Deployment = namespaceOf(r) + "/" + owner.Name
 	}
+	if owner := metav1.GetControllerOfNoCopy(r); owner != nil && foreignGroup(owner.APIVersion) != "" && converted.Replicas > 0 {
+		converted.Owner = owner.Kind + "/" + namespaceOf(r) + "/" + owner.Name
+	}
 	return converted
 }
 

@@ -48,6 +48,10 @@ workload:
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
   - {apiGroups: [evenkeel.dev], resources: [computeclasses], verbs: [get]}
   - {apiGroups: [evenkeel.dev], resources: [computeclasses/status], verbs: [update]}
+  - {apiGroups: [autoscaling.x-k8s.io], resources: [capacitybuffers, capacityquotas, provisioningrequests], verbs: [get]}
+  - apiGroups: [autoscaling.x-k8s.io]
+    resources: [capacitybuffers/status, capacityquotas/status, provisioningrequests/status]
+    verbs: [update]
 local:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - apiGroups: [coordination.k8s.io]

@@ -2,13 +2,6 @@ package dropin
 
 // Refused flags are an error unless they are false or empty, since ignoring them could do harm.
 var Refused = []Row{
-	{Bools: "capacity-quotas-enabled",
-		Why: "CapacityQuotas are not read, so the cluster could outgrow them; " +
-			"use --max-nodes-total, --cores-total, --memory-total and the groups' bounds"},
-	{Bools: "capacity-buffer-pod-injection-enabled",
-		Why: "CapacityBuffers are not read, so their spare nodes would be removed; hold the room with placeholder pods of low priority"},
-	{Bools: "enable-provisioning-requests",
-		Why: "ProvisioningRequests are not answered, so the jobs that wait for them would never start"},
 	{Values: "allowed-scheduler-names",
 		Why: "the refused pods of every scheduler count, so nodes would be bought for pods that this flag leaves out"},
 	{Values: "scheduler-config-file",
@@ -39,12 +32,12 @@ var NoEffect = []Row{
 	{Bools: "dynamic-node-delete-delay-after-taint-enabled",
 		Why: "the pause is --node-delete-delay-after-taint, and the node is checked again after it"},
 	{Bools: "force-delete-failed-nodes force-delete-unregistered-nodes", Why: "failed and lost machines are removed by evenkeel's own rules"},
-	{Bools: "capacity-buffer-controller-enabled capacity-buffer-pod-dry-run-enabled", Why: "CapacityBuffers are not read"},
+	{Bools: "capacity-buffer-pod-dry-run-enabled", Why: "a template gets its namespace's LimitRanges, and passes through no webhook"},
 	{Bools: "check-capacity-batch-processing",
-		Values: `check-capacity-processor-instance check-capacity-provisioning-request-batch-timebox
+		Values: `check-capacity-provisioning-request-batch-timebox
 		check-capacity-provisioning-request-max-batch-size provisioning-request-initial-backoff-time
 		provisioning-request-max-backoff-cache-size provisioning-request-max-backoff-time`,
-		Why: "ProvisioningRequests are not read"},
+		Why: "every plan tries all the ProvisioningRequests that wait"},
 	{Values: "grpc-expander-cert grpc-expander-url", Why: "there is no gRPC expander"},
 	{Bools: "async-node-groups aws-use-static-instance-list bulk-mig-instances-listing-enabled regional",
 		Values: `cloud-provider-gce-l7lb-src-cidrs cloud-provider-gce-lb-src-cidrs gce-concurrent-refreshes

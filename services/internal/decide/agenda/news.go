@@ -74,6 +74,7 @@ func upGist(p *events.Plan) string {
 	}
 	slices.Sort(awaiting)
 	fmt.Fprintln(&b, awaiting, p.SimilarSets, p.NearMisses, p.Backoffs, p.Classes, p.Warnings, p.Problems)
+	fmt.Fprintln(&b, p.Buffers, p.Requests, p.Gangs, p.Quotas)
 	return b.String()
 }
 

@@ -108,6 +108,9 @@ func (a *Planner) noteChanges(s *state.State, c *events.Changes, now time.Time) 
 		delay, cause = shortestLull, true
 		a.up, a.upRested = earlier(a.up, now.Add(shortestLull)), now
 	}
+	if len(c.ProvisioningRequests) > 0 {
+		a.up = earlier(a.up, later(now.Add(upDelay), a.upRested))
+	}
 	if slices.ContainsFunc(c.NodeGroups, func(g events.NodeGroup) bool { return !grouped(s, g.ID) }) {
 		a.notBefore = now.Add(grouperDelay)
 	}
@@ -137,7 +140,7 @@ func grouped(s *state.State, id string) bool {
 
 // changed schedules the plans that any change calls for.
 func (a *Planner) changed(s *state.State, now time.Time, delay time.Duration) {
-	if len(a.known)+len(s.Memory.ScaleUps)+len(s.Memory.Disruptions) > 0 {
+	if len(a.known)+len(s.Memory.ScaleUps)+len(s.Memory.Disruptions)+len(s.CapacityBuffers)+len(s.Memory.Requests) > 0 {
 		a.up = earlier(a.up, later(now.Add(delay), a.upRested))
 	}
 	a.whole = earlier(a.whole, later(now.Add(downDelay), a.wholeRested))

@@ -12,6 +12,7 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
 	"evenkeel.dev/evenkeel/services/internal/decide/list"
 	"evenkeel.dev/evenkeel/services/internal/decide/reason"
+	"evenkeel.dev/evenkeel/services/internal/decide/schedule"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/decide/supply"
 	"evenkeel.dev/evenkeel/services/internal/decide/timer"
@@ -31,10 +32,11 @@ type Budgets struct {
 // limit is a budget, with the nodes that it covers counted.
 type limit struct {
 	*events.NodeBudget
-	period
-	name    string
-	inForce bool
-	covers  map[*inventory.Group]bool
+	// from and until are when it holds, now or next. Both are zero if it always does.
+	from, until events.Time
+	name        string
+	inForce     bool
+	covers      map[*inventory.Group]bool
 	// unready counts the nodes that are not going, and replacing those of going whose drains are not ordered yet.
 	total, going, replacing, unready int
 }
@@ -43,7 +45,8 @@ type limit struct {
 func Read(c *state.Cluster, offered *supply.Supply, inv *inventory.Inventory, now events.Time) *Budgets {
 	b := &Budgets{Timers: timer.Set{Now: now}}
 	add := func(name string, given *events.NodeBudget) {
-		l := &limit{NodeBudget: given, period: periodOf(given, now), name: name, covers: map[*inventory.Group]bool{}}
+		l := &limit{NodeBudget: given, name: name, covers: map[*inventory.Group]bool{}}
+		l.from, l.until = schedule.Period(events.Schedule{Cron: given.Schedule, Duration: given.Duration, Offsets: given.Offsets}, now)
 		l.inForce = l.from <= now
 		for _, g := range inv.Groups {
 			if inScope(given, offered.Of(g)) {

@@ -29,6 +29,8 @@ const (
 	Departing
 	// Noticed pods run on a node that the cloud is about to stop.
 	Noticed
+	// Imagined pods stand for the room that a buffer or a request asks for.
+	Imagined
 )
 
 // Policy is what a plan may do for a demand.
@@ -44,6 +46,7 @@ var policies = map[Source]Policy{
 	Displaced: {Buys: true},
 	Departing: {},
 	Noticed:   {Buys: true, PassesPause: true},
+	Imagined:  {Buys: true},
 }
 
 // Demand is pods that need a place, and that no rule tells apart.

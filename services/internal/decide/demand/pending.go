@@ -18,7 +18,9 @@ import (
 type Gathered struct {
 	Demands []*Demand
 	// Skipped are the pods that do not count.
-	Skipped  []Skipped
+	Skipped []Skipped
+	// Apart are those that get their room only with others: the consumers of a request, and the members of a gang.
+	Apart    []*state.Pod
 	Warnings []events.Reason
 	Memory   state.DemandMemory
 	Timers   timer.Set
@@ -94,6 +96,10 @@ func (g *gathering) sortOut(shape string) (pending []*state.Pod) {
 		if why := g.whySkipped(pod); why.Code != "" {
 			g.result.Skipped = append(g.result.Skipped, Skipped{pod, why})
 			g.result.Timers.Add(why.Until)
+			continue
+		}
+		if g.Cluster.Consumes(pod) || g.Cluster.Together(pod) {
+			g.result.Apart = append(g.result.Apart, pod)
 			continue
 		}
 		pending = append(pending, pod)

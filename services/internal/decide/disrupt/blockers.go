@@ -64,7 +64,7 @@ func (r rules) nodeBlockers(n *inventory.Node, resting state.Times) (all []event
 		block(true, reason.Maintenance, "the cloud is about to stop it, but it is not drained while something protects it")
 	}
 	block(n.Removal != nil, reason.NeededAgain, "its removal is being called off")
-	if awaited := list.Count(n.Placed(), func(p fit.ClassedPod) bool { return p.Pod.Node == "" }); awaited > 0 {
+	if awaited := list.Count(n.Placed(), func(p fit.ClassedPod) bool { return p.Pod.Node == "" && isReal(p) }); awaited > 0 {
 		all = append(all, reason.Because(reason.Awaited, "it has room for %s", reason.Count(awaited, "pending pod")))
 	}
 	if until := resting[m.Machine.ID]; r.Now < until {

@@ -31,7 +31,10 @@ type Input struct {
 	Memory  state.DisruptMemory
 	// Added is when each group last grew for pods, in this plan too.
 	Added state.Times
-	Now   events.Time
+	// Held is the room that must stay, and GivenBack says which of each group's nodes need not wait to go.
+	Held      placement.Held
+	GivenBack map[string]state.Span
+	Now       events.Time
 	// SkipWaits counts every wait as over: timers, cool-downs, a node's turn, and the start of its replacement.
 	SkipWaits bool
 	// NoticesOnly leaves out the search, and only drains the nodes that the cloud is about to stop.
@@ -68,8 +71,10 @@ type candidate struct {
 	usage    Usage
 	// blockers hold whatever the other nodes do; waits depend on them, or on time.
 	blockers, waits []events.Reason
-	pods            []*state.Pod
-	evictions       evictions
+	// buffers have room on it. They let it be replaced, but not removed.
+	buffers   []events.Reason
+	pods      []*state.Pod
+	evictions evictions
 	// mustSurge says that a pod's successor must be available before the pod goes.
 	mustSurge bool
 	// awaited says that it has room that pods of other nodes are to have.
@@ -79,7 +84,7 @@ type candidate struct {
 }
 
 func (c *candidate) busy() bool     { return c.usage.Share > c.usage.Threshold }
-func (c *candidate) eligible() bool { return len(c.blockers) == 0 && !c.busy() }
+func (c *candidate) eligible() bool { return len(c.blockers)+len(c.buffers) == 0 && !c.busy() }
 
 func nodesOf(candidates []*candidate) []*inventory.Node {
 	nodes := make([]*inventory.Node, len(candidates))
@@ -226,6 +231,7 @@ func (s *search) examine(stops []events.Reason) error {
 		default:
 			c = s.newCandidate(n)
 			c.usage, c.blockers = UsageOf(s.Cluster, n), slices.Concat(stops, s.rules.nodeBlockers(n, s.found.Underway.Resting))
+			s.noteHeld(c)
 		}
 		s.all = append(s.all, c)
 	}
@@ -241,7 +247,8 @@ func (s *search) newCandidate(n *inventory.Node) *candidate {
 	pods := s.Successors(n)
 	return &candidate{
 		Node: n, offering: s.Supply.Of(n.Group), pods: pods, evictions: evictionsOf(s.Judge, pods),
-		awaited: len(n.Placed()) > 0, mustSurge: slices.ContainsFunc(pods, func(pod *state.Pod) bool { return s.Judge.Surge(pod).Required }),
+		awaited:   slices.ContainsFunc(n.Placed(), isReal),
+		mustSurge: slices.ContainsFunc(pods, func(pod *state.Pod) bool { return s.Judge.Surge(pod).Required }),
 	}
 }
 
@@ -251,7 +258,7 @@ func (s *search) reportStaying() {
 		if c.gone {
 			continue
 		}
-		staying := events.Staying{Node: c.Name, Blockers: c.blockers}
+		staying := events.Staying{Node: c.Name, Blockers: slices.Concat(c.blockers, c.buffers)}
 		if c.Group != nil {
 			staying.NodeGroup = c.Group.ID
 			if c.busy() {

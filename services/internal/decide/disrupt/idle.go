@@ -144,7 +144,9 @@ func (s *idleSearch) whyStuck(c *candidate, d *demand.Demand) events.Reason {
 func (s *idleSearch) removeDue(unneeded []*candidate) error {
 	coolDowns := s.rules.coolDowns(cause.Underused)
 	for _, c := range unneeded {
-		c.waits = slices.Concat(s.rules.unneededTimer(c, s.found.Memory.Unneeded[c.Name]), coolDowns[c.Group])
+		if !s.givenBack(c) {
+			c.waits = slices.Concat(s.rules.unneededTimer(c, s.found.Memory.Unneeded[c.Name]), coolDowns[c.Group])
+		}
 	}
 	due, simulated := list.Keep(unneeded, func(c *candidate) bool { return len(c.waits) == 0 }), 0
 	s.found.Memory.Risky = list.Keep(s.Memory.Risky, func(name string) bool { return s.Inventory.Node(name) != nil })

@@ -149,6 +149,8 @@ func (r replacer) try(old []*candidate, destinations []*inventory.Node, only fun
 	}
 	demands := r.Evacuate(demand.Displaced, nodesOf(old)...)
 	r.placeOthers()
+	placement.Fill(r.Cluster, r.Held.Assignments)
+	demands = append(demands, list.Keep(r.Held.Demands, (*demand.Demand).Unplaced)...)
 	present := slices.Concat(standIns, list.Keep(destinations, r.stays))
 	placement.FirstFit(r.Cluster, demands, present)
 	more := provision.Buy(provision.Request{Cluster: r.Cluster, Demands: demands, Present: present, Only: only, Haste: trialHaste})

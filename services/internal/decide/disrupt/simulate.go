@@ -27,7 +27,7 @@ type drain struct {
 	bought []placement.Purchase
 	// stranded, if set, is shown a pod without a place, in the world that has none.
 	stranded func(*demand.Demand)
-	// stalled, if set, is told why a drain would wait for a pod that has no place.
+	// stalled, if set, is told why a drain would wait for a pod that has no place, or whose room it would take.
 	stalled func(events.Reason)
 }
 
@@ -54,7 +54,11 @@ func (s *search) survives(d drain) bool {
 	}
 	destinations = list.Keep(destinations, func(n *inventory.Node) bool { return !n.Replacing() })
 	displaced := s.Evacuate(demand.Displaced, going...)
+	everywhere := destinations
 	destinations, plenty := contested(s.World, displaced, destinations)
+	if !s.leavesHeldRoom(displaced, destinations, everywhere, d) {
+		return false
+	}
 	if plenty {
 		return true
 	}

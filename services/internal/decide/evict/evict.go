@@ -91,6 +91,9 @@ func (j *Judge) Blockers(p *state.Pod) []events.Reason {
 	if p.SafeToEvict == "true" {
 		return all
 	}
+	if j.cluster.Together(p) {
+		block(reason.Gang, "runs together with the other pods of PodGroup "+p.Group)
+	}
 	if why := j.jobFault(p); why != "" {
 		block(reason.JobWouldFail, "would fail "+p.Owner+" if it were evicted: "+why)
 	}

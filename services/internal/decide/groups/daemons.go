@@ -51,7 +51,7 @@ func daemonsOf(c *state.Cluster, members []Member) daemons {
 	d := daemons{readable: len(c.DaemonSets) > 0}
 	for _, name := range slices.Sorted(maps.Keys(c.DaemonSets)) {
 		set := c.DaemonSets[name]
-		known := newDaemon("DaemonSet/"+name, &set.Shape, admitted(c, set))
+		known := newDaemon("DaemonSet/"+name, &set.Shape, Admitted(c, &set.Shape, set.Unstated, set.UnstatedAtInit))
 		known.name = name
 		// Admission can add more, such as a sidecar, to all of its pods.
 		if pods := running[known.owner]; pods != nil {
@@ -103,18 +103,18 @@ func runningDaemons(c *state.Cluster, members []Member) map[string]*runningDaemo
 	return running
 }
 
-// admitted returns the requests of a DaemonSet's pod once its namespace's LimitRanges have filled them in.
-func admitted(c *state.Cluster, set *events.DaemonSet) events.Resources {
+// Admitted returns the requests of a template's pod once its namespace's LimitRanges have filled them in.
+func Admitted(c *state.Cluster, shape *events.Shape, unstated map[string]int, unstatedAtInit []string) events.Resources {
 	var defaults events.Resources
 	for name, limits := range c.LimitRanges {
-		if strings.HasPrefix(name, set.Shape.Namespace+"/") {
+		if strings.HasPrefix(name, shape.Namespace+"/") {
 			defaults = higher(defaults, limits.DefaultRequests) // which of several wins is not defined
 		}
 	}
-	requests := higher(set.Shape.Requests, nil)
+	requests := higher(shape.Requests, nil)
 	for name, amount := range defaults {
-		requests[name] += amount * int64(set.Unstated[name])
-		if slices.Contains(set.UnstatedAtInit, name) {
+		requests[name] += amount * int64(unstated[name])
+		if slices.Contains(unstatedAtInit, name) {
 			requests[name] = max(requests[name], amount)
 		}
 	}

@@ -66,7 +66,8 @@ func (c *Cluster) Template(g *inventory.Group) *events.Template {
 
 // ExpectReserves packs a group that has shown no node on the room that one is likely to have.
 // That is a guess, so it yields to a pod that needs the declared room.
-func (c *Cluster) ExpectReserves(demands []*demand.Demand) {
+func (c *Cluster) ExpectReserves(lists ...[]*demand.Demand) {
+	demands := slices.Concat(lists...)
 	c.expected = map[*inventory.Group]*events.Template{}
 	for _, g := range c.Inventory.Groups {
 		if g.Template == nil || len(g.Template.Reserve) == 0 {

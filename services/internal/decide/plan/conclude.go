@@ -35,6 +35,9 @@ func (p *stages) conclude() (*events.Plan, state.Memory) {
 		InventoryMemory: p.inventory.Memory, DemandMemory: p.pending.Memory, DisruptMemory: p.found.Memory,
 	}}
 	c.memory.Unneeded, c.memory.Unreplaceable = c.memory.Unneeded.Clone(), c.memory.Unreplaceable.Clone()
+	if p.acts() {
+		c.memory.AheadMemory = p.ahead.Memory
+	}
 	c.nameDisruptions()
 	c.orderCancels()
 	c.orderDrains()
@@ -57,8 +60,9 @@ func (p *stages) event() *events.Plan {
 		Unplaced: p.report.Unplaced, Awaiting: p.report.Awaiting,
 		Unneeded: p.found.Unneeded, Staying: p.found.Staying, StayingCount: len(p.found.Staying),
 		SimilarSets: append([]events.SimilarSet{}, grouping.SimilarSets...), NearMisses: grouping.NearMisses,
+		Buffers: p.ahead.Buffers, Requests: p.ahead.Requests, Gangs: p.ahead.Gangs, Quotas: p.supply.Quotas,
 		Backoffs: p.inventory.Backoffs(), Classes: classes,
-		Problems: append([]events.Problem{}, slices.Concat(grouping.Problems, p.inventory.Problems)...),
+		Problems: append([]events.Problem{}, slices.Concat(grouping.Problems, p.inventory.Problems, p.ahead.Problems)...),
 	}
 	warned := map[events.Reason]bool{}
 	for _, why := range slices.Concat(p.supply.Warnings, p.pending.Warnings, p.report.Warnings, p.resumed.Warnings, classWarnings) {

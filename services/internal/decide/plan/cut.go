@@ -18,6 +18,8 @@ const (
 	blockersPerNode = 8
 	mostNotices     = 100
 	mostDisruptions = 500
+	mostStatuses    = 250 // of each kind
+	statusBytes     = 400
 	messageBytes    = 2000
 	// mostOwners is where a list of owners would outgrow an event; the rest are counted together.
 	mostOwners  = 1000
@@ -58,7 +60,27 @@ func cut(plan *events.Plan) {
 	}
 	plan.Disruptions = list.First(plan.Disruptions, mostDisruptions)
 	plan.Warnings, plan.Problems = list.First(plan.Warnings, mostNotices), list.First(plan.Problems, mostNotices)
+	plan.Buffers, plan.Requests, plan.Gangs = cutRoom(plan.Buffers), cutRoom(plan.Requests), cutRoom(plan.Gangs)
+	plan.Quotas = list.First(plan.Quotas, mostStatuses)
+	for i := range plan.Quotas {
+		shortenTo(&plan.Quotas[i].Fault, statusBytes)
+	}
 	cutMessages(plan)
+}
+
+func cutRoom(all []events.RoomStatus) []events.RoomStatus {
+	all = list.First(all, mostStatuses)
+	for i := range all {
+		all[i].Nodes, all[i].Reasons = nil, nil
+		shortenTo(&all[i].Message, statusBytes)
+	}
+	return all
+}
+
+func shortenTo(message *string, bytes int) {
+	if len(*message) > bytes {
+		*message = strings.ToValidUTF8((*message)[:bytes], "") + "…"
+	}
 }
 
 func countByCodes(staying []events.Staying) []events.StayingAlike {
@@ -76,11 +98,6 @@ func countByCodes(staying []events.Staying) []events.StayingAlike {
 
 // cutMessages shortens what quotes a user's object, which can be of any length.
 func cutMessages(plan *events.Plan) {
-	shorten := func(message *string) {
-		if len(*message) > messageBytes {
-			*message = strings.ToValidUTF8((*message)[:messageBytes], "") + "…"
-		}
-	}
 	lists := [][]events.Reason{plan.Warnings}
 	for _, u := range plan.Unplaced {
 		lists = append(lists, u.Reasons)
@@ -93,11 +110,11 @@ func cutMessages(plan *events.Plan) {
 	}
 	for _, reasons := range lists {
 		for i := range reasons {
-			shorten(&reasons[i].Message)
+			shortenTo(&reasons[i].Message, messageBytes)
 		}
 	}
 	for i := range plan.Problems {
-		shorten(&plan.Problems[i].Message)
+		shortenTo(&plan.Problems[i].Message, messageBytes)
 	}
 }
 

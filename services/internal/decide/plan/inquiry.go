@@ -60,7 +60,7 @@ type Place struct {
 func (q *Inquiry) Pending(pod *state.Pod) (*Place, []events.Reason) {
 	p := q.p
 	isThePod := func(classed fit.ClassedPod) bool { return classed.Pod == pod }
-	for _, skipped := range p.pending.Skipped {
+	for _, skipped := range slices.Concat(p.pending.Skipped, p.ahead.Unplaced) {
 		if skipped.Pod == pod {
 			return nil, []events.Reason{skipped.Why}
 		}
@@ -189,4 +189,17 @@ func (q *Inquiry) Group(id string) GroupView {
 		}
 	}
 	return view
+}
+
+// StoppedByQuota returns the groups in which a CapacityQuota allows no further node, each with its reason.
+func (q *Inquiry) StoppedByQuota(name string) (reasons []events.Reason) {
+	for _, o := range q.p.supply.Listed {
+		at := slices.IndexFunc(o.Limits, func(d supply.Draw) bool { return d.Quota == name && d.Left < d.Amount })
+		if at >= 0 && (o.Creation == nil || o.Ordered > 0) {
+			why := o.Limits[at].Why
+			why.NodeGroup = o.ID
+			reasons = append(reasons, why)
+		}
+	}
+	return reasons
 }

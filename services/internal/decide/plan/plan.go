@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/ahead"
 	"evenkeel.dev/evenkeel/services/internal/decide/demand"
 	"evenkeel.dev/evenkeel/services/internal/decide/disrupt"
 	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
@@ -49,6 +50,7 @@ type stages struct {
 	provisioned provision.Provisioned
 	nominated   nominate.Nominated
 	report      provision.Report
+	ahead       ahead.Provided
 	// added is when each group last grew for pods.
 	added state.Times
 	found disrupt.Found
@@ -64,9 +66,10 @@ func decide(r request) (p *stages, err error) {
 	p.pending = demand.Gather(demand.Input{
 		Cluster: s.Cluster, Inventory: p.inventory, Memory: s.Memory.DemandMemory, Now: now, SkipWaits: r.preview,
 	})
+	wanted := ahead.Gather(ahead.Input{State: s, Inventory: p.inventory, Apart: p.pending.Apart, Now: now})
 	p.cluster = placement.New(s, now, p.inventory, p.supply)
 
-	p.cluster.ExpectReserves(p.pending.Demands)
+	p.cluster.ExpectReserves(p.pending.Demands, wanted.Demands)
 	p.resumed = resume.Resume(p.cluster, p.pending.Demands, now)
 	p.provisioned = provision.Provision(p.cluster, p.resumed.Demands, now)
 	if r.acts() {
@@ -74,15 +77,18 @@ func decide(r request) (p *stages, err error) {
 	}
 	p.cluster.ExpectDeclared()
 	p.report = provision.ReportPending(p.cluster, p.pending, p.provisioned.Nodes, r.ownersToExplain())
+	p.ahead = ahead.Provide(p.cluster, wanted, p.resumed.Demands, p.provisioned.Placement)
+	p.report.Add(p.ahead.Awaiting, p.ahead.Unplaced)
 	p.added = p.noteAdded()
 
 	p.ScaleUpOnly = r.ScaleUpOnly || p.cannotWait()
 	if !p.ScaleUpOnly {
-		p.cluster.ExpectReserves(p.resumed.Demands)
+		p.cluster.ExpectReserves(p.resumed.Demands, p.ahead.Held.Demands)
 		defer p.cluster.ExpectDeclared()
 	}
 	p.found, err = disrupt.Search(disrupt.Input{
 		Cluster: p.cluster, Resumed: p.resumed, Memory: s.Memory.DisruptMemory, Added: p.added,
+		Held: p.ahead.Held, GivenBack: p.ahead.Memory.GivenBack,
 		Now: now, SkipWaits: r.preview, NoticesOnly: p.ScaleUpOnly, Interrupted: p.interruption(),
 	})
 	return p, err
@@ -159,6 +165,6 @@ func (p *stages) interruption() func() bool {
 func (p *stages) timers() timer.Set {
 	all := timer.Set{Now: p.now}
 	all.Add(p.inventory.Timers.Next, p.pending.Timers.Next, p.provisioned.Timers.Next, p.nominated.Timers.Next, p.found.Timers.Next)
-	all.Add(p.resumed.Timers.Next)
+	all.Add(p.resumed.Timers.Next, p.ahead.Timers.Next)
 	return all
 }

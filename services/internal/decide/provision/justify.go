@@ -52,7 +52,14 @@ func Justify(c *placement.Cluster, bought []placement.Purchase) (owners []events
 		return cmp.Compare(supply.Bulk(a.Class.Shape.Requests), supply.Bulk(b.Class.Shape.Requests))
 	})
 	note(whyLevel(c.Supply, c.Supply.Of(bought[0].Offering.Group)))
-	return owners, append(reasons, whyNotOthers(c, bought[len(bought)-1].Offering, largest)...)
+	last := bought[len(bought)-1]
+	for _, why := range whyNotOthers(c, last.Offering, largest) {
+		if together := last.Why.Code == reason.Gang || last.Why.Code == reason.Request; together && why.Code == reason.Costlier {
+			why.Message = "it has no cheaper room for all of the pods together"
+		}
+		reasons = append(reasons, why)
+	}
+	return owners, reasons
 }
 
 func whyLevel(s *supply.Supply, o *supply.Offering) events.Reason {

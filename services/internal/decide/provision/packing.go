@@ -165,6 +165,10 @@ func (p *packing) problem(open []*nodeKind) pack.Problem {
 		uses[i] = map[int]int64{len(problem.Limits): 1}
 		problem.Limits = append(problem.Limits, own)
 		for _, d := range kind.members[0].SharedDraws() {
+			// A quota may select only some of the members, whose headroom then stands for it.
+			if d.Quota != "" && slices.ContainsFunc(kind.members, func(o *supply.Offering) bool { return o.DrawOn(d.Limit) == 0 }) {
+				continue
+			}
 			if _, known := rows[d.Limit]; !known {
 				rows[d.Limit], problem.Limits = len(problem.Limits), append(problem.Limits, d.Left)
 			}

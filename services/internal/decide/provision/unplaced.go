@@ -50,15 +50,36 @@ func ReportPending(c *placement.Cluster, gathered demand.Gathered, nodes []*inve
 			}
 		}
 	}
-	report.Unplaced = []events.Unplaced{}
-	for _, owner := range slices.Sorted(maps.Keys(unplaced)) {
-		slices.Sort(unplaced[owner].Pods)
-		report.Unplaced = append(report.Unplaced, *unplaced[owner])
-	}
+	report.Unplaced = unplaced.sorted()
 	return report
 }
 
+// Add reports the pending pods that a later stage has dealt with.
+func (r *Report) Add(awaiting []fit.ClassedPod, unplaced []demand.Skipped) {
+	r.Awaiting = append(r.Awaiting, countOwners(awaiting)...)
+	if len(unplaced) == 0 {
+		return
+	}
+	all := unplacedByOwner{}
+	for i, entry := range r.Unplaced {
+		all[entry.Owner] = &r.Unplaced[i]
+	}
+	for _, skipped := range unplaced {
+		all.add(skipped.Pod, skipped.Why)
+	}
+	r.Unplaced = all.sorted()
+}
+
 type unplacedByOwner map[string]*events.Unplaced
+
+func (all unplacedByOwner) sorted() []events.Unplaced {
+	entries := []events.Unplaced{}
+	for _, owner := range slices.Sorted(maps.Keys(all)) {
+		slices.Sort(all[owner].Pods)
+		entries = append(entries, *all[owner])
+	}
+	return entries
+}
 
 func (all unplacedByOwner) add(pod *state.Pod, reasons ...events.Reason) {
 	owner := demand.OwnerOf(pod)

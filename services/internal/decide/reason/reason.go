@@ -69,6 +69,15 @@ const (
 	NoPrice      = "NoPrice"
 )
 
+// Room ahead of demand.
+const (
+	Buffer    = "CapacityBuffer"
+	Request   = "ProvisioningRequest"
+	Gang      = "Gang"
+	Quota     = "CapacityQuota"
+	PodsFirst = "PodsComeFirst"
+)
+
 // Why a node or a machine goes, or is kept after all.
 const (
 	Empty         = "Empty"

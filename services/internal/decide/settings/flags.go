@@ -45,6 +45,7 @@ func (s *Settings) flags() *pflag.FlagSet {
 	s.Renew.declare(f)
 	s.Repair.declare(f)
 	s.Create.declare(f)
+	s.Ahead.declare(f)
 	return f
 }
 
@@ -164,6 +165,14 @@ func (c *Create) declare(f *pflag.FlagSet) {
 	f.Var(bounds(&c.Cores, 1024), "machine-cores", "cores of a created group's machines, as min:max")
 	f.BoolVar(&c.Spot, "create-spot-groups", false, "create spot groups also for pods that do not ask for spot")
 	f.Var(discounts(&c.Discounts), "discount", "percentage off the catalogue's on-demand prices of a type or family, as m6i=25 (repeatable)")
+}
+
+func (a *Ahead) declare(f *pflag.FlagSet) {
+	f.BoolVar(&a.Buffers, "capacity-buffer-pod-injection-enabled", true, "buy and hold the room that CapacityBuffers ask for")
+	f.BoolVar(&a.BufferStatus, "capacity-buffer-controller-enabled", true, "write the status of CapacityBuffers")
+	f.BoolVar(&a.Quotas, "capacity-quotas-enabled", true, "keep within CapacityQuotas")
+	f.BoolVar(&a.Requests, "enable-provisioning-requests", true, "answer ProvisioningRequests")
+	f.StringVar(&a.Instance, "check-capacity-processor-instance", "", "answer only the capacity checks that have this processorInstance")
 }
 
 // Declare adds the cluster's flags to a command. The result fills up with the

@@ -20,6 +20,7 @@ type Settings struct {
 	Renew     Renew
 	Repair    Repair
 	Create    Create
+	Ahead     Ahead
 }
 
 // Balancing decides which groups are alike.
@@ -137,4 +138,11 @@ type Create struct {
 	Spot        bool
 	// Discounts are in thousandths, by pattern.
 	Discounts map[string]int
+}
+
+// Ahead decides which of the kinds that ask for room, or limit it, are acted on.
+type Ahead struct {
+	Buffers, BufferStatus, Quotas, Requests bool
+	// Instance makes this the autoscaler for the capacity checks that name it, and for no other request.
+	Instance string
 }

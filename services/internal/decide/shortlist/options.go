@@ -82,7 +82,7 @@ func optionsOf(c *placement.Cluster, wishes []*wish) (existing, candidates []*op
 const farOff = 100_000_000
 
 func bindingLimits(c *placement.Cluster, t *events.Template) supply.Draws {
-	return list.Keep(c.Supply.ClusterDraws(t), func(d supply.Draw) bool { return d.Left < farOff })
+	return list.Keep(c.Supply.ClusterDraws(t), func(d supply.Draw) bool { return d.Left < farOff || d.Quota != "" })
 }
 
 // withoutDominated drops each option that a cheaper one can stand in for. A spot type needs several, since each has only a share.

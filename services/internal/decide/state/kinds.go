@@ -37,6 +37,13 @@ type Cluster struct {
 	ResourceClaims         table[events.ResourceClaim]
 	ResourceClaimTemplates table[events.ResourceClaimTemplate]
 
+	PodTemplates         table[events.PodTemplate]
+	CapacityBuffers      table[events.CapacityBuffer]
+	ResourceQuotas       table[events.ResourceQuota]
+	CapacityQuotas       table[events.CapacityQuota]
+	ProvisioningRequests table[events.ProvisioningRequest]
+	PodGroups            table[events.PodGroup]
+
 	hosts
 	shapes
 	pods
@@ -116,6 +123,24 @@ var (
 	Reservations = keyed("reservations", NoRegroup,
 		func(b *batch) *[]events.Reservation { return &b.Reservations },
 		func(c *Cluster) *table[events.Reservation] { return &c.Reservations })
+	PodTemplates = keyed("podTemplates", NoRegroup,
+		func(b *batch) *[]events.PodTemplate { return &b.PodTemplates },
+		func(c *Cluster) *table[events.PodTemplate] { return &c.PodTemplates })
+	CapacityBuffers = keyed("capacityBuffers", NoRegroup,
+		func(b *batch) *[]events.CapacityBuffer { return &b.CapacityBuffers },
+		func(c *Cluster) *table[events.CapacityBuffer] { return &c.CapacityBuffers })
+	ResourceQuotas = keyed("resourceQuotas", NoRegroup,
+		func(b *batch) *[]events.ResourceQuota { return &b.ResourceQuotas },
+		func(c *Cluster) *table[events.ResourceQuota] { return &c.ResourceQuotas })
+	CapacityQuotas = keyed("capacityQuotas", NoRegroup,
+		func(b *batch) *[]events.CapacityQuota { return &b.CapacityQuotas },
+		func(c *Cluster) *table[events.CapacityQuota] { return &c.CapacityQuotas })
+	ProvisioningRequests = keyed("provisioningRequests", NoRegroup,
+		func(b *batch) *[]events.ProvisioningRequest { return &b.ProvisioningRequests },
+		func(c *Cluster) *table[events.ProvisioningRequest] { return &c.ProvisioningRequests })
+	PodGroups = keyed("podGroups", NoRegroup,
+		func(b *batch) *[]events.PodGroup { return &b.PodGroups },
+		func(c *Cluster) *table[events.PodGroup] { return &c.PodGroups })
 	Problems = keyed(FieldProblems, NoRegroup,
 		func(b *batch) *[]events.Problem { return &b.Problems },
 		func(c *Cluster) *table[events.Problem] { return &c.Problems })

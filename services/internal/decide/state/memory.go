@@ -40,6 +40,7 @@ type Memory struct {
 	Deletions Times `json:"deletions,omitempty"`
 	InventoryMemory
 	DemandMemory
+	AheadMemory
 	DisruptMemory
 }
 

@@ -18,6 +18,8 @@ type Limit struct {
 	Left int64
 	// Why explains an offering that it stops, or a node that it pays for.
 	Why events.Reason
+	// Quota names the CapacityQuota that it is part of, if it is.
+	Quota string
 }
 
 // Draw is what one node takes of a limit.
@@ -111,7 +113,7 @@ func newClusterLimit(inv *inventory.Inventory, flag string, bounds settings.Rang
 		}
 	}
 	why := reason.Because(reason.ClusterLimit, "another node would pass the %d of --%s", bounds.Max, flag)
-	l := clusterLimit{Limit: &Limit{bounds.Max*unit - all, why}, measure: amount}
+	l := clusterLimit{Limit: &Limit{Left: bounds.Max*unit - all, Why: why}, measure: amount}
 	if bounds.Min > 0 {
 		why := reason.Because(reason.AtMinimum, "the cluster would fall below the %d of --%s", bounds.Min, flag)
 		l.floor = &Floor{staying - bounds.Min*unit, why, amount}
@@ -121,9 +123,10 @@ func newClusterLimit(inv *inventory.Inventory, flag string, bounds settings.Rang
 
 // limitsOf returns what each new node of a group takes of its own bounds and of the cluster's.
 func limitsOf(g *inventory.Group, mostPerPlan int, limits []clusterLimit) Draws {
-	own := &Limit{int64(g.Max - g.From), reason.Because(reason.AtMaximum, "the group is at its maximum of %d", g.Max)}
+	own := &Limit{Left: int64(g.Max - g.From), Why: reason.Because(reason.AtMaximum, "the group is at its maximum of %d", g.Max)}
 	if most := int64(mostPerPlan); most > 0 && most < own.Left {
-		own = &Limit{most, reason.Because(reason.ClusterLimit, "--max-nodes-per-scaleup allows %s in one plan", reason.Count(int(most), "node"))}
+		why := reason.Because(reason.ClusterLimit, "--max-nodes-per-scaleup allows %s in one plan", reason.Count(int(most), "node"))
+		own = &Limit{Left: most, Why: why}
 	}
 	draws := Draws{{own, 1}}
 	for _, l := range limits {

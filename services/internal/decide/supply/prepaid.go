@@ -24,7 +24,7 @@ func newReservations(c *state.Cluster) reservations {
 	all := reservations{c.Reservations, map[string]*Limit{}}
 	for name, r := range c.Reservations {
 		why := reason.Because(reason.Reservation, "reservation %s holds %s for it", name, reason.Count(r.Count, "machine"))
-		all.left[name] = &Limit{int64(r.Count), why}
+		all.left[name] = &Limit{Left: int64(r.Count), Why: why}
 	}
 	return all
 }
@@ -99,7 +99,7 @@ func shareCommitments(cluster *state.Cluster, nodes []*inventory.Node, all []*te
 
 func shareCommitment(c events.Commitment, nodes []*inventory.Node, all []*terms) {
 	why := reason.Because(reason.Commitment, "commitment %s has paid for %d cores of family %s", c.Name, c.Cores, c.MachineFamily)
-	cores, memory := &Limit{c.Cores * 1000, why}, &Limit{c.MemoryGiB * 1024, why}
+	cores, memory := &Limit{Left: c.Cores * 1000, Why: why}, &Limit{Left: c.MemoryGiB * 1024, Why: why}
 	drawsOf := func(labels map[string]string, capacity events.Resources) Draws {
 		region := labels[corev1.LabelTopologyRegion]
 		elsewhere := c.Region != "" && region != "" && region != c.Region

@@ -19,6 +19,7 @@ type Supply struct {
 	Stop *events.Reason
 	// Floors are the cluster's lower bounds.
 	Floors   []*Floor
+	Quotas   []events.QuotaStatus
 	Warnings []events.Reason
 
 	cluster      *state.Cluster
@@ -44,6 +45,8 @@ func (s *Supply) Next() []*Offering {
 func Survey(c *state.Cluster, inv *inventory.Inventory) *Supply {
 	s := &Supply{cluster: c, Stop: whyNothing(c, inv), byGroup: make(map[*inventory.Group]*Offering, len(inv.Groups))}
 	s.limits, s.reservations, s.classes = clusterLimits(c.Settings.Limits, inv), newReservations(c), classesByName(c)
+	quotas, statuses := quotaLimits(c, inv)
+	s.limits, s.Quotas = append(s.limits, quotas...), statuses
 	for _, l := range s.limits {
 		if l.floor != nil {
 			s.Floors = append(s.Floors, l.floor)

@@ -3,9 +3,11 @@
 package explain
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"evenkeel.dev/evenkeel/pkg/events"
@@ -16,7 +18,25 @@ import (
 )
 
 // Kinds are what can be explained.
-var Kinds = []string{"pod", "node", "group"}
+var Kinds = []string{"pod", "node", "group", "buffer", "quota", "request", "gang"}
+
+var kubectlNames = map[string]string{
+	"capacitybuffer": "buffer", "cb": "buffer", "capacityquota": "quota", "cq": "quota",
+	"provisioningrequest": "request", "provreq": "request", "podgroup": "gang",
+}
+
+// KindOf returns the one of Kinds that a word stands for, which may be in the plural or kubectl's name for it.
+func KindOf(word string) (string, error) {
+	kind := strings.TrimSuffix(strings.ToLower(word), "s")
+	if kind = cmp.Or(kubectlNames[kind], kind); !slices.Contains(Kinds, kind) {
+		return "", unknownKind(word)
+	}
+	return kind, nil
+}
+
+func unknownKind(word string) error {
+	return fmt.Errorf("%q is none of %s", word, strings.Join(Kinds, ", "))
+}
 
 // Question names one object.
 type Question struct {
@@ -78,12 +98,20 @@ func Ask(s *state.State, now events.Time, q Question) (*Answer, error) {
 		return nil, err
 	}
 	a := &Answer{Kind: q.Kind, Name: name, Time: now, TimersPassed: q.TimersPassed}
-	inquiry := plan.Inquire(s, now, q.TimersPassed, plan.Options{ScaleUpOnly: q.Kind == "pod"})
+	inquiry := plan.Inquire(s, now, q.TimersPassed, plan.Options{ScaleUpOnly: q.Kind != "node" && q.Kind != "group"})
 	switch q.Kind {
 	case "pod":
 		a.pod(inquiry, s.Pods[name])
 	case "node":
 		a.node(inquiry, name)
+	case "buffer":
+		a.buffer(inquiry, s.CapacityBuffers[name])
+	case "quota":
+		a.quota(inquiry, s.CapacityQuotas[name])
+	case "request":
+		a.request(inquiry, s.ProvisioningRequests[name])
+	case "gang":
+		a.gang(inquiry, s.PodGroups[name])
 	default:
 		a.group(inquiry, s.NodeGroups[name])
 	}

@@ -31,8 +31,16 @@ func resolve(s *state.State, q Question) (string, error) {
 		names = slices.Collect(maps.Keys(s.Nodes))
 	case "group":
 		names = slices.Collect(maps.Keys(s.NodeGroups))
+	case "buffer":
+		names = slices.Collect(maps.Keys(s.CapacityBuffers))
+	case "quota":
+		names = slices.Collect(maps.Keys(s.CapacityQuotas))
+	case "request":
+		names = slices.Collect(maps.Keys(s.ProvisioningRequests))
+	case "gang":
+		names = slices.Collect(maps.Keys(s.PodGroups))
 	default:
-		return "", fmt.Errorf("%q is not pod, node or group", q.Kind)
+		return "", unknownKind(q.Kind)
 	}
 	var matches []string
 	for _, name := range names {

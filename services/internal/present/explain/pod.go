@@ -75,6 +75,8 @@ func (a *Answer) pendingPod(q *plan.Inquiry, pod *state.Pod) {
 	case len(reasons) > 0:
 		a.say("is pending, and no node is bought for it")
 		a.blame("Why not", reasons...)
+	case statusWith(q, pod) != nil:
+		a.waitsWith(q, pod)
 	case pod.NominatedNode != "":
 		a.say("waits for node %s, where the scheduler is making room for it", pod.NominatedNode)
 		a.step("Wait for the preempted pods there to end.")

@@ -110,6 +110,18 @@ var table = []topic{
 		{reason.NoPrice, "A warning: some groups have a price and others do not.",
 			"Annotate every group with `evenkeel.dev/hourly-price`, or on AKS and GKE give every pool `evenkeel-hourly-price`."},
 	}},
+	{"Buffers, requests, gangs and quotas", []entry{
+		{reason.Buffer, "A node is added, or stays, for the room that a CapacityBuffer asks for.",
+			"Nothing, or make the buffer smaller."},
+		{reason.Request, "A node is added, or stays, for a ProvisioningRequest; or a pod gets a node only through its request.",
+			"Ask `evenkeel explain request`. A booking ends after 10 minutes, or once its pods have their nodes."},
+		{reason.Gang, "The pods of a PodGroup get their nodes together, and are not evicted one by one.",
+			"Ask `evenkeel explain gang`. To let a running member move, annotate it `cluster-autoscaler.kubernetes.io/safe-to-evict=true`."},
+		{reason.Quota, "Another node would pass a limit of a CapacityQuota that selects it.",
+			"Raise the quota, or add a group that it does not select."},
+		{reason.PodsFirst, "A buffer gets no node while real pods wait for theirs, or for a limit that they share.",
+			"Wait, or raise the limit that the message names."},
+	}},
 	{"Why a node or a machine goes, or is kept after all", []entry{
 		{reason.Empty, "The node runs no pod that needs a home.", ""},
 		{reason.Underused, "The node is under the threshold, and others have room for its pods.", ""},

@@ -36,6 +36,7 @@ func (p *Page) Plan(plan *events.Plan, groups map[string]Group) {
 	p.Section(Bad, "Pods that get no node", []string{"OWNER", "PODS"}, Rows(plan.Unplaced, func(u events.Unplaced) Row {
 		return Row{Cells: []string{u.Owner, strconv.Itoa(u.Count)}, Notes: p.Reasons(u.Reasons)}
 	}))
+	p.ahead(plan)
 	p.staying(plan.Staying)
 	p.Section(Neutral, "Groups kept level", nil, Rows(plan.SimilarSets, func(s events.SimilarSet) Row {
 		return Row{Cells: []string{p.Names(s.NodeGroups)}}

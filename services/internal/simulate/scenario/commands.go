@@ -33,6 +33,9 @@ var commands = map[string]func(*Cluster, *line){
 	"priority": (*Cluster).addPriority, "rule": (*Cluster).addRule,
 	"commitment": (*Cluster).addCommitment, "reservation": (*Cluster).addReservation,
 
+	"template": (*Cluster).addTemplate, "buffer": (*Cluster).addBuffer, "quota": (*Cluster).addQuota,
+	"request": (*Cluster).addRequest, "gang": (*Cluster).addGang, "room": (*Cluster).printRoom,
+
 	"preview": (*Cluster).preview, "groups": (*Cluster).printGroups, "run": (*Cluster).runFor, "sizes": (*Cluster).printSizes,
 }
 

@@ -62,6 +62,7 @@ func podOf(l *line) *corev1.Pod {
 		spec.ResourceClaims = append(spec.ResourceClaims, corev1.PodResourceClaim{Name: claim, ResourceClaimName: &claim})
 	}
 	addTopology(l, spec, app)
+	joinOthers(l, pod)
 	return pod
 }
 

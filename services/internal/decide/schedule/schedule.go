@@ -1,4 +1,5 @@
-package budget
+// Package schedule works out when the periods of a cron schedule begin and end.
+package schedule
 
 import (
 	"errors"
@@ -11,15 +12,15 @@ import (
 	"evenkeel.dev/evenkeel/pkg/events"
 )
 
-// CheckSchedule says what is wrong with a schedule, if anything is.
-func CheckSchedule(text string) error {
+// Check says what is wrong with a schedule, if anything is.
+func Check(text string) error {
 	_, err := parse(text)
 	return err
 }
 
 func parse(text string) (*cron.SpecSchedule, error) {
 	if strings.Contains(text, "TZ=") {
-		return nil, errors.New("its time zone belongs in timeZone")
+		return nil, errors.New("its time zone must be given apart")
 	}
 	parsed, err := cron.ParseStandard(text)
 	if err != nil {
@@ -35,17 +36,14 @@ func parse(text string) (*cron.SpecSchedule, error) {
 	return spec, nil
 }
 
-// period is when a budget holds, now or next. From is zero if it always does.
-type period struct{ from, until events.Time }
-
-// periodOf takes a schedule that cannot be read for one that always holds.
-func periodOf(b *events.NodeBudget, now events.Time) period {
-	spec, err := parse(b.Schedule)
+// Period returns the one that holds now, or else the next. Both times are zero if the schedule cannot be read.
+func Period(s events.Schedule, now events.Time) (from, until events.Time) {
+	spec, err := parse(s.Cron)
 	if err != nil {
-		return period{}
+		return 0, 0
 	}
-	from := nextStart(spec, b.Offsets, now.Add(-b.Duration))
-	return period{from, from.Add(b.Duration)}
+	from = nextStart(spec, s.Offsets, now.Add(-s.Duration))
+	return from, from.Add(s.Duration)
 }
 
 // nextStart returns the schedule's first time after a given one. As in cron, a time of day that the clocks skip does not come.

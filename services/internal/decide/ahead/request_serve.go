@@ -1,0 +1,227 @@
+package ahead
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/demand"
+	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
+	"evenkeel.dev/evenkeel/services/internal/decide/list"
+	"evenkeel.dev/evenkeel/services/internal/decide/reason"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
+	"evenkeel.dev/evenkeel/services/internal/decide/supply"
+)
+
+// clockSlack covers the API server's clock, and its whole seconds.
+const clockSlack = 5 * time.Second
+
+// serve finds room for all of a request's pods or for none, and notes how far it has come.
+func (q *request) serve(r *room) {
+	q.served = true
+	switch {
+	case q.status.State != "":
+	case q.booked():
+		q.keepBooking(r)
+	case q.spec.CheckOnly:
+		q.check(r)
+	default:
+		q.provision(r)
+	}
+	r.note(&q.asker)
+	q.conclude(r)
+	q.reportConsumers(r.result)
+}
+
+// keepBooking holds what room there is. Other pods may have taken some, and then it is bought again if consumers wait for it.
+func (q *request) keepBooking(r *room) {
+	r.place(q.demands, r.nodes, q.progress.Places)
+	if demand.Waiting(q.demands) > 0 && len(q.consumers) > 0 && !q.spec.CheckOnly {
+		q.status.Reasons = q.buyRest(r, r.nodes)
+	}
+}
+
+func (q *request) check(r *room) {
+	trial := r.Try()
+	r.place(q.demands, list.Keep(r.nodes, (*inventory.Node).Ready), nil)
+	if waiting := demand.Waiting(q.demands); waiting > 0 {
+		trial.Undo()
+		q.status.State = events.RoomMissing
+		q.status.Message = fmt.Sprintf("ready nodes lack room for %s, and its class buys none", reason.Count(waiting, "pod"))
+		if q.spec.NoRetry {
+			q.progress.Failure = q.status.Message
+		}
+	}
+}
+
+func (q *request) provision(r *room) {
+	trial := r.Try()
+	r.place(q.demands, q.hosts(r), q.progress.Places)
+	if demand.Waiting(q.demands) == 0 {
+		return
+	}
+	if lost := q.leaveFailedGroups(r); lost {
+		trial.Undo()
+		r.place(q.demands, q.hosts(r), q.progress.Places)
+	}
+	if demand.Waiting(q.demands) > 0 {
+		q.status.Reasons = q.buyRest(r, q.hosts(r))
+	}
+	if demand.Waiting(q.demands) == 0 {
+		return
+	}
+	trial.Undo()
+	q.status.State = events.RoomMissing
+	q.status.Message = fmt.Sprintf("there can be no room for its %s together; %s", reason.Count(q.status.Pods, "pod"),
+		nearest(q.status.Reasons))
+	if len(q.progress.Avoided) > 0 && !q.mayYetFallBack(r) {
+		q.progress.Failure = q.progress.Setback + "; no other group can take its place"
+	}
+}
+
+// hosts leaves out the nodes that it has given back.
+func (q *request) hosts(r *room) []*inventory.Node {
+	if len(q.progress.Avoided) == 0 {
+		return r.nodes
+	}
+	return list.Keep(r.nodes, func(n *inventory.Node) bool { return !q.gaveBack(n) })
+}
+
+func (q *request) gaveBack(n *inventory.Node) bool {
+	if n.Group == nil {
+		return false
+	}
+	ordered := q.progress.Avoided[n.Group.ID]
+	return ordered != 0 && (n.Member == nil || n.Member.Created >= ordered.Add(-clockSlack))
+}
+
+// leaveFailedGroups gives up, for this request, the groups that have not delivered what it ordered, with the nodes that they did.
+func (q *request) leaveFailedGroups(r *room) (lost bool) {
+	for _, id := range slices.Sorted(maps.Keys(q.progress.Ordered)) {
+		if g, at := r.Inventory.Group(id), q.progress.Ordered[id]; g != nil && g.Backoff != nil && g.Backoff.At >= at {
+			q.progress.Avoided[id], q.progress.Setback, lost = at, id+" did not deliver all its nodes: "+g.Backoff.Message, true
+			delete(q.progress.Ordered, id)
+			r.giveBack(g, at)
+		}
+	}
+	return lost
+}
+
+// mayYetFallBack says that what stops the request will pass: a pause, or its own old nodes' share of a limit.
+func (q *request) mayYetFallBack(r *room) bool {
+	if len(q.status.Reasons) == 1 && q.status.Reasons[0].NodeGroup == "" {
+		return true
+	}
+	limited := slices.ContainsFunc(q.status.Reasons, func(why events.Reason) bool {
+		return why.Code == reason.Quota || why.Code == reason.ClusterLimit
+	})
+	for id := range q.progress.Avoided {
+		g, span := r.Inventory.Group(id), r.result.Memory.GivenBack[id]
+		if g == nil || !limited || r.now >= span.Until {
+			continue
+		}
+		if g.Coming > 0 || slices.ContainsFunc(g.Nodes, func(n *inventory.Node) bool { return q.gaveBack(n) && r.vacant(n) }) {
+			r.result.Timers.Add(span.Until)
+			return true
+		}
+	}
+	return false
+}
+
+// buyRest orders nodes for all the pods that have no place, or else for none, and then says why.
+func (q *request) buyRest(r *room, hosts []*inventory.Node) []events.Reason {
+	key := fmt.Sprint(q.progress.Avoided)
+	for _, d := range q.demands {
+		key += fmt.Sprint(" ", d.Class.Shape.ID, d.Key(), " ", d.Waiting())
+	}
+	if reasons, refused := r.refusals[key]; refused {
+		return reasons
+	}
+	if stop := r.offerGroups(q.demands); stop != nil {
+		return []events.Reason{*stop}
+	}
+	trial, waiting := r.Try(), demand.Waiting(q.demands)
+	bought := r.tryBuying(q.demands, hosts, func(o *supply.Offering) bool { return q.progress.Avoided[o.ID] == 0 })
+	if demand.Waiting(q.demands) > 0 {
+		r.refusals[key] = q.whyNoMore(r)
+		trial.Undo()
+		return r.refusals[key]
+	}
+	r.order(bought, reason.Because(reason.Request, "room for %s of %s", reason.Count(waiting, "pod"), inWords(q.object)))
+	for _, n := range bought {
+		q.progress.Ordered[n.Group.ID] = cmp.Or(q.progress.Ordered[n.Group.ID], r.now)
+	}
+	return nil
+}
+
+func (q *request) whyNoMore(r *room) []events.Reason {
+	reasons := r.whyNoMore(q.demands)
+	for i, why := range reasons {
+		if q.progress.Avoided[why.NodeGroup] != 0 {
+			reasons[i].Code, reasons[i].Message = reason.BackedOff, "the group has failed this request once"
+		}
+	}
+	return reasons
+}
+
+// conclude sets the status, and what the next plan must know.
+func (q *request) conclude(r *room) {
+	s, p := &q.status, &q.progress
+	if p.Failure != "" {
+		q.fail(p.Failure)
+	}
+	if s.State == "" && s.Ready == s.Pods {
+		p.Provisioned = cmp.Or(p.Provisioned, r.now)
+	}
+	switch {
+	case s.State == events.RoomFailed:
+		for id, at := range p.Ordered {
+			if g := r.Inventory.Group(id); g != nil {
+				r.giveBack(g, at)
+			}
+		}
+		*p = state.RequestProgress{UID: p.UID, Failure: p.Failure}
+	case s.State != "":
+	case q.booked():
+		s.State, s.Until, s.Message = events.RoomReady, p.Provisioned.Add(bookingTime), q.describeBooking()
+		p.Ordered, p.Avoided, p.Setback = nil, nil, ""
+		r.result.Timers.Add(s.Until)
+	default:
+		s.State, s.Message = events.RoomComing, partlyReady(s, "pod")
+	}
+	if p.Places = r.toRemember(&q.asker); q.underway() || p.Failure != "" || len(p.Avoided) > 0 {
+		if r.result.Memory.Requests == nil {
+			r.result.Memory.Requests = map[string]state.RequestProgress{}
+		}
+		r.result.Memory.Requests[s.Name] = *p
+	}
+}
+
+func (q *request) describeBooking() string {
+	switch s := q.status; {
+	case s.Pods == 0:
+		return "its pods have taken their room"
+	case s.Ready == s.Pods:
+		return "ready nodes have room for its " + reason.Count(s.Pods, "pod")
+	default:
+		return fmt.Sprintf("some of its room has been lost: ready nodes have it for %d of %d pods", s.Ready, s.Pods)
+	}
+}
+
+// giveBack lets the nodes of a group go without a wait, if they have come since an order or are still to come.
+func (r *room) giveBack(g *inventory.Group, ordered events.Time) {
+	memory, from := &r.result.Memory, ordered.Add(-clockSlack)
+	if memory.GivenBack == nil {
+		memory.GivenBack = map[string]state.Span{}
+	}
+	memory.GivenBack[g.ID] = state.Span{From: min(cmp.Or(memory.GivenBack[g.ID].From, from), from), Until: r.now.Add(g.ProvisionTime)}
+}
+
+func stillGivenBack(earlier map[string]state.Span, now events.Time) map[string]state.Span {
+	spans := maps.Clone(earlier)
+	maps.DeleteFunc(spans, func(_ string, span state.Span) bool { return now >= span.Until })
+	return spans
+}

@@ -1,0 +1,83 @@
+package disrupt
+
+import (
+	"math/rand/v2"
+	"slices"
+
+	"evenkeel.dev/evenkeel/services/internal/decide/demand"
+	"evenkeel.dev/evenkeel/services/internal/decide/fit"
+	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
+	"evenkeel.dev/evenkeel/services/internal/decide/list"
+	"evenkeel.dev/evenkeel/services/internal/decide/placement"
+	"evenkeel.dev/evenkeel/services/internal/decide/reason"
+)
+
+// heldOrders is in how many orders of arrival a drain must leave the room that is held.
+const heldOrders = 16
+
+func isReal(placed fit.ClassedPod) bool { return !placed.Pod.Imagined() }
+
+// noteHeld tells a node who has room on it.
+func (s *search) noteHeld(c *candidate) {
+	for _, why := range s.Held.Why[c.Node] {
+		if why.Code == reason.Buffer {
+			c.buffers = append(c.buffers, why)
+		} else {
+			c.blockers = append(c.blockers, why)
+		}
+	}
+}
+
+// givenBack says that an empty node came for a request which could not use it, or that a buffer has given it up.
+func (s *search) givenBack(c *candidate) bool {
+	span, given := s.GivenBack[c.Group.ID]
+	return len(c.pods) == 0 && (given && c.Member.Created >= span.From || s.Held.Yielded[c.Node])
+}
+
+// leavesHeldRoom says whether buffers and bookings would still have theirs after a drain. The scheduler
+// favours the very nodes that they keep empty, and what it breaks up there would be bought again.
+func (s *search) leavesHeldRoom(displaced []*demand.Demand, emptiest, all []*inventory.Node, d drain) bool {
+	if len(s.Held.Demands) == 0 {
+		return true
+	}
+	trial, random := s.Try(), rand.New(rand.NewPCG(1, 1))
+	defer trial.Undo()
+	favoured := slices.Concat(emptiest, list.Keep(all, func(n *inventory.Node) bool {
+		return len(s.Held.Why[n]) > 0 && !slices.Contains(emptiest, n)
+	}))
+	scheduler, queue := placement.NewDrainScheduler(s.Cluster, favoured, random), placement.QueueOf(displaced)
+	orders := 0
+	if len(queue) > 0 {
+		orders = min(heldOrders, placement.SimulationWork/(len(queue)*len(favoured)+len(all)+1))
+	}
+	for order := range orders + 1 {
+		if order == 0 {
+			s.crowdEmptiest(displaced, favoured)
+		} else {
+			random.Shuffle(len(queue), func(a, b int) { queue[a], queue[b] = queue[b], queue[a] })
+			scheduler.BindAll(queue)
+		}
+		placement.Fill(s.Cluster, s.Held.Assignments)
+		placement.FirstFit(s.Cluster, s.Held.Demands, all)
+		if left := list.Keep(s.Held.Demands, (*demand.Demand).Unplaced); !d.placedAll(left) {
+			if d.stalled != nil {
+				d.stalled(reason.Because(reason.NoRoom, "the scheduler could put its pods in the room of %s, and a node be bought back",
+					demand.OwnerOf(left[0].Pods[0].Pod)))
+			}
+			return false
+		}
+		trial.Undo()
+	}
+	return true
+}
+
+// crowdEmptiest fills the emptiest nodes one by one, as the scheduler may when it spreads pods over zones by its own wish.
+func (s *search) crowdEmptiest(displaced []*demand.Demand, nodes []*inventory.Node) {
+	if len(displaced) == 0 {
+		return
+	}
+	class := displaced[0].Class
+	placement.FirstFit(s.Cluster, displaced, slices.SortedStableFunc(slices.Values(nodes), func(a, b *inventory.Node) int {
+		return s.World.Holds(class, b.Node) - s.World.Holds(class, a.Node)
+	}))
+}
