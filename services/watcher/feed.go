@@ -61,6 +61,7 @@ func (f *feed) run(ctx context.Context) error {
 		if kind, served := f.reader.Served(ctx, f.kind); !served {
 			f.store.replace(nil)
 			f.problems.clear(f.name)
+			f.problems.clear(f.name + " list")
 			async.Signal(f.settled)
 		} else {
 			f.kind.Resource = kind.Resource
