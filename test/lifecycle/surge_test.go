@@ -168,6 +168,8 @@ func TestLoneReplicasAreConsolidatedWithoutAnOutageThoughTheActuatorIsKilledAtEa
 			actuator.Restart()
 		}
 	}
+	// An eviction that a kill cuts short can stay charged to its budget, which Kubernetes forgets after two minutes.
+	c.Within(2*time.Minute+harness.Patience, "one node is left", func() error { return harness.Equal(len(c.Nodes("a")), 1) })
 	endsOnOneNodeWithoutAnOutage(c, w)
 }
 
