@@ -54,7 +54,7 @@ var table = []topic{
 	{"Why a group does not grow, or a pod is not planned for", []entry{
 		{reason.AtMaximum, "The group has its largest allowed size.",
 			"Raise the group's annotation `cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size`, " +
-				"or on AKS and GKE its pool's `evenkeel-max`."},
+				"on AKS and GKE its pool's `evenkeel-max`, or on AWS the Auto Scaling group's maximum."},
 		{reason.ClusterLimit, "Another node would pass a limit on the whole cluster, or on one plan.", "Raise the flag that the message names."},
 		{reason.BackedOff, "The group, or one of the same machines, has just failed to grow.",
 			"Fix the failure, or wait: the group is tried again when the time is up. Groups of other machine types or zones give pods a fallback."},
@@ -156,7 +156,7 @@ var table = []topic{
 			"Fix what the message names: usually a permission, or the watcher's way to the API server."},
 		{reason.AtMinimum, "The group or the cluster would fall below its minimum.",
 			"Lower the group's annotation `cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size` (on AKS and GKE, " +
-				"its pool's `evenkeel-min`), or the flag that the message names. If the group declares no size, " +
+				"its pool's `evenkeel-min`; on AWS, its minimum), or the flag that the message names. If the group declares no size, " +
 				"annotate it with `capacity.cluster-autoscaler.kubernetes.io/cpu` and `/memory`."},
 		{reason.RollingOut, "The group is replacing its machines.", "Let the rollout finish."},
 		{reason.Pinned, "An annotation on the node forbids removing it.", "Take the annotation off the node."},
