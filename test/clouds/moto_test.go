@@ -111,7 +111,9 @@ func TestTheWireFormatIsMotosToo(t *testing.T) {
 	m := startMoto(t)
 	m.runAsAutoscaler("--aws-interruption-queue=notices", "--scale-down-unneeded-time=3s",
 		"--node-autoprovisioning-enabled")
-	m.Create(harness.Pod("kept", "3"), harness.Pod("going", "3"), harness.Pod("arm", "1", harness.Selecting("kubernetes.io/arch", "arm64")))
+	// Each pod names its architecture, or the scheduler may put one of web's beside the pod on the arm node.
+	amd64, arm64 := harness.Selecting("kubernetes.io/arch", "amd64"), harness.Selecting("kubernetes.io/arch", "arm64")
+	m.Create(harness.Pod("kept", "3", amd64), harness.Pod("going", "3", amd64), harness.Pod("arm", "1", arm64))
 	m.Eventually("both groups grow", func() error {
 		return harness.Equal([]int{len(m.instances("web")), len(m.instances("arm"))}, []int{2, 1})
 	})
