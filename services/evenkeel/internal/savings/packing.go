@@ -44,10 +44,10 @@ type packing struct {
 // pack asks the planner about a cluster in which the nodes are gone, and their pods pending.
 func pack(l *layout, hosts []state.Host, buying purchasing) *packing {
 	p := &packing{from: l, emptied: hosts, moving: map[string]*state.Pod{}}
-	objects, judge := l.without(hosts), evict.NewJudge(l.state.Cluster, l.now)
+	objects, successors := l.without(hosts), evict.NewSuccessors(evict.NewJudge(l.state.Cluster, l.now))
 	for _, host := range hosts {
 		for _, pod := range l.state.PodsOn(host.Name) {
-			successor := judge.Successor(pod)
+			successor := successors.Of(pod)
 			if successor == nil {
 				continue
 			}

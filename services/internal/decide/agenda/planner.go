@@ -80,6 +80,9 @@ func (a *Planner) Next() (due time.Time, whole bool) {
 	return later(due, a.notBefore), due.Equal(search)
 }
 
+// RestUntil keeps changes from calling for a search for nodes to remove before then. Timers still do.
+func (a *Planner) RestUntil(until time.Time) { a.wholeRested = later(until, a.wholeRested) }
+
 // Note takes in an event that has been folded, and says whether it is the one that the next plan answers.
 func (a *Planner) Note(s *state.State, body events.Body, now time.Time) (cause bool) {
 	switch b := body.(type) {

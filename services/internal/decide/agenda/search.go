@@ -71,9 +71,10 @@ func failed(m events.Machine) bool { return m.Failure != "" && !m.Deleting }
 // newNotice says that a batch has a notice for a node that is not being replaced for one.
 func newNotice(s *state.State, c *events.Changes) bool {
 	isNew := func(notice *events.Notice, node string) bool {
-		return notice != nil && notice.Kind != events.Rebalance && !slices.ContainsFunc(s.Memory.Disruptions, func(d *state.Disruption) bool {
-			return d.Cause.Rules().Notice && d.Nodes[0].Node == node
-		})
+		return notice != nil && notice.Kind != events.Rebalance &&
+			!slices.ContainsFunc(s.Memory.Disruptions, func(d *state.Disruption) bool {
+				return d.Cause.Rules().Notice && d.Nodes[0].Node == node
+			})
 	}
 	return slices.ContainsFunc(c.Nodes, func(n events.Node) bool { return isNew(n.Notice, n.Name) }) ||
 		slices.ContainsFunc(c.Machines, func(m events.Machine) bool { return !m.Deleting && isNew(m.Notice, m.Node) })

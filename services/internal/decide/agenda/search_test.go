@@ -59,7 +59,8 @@ func (c *churn) arrive(by time.Time) []events.Body {
 			if unbound.Refused {
 				c.waitingSince = agenda.Earlier(c.waitingSince, c.nextBatch)
 			}
-			gone.Removed, come.Pods = append(gone.Removed, events.Ref{Field: state.FieldPods, Key: unbound.Name}), append(come.Pods, unbound)
+			gone.Removed = append(gone.Removed, events.Ref{Field: state.FieldPods, Key: unbound.Name})
+			come.Pods = append(come.Pods, unbound)
 			if c.batches >= bindsAfter {
 				come.Pods = append(come.Pods, pod(c.batches-bindsAfter, i))
 			}

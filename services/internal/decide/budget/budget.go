@@ -108,7 +108,8 @@ func (l *limit) count(g *inventory.Group) {
 }
 
 func (l *limit) names(why cause.Cause) bool {
-	return slices.ContainsFunc(why.Rules().Budgets, func(name string) bool { return len(l.Reasons) == 0 || slices.Contains(l.Reasons, name) })
+	return slices.ContainsFunc(why.Rules().Budgets,
+		func(name string) bool { return len(l.Reasons) == 0 || slices.Contains(l.Reasons, name) })
 }
 
 func (l *limit) allowed() int {
@@ -119,7 +120,8 @@ func (l *limit) allowed() int {
 }
 
 func (l *limit) why(used int) events.Reason {
-	why := reason.Because(reason.NodeBudget, "%s allows %s at once, with %d going or unready", l.name, reason.Count(l.allowed(), "node"), used)
+	why := reason.Because(reason.NodeBudget, "%s allows %s at once, with %d going or unready",
+		l.name, reason.Count(l.allowed(), "node"), used)
 	if l.Nodes == 0 {
 		why.Message = l.name + " allows no such disruption now"
 	}

@@ -78,7 +78,8 @@ func (g *gathering) followMismatch(d *Demand, ready []*inventory.Node, found con
 	}
 	m.Strikes, m.NodeGroup = m.Strikes+1, found.group
 	m.Since, m.Until = 0, g.Now.Add(inventory.BackoffAfter(m.Strikes, g.Cluster.Settings.Up))
-	m.Message = fmt.Sprintf("%s, so no more such nodes are bought for now; the scheduler says: %s", evidence, cmp.Or(witness.Refusal, "nothing"))
+	m.Message = fmt.Sprintf("%s, so no more such nodes are bought for now; the scheduler says: %s", evidence,
+		cmp.Or(witness.Refusal, "nothing"))
 	g.result.Timers.Add(m.Until)
 	return m
 }
@@ -93,7 +94,8 @@ func (g *gathering) fitsAfterAll(class *fit.PodClass, pod *state.Pod, ready []*i
 	if at < 0 {
 		return ""
 	}
-	return fmt.Sprintf("pod %s fits node %s by every rule that evenkeel knows, and has not been bound for %s", pod.Name, ready[at].Name, patience)
+	return fmt.Sprintf("pod %s fits node %s by every rule that evenkeel knows, and has not been bound for %s",
+		pod.Name, ready[at].Name, patience)
 }
 
 // findContradictions finds, by class, a node that was bought for it and refuses it, although its template does not.
@@ -112,7 +114,8 @@ func (g *gathering) findContradictions() map[string]contradiction {
 					continue
 				}
 				if why := g.refusal(alike[0].Class, g.asEmpty(n)); why != "" {
-					found[assigned.Key] = contradiction{n.Group.ID, fmt.Sprintf("node %s contradicts what %s promised: %s", n.Name, n.Group.ID, why)}
+					found[assigned.Key] = contradiction{n.Group.ID,
+						fmt.Sprintf("node %s contradicts what %s promised: %s", n.Name, n.Group.ID, why)}
 				}
 			}
 		}

@@ -59,7 +59,8 @@ func Gather(in Input) Gathered {
 	for _, d := range g.result.Demands {
 		if shape := d.Class.Shape; shape.Scheduler != "" && !bypassed(in.Cluster, shape) {
 			g.result.Warnings = append(g.result.Warnings, reason.Because(reason.Unmodelled,
-				"%s uses scheduler %s, whose rules are unknown: it is planned by kube-scheduler's", OwnerOf(d.Pods[0].Pod), shape.Scheduler))
+				"%s uses scheduler %s, whose rules are unknown: it is planned by kube-scheduler's",
+				OwnerOf(d.Pods[0].Pod), shape.Scheduler))
 		}
 	}
 	return g.result

@@ -223,7 +223,8 @@ func (l classLister) Get(name string) (*resourcev1.DeviceClass, error) {
 	class := &resourcev1.DeviceClass{}
 	class.Name = name
 	for _, expression := range known.Selectors {
-		class.Spec.Selectors = append(class.Spec.Selectors, resourcev1.DeviceSelector{CEL: &resourcev1.CELDeviceSelector{Expression: expression}})
+		class.Spec.Selectors = append(class.Spec.Selectors,
+			resourcev1.DeviceSelector{CEL: &resourcev1.CELDeviceSelector{Expression: expression}})
 	}
 	return class, nil
 }

@@ -249,7 +249,9 @@ func (v *view) divisible() bool {
 		return len(d.ConsumesCounters) > 0 || ptr.Deref(d.AllowMultipleAllocations, false)
 	}
 	return slices.ContainsFunc(v.pools, func(p *pool) bool {
-		return slices.ContainsFunc(p.slices, func(s *events.ResourceSlice) bool { return slices.ContainsFunc(v.spec(s).Devices, divisible) })
+		return slices.ContainsFunc(p.slices, func(s *events.ResourceSlice) bool {
+			return slices.ContainsFunc(v.spec(s).Devices, divisible)
+		})
 	})
 }
 

@@ -26,7 +26,8 @@ func Declared(driver string, count int) events.ResourceSlice {
 	const most = 1024
 	slice, spec := events.ResourceSlice{Name: driver, Driver: driver}, resourcev1.ResourceSliceSpec{}
 	for i := range min(count, most) {
-		d := events.Device{Name: fmt.Sprint("gpu-", i), Attributes: map[string]events.DeviceAttribute{"type": {Type: "string", Value: "gpu"}}}
+		d := events.Device{Name: fmt.Sprint("gpu-", i),
+			Attributes: map[string]events.DeviceAttribute{"type": {Type: "string", Value: "gpu"}}}
 		slice.Devices, spec.Devices = append(slice.Devices, d), append(spec.Devices, resourcev1.Device{Name: d.Name})
 	}
 	slice.Spec = encode(spec)

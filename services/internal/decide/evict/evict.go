@@ -24,16 +24,13 @@ type Judge struct {
 	budgets    map[string]*namespaceBudgets
 	covering   map[string][]*events.Budget // by shape
 	allowances map[string]*Allowance       // by name
-	// successors and enlargedShapes keep one copy of each, since a plan tells pods and shapes apart by address.
-	successors     map[*state.Pod]*state.Pod
-	enlargedShapes map[string]*events.Shape
 }
 
 // NewJudge reads the cluster's settings, budgets, controllers and DaemonSets.
 func NewJudge(c *state.Cluster, now events.Time) *Judge {
-	j := &Judge{cluster: c, now: now, budgets: budgetsByNamespace(c), covering: map[string][]*events.Budget{}}
-	j.allowances, j.successors, j.enlargedShapes = map[string]*Allowance{}, map[*state.Pod]*state.Pod{}, map[string]*events.Shape{}
-	return j
+	return &Judge{
+		cluster: c, now: now, budgets: budgetsByNamespace(c), covering: map[string][]*events.Budget{}, allowances: map[string]*Allowance{},
+	}
 }
 
 // StuckAt is when a terminating pod should have ended long ago, or zero for any other.
@@ -86,7 +83,8 @@ func (j *Judge) Blockers(p *state.Pod) []events.Reason {
 	all = append(all, j.surgeBlockers(p)...)
 	budgets := j.Budgets(p.Spec)
 	if len(budgets) > 1 && !p.Unstarted {
-		block(reason.Budget, "is covered by both "+budgets[0].Name+" and "+budgets[1].Name+", and Kubernetes evicts no pod with two budgets")
+		block(reason.Budget, "is covered by both "+budgets[0].Name+" and "+budgets[1].Name+
+			", and Kubernetes evicts no pod with two budgets")
 	}
 	if p.SafeToEvict == "true" {
 		return all
@@ -114,7 +112,8 @@ func (j *Judge) Blockers(p *state.Pod) []events.Reason {
 func (j *Judge) annotationBlockers(p *state.Pod) []events.Reason {
 	var all []events.Reason
 	if p.SafeToEvict == "false" && !p.Daemon {
-		all = append(all, reason.Because(reason.NotSafe, "pod %s is annotated cluster-autoscaler.kubernetes.io/safe-to-evict=false", p.Name))
+		all = append(all, reason.Because(reason.NotSafe, "pod %s is annotated cluster-autoscaler.kubernetes.io/safe-to-evict=false",
+			p.Name))
 	}
 	if p.DoNotDisrupt && (p.DoNotDisruptUntil == 0 || j.now < p.DoNotDisruptUntil) {
 		why := reason.Because(reason.NotSafe, "pod %s is annotated karpenter.sh/do-not-disrupt", p.Name)
@@ -122,7 +121,8 @@ func (j *Judge) annotationBlockers(p *state.Pod) []events.Reason {
 		all = append(all, why)
 	}
 	if p.SafeToEvict == "on-completion" && !p.Daemon {
-		all = append(all, reason.Because(reason.OnCompletion, "pod %s is annotated safe-to-evict=on-completion and has not finished", p.Name))
+		all = append(all, reason.Because(reason.OnCompletion, "pod %s is annotated safe-to-evict=on-completion and has not finished",
+			p.Name))
 	}
 	return all
 }

@@ -10,31 +10,44 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 )
 
-// Successor returns the pod that needs room elsewhere if this one's node goes, under this one's name, or nil if none does.
-func (j *Judge) Successor(p *state.Pod) *state.Pod {
-	if p.Superseded || !j.Moves(p) && !j.returnsAfterEnd(p) {
+// Successors works out the pods that come in place of evicted ones.
+type Successors struct {
+	judge *Judge
+	// pods and shapes keep one copy of each, since a plan tells them apart by address.
+	pods   map[*state.Pod]*state.Pod
+	shapes map[string]*events.Shape
+}
+
+// NewSuccessors goes by a judge's cluster and rules.
+func NewSuccessors(j *Judge) *Successors {
+	return &Successors{judge: j, pods: map[*state.Pod]*state.Pod{}, shapes: map[string]*events.Shape{}}
+}
+
+// Of returns the pod that needs room elsewhere if this one's node goes, under this one's name, or nil if none does.
+func (s *Successors) Of(p *state.Pod) *state.Pod {
+	if p.Superseded || !s.judge.Moves(p) && !s.returnsAfterEnd(p) {
 		return nil
 	}
 	if p.SizedByAdmission {
 		return p
 	}
-	controller := j.cluster.ControllerOf(p)
+	controller := s.judge.cluster.ControllerOf(p)
 	if controller == nil || covers(p.Spec.Requests, controller.Requests) {
 		return p
 	}
-	if j.successors[p] == nil {
-		j.successors[p] = &state.Pod{Pod: p.Pod, Spec: j.enlarged(p.Spec, controller)}
+	if s.pods[p] == nil {
+		s.pods[p] = &state.Pod{Pod: p.Pod, Spec: s.enlarged(p.Spec, controller)}
 	}
-	return j.successors[p]
+	return s.pods[p]
 }
 
 // returnsAfterEnd says that a terminating pod's successor has yet to be made.
-func (j *Judge) returnsAfterEnd(p *state.Pod) bool {
-	if p.GoneBy == 0 || j.Stuck(p) || p.Daemon || j.cluster.Expendable(p.Spec) {
+func (s *Successors) returnsAfterEnd(p *state.Pod) bool {
+	if p.GoneBy == 0 || s.judge.Stuck(p) || p.Daemon || s.judge.cluster.Expendable(p.Spec) {
 		return false
 	}
 	stateful := strings.HasPrefix(p.Owner, "StatefulSet/")
-	controller := j.cluster.ControllerOf(p)
+	controller := s.judge.cluster.ControllerOf(p)
 	if controller == nil {
 		return stateful && p.OwnerGroup != ""
 	}
@@ -56,7 +69,7 @@ func covers(requests, other events.Resources) bool {
 
 // enlarged returns a shape with at least the requests of a controller's template. It never shrinks one, because
 // admission adds to a template, and whatever has grown a pod in place will do so again.
-func (j *Judge) enlarged(shape *events.Shape, controller *events.Controller) *events.Shape {
+func (s *Successors) enlarged(shape *events.Shape, controller *events.Controller) *events.Shape {
 	larger := *shape
 	larger.Requests = maps.Clone(controller.Requests)
 	for name, amount := range shape.Requests {
@@ -64,8 +77,8 @@ func (j *Judge) enlarged(shape *events.Shape, controller *events.Controller) *ev
 	}
 	size := fmt.Sprint(larger.Requests)
 	larger.ID, larger.Rules = shape.ID+size, shape.Rules+size
-	if j.enlargedShapes[larger.ID] == nil {
-		j.enlargedShapes[larger.ID] = &larger
+	if s.shapes[larger.ID] == nil {
+		s.shapes[larger.ID] = &larger
 	}
-	return j.enlargedShapes[larger.ID]
+	return s.shapes[larger.ID]
 }

@@ -74,7 +74,8 @@ func (j *Judge) obstacle(p *state.Pod, d *events.Deployment) string {
 }
 
 func shared(claim *events.VolumeClaim) bool {
-	return slices.Contains(claim.AccessModes, string(corev1.ReadWriteMany)) || slices.Contains(claim.AccessModes, string(corev1.ReadOnlyMany))
+	return slices.Contains(claim.AccessModes, string(corev1.ReadWriteMany)) ||
+		slices.Contains(claim.AccessModes, string(corev1.ReadOnlyMany))
 }
 
 func countsItself(pod *events.Shape, replicas int) bool {

@@ -32,12 +32,13 @@ func TestUnboundClaims(t *testing.T) {
 		claims []events.VolumeClaim
 		want   [2]string
 	}{
-		"one claim takes one volume":            {[]events.VolumeClaim{{Class: "local"}}, [2]string{fits, fits}},
-		"two claims need two volumes":           {[]events.VolumeClaim{{Class: "local"}, {Class: "local"}}, [2]string{elsewhere, fits}},
-		"the second volume can be provisioned":  {[]events.VolumeClaim{{Class: "zonal"}, {Class: "zonal"}}, [2]string{fits, elsewhere}},
-		"a selected node is the only one":       {[]events.VolumeClaim{{Class: "zonal", SelectedNode: "a"}}, [2]string{fits, elsewhere}},
-		"a selected node must still be allowed": {[]events.VolumeClaim{{Class: "zonal", SelectedNode: "b"}}, [2]string{elsewhere, elsewhere}},
-		"a selected node needs a provisioner":   {[]events.VolumeClaim{{Class: "local", SelectedNode: "a"}}, [2]string{nowhere, nowhere}},
+		"one claim takes one volume":           {[]events.VolumeClaim{{Class: "local"}}, [2]string{fits, fits}},
+		"two claims need two volumes":          {[]events.VolumeClaim{{Class: "local"}, {Class: "local"}}, [2]string{elsewhere, fits}},
+		"the second volume can be provisioned": {[]events.VolumeClaim{{Class: "zonal"}, {Class: "zonal"}}, [2]string{fits, elsewhere}},
+		"a selected node is the only one":      {[]events.VolumeClaim{{Class: "zonal", SelectedNode: "a"}}, [2]string{fits, elsewhere}},
+		"a selected node must still be allowed": {[]events.VolumeClaim{{Class: "zonal", SelectedNode: "b"}},
+			[2]string{elsewhere, elsewhere}},
+		"a selected node needs a provisioner": {[]events.VolumeClaim{{Class: "local", SelectedNode: "a"}}, [2]string{nowhere, nowhere}},
 	} {
 		pod := events.Pod{Name: "default/p", Shape: "s"}
 		for i := range c.claims {

@@ -81,7 +81,8 @@ func (k *classifier) newClass(shape *events.Shape, pods *shapePods, asked needs)
 	}
 	c := &PodClass{
 		model: example.model, Shape: shape, pods: pods,
-		spread: slices.Clone(example.spread), antiAffinity: slices.Concat(example.antiAffinity, k.affinity.othersAntiAffinityCounters(shape)),
+		spread:       slices.Clone(example.spread),
+		antiAffinity: slices.Concat(example.antiAffinity, k.affinity.othersAntiAffinityCounters(shape)),
 	}
 	for i, s := range c.spread {
 		if s.selects.Matches(labels.Set(shape.Labels)) {

@@ -21,7 +21,8 @@ func (w *World) Why(c *PodClass, n *Node) (events.Reason, bool) {
 		return reason.Because(reason.NodeSelector, "the pod needs a node with %s; %s", selector.Describe(unmet), has(n, unmet)), true
 	}
 	if t, tainted := selector.Untolerated(n.Taints, c.Shape.Tolerations); tainted {
-		return reason.Because(reason.Taint, "the pod does not tolerate taint %s:%s", strings.TrimSuffix(t.Key+"="+t.Value, "="), t.Effect), true
+		taint := strings.TrimSuffix(t.Key+"="+t.Value, "=")
+		return reason.Because(reason.Taint, "the pod does not tolerate taint %s:%s", taint, t.Effect), true
 	}
 	if p := c.unreachableVolume(n); p != nil {
 		unmet := nearest(p.terms, n)

@@ -20,12 +20,14 @@ func someCluster(t *rapid.T) (c *scenario.Cluster, pending []*state.Pod) {
 	c = scenario.New(1)
 	c.Do(t, "daemon agent cpu=100m tolerate=* "+oneOf("", "apart=host:w1"))
 	for i := range 3 {
-		c.Do(t, fmt.Sprintf("group g%d nodes=4 zone=%s cpu=%s %s", i, oneOf("a", "b"), oneOf("4", "8"), oneOf("", "taint=own", "label=disk:ssd")))
+		c.Do(t, fmt.Sprintf("group g%d nodes=4 zone=%s cpu=%s %s", i, oneOf("a", "b"), oneOf("4", "8"),
+			oneOf("", "taint=own", "label=disk:ssd")))
 	}
 	for i := range 8 {
 		app := oneOf("w0", "w1", "w2")
 		c.Do(t, strings.Join([]string{
-			fmt.Sprint("pods p", i), "app=" + oneOf("w0", "w1", "w2"), oneOf("", "", "on=g0-1", "on=g1-2,g2-4"), oneOf("cpu=1", "cpu=3", "cpu=6"),
+			fmt.Sprint("pods p", i), "app=" + oneOf("w0", "w1", "w2"), oneOf("", "", "on=g0-1", "on=g1-2,g2-4"),
+			oneOf("cpu=1", "cpu=3", "cpu=6"),
 			oneOf("", "", "tolerate=own", "select=disk:ssd", "select=zone:a", "select=host:g0-2", "disk=zone:b", "port=80", "priority=-20"),
 			oneOf("", "spread=zone", "spread=zone honor-taints", "spread=host", "apart=host:"+app, "apart=zone:"+app, "near=zone:"+app),
 		}, " "))

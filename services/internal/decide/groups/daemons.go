@@ -76,7 +76,8 @@ func daemonsOf(c *state.Cluster, members []Member) daemons {
 }
 
 func newDaemon(owner string, shape *events.Shape, requests events.Resources) daemon {
-	return daemon{owner: owner, shape: shape, selects: selector.Nodes(shape.NodeSelector, shape.NodeAffinity), requests: higher(requests, onePod)}
+	return daemon{owner: owner, shape: shape, selects: selector.Nodes(shape.NodeSelector, shape.NodeAffinity),
+		requests: higher(requests, onePod)}
 }
 
 func runningDaemons(c *state.Cluster, members []Member) map[string]*runningDaemon {

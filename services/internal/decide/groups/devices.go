@@ -9,7 +9,8 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 )
 
-var gpuResources = []string{"nvidia.com/gpu", "amd.com/gpu", "gpu.intel.com/xe", "gpu.intel.com/i915", "habana.ai/gaudi", "microsoft.com/directx"}
+var gpuResources = []string{"nvidia.com/gpu", "amd.com/gpu", "gpu.intel.com/xe", "gpu.intel.com/i915", "habana.ai/gaudi",
+	"microsoft.com/directx"}
 
 // acceleratorWords are found in the names of the resources that make a machine dear.
 var acceleratorWords = []string{
@@ -116,7 +117,8 @@ func (d deviceExpectations) missing(m Member, now events.Time) bool {
 
 // allocatesDynamically goes by pods too, for a cluster whose ResourceSlices cannot be read.
 func (d deviceExpectations) allocatesDynamically(m Member) bool {
-	return d.dynamic[m.Name] || slices.ContainsFunc(d.cluster.PodsOn(m.Name), func(p *state.Pod) bool { return len(p.Spec.DeviceClaims) > 0 })
+	return d.dynamic[m.Name] || slices.ContainsFunc(d.cluster.PodsOn(m.Name),
+		func(p *state.Pod) bool { return len(p.Spec.DeviceClaims) > 0 })
 }
 
 // listsAccelerator takes a few of any device for the one that a node's label promises.

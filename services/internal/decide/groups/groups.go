@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/list"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 )
 
@@ -28,8 +29,10 @@ func Compute(s *state.State, now events.Time) *events.Grouping {
 		g := s.NodeGroups[id]
 		t, learnt := template(s, g, byGroup[id], &around)
 		if t.Allocatable["cpu"] == 0 || t.Allocatable["memory"] == 0 {
-			result.Problems = append(result.Problems, events.Problem{Object: id, Message: "it cannot grow, because it has no node and declares no size: " +
-				"with Cluster API, annotate it with capacity.cluster-autoscaler.kubernetes.io/cpu and capacity.cluster-autoscaler.kubernetes.io/memory"})
+			const why = "it cannot grow, because it has no node and declares no size: " +
+				"with Cluster API, annotate it with capacity.cluster-autoscaler.kubernetes.io/cpu " +
+				"and capacity.cluster-autoscaler.kubernetes.io/memory"
+			result.Problems = append(result.Problems, events.Problem{Object: id, Message: why})
 			continue
 		}
 		if learnt != nil {
@@ -64,7 +67,8 @@ func template(s *state.State, g *events.NodeGroup, nodes []Member, around *surve
 		t.Omitted = omitted
 		return t, &learnt
 	}
-	if ready := slices.DeleteFunc(slices.Clone(nodes), func(m Member) bool { return m.Phase != Ready || m.Machine.Outdated }); len(ready) > 0 {
+	ready := list.Keep(nodes, func(m Member) bool { return m.Phase == Ready && !m.Machine.Outdated })
+	if len(ready) > 0 {
 		return fromNodes(ready)
 	}
 	if learnt := remembered(s, g); learnt != nil {

@@ -28,9 +28,11 @@ var placeLabels = []string{
 var (
 	typeLabels = []string{corev1.LabelInstanceTypeStable, corev1.LabelInstanceType}
 	zoneLabels = []string{corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone}
-	gpuLabels  = []string{"cluster-api/accelerator", "cloud.google.com/gke-accelerator", "k8s.amazonaws.com/accelerator", "kubernetes.azure.com/accelerator"}
+	gpuLabels  = []string{"cluster-api/accelerator", "cloud.google.com/gke-accelerator", "k8s.amazonaws.com/accelerator",
+		"kubernetes.azure.com/accelerator"}
 
-	familyLabels = []string{"cloud.google.com/machine-family", "karpenter.k8s.aws/instance-family", "karpenter.azure.com/sku-family", "kubernetes.azure.com/sku-family"}
+	familyLabels = []string{"cloud.google.com/machine-family", "karpenter.k8s.aws/instance-family", "karpenter.azure.com/sku-family",
+		"kubernetes.azure.com/sku-family"}
 )
 
 // kubeletLabels maps a label to its older name, which every kubelet sets beside it.

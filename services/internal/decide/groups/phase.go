@@ -33,7 +33,8 @@ const PlacingTaint = "evenkeel.dev/placing"
 
 var (
 	// sickTaints and startTaints make a node unready, or starting while it is young.
-	sickTaints  = []string{corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable, corev1.TaintNodeDiskPressure, corev1.TaintNodeNetworkUnavailable}
+	sickTaints = []string{corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable, corev1.TaintNodeDiskPressure,
+		corev1.TaintNodeNetworkUnavailable}
 	startTaints = []string{"node.cluster.x-k8s.io/uninitialized", "node.cloudprovider.kubernetes.io/uninitialized", PlacingTaint}
 	// passingTaints describe a state that a new node will not be in.
 	passingTaints = []string{
@@ -41,7 +42,8 @@ var (
 		corev1.TaintNodeUnschedulable, corev1.TaintNodeMemoryPressure, corev1.TaintNodePIDPressure, corev1.TaintNodeOutOfService,
 		"node.cloudprovider.kubernetes.io/shutdown", "cloud.google.com/impending-node-termination", "NodeWithImpairedVolumes",
 		"node.cluster.x-k8s.io/outdated-revision", "karpenter.sh/disrupted", "karpenter.sh/disruption",
-		"cloud.google.com/impending-node-maintenance", "cloud.google.com/active-node-maintenance", "cloud.google.com/maintenance-window-started",
+		"cloud.google.com/impending-node-maintenance", "cloud.google.com/active-node-maintenance",
+		"cloud.google.com/maintenance-window-started",
 	}
 	// passingPrefixes are those of the programs that taint a node which is interrupted, rebooted or repaired.
 	passingPrefixes = []string{
@@ -117,7 +119,8 @@ func (m Member) died(c *state.Cluster, unfinished bool) bool {
 		return slices.ContainsFunc(m.Taints, func(t events.Taint) bool { return t.Key == key })
 	}
 	fellSick := m.NotReadySince > m.Created || tainted(corev1.TaintNodeDiskPressure)
-	return tainted(corev1.TaintNodeUnreachable) || fellSick && m.hasRunPods(c) || !unfinished && m.NotReadySince > m.Created.Add(firstReportSlack)
+	return tainted(corev1.TaintNodeUnreachable) || fellSick && m.hasRunPods(c) ||
+		!unfinished && m.NotReadySince > m.Created.Add(firstReportSlack)
 }
 
 // hasRunPods says that the node has a pod which the scheduler binds only to a Ready node.
@@ -152,12 +155,15 @@ func (m Member) StartedTaints(c *state.Cluster, taints []events.Taint) []events.
 
 func startsUp(s settings.Nodes, t events.Taint) bool {
 	begins := func(prefix string) bool { return strings.HasPrefix(t.Key, prefix) }
-	return slices.Contains(startTaints, t.Key) || slices.Contains(s.StartupTaints, t.Key) || slices.ContainsFunc(s.StartupTaintPrefixes, begins) ||
+	return slices.Contains(startTaints, t.Key) || slices.Contains(s.StartupTaints, t.Key) ||
+		slices.ContainsFunc(s.StartupTaintPrefixes, begins) ||
 		begins("startup-taint."+autoscalerDomain) || begins("ignore-taint."+autoscalerDomain)
 }
 
 func started(s settings.Nodes, taints []events.Taint) []events.Taint {
-	return slices.DeleteFunc(slices.Clone(taints), func(t events.Taint) bool { return slices.Contains(sickTaints, t.Key) || startsUp(s, t) })
+	return slices.DeleteFunc(slices.Clone(taints), func(t events.Taint) bool {
+		return slices.Contains(sickTaints, t.Key) || startsUp(s, t)
+	})
 }
 
 // Lasting returns the taints that say something about new nodes.

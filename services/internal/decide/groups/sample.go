@@ -61,7 +61,8 @@ func guessZone(labels map[string]string, nodes []Member) {
 		return
 	}
 	zone := slices.MinFunc(slices.Sorted(maps.Keys(counts)), func(a, b string) int { return counts[a] - counts[b] })
-	inZone, _ := sharedLabels(slices.DeleteFunc(slices.Clone(nodes), func(n Member) bool { return n.Labels[corev1.LabelTopologyZone] != zone }))
+	inZone, _ := sharedLabels(slices.DeleteFunc(slices.Clone(nodes),
+		func(n Member) bool { return n.Labels[corev1.LabelTopologyZone] != zone }))
 	for key, value := range inZone {
 		// Storage drivers and clouds repeat the zone in labels of their own, some under another name for it.
 		aboutZone := value == zone || strings.Contains(strings.ToLower(key), "zone")
@@ -154,9 +155,11 @@ func sharedLabels(nodes []Member) (map[string]string, []events.LabelNote) {
 		case t.hand:
 			omitted = append(omitted, events.LabelNote{Label: key, Code: reason.HandLabel, Message: "set by hand, with kubectl"})
 		case t.mixed:
-			omitted = append(omitted, events.LabelNote{Label: key, Code: reason.NotShared, Message: "its value differs between the group's nodes"})
+			omitted = append(omitted, events.LabelNote{Label: key, Code: reason.NotShared,
+				Message: "its value differs between the group's nodes"})
 		default:
-			omitted = append(omitted, events.LabelNote{Label: key, Code: reason.NotShared, Message: "only some of the group's nodes have it"})
+			omitted = append(omitted, events.LabelNote{Label: key, Code: reason.NotShared,
+				Message: "only some of the group's nodes have it"})
 		}
 	}
 	return shared, omitted

@@ -140,7 +140,8 @@ func nearestMiss(rules settings.Balancing, s subject, others []subject) (nearest
 	return nearest
 }
 
-// useOf is equal for groups that could serve the same pods. The labels of others differ on purpose, and advice to ignore them would do harm.
+// useOf is equal for groups that could serve the same pods. The labels of others differ on purpose,
+// and advice to ignore them would do harm.
 func useOf(s subject) string {
 	return fmt.Sprintf("%v %q", Spot(s.Labels), slices.Compact(sortedTaints(slices.Clone(s.Taints))))
 }

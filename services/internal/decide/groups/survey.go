@@ -58,7 +58,8 @@ func surveyOf(c *state.Cluster, members []Member) survey {
 		}
 	}
 	for _, key := range []string{corev1.LabelTopologyRegion, corev1.LabelFailureDomainBetaRegion} {
-		if len(ready) > 0 && ready[0].Labels[key] != "" && !slices.ContainsFunc(ready, func(m Member) bool { return m.Labels[key] != ready[0].Labels[key] }) {
+		if len(ready) > 0 && ready[0].Labels[key] != "" &&
+			!slices.ContainsFunc(ready, func(m Member) bool { return m.Labels[key] != ready[0].Labels[key] }) {
 			s.region[key] = ready[0].Labels[key]
 		}
 	}

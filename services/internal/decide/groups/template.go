@@ -30,7 +30,8 @@ const newHostname = "new-node"
 
 // declared returns the template of a group that has never shown a node.
 func declared(c *state.Cluster, g *events.NodeGroup, around *survey) events.Template {
-	t := events.Template{NodeGroup: g.ID, Source: FromDeclaration, Labels: map[string]string{}, Capacity: events.Resources{"pods": defaultMaxPods}}
+	t := events.Template{NodeGroup: g.ID, Source: FromDeclaration, Labels: map[string]string{},
+		Capacity: events.Resources{"pods": defaultMaxPods}}
 	maps.Copy(t.Labels, g.DefaultLabels)
 	maps.Copy(t.Labels, around.labelsFor(g))
 	maps.Copy(t.Labels, g.Labels)

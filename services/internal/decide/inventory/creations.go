@@ -3,11 +3,9 @@ package inventory
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"time"
 
 	"evenkeel.dev/evenkeel/pkg/events"
-	"evenkeel.dev/evenkeel/services/internal/decide/groups"
 	"evenkeel.dev/evenkeel/services/internal/decide/reason"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 )
@@ -26,21 +24,6 @@ func NewGroup(c *state.Cluster, creation *state.Creation) *Group {
 		ID: creation.NodeGroup, Name: creation.Name, Max: creation.Max, Zone: creation.Zone, MachineType: creation.MachineType,
 		Capacity: t.Capacity, PriceMicros: &creation.PriceMicros, Origin: &creation.GroupOrigin,
 	}, t)
-}
-
-// Add takes in a group that does not exist yet, as one of the zonal groups of its copy.
-func (inv *Inventory) Add(g *Group) {
-	key, _ := groups.CreatedAs(g.NodeGroup)
-	for _, other := range inv.Groups {
-		if otherKey, created := groups.CreatedAs(other.NodeGroup); created && otherKey.AnyZone() == key.AnyZone() {
-			g.Similar = append(slices.Clip(other.Similar), g)
-			break
-		}
-	}
-	for _, sibling := range g.Similar {
-		sibling.Similar = g.Similar
-	}
-	inv.Groups, inv.byID[g.ID] = append(inv.Groups, g), g
 }
 
 // creations follows each ordered group until it exists and has been grown.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/cause"
 	"evenkeel.dev/evenkeel/services/internal/decide/fit"
 	"evenkeel.dev/evenkeel/services/internal/decide/groups"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
@@ -54,6 +55,42 @@ func (inv *Inventory) Group(id string) *Group { return inv.byID[id] }
 // Node returns the registered node of a name, or nil.
 func (inv *Inventory) Node(name string) *Node { return inv.byName[name] }
 
+// Add takes in a group that does not exist yet, as one of the zonal groups of its copy.
+func (inv *Inventory) Add(g *Group) {
+	key, _ := groups.CreatedAs(g.NodeGroup)
+	for _, other := range inv.Groups {
+		if otherKey, created := groups.CreatedAs(other.NodeGroup); created && otherKey.AnyZone() == key.AnyZone() {
+			g.Similar = append(slices.Clip(other.Similar), g)
+			break
+		}
+	}
+	for _, sibling := range g.Similar {
+		sibling.Similar = g.Similar
+	}
+	inv.Groups, inv.byID[g.ID] = append(inv.Groups, g), g
+}
+
+// Delivered says whether all the nodes of a scale-up are ready.
+func (inv *Inventory) Delivered(up state.ScaleUp) bool {
+	return !slices.ContainsFunc(up.Nodes, func(planned state.PlannedNode) bool {
+		n := inv.byName[planned.Node]
+		return n == nil || !n.Ready()
+	})
+}
+
+// Begin adds a disruption whose drains are not ordered yet. It has no ID until the plan is concluded.
+func (inv *Inventory) Begin(why events.Reason, now events.Time, old ...*Node) *state.Disruption {
+	d := &state.Disruption{Cause: cause.Cause(why.Code), Message: why.Message, At: now}
+	for _, n := range old {
+		n.Disruption, n.Removal = d, &state.Removal{
+			Node: n.Name, NodeGroup: n.Group.ID, Machine: n.Member.Machine.ID, Stage: state.Replacing, At: now, Cordoned: n.Member.Cordoned,
+		}
+		d.Nodes = append(d.Nodes, n.Removal)
+	}
+	inv.Disruptions = append(inv.Disruptions, d)
+	return d
+}
+
 // reading is an inventory in the making.
 type reading struct {
 	*Inventory
@@ -78,10 +115,10 @@ func Take(s *state.State, now events.Time, stale string) *Inventory {
 	machines{r}.follow()
 	resizes{r}.follow()
 	backoffs{r}.apply()
-	r.followNotices()
+	notices{r}.follow()
 	scaleUps{r}.matchNodes()
 	scaleUps{r}.noteArrivals()
-	r.addNodesToWorld()
+	worldNodes{r}.add()
 	return r.Inventory
 }
 

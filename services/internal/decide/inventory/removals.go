@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"evenkeel.dev/evenkeel/pkg/events"
-	"evenkeel.dev/evenkeel/services/internal/decide/cause"
 	"evenkeel.dev/evenkeel/services/internal/decide/fit"
 	"evenkeel.dev/evenkeel/services/internal/decide/reason"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
@@ -25,19 +24,6 @@ const (
 
 // removals moves each disruption's nodes on, by their outcomes and by what the watcher shows.
 type removals struct{ *reading }
-
-// Begin adds a disruption whose drains are not ordered yet. It has no ID until the plan is concluded.
-func (inv *Inventory) Begin(why events.Reason, now events.Time, old ...*Node) *state.Disruption {
-	d := &state.Disruption{Cause: cause.Cause(why.Code), Message: why.Message, At: now}
-	for _, n := range old {
-		n.Disruption, n.Removal = d, &state.Removal{
-			Node: n.Name, NodeGroup: n.Group.ID, Machine: n.Member.Machine.ID, Stage: state.Replacing, At: now, Cordoned: n.Member.Cordoned,
-		}
-		d.Nodes = append(d.Nodes, n.Removal)
-	}
-	inv.Disruptions = append(inv.Disruptions, d)
-	return d
-}
 
 func removalsOf(disruptions []*state.Disruption) (all []*state.Removal) {
 	for _, d := range disruptions {

@@ -1,7 +1,6 @@
 package inventory
 
 import (
-	"slices"
 	"time"
 
 	"evenkeel.dev/evenkeel/pkg/events"
@@ -82,14 +81,6 @@ func (f scaleUps) unregistered(g *Group) (count int) {
 		}
 	}
 	return count
-}
-
-// Delivered says whether all the nodes of a scale-up are ready.
-func (inv *Inventory) Delivered(up state.ScaleUp) bool {
-	return !slices.ContainsFunc(up.Nodes, func(planned state.PlannedNode) bool {
-		n := inv.byName[planned.Node]
-		return n == nil || !n.Ready()
-	})
 }
 
 // matchNodes takes each node that has arrived for one that was planned in its group, and drops those for which none is coming.

@@ -30,9 +30,10 @@ type Cluster struct {
 	// Unneeded are the nodes that a soft taint makes the scheduler avoid.
 	Unneeded state.Times
 
-	steering map[string]state.Steering
-	orders   []Purchase
-	tried    map[*inventory.Node]Purchase
+	successors *evict.Successors
+	steering   map[string]state.Steering
+	orders     []Purchase
+	tried      map[*inventory.Node]Purchase
 	// expected replaces the templates of groups that are likely to hold back some of their declared room.
 	expected map[*inventory.Group]*events.Template
 	serial   int
@@ -49,7 +50,7 @@ func New(s *state.State, now events.Time, inv *inventory.Inventory, offered *sup
 		ScaleUps: slices.Clone(inv.ScaleUps), Unneeded: s.Memory.Unneeded, steering: s.Memory.Steering,
 		tried: map[*inventory.Node]Purchase{},
 	}
-	c.Judge.Surges = inv.Memory.Surges
+	c.Judge.Surges, c.successors = inv.Memory.Surges, evict.NewSuccessors(c.Judge)
 	for i := range c.ScaleUps {
 		c.ScaleUps[i].Nodes = slices.Clone(c.ScaleUps[i].Nodes)
 	}

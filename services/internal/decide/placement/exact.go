@@ -63,7 +63,8 @@ func PlaceBest(c *Cluster, demands []*demand.Demand) Placement {
 	trial := c.Try()
 	p := PlaceAll(c, demands)
 	few := FewPods(c, demand.Buyers(demands))
-	if demand.Waiting(few) == 0 || !slices.ContainsFunc(few, (*demand.Demand).Started) || !slices.ContainsFunc(few, (*demand.Demand).Interacts) {
+	if demand.Waiting(few) == 0 || !slices.ContainsFunc(few, (*demand.Demand).Started) ||
+		!slices.ContainsFunc(few, (*demand.Demand).Interacts) {
 		return p
 	}
 	search := &BindingSearch{Cluster: c, Demands: few, Best: CountPlaced(few), Work: new(ExactWork)}

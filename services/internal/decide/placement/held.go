@@ -55,17 +55,3 @@ func Packings(c *Cluster, nodes []*inventory.Node) map[*inventory.Node][]state.A
 	}
 	return packings
 }
-
-// Confirm orders nodes from TryBuying, which stay in the world with their pods.
-func (c *Cluster) Confirm(nodes []*inventory.Node, why events.Reason) {
-	for _, p := range c.Purchases(nodes) {
-		p.Why = why
-		p.spend(-1)
-		p.Offering.Tried--
-		c.World.OnUndo(func() {
-			p.spend(1)
-			p.Offering.Tried++
-		})
-		c.Order(p)
-	}
-}

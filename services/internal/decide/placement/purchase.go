@@ -95,6 +95,20 @@ func (c *Cluster) Order(all ...Purchase) {
 	})
 }
 
+// Confirm orders nodes from TryBuying, which stay in the world with their pods.
+func (c *Cluster) Confirm(nodes []*inventory.Node, why events.Reason) {
+	for _, p := range c.Purchases(nodes) {
+		p.Why = why
+		p.spend(-1)
+		p.Offering.Tried--
+		c.World.OnUndo(func() {
+			p.spend(1)
+			p.Offering.Tried++
+		})
+		c.Order(p)
+	}
+}
+
 // Orders returns all that the plan buys so far, by group.
 func (c *Cluster) Orders() map[*inventory.Group][]Purchase {
 	byGroup := map[*inventory.Group][]Purchase{}

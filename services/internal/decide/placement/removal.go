@@ -14,7 +14,7 @@ func (c *Cluster) Successors(n *inventory.Node) []*state.Pod {
 	running := c.State.PodsOn(n.Name)
 	pods := make([]*state.Pod, 0, len(running))
 	for _, pod := range running {
-		if successor := c.Judge.Successor(pod); successor != nil {
+		if successor := c.successors.Of(pod); successor != nil {
 			pods = append(pods, successor)
 		}
 	}

@@ -49,7 +49,8 @@ func requiredValues(s *events.Selector) []events.Requirement {
 	if s == nil {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(s.Requirements), func(r events.Requirement) bool { return r.Operator != "In" || len(r.Values) == 0 })
+	return slices.DeleteFunc(slices.Clone(s.Requirements),
+		func(r events.Requirement) bool { return r.Operator != "In" || len(r.Values) == 0 })
 }
 
 // Matching returns the positions of the selectors that match, in order.

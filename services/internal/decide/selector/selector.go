@@ -66,7 +66,8 @@ func Nodes(required map[string]string, terms []events.NodeTerm) NodeMatcher {
 func nodeRequirements(all []events.Requirement) []corev1.NodeSelectorRequirement {
 	var converted []corev1.NodeSelectorRequirement
 	for _, r := range all {
-		converted = append(converted, corev1.NodeSelectorRequirement{Key: r.Key, Operator: corev1.NodeSelectorOperator(r.Operator), Values: r.Values})
+		converted = append(converted, corev1.NodeSelectorRequirement{Key: r.Key, Operator: corev1.NodeSelectorOperator(r.Operator),
+			Values: r.Values})
 	}
 	return converted
 }

@@ -18,19 +18,22 @@ func history(t *rapid.T) (all []*events.Changes, left *events.Changes) {
 	pick := func(choices ...string) string { return rapid.SampledFrom(choices).Draw(t, "") }
 	repels := []events.PodTerm{{}, {Selector: &events.Selector{Requirements: []events.Requirement{{Key: "app", Operator: "In",
 		Values: []string{"a", "b"}}}}}}
-	small := events.Shape{ID: "small", Requests: events.Resources{"cpu": 100}, Labels: map[string]string{"app": "a"}, Priority: new(int32(1))}
+	small := events.Shape{ID: "small", Requests: events.Resources{"cpu": 100}, Labels: map[string]string{"app": "a"},
+		Priority: new(int32(1))}
 	large := events.Shape{ID: "large", Requests: events.Resources{"cpu": 900, "memory": 5, "gpu": 1}, AntiAffinity: repels}
 	all = []*events.Changes{{Shapes: []events.Shape{small, large}}}
 	latest := map[events.Ref]*events.Changes{}
 	for range rapid.IntRange(0, 40).Draw(t, "changes") {
-		ref, change := events.Ref{Field: pick(FieldPods, FieldNodes, FieldMachines, FieldShapes), Key: pick("a", "b", "c")}, &events.Changes{}
+		ref := events.Ref{Field: pick(FieldPods, FieldNodes, FieldMachines, FieldShapes), Key: pick("a", "b", "c")}
+		change := &events.Changes{}
 		switch ref.Field {
 		case FieldPods:
 			change.Pods = []events.Pod{{Name: ref.Key, Shape: pick("small", "large"), Node: pick("", "a", "b"),
 				Claims: []string{pick("x", "y"), pick("x", "y")}}}
 		case FieldNodes:
-			change.Nodes = []events.Node{{Name: ref.Key, Labels: map[string]string{pick("x", "y"): ""}, ProviderID: pick("", "x://1", "x://2"),
-				Machine: pick("", "a", "b")}}
+			change.Nodes = []events.Node{{Name: ref.Key, Labels: map[string]string{pick("x", "y"): ""},
+				ProviderID: pick("", "x://1", "x://2"),
+				Machine:    pick("", "a", "b")}}
 		case FieldMachines:
 			change.Machines = []events.Machine{{ID: ref.Key, ProviderID: pick("", "x://z/1", "x://2"), Node: pick("", "a", "b")}}
 		case FieldShapes:
@@ -128,7 +131,8 @@ func TestASnapshotMayBeCutAnywhereAndInAnyOrder(t *testing.T) {
 		for _, pod := range left.Pods {
 			parts = append(parts, events.Changes{Pods: []events.Pod{pod}})
 		}
-		parts = append(parts, events.Changes{Shapes: left.Shapes}, events.Changes{Nodes: left.Nodes}, events.Changes{Machines: left.Machines})
+		parts = append(parts, events.Changes{Shapes: left.Shapes}, events.Changes{Nodes: left.Nodes},
+			events.Changes{Machines: left.Machines})
 		folded := Of(&events.Changes{Nodes: []events.Node{{Name: "old"}}}, 1)
 		// A watcher that died left this unfinished.
 		folded.Apply(&events.SnapshotChunk{Objects: events.Changes{Nodes: []events.Node{{Name: "abandoned"}}}}, 1)

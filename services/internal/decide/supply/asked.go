@@ -10,6 +10,7 @@ import (
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/groups"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
 )
 
 // unusualName finds burstable and bare-metal types in a catalogue that does not mark them.
@@ -37,13 +38,13 @@ func SpecialType(machine *events.MachineType) Special {
 }
 
 // AsksForType says whether a pod, its ComputeClass or the operator asks for a type that is special.
-func (s *Supply) AsksForType(pod *events.Shape, machine *events.MachineType, special Special) bool {
+func (p Preferences) AsksForType(pod *events.Shape, machine *events.MachineType, special Special) bool {
 	labels := groups.TypeLabels(machine)
 	matches := func(pattern string) bool {
 		return pattern != "" && groups.TypeMatches(strings.ToLower(pattern), labels)
 	}
 	if special == Accelerated && groups.HasAccelerator(pod.Requests) ||
-		special == Unusual && slices.ContainsFunc(s.cluster.Settings.Create.Allow, matches) {
+		special == Unusual && slices.ContainsFunc(p.settings.Create.Allow, matches) {
 		return true
 	}
 	byRule := func(r events.ClassRule) bool {
@@ -51,50 +52,50 @@ func (s *Supply) AsksForType(pod *events.Shape, machine *events.MachineType, spe
 			special == Accelerated && (r.GPUType != "" || r.GPUCount > 0)
 	}
 	byPod := func(r events.Requirement) bool { return r.Operator == "In" && slices.Contains(r.Values, machine.Name) }
-	return slices.ContainsFunc(s.rulesOf(pod), byRule) || slices.ContainsFunc(Requirements(pod), byPod)
+	return slices.ContainsFunc(p.rulesOf(pod), byRule) || slices.ContainsFunc(Requirements(pod), byPod)
 }
 
 // AsksForSpot says whether a pod, its ComputeClass or the operator asks for spot.
-func (s *Supply) AsksForSpot(pod *events.Shape) bool {
+func (p Preferences) AsksForSpot(pod *events.Shape) bool {
 	byRule := func(r events.ClassRule) bool { return ptr.Deref(r.Spot, false) }
 	byPod := func(r events.Requirement) bool {
 		marks := func(value string) bool { return groups.Spot(map[string]string{r.Key: value}) }
 		return r.Operator == "In" && slices.ContainsFunc(r.Values, marks) || r.Operator == "Exists" && marks("true")
 	}
-	return s.cluster.Settings.Create.Spot || slices.ContainsFunc(s.rulesOf(pod), byRule) || slices.ContainsFunc(Requirements(pod), byPod)
+	return p.settings.Create.Spot || slices.ContainsFunc(p.rulesOf(pod), byRule) || slices.ContainsFunc(Requirements(pod), byPod)
 }
 
 // Unasked returns what a pod has not asked for in a created group. A group that the operator made is asked for.
-func (s *Supply) Unasked(pod *events.Shape, o *Offering) Special {
+func (p Preferences) Unasked(pod *events.Shape, o *Offering) Special {
 	if o.Origin == nil {
 		return ""
 	}
-	if o.Spot() && !s.AsksForSpot(pod) {
+	if o.Spot() && !p.AsksForSpot(pod) {
 		return Spot
 	}
-	if o.special != "" && !s.AsksForType(pod, o.machine, o.special) {
+	if o.special != "" && !p.AsksForType(pod, o.machine, o.special) {
 		return o.special
 	}
 	return ""
 }
 
 // MayFill says that a pod may be packed beside those that asked for an offering's accelerators.
-func (s *Supply) MayFill(pod *events.Shape, o *Offering) bool {
-	return s.Unasked(pod, o) == Accelerated && s.ClassOf(pod) == nil
+func (p Preferences) MayFill(pod *events.Shape, o *Offering) bool {
+	return p.Unasked(pod, o) == Accelerated && p.ClassOf(pod) == nil
 }
 
 // noteSpecial looks up a created group's type.
-func (s *Supply) noteSpecial(t *terms) {
+func (t *terms) noteSpecial(c *state.Cluster) {
 	if t.Origin != nil {
-		if t.machine = s.cluster.MachineTypes[t.MachineType]; t.machine == nil {
+		if t.machine = c.MachineTypes[t.MachineType]; t.machine == nil {
 			t.machine = &events.MachineType{Name: t.MachineType, Capacity: t.Template.Capacity}
 		}
 		t.special = SpecialType(t.machine)
 	}
 }
 
-func (s *Supply) rulesOf(pod *events.Shape) []events.ClassRule {
-	if class := s.ClassOf(pod); class != nil {
+func (p Preferences) rulesOf(pod *events.Shape) []events.ClassRule {
+	if class := p.ClassOf(pod); class != nil {
 		return class.Rules
 	}
 	return nil

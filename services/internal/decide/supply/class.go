@@ -41,36 +41,43 @@ func (m match) needsReservation() bool {
 	return m.ReservationAffinity == "Specific" || m.ReservationAffinity == "AnyThenFail"
 }
 
-func classesByName(c *state.Cluster) map[string]*events.ComputeClass {
-	classes := map[string]*events.ComputeClass{}
+// Classes matches pods and groups with their ComputeClasses.
+type Classes struct {
+	byName       map[string]*events.ComputeClass
+	namespaces   map[string]*events.Namespace
+	reservations reservations
+}
+
+func classesIn(c *state.Cluster) Classes {
+	byName := map[string]*events.ComputeClass{}
 	// Where both API groups have a class of one name, ours sorts last and wins.
 	for _, object := range slices.Sorted(maps.Keys(c.ComputeClasses)) {
-		classes[c.ComputeClasses[object].Name] = c.ComputeClasses[object]
+		byName[c.ComputeClasses[object].Name] = c.ComputeClasses[object]
 	}
-	return classes
+	return Classes{byName, c.Namespaces, newReservations(c)}
 }
 
 // matchClass gives a group its class, the rules that it meets and its reservations.
-func (s *Supply) matchClass(t *terms) {
-	t.reservation, t.unusable = s.reservations.targetedBy(t.Group)
-	t.Class = s.classOfNodes(t.Template.Labels)
+func (c Classes) matchClass(t *terms) {
+	t.reservation, t.unusable = c.reservations.targetedBy(t.Group)
+	t.Class = c.classOfNodes(t.Template.Labels)
 	if t.Class != nil {
-		t.rules = matchingRules(t.Class, t.Group, s.reservations)
+		t.rules = matchingRules(t.Class, t.Group, c.reservations)
 	}
 	occupyReservations(t)
 }
 
-func (s *Supply) classOfNodes(labels map[string]string) *events.ComputeClass {
+func (c Classes) classOfNodes(labels map[string]string) *events.ComputeClass {
 	name := DefaultClass
 	for _, key := range ClassLabels {
 		name = cmp.Or(labels[key], name)
 	}
-	return s.classes[name]
+	return c.byName[name]
 }
 
 // RuleFor returns the best rule of a pod's class that a group would meet, or nil.
-func (s *Supply) RuleFor(class *events.ComputeClass, g *inventory.Group) *events.ClassRule {
-	if matches := matchingRules(class, g, s.reservations); len(matches) > 0 && s.classOfNodes(g.Template.Labels) == class {
+func (c Classes) RuleFor(class *events.ComputeClass, g *inventory.Group) *events.ClassRule {
+	if matches := matchingRules(class, g, c.reservations); len(matches) > 0 && c.classOfNodes(g.Template.Labels) == class {
 		return matches[0].ClassRule
 	}
 	return nil
@@ -95,7 +102,8 @@ func meets(g *inventory.Group, r *events.ClassRule) bool {
 	// A node reports a few percent less memory than its machine type has.
 	memory := cmp.Or(g.Capacity["memory"], capacity["memory"]+capacity["memory"]/20)
 
-	ofKind := is(r.MachineFamily, groups.Family(labels)) && is(r.MachineType, groups.MachineType(labels)) && ptr.Deref(r.Spot, g.Spot()) == g.Spot()
+	ofKind := is(r.MachineFamily, groups.Family(labels)) && is(r.MachineType, groups.MachineType(labels)) &&
+		ptr.Deref(r.Spot, g.Spot()) == g.Spot()
 	hasGPUs := is(r.GPUType, groups.GPUType(labels)) && (r.GPUCount == 0 || r.GPUCount == gpus)
 	largeEnough := capacity["cpu"]/1000 >= r.MinCores && memory>>30 >= r.MinMemoryGiB
 	inPool := among(r.NodePools, g.Name) || among(r.NodePools, labels["cloud.google.com/gke-nodepool"])
@@ -103,36 +111,36 @@ func meets(g *inventory.Group, r *events.ClassRule) bool {
 }
 
 // ClassOf returns the class that a pod names, or else the default of its namespace or cluster, or nil.
-func (s *Supply) ClassOf(pod *events.Shape) *events.ComputeClass {
-	if len(s.classes) == 0 {
+func (c Classes) ClassOf(pod *events.Shape) *events.ComputeClass {
+	if len(c.byName) == 0 {
 		return nil
 	}
 	for _, key := range ClassLabels {
 		if name := pod.NodeSelector[key]; name != "" {
-			return s.classes[name]
+			return c.byName[name]
 		}
 		for _, term := range pod.NodeAffinity {
 			for _, r := range term.Labels {
 				if r.Key == key && r.Operator == "In" && len(r.Values) > 0 {
-					return s.classes[r.Values[0]]
+					return c.byName[r.Values[0]]
 				}
 			}
 		}
 	}
-	if namespace := s.cluster.Namespaces[pod.Namespace]; namespace != nil {
+	if namespace := c.namespaces[pod.Namespace]; namespace != nil {
 		for _, key := range namespaceClassLabels {
 			if name := namespace.Labels[key]; name != "" {
-				return s.classes[name]
+				return c.byName[name]
 			}
 		}
 	}
-	return s.classes[DefaultClass]
+	return c.byName[DefaultClass]
 }
 
 // ReviewClasses says what is wrong with each ComputeClass.
 func ReviewClasses(s *Supply) (statuses []events.ClassStatus, warnings []events.Reason) {
-	for _, name := range slices.Sorted(maps.Keys(s.classes)) {
-		class := s.classes[name]
+	for _, name := range slices.Sorted(maps.Keys(s.byName)) {
+		class := s.byName[name]
 		members := list.Keep(s.Listed, func(o *Offering) bool { return o.Class == class && (len(o.rules) > 0 || class.ScaleUpAnyway) })
 		status := events.ClassStatus{Object: class.Object, SpotOnly: OnlySpot(members) && (!class.AutoCreation || !allowsOnDemand(class))}
 		for i := range class.Rules {
@@ -141,12 +149,14 @@ func ReviewClasses(s *Supply) (statuses []events.ClassStatus, warnings []events.
 			}
 			if !slices.ContainsFunc(members, matches) && !class.AutoCreation {
 				status.IdleRules = append(status.IdleRules, i)
-				warnings = append(warnings, reason.Because(reason.NotInClass, "spec.priorities[%d] of ComputeClass %s matches no node group", i, name))
+				warnings = append(warnings, reason.Because(reason.NotInClass,
+					"spec.priorities[%d] of ComputeClass %s matches no node group", i, name))
 			}
 		}
 		if status.SpotOnly {
-			warnings = append(warnings, reason.Because(reason.SpotOnly, "ComputeClass %s has only spot groups, so a stock-out (%s) strands its pods: "+
-				"add a last priority with spot: false, and a group for it", name, inventory.OutOfResources))
+			warnings = append(warnings, reason.Because(reason.SpotOnly,
+				"ComputeClass %s has only spot groups, so a stock-out (%s) strands its pods: "+
+					"add a last priority with spot: false, and a group for it", name, inventory.OutOfResources))
 		}
 		statuses = append(statuses, status)
 	}

@@ -26,7 +26,9 @@ func quotaLimits(c *state.Cluster, inv *inventory.Inventory) (limits []clusterLi
 		if quota.Fault == "" {
 			status.Used = map[string]int64{}
 			selects := selector.Compile(&quota.Selector)
-			nodes := list.Keep(inv.Nodes, func(n *inventory.Node) bool { return !n.Member.Virtual && selects.Matches(labels.Set(n.Labels)) })
+			nodes := list.Keep(inv.Nodes, func(n *inventory.Node) bool {
+				return !n.Member.Virtual && selects.Matches(labels.Set(n.Labels))
+			})
 			for _, resource := range slices.Sorted(maps.Keys(quota.Limits)) {
 				var used int64
 				for _, n := range nodes {

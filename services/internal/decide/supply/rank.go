@@ -14,6 +14,12 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 )
 
+// Preferences says which offerings may be bought for a pod, and which first.
+type Preferences struct {
+	Classes
+	settings *settings.Settings
+}
+
 // Rank orders offerings for a pod; lower is better.
 type Rank struct {
 	OutOfStock     bool
@@ -28,15 +34,15 @@ func (a Rank) Compare(b Rank) int {
 }
 
 // Rank returns an offering's rank for a pod, or false if it may not be bought for the pod.
-func (s *Supply) Rank(pod *events.Shape, o *Offering) (r Rank, allowed bool) {
+func (p Preferences) Rank(pod *events.Shape, o *Offering) (r Rank, allowed bool) {
 	r = Rank{OutOfStock: o.OutOfStock, Avoided: o.Template != nil && selector.Avoided(o.Template.Taints, pod.Tolerations)}
 	// The priority expander makes tiers only if it leads the chain.
-	if s.cluster.Settings.Up.Expanders[0] == settings.Priority {
+	if p.settings.Up.Expanders[0] == settings.Priority {
 		r.Priority = o.Priority
 	}
-	class := s.ClassOf(pod)
+	class := p.ClassOf(pod)
 	switch {
-	case s.Unasked(pod, o) != "":
+	case p.Unasked(pod, o) != "":
 		return r, false
 	case class == nil:
 		return r, true
@@ -49,12 +55,12 @@ func (s *Supply) Rank(pod *events.Shape, o *Offering) (r Rank, allowed bool) {
 }
 
 // WhyForbidden returns why an offering may not be bought for a pod, or nil.
-func (s *Supply) WhyForbidden(pod *events.Shape, o *Offering) *events.Reason {
-	switch _, allowed := s.Rank(pod, o); {
+func (p Preferences) WhyForbidden(pod *events.Shape, o *Offering) *events.Reason {
+	switch _, allowed := p.Rank(pod, o); {
 	case allowed:
 		return nil
-	case s.Unasked(pod, o) != "":
-		return new(reason.Because(reason.NotAskedFor, "the group was created for pods that ask for %s machines", s.Unasked(pod, o)))
+	case p.Unasked(pod, o) != "":
+		return new(reason.Because(reason.NotAskedFor, "the group was created for pods that ask for %s machines", p.Unasked(pod, o)))
 	case len(o.rules) > 0:
 		return new(reason.Because(reason.NoReservation,
 			"ComputeClass %s allows the group only within reservations, which are used up", o.Class.Name))
@@ -80,7 +86,8 @@ func setPriorities(c *state.Cluster, all []*terms) (warnings []events.Reason) {
 	}
 	if len(patterns) == 0 {
 		warnings = append(warnings, reason.Because(reason.Expander,
-			"--expander=priority has no valid ConfigMap %s/cluster-autoscaler-priority-expander, so all groups rank alike", c.Settings.Namespace))
+			"--expander=priority has no valid ConfigMap %s/cluster-autoscaler-priority-expander, so all groups rank alike",
+			c.Settings.Namespace))
 	}
 	priorities := slices.Sorted(maps.Keys(patterns))
 	for _, o := range all {

@@ -13,6 +13,8 @@ import (
 
 // Supply is the terms on which nodes can be had in one plan.
 type Supply struct {
+	Preferences
+	Balancing
 	// Offerings are in the order of their groups, and Listed has each group's at the list price.
 	Offerings, Listed []*Offering
 	// Stop is why nothing may be bought now, if that is so.
@@ -22,11 +24,9 @@ type Supply struct {
 	Quotas   []events.QuotaStatus
 	Warnings []events.Reason
 
-	cluster      *state.Cluster
-	byGroup      map[*inventory.Group]*Offering
-	limits       []clusterLimit
-	reservations reservations
-	classes      map[string]*events.ComputeClass // by name
+	cluster *state.Cluster
+	byGroup map[*inventory.Group]*Offering
+	limits  []clusterLimit
 }
 
 // Of returns a group's offering at the list price.
@@ -44,7 +44,8 @@ func (s *Supply) Next() []*Offering {
 // Survey lists what an inventory's groups offer.
 func Survey(c *state.Cluster, inv *inventory.Inventory) *Supply {
 	s := &Supply{cluster: c, Stop: whyNothing(c, inv), byGroup: make(map[*inventory.Group]*Offering, len(inv.Groups))}
-	s.limits, s.reservations, s.classes = clusterLimits(c.Settings.Limits, inv), newReservations(c), classesByName(c)
+	s.Preferences, s.Balancing = Preferences{classesIn(c), &c.Settings}, Balancing{c.Settings.Balancing}
+	s.limits = clusterLimits(c.Settings.Limits, inv)
 	quotas, statuses := quotaLimits(c, inv)
 	s.limits, s.Quotas = append(s.limits, quotas...), statuses
 	for _, l := range s.limits {
@@ -63,7 +64,7 @@ func Survey(c *state.Cluster, inv *inventory.Inventory) *Supply {
 	s.Warnings = slices.Concat(setPrices(c, sized), setPriorities(c, all))
 	for _, t := range sized {
 		s.matchClass(t)
-		s.noteSpecial(t)
+		t.noteSpecial(s.cluster)
 	}
 	shareCommitments(c, inv.Nodes, sized)
 	s.offer(all)
@@ -80,7 +81,7 @@ func (s *Supply) OfferNew(inv *inventory.Inventory, added []*inventory.Group) {
 			Limits: limitsOf(g, s.cluster.Settings.Up.MaxNodes, s.limits),
 		}
 		s.matchClass(t)
-		s.noteSpecial(t)
+		t.noteSpecial(s.cluster)
 		all = append(all, t)
 	}
 	s.offer(all)
