@@ -76,7 +76,7 @@ spec:
                         properties:
                           zones: {type: array, minItems: 1, items: {type: string}}
                           locationPolicy:
-                            description: BALANCED levels zones; ANY buys where capacity was last obtainable.
+                            description: BALANCED levels zones; ANY prefers zones that last delivered machines.
                             type: string
                             enum: [BALANCED, ANY]
                       reservations:

@@ -56,7 +56,7 @@ type Ref struct {
 type Problem struct {
 	Object  string `json:"object"`
 	Message string `json:"message"`
-	// StopsScaleDown is set where evenkeel may be blind to something that protects a pod.
+	// StopsScaleDown is set where evenkeel may not see something that protects a pod.
 	StopsScaleDown bool `json:"stopsScaleDown,omitempty"`
 }
 

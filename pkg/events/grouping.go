@@ -72,7 +72,7 @@ type SimilarSet struct {
 type NearMiss struct {
 	NodeGroups []string `json:"nodeGroups"`
 	Labels     []string `json:"labels"`
-	// Flags would join them.
+	// Flags would make them similar.
 	Flags   []string `json:"flags"`
 	Message string   `json:"message"`
 }

@@ -108,7 +108,7 @@ type typeFilter struct {
 func (f typeFilter) apply(all []events.MachineType) (kept []events.MachineType, err error) {
 	for _, pattern := range f.patterns {
 		if _, err := path.Match(pattern, ""); err != nil {
-			return nil, fmt.Errorf("%q is no pattern", pattern)
+			return nil, fmt.Errorf("%q is not a valid pattern", pattern)
 		}
 	}
 	for _, t := range all {

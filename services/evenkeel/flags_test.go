@@ -69,7 +69,7 @@ func TestPastedArgumentsAreHonouredLoggedOrRefused(t *testing.T) {
 	if err := root.ExecuteContext(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	if !strings.Contains(out.String(), "the 1 of --max-nodes-total") {
+	if !strings.Contains(out.String(), "maximum of 1 in --max-nodes-total") {
 		t.Errorf("--max-nodes-total was not honoured: %s", &out)
 	}
 	if got := log.String(); strings.Count(got, "has no effect") != 3 || strings.Count(got, "--scan-interval") != 1 {

@@ -12,7 +12,7 @@ import (
 func newRepair() *cobra.Command {
 	return &cobra.Command{
 		Use:   "repair STORE_DIR",
-		Short: "Mend the logs in the store of a single NATS server that is stopped",
+		Short: "Repair the logs in the store of a single NATS server that is stopped",
 		Long: `Repair saves every event that is still whole, and says in the log what was lost.
 It first copies each damaged file to STORE_DIR/damaged, and changes nothing in a sound store.
 The chart and "evenkeel run" do this by themselves at each start.`,

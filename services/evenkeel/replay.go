@@ -17,7 +17,7 @@ func newReplay() *cobra.Command {
 	var publishing publishFlags
 	cmd := &cobra.Command{
 		Use:   "replay FILE",
-		Short: "Group and plan a recording again, as it was or with other flags",
+		Short: "Make a recording's decisions again, with the same or other flags",
 		Long: `Replay needs no cluster and no server. It fails if any grouping or plan differs from the
 recorded one. Given scaling flags, it shows how the decisions and their price would differ.`,
 		Example: `  evenkeel replay yesterday.evk

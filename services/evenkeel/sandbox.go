@@ -18,7 +18,7 @@ func newSandbox() *cobra.Command {
 	var groups []string
 	cmd := &cobra.Command{
 		Use:   "sandbox",
-		Short: "Play Cluster API, a cloud and the kubelets against an API server",
+		Short: "Simulate Cluster API, a cloud and the kubelets against an API server",
 		Long: `The sandbox turns the replicas of MachineDeployments, MachineSets and MachinePools
 into simulated nodes that run no containers. It installs its own Cluster API CRDs,
 and refuses a cluster that has the real ones. Annotations under sandbox.evenkeel.dev/

@@ -87,7 +87,7 @@ func flag(s *state.State, g census.Group, now events.Time) (word, tone, why stri
 	}
 	switch {
 	case g.Template == nil && s.Grouping != nil:
-		return "size unknown", "bad", "it has no node and declares no size"
+		return "size unknown", "bad", "it has no node to show how large its machines are"
 	case g.Paused != "":
 		return "paused", "warn", g.Paused
 	case g.RollingOut:

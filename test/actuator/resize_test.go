@@ -60,7 +60,7 @@ func TestOrdersAreCheckedAgainstTheLiveObjects(t *testing.T) {
 	s := open(c, cast{actuator: []string{"--node-group-auto-discovery=clusterapi:clusterName=test"}})
 	s.patch("MachineDeployment", "foreign", `{"spec":{"clusterName":"another"}}`)
 
-	s.expect(s.grow(a, 2, 3), events.Refused, "has 1 replicas, not 2")
+	s.expect(s.grow(a, 2, 3), events.Refused, "is 1, not 2")
 	s.expect(s.grow(a, 1, 4), events.Refused, "over the maximum")
 	s.expect(s.grow(a, 1, 0), events.Refused, "no growth")
 	s.expect(s.grow(paused, 0, 1), events.Refused, "paused")
@@ -108,7 +108,7 @@ func TestGrowthRaces(t *testing.T) {
 	order, write = begin(2, 3)
 	c.Resize("a", 5)
 	write.pass()
-	s.expect(order, events.Refused, "has 5 replicas")
+	s.expect(order, events.Refused, "is 5, not")
 
 	// One order is made but not reported, and the next is never seen.
 	order, write = begin(5, 6)

@@ -214,7 +214,7 @@ func TestAPodWhoseSuccessorIsNotAvailableInTimeKeepsItsNode(t *testing.T) {
 	before := c.Pods("slow")[0].UID
 	run(c)
 	c.WaitOutcome("gives up", func(o harness.Outcome) bool {
-		return o.Result == "failed" && strings.Contains(o.Message, "no successor")
+		return o.Result == "failed" && strings.Contains(o.Message, "not replaced by an available successor")
 	})
 	waitStaying(c, "SuccessorNotAvailable")
 	c.Eventually("the drain is undone", func() error { return undone(c) })

@@ -185,7 +185,7 @@ func (d *drain) clearToDelete(ctx, releasable context.Context, found inspection)
 	case found.protected != nil:
 		return found.protected
 	case len(found.moving) > 0:
-		return provider.Refuse("pod %s has landed on the node", found.moving[0].Name)
+		return provider.Refuse("pod %s was just scheduled on the node", found.moving[0].Name)
 	case d.Outages.Left(d.rules.Load().Down.AfterOutage) > 0:
 		return provider.Refuse("the API server has just been out of reach, so the scheduler may not have seen the taint")
 	}

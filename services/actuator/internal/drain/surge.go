@@ -89,7 +89,7 @@ func (s *surge) step(ctx context.Context, own []pod) error {
 	}
 	late := time.Since(s.progressed) > s.Timeout
 	if late && len(held) > 0 {
-		return s.giveUp(held[0], reason.NoSuccessor, fmt.Errorf("has had no successor that lets it go for %s", s.Timeout))
+		return s.giveUp(held[0], reason.NoSuccessor, fmt.Errorf("was not replaced by an available successor within %s", s.Timeout))
 	}
 	s.wanted = max(s.wanted, set.available+len(held))
 	for _, p := range own {

@@ -48,7 +48,7 @@ func (d decision) lines() (lines []string) {
 			lines = append(lines, "withdraw "+pod+" from "+placement.Node)
 		}
 		if placement.Open {
-			lines = append(lines, "open "+placement.Node)
+			lines = append(lines, "lift the placing taint of "+placement.Node)
 		}
 	}
 	for _, node := range p.Unneeded {

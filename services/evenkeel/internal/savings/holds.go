@@ -70,7 +70,7 @@ func podHolds(preview *plan.Inquiry, host state.Host) (holds []hold) {
 	for _, pod := range slices.SortedFunc(slices.Values(host.Load.Pods), demand.ByName) {
 		reasons := preview.Holds(pod)
 		if len(pod.Spec.DeviceClaims) > 0 && !pod.Daemon {
-			reasons = append(reasons, reason.Because(reason.Unmodelled, "pod %s has a device claim, and is not moved here", pod.Name))
+			reasons = append(reasons, reason.Because(reason.Unmodelled, "pod %s has a device claim, so this estimate does not move it", pod.Name))
 		}
 		for _, why := range report.OnePerCode(reasons) {
 			holds = append(holds, hold{why, host.Name, pod.Name})

@@ -141,6 +141,6 @@ func (r *Report) omissions() document.Section {
 	}
 	s.Notes = append(s.Notes, "These are today's requests at list prices, for 730 hours a month.",
 		"A live cluster gets there a few nodes at a time, and may stop short:",
-		"evenkeel makes no replacement after which the scheduler could strand a pod.")
+		"evenkeel makes no replacement that could leave a pod pending.")
 	return s
 }

@@ -32,7 +32,7 @@ func (a *applier) applyDaemonSet(set events.DaemonSet, before *events.DaemonSet)
 	}
 	a.state.Apply(&fresh, a.state.Heard)
 	if full > 0 {
-		a.problems.add(id, "its pod has no room on %d of today's nodes; the pods that it may push off them are not counted", full)
+		a.problems.add(id, "its pod has no room on %d of today's nodes; the pods that it may preempt there are not counted", full)
 	}
 	result.To, result.Replaced = len(fresh.Pods)+full, len(old) > 0
 	return result

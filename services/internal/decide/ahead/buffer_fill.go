@@ -148,7 +148,7 @@ func (f filling) buy(buffers []*buffer, chunks []*demand.Demand, startsAt events
 // whyWait holds buffers back while it is open what real pods will need. A plan only guesses where evicted ones go.
 func (f filling) whyWait(chunks []*demand.Demand) *events.Reason {
 	if slices.ContainsFunc(f.others, func(d *demand.Demand) bool { return d.Deferred && d.Unplaced() }) {
-		return new(reason.Because(reason.PodsFirst, "pending pods are about to get their nodes"))
+		return new(reason.Because(reason.PodsFirst, "pending pods get their nodes first"))
 	}
 	var until events.Time
 	evicted := 0
@@ -161,5 +161,5 @@ func (f filling) whyWait(chunks []*demand.Demand) *events.Reason {
 		return nil
 	}
 	f.result.Timers.Add(until)
-	return new(reason.Because(reason.PodsFirst, "the pods of a drain are finding their places"))
+	return new(reason.Because(reason.PodsFirst, "pods that a drain evicts are scheduled first"))
 }

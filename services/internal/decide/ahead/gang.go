@@ -56,7 +56,7 @@ func newGang(g *gathering, name string, pods []*state.Pod) *gang {
 	one.status = events.RoomStatus{Name: name, Pods: len(pods)}
 	group := g.State.PodGroups[name]
 	if group == nil {
-		one.status.State, one.status.Message = events.RoomInvalid, "the group does not exist or is invalid, so its pods are not scheduled"
+		one.status.State, one.status.Message = events.RoomInvalid, "the PodGroup does not exist or is invalid, so its pods are not scheduled"
 		return one
 	}
 	bound := g.pods.boundMembers(name)
@@ -126,7 +126,7 @@ func (g *gang) provision(r *room) {
 	g.status.Reasons = best.reasons
 	if best.placed < g.needed {
 		g.status.State = events.RoomMissing
-		g.status.Message = fmt.Sprintf("%d of its pods must start together%s, and there can be room for %d; %s",
+		g.status.Message = fmt.Sprintf("%d of its pods must start together%s, but room can be made for %d; %s",
 			g.needed, g.within(), best.placed, nearest(best.reasons))
 		return
 	}
@@ -218,7 +218,7 @@ func (g *gang) domains(r *room) []*domain {
 
 func (g *gang) whyNoMore(r *room, d *domain) []events.Reason {
 	if g.key == corev1.LabelHostname {
-		return []events.Reason{reason.Because(reason.Resources, "no node that is there or can be bought holds more")}
+		return []events.Reason{reason.Because(reason.Resources, "no existing or new node has room for more")}
 	}
 	return list.Keep(r.whyNoMore(g.demands), func(why events.Reason) bool {
 		return why.NodeGroup == "" || slices.ContainsFunc(d.offerings, func(o *supply.Offering) bool { return o.ID == why.NodeGroup })

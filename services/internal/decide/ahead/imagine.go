@@ -51,7 +51,7 @@ func podLike(live *state.Pod, owner string) *state.Pod {
 func (i *imagination) take(count int) (fault string) {
 	switch {
 	case count > mostPods:
-		return fmt.Sprintf("it asks for room for %d pods, and the most is %d", count, mostPods)
+		return fmt.Sprintf("it asks for room for %d pods, and the limit is %d", count, mostPods)
 	case count > i.left:
 		return fmt.Sprintf("buffers and requests together ask for room for more than %d pods", mostPodsInAll)
 	}

@@ -60,7 +60,7 @@ func gatherRequests(g *gathering) (all []*request) {
 		q.size(g)
 	}
 	for _, name := range slices.Sorted(maps.Keys(consumers)) {
-		fate := "does not exist, or is not evenkeel's to answer"
+		fate := "does not exist, or is left to another autoscaler"
 		if spec := c.ProvisioningRequests[name]; spec != nil && spec.Ended != "" {
 			fate = "has ended (" + spec.Ended + ")"
 		}
@@ -87,7 +87,7 @@ func (q *request) size(g *gathering) {
 	case q.spec.Fault != "" || q.progress.Failure != "":
 		q.fail(cmp.Or(q.spec.Fault, q.progress.Failure))
 	case q.booked() && g.Now >= q.progress.Provisioned.Add(bookingTime):
-		q.status.State, q.status.Message = events.RoomExpired, fmt.Sprintf("its room was booked for %s", bookingTime)
+		q.status.State, q.status.Message = events.RoomExpired, fmt.Sprintf("its booking of %s has ended", bookingTime)
 	case !q.booked() && q.spec.Created != 0 && g.Now >= expiry:
 		q.fail("it found no room in 7 days")
 	case q.progress.Consumed:
@@ -153,7 +153,8 @@ func (p *Provided) leaveWaiting(pods []*state.Pod, why events.Reason) {
 func (q *request) reportConsumers(result *Provided) {
 	switch s := q.status; {
 	case s.Pods == 0 || s.Ready+s.Coming < s.Pods:
-		result.leaveWaiting(q.consumers, reason.Because(reason.Request, "only ProvisioningRequest %s gets it a node: %s", s.Name, s.Message))
+		result.leaveWaiting(q.consumers,
+			reason.Because(reason.Request, "it gets a node only through ProvisioningRequest %s: %s", s.Name, s.Message))
 	case s.Coming > 0:
 		for _, pod := range q.consumers {
 			result.Awaiting = append(result.Awaiting, fit.ClassedPod{Pod: pod})

@@ -50,7 +50,7 @@ func (q *request) check(r *room) {
 	if waiting := demand.Waiting(q.demands); waiting > 0 {
 		trial.Undo()
 		q.status.State = events.RoomMissing
-		q.status.Message = fmt.Sprintf("ready nodes lack room for %s, and its class buys none", reason.Count(waiting, "pod"))
+		q.status.Message = fmt.Sprintf("ready nodes lack room for %s, and its provisioning class adds no nodes", reason.Count(waiting, "pod"))
 		if q.spec.NoRetry {
 			q.progress.Failure = q.status.Message
 		}
@@ -75,7 +75,7 @@ func (q *request) provision(r *room) {
 	}
 	trial.Undo()
 	q.status.State = events.RoomMissing
-	q.status.Message = fmt.Sprintf("there can be no room for its %s together; %s", reason.Count(q.status.Pods, "pod"),
+	q.status.Message = fmt.Sprintf("no room can be made for its %s together; %s", reason.Count(q.status.Pods, "pod"),
 		nearest(q.status.Reasons))
 	if len(q.progress.Avoided) > 0 && !q.mayYetFallBack(r) {
 		q.progress.Failure = q.progress.Setback + "; no other group can take its place"
@@ -161,7 +161,7 @@ func (q *request) whyNoMore(r *room) []events.Reason {
 	reasons := r.whyNoMore(q.demands)
 	for i, why := range reasons {
 		if q.progress.Avoided[why.NodeGroup] != 0 {
-			reasons[i].Code, reasons[i].Message = reason.BackedOff, "the group has failed this request once"
+			reasons[i].Code, reasons[i].Message = reason.BackedOff, "the group has already failed to deliver nodes for this request"
 		}
 	}
 	return reasons
@@ -207,7 +207,7 @@ func (q *request) describeBooking() string {
 	case s.Ready == s.Pods:
 		return "ready nodes have room for its " + reason.Count(s.Pods, "pod")
 	default:
-		return fmt.Sprintf("some of its room has been lost: ready nodes have it for %d of %d pods", s.Ready, s.Pods)
+		return fmt.Sprintf("some of its room has been lost: ready nodes have it for %d of %s", s.Ready, reason.Count(s.Pods, "pod"))
 	}
 }
 

@@ -120,10 +120,10 @@ func (l *limit) allowed() int {
 }
 
 func (l *limit) why(used int) events.Reason {
-	why := reason.Because(reason.NodeBudget, "%s allows %s at once, with %d going or unready",
+	why := reason.Because(reason.NodeBudget, "%s allows %s at once, and counts %d as going or unready",
 		l.name, reason.Count(l.allowed(), "node"), used)
 	if l.Nodes == 0 {
-		why.Message = l.name + " allows no such disruption now"
+		why.Message = l.name + " allows no removal for this reason now"
 	}
 	if l.Nodes == 0 && l.Schedule != "" {
 		why.Code, why.Until = reason.QuietHours, l.until

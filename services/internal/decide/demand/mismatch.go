@@ -115,7 +115,7 @@ func (g *gathering) findContradictions() map[string]contradiction {
 				}
 				if why := g.refusal(alike[0].Class, g.asEmpty(n)); why != "" {
 					found[assigned.Key] = contradiction{n.Group.ID,
-						fmt.Sprintf("node %s contradicts what %s promised: %s", n.Name, n.Group.ID, why)}
+						fmt.Sprintf("node %s differs from the node template of %s: %s", n.Name, n.Group.ID, why)}
 				}
 			}
 		}

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"evenkeel.dev/evenkeel/services/internal/decide/reason"
+
 	resourcev1 "k8s.io/api/resource/v1"
 
 	"evenkeel.dev/evenkeel/pkg/events"
@@ -211,9 +213,9 @@ func (r *request) describe() string {
 }
 
 func describeOption(r resourcev1.ExactDeviceRequest) string {
-	text := fmt.Sprintf("%d of class %s", r.Count, r.DeviceClassName)
+	text := fmt.Sprintf("%s of class %s", reason.Count(int(r.Count), "device"), r.DeviceClassName)
 	if r.AllocationMode == resourcev1.DeviceAllocationModeAll {
-		text = "all of class " + r.DeviceClassName
+		text = "all devices of class " + r.DeviceClassName
 	}
 	for _, s := range r.Selectors {
 		if s.CEL != nil {

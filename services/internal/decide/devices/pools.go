@@ -9,8 +9,12 @@ import (
 	"strconv"
 	"strings"
 
+	"evenkeel.dev/evenkeel/services/internal/decide/reason"
+
 	corev1 "k8s.io/api/core/v1"
+
 	resourcev1 "k8s.io/api/resource/v1"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/dynamic-resource-allocation/structured"
 	"k8s.io/utils/ptr"
@@ -258,7 +262,7 @@ func (v *view) divisible() bool {
 func (n *Node) describe() string {
 	var parts []string
 	for i, p := range n.pools {
-		text := fmt.Sprintf("%d of %s, %d of them allocated", p.devices(), p.driver, n.inUse[i].count())
+		text := fmt.Sprintf("%s of %s, %d allocated", reason.Count(p.devices(), "device"), p.driver, n.inUse[i].count())
 		if !p.complete() {
 			text += ", in a pool that lacks some of its slices"
 		}

@@ -36,10 +36,10 @@ func (r rules) clusterBlockers() (all []events.Reason) {
 		all = append(all, reason.Because(reason.Paused, "scale-down is paused in ConfigMap %s/evenkeel", settings.Namespace))
 	}
 	if why := r.Inventory.Stale; why != "" {
-		all = append(all, reason.Because(reason.StaleState, "nothing is removed while the state is in doubt: %s", why))
+		all = append(all, reason.Because(reason.StaleState, "nothing is removed while evenkeel's view of the cluster is incomplete: %s", why))
 	}
 	if health := inventory.HealthOf(r.Inventory.Nodes); health.Unhealthy(settings.Nodes) {
-		all = append(all, reason.Because(reason.Unhealthy, "%d of the cluster's %d nodes are unready", health.Unready, health.Total))
+		all = append(all, reason.Because(reason.Unhealthy, "too many of the cluster's nodes are unready: %d of %d", health.Unready, health.Total))
 	}
 	return all
 }
@@ -54,18 +54,18 @@ func (r rules) nodeBlockers(n *inventory.Node, resting state.Times) (all []event
 	m, g := n.Member, n.Group
 	block(g.Paused != "", reason.GroupPaused, "its group is paused: "+g.Paused)
 	block(g.RollingOut, reason.RollingOut, "its group is rolling out")
-	block(m.Machine.Fixed, reason.Unmanaged, "the provider cannot delete this machine alone")
+	block(m.Machine.Fixed, reason.Unmanaged, "the provider cannot single this machine out for deletion")
 	block(m.Pinned != "", reason.Pinned, "the node is annotated "+m.Pinned)
 	block(m.Phase == groups.Starting, reason.Starting, "the node is still starting")
 	block(m.Phase == groups.Suspended, reason.Disabled, "the node is suspended")
 	block(m.Phase == groups.Unready && !r.State.Settings.Down.UnreadyEnabled,
 		reason.Disabled, "the node is unready, and --scale-down-unready-enabled is off")
 	if why, _ := n.Notice(r.Now); why == cause.Maintenance && r.State.Settings.Repair.Notices {
-		block(true, reason.Maintenance, "the cloud is about to stop it, but it is not drained while something protects it")
+		block(true, reason.Maintenance, "the cloud is about to stop it, but an annotation or one of its pods forbids a drain")
 	}
 	block(n.Removal != nil, reason.NeededAgain, "its removal is being called off")
 	if awaited := list.Count(n.Placed(), func(p fit.ClassedPod) bool { return p.Pod.Node == "" && isReal(p) }); awaited > 0 {
-		all = append(all, reason.Because(reason.Awaited, "it has room for %s", reason.Count(awaited, "pending pod")))
+		all = append(all, reason.Because(reason.Awaited, "it is needed for %s", reason.Count(awaited, "pending pod")))
 	}
 	if until := resting[m.Machine.ID]; r.Now < until {
 		all = append(all, r.startTimer(reason.CoolDown, until, "its last removal was called off"))
@@ -154,7 +154,7 @@ func (r rules) minimumBlockers(n *inventory.Node) (all []events.Reason) {
 		all = append(all, reason.Because(reason.AtMinimum, "its group is at its minimum of %d", g.Min))
 	case n.Ready() && g.Min > 0 && size-g.Unready <= g.Min:
 		all = append(all, reason.Because(reason.AtMinimum,
-			"without its %s, its group is at its minimum of %d", reason.Count(g.Unready, "unready node"), g.Min))
+			"not counting %s, its group is at its minimum of %d", reason.Count(g.Unready, "unready node"), g.Min))
 	case size == 1 && (g.Capacity["cpu"] == 0 || g.Capacity["memory"] == 0):
 		all = append(all, reason.Because(reason.AtMinimum,
 			"it is its group's last node, and without one evenkeel would not know how large the group's machines are"))

@@ -96,12 +96,12 @@ func (s *consolidation) find() error {
 }
 
 func whyCheaper(p *replacement) events.Reason {
-	saving := fmt.Sprintf("%d%% of their size", p.saving()*100/p.oldPrice)
+	saving := fmt.Sprintf("%d%% of the capacity", p.saving()*100/p.oldPrice)
 	if p.old[0].Group.PriceMicros != nil {
 		saving = fmt.Sprintf("%.2f an hour", supply.Hourly(p.saving()))
 	}
-	return reason.Because(reason.Replacement, "swapping %s for %d saves %s, at the cost of %s",
-		reason.Count(len(p.old), "node"), len(p.bought), saving, reason.Count(p.evictions, "eviction"))
+	return reason.Because(reason.Replacement, "replacing %s with %s saves %s, and takes %s",
+		reason.Count(len(p.old), "node"), reason.Count(len(p.bought), "node"), saving, reason.Count(p.evictions, "eviction"))
 }
 
 // byWaste returns the nodes that may be replaced for their price, those that waste most first.

@@ -48,13 +48,13 @@ func (e evictions) blockers(wanted evictions) (all []events.Reason) {
 	for a, count := range wanted {
 		switch {
 		case a.Job && e[a]+count > a.Evictions:
-			all = append(all, reason.Because(reason.JobWouldFail, "the backoffLimit of %s leaves room for %s, and %d of its pods would be evicted",
-				a.Name, reason.Count(a.Evictions, "failure"), e[a]+count))
+			all = append(all, reason.Because(reason.JobWouldFail, "the backoffLimit of %s allows %s, and %d of its pods would be evicted",
+				a.Name, reason.Count(a.Evictions, "more failure"), e[a]+count))
 		case a.Evictions == 0:
 			all = append(all, reason.Because(reason.Budget, "disruption budget %s allows no eviction now", a.Name))
 		case e[a] > 0 && e[a]+count > a.Evictions:
 			all = append(all, reason.Because(reason.Budget,
-				"disruption budget %s allows %s, which other drains use", a.Name, reason.Count(a.Evictions, "eviction")))
+				"disruption budget %s allows %s, and other drains come first", a.Name, reason.Count(a.Evictions, "eviction")))
 		}
 	}
 	slices.SortFunc(all, func(a, b events.Reason) int { return strings.Compare(a.Message, b.Message) })
@@ -70,7 +70,7 @@ func spentForGood(judge *evict.Judge, pods []*state.Pod) (all []events.Reason) {
 	wanted := evictionsOf(judge, list.Keep(pods, judge.Moves))
 	for a, lost := range evictionsOf(judge, bare) {
 		if a.Evictions > 0 && lost >= a.Evictions && wanted[a] > a.Evictions {
-			all = append(all, reason.Because(reason.Budget, "disruption budget %s allows %s, and gets none back for a pod without a controller",
+			all = append(all, reason.Because(reason.Budget, "disruption budget %s allows %s, which pods without a controller would use up for good",
 				a.Name, reason.Count(a.Evictions, "eviction")))
 		}
 	}

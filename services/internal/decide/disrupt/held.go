@@ -61,7 +61,7 @@ func (s *search) leavesHeldRoom(displaced []*demand.Demand, emptiest, all []*inv
 		placement.FirstFit(s.Cluster, s.Held.Demands, all)
 		if left := list.Keep(s.Held.Demands, (*demand.Demand).Unplaced); !d.placedAll(left) {
 			if d.stalled != nil {
-				d.stalled(reason.Because(reason.NoRoom, "the scheduler could put its pods in the room of %s, and a node be bought back",
+				d.stalled(reason.Because(reason.NoRoom, "its pods could take the room kept for %s, which would then need a new node",
 					demand.OwnerOf(left[0].Pods[0].Pod)))
 			}
 			return false

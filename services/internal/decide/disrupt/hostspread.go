@@ -55,7 +55,7 @@ func (s *idleSearch) tooManyWouldWait(c *candidate) []events.Reason {
 		own[owner]++
 		if waiting[owner] > 0 && waiting[owner]+own[owner] > replicas/waitingShare {
 			return []events.Reason{reason.Because(reason.Parallelism,
-				"it waits its turn: %s spreads over nodes, and is waiting for %s to start", owner, reason.Count(waiting[owner], "pod"))}
+				"it waits its turn: %s is spread over nodes, and %s of it must start first", owner, reason.Count(waiting[owner], "pod"))}
 		}
 	}
 	return nil

@@ -124,7 +124,7 @@ func (s *idleSearch) whyStuck(c *candidate, d *demand.Demand) events.Reason {
 	pod := d.Pods[d.Placed].Pod
 	what := "pod " + pod.Name
 	if pod.Node != c.Name {
-		what += ", which " + pod.Node + " would send here,"
+		what += ", which would move here from " + pod.Node + ","
 	}
 	nearest := s.World.Nearest(d.Class, func(yield func(*fit.Node) bool) {
 		for _, n := range s.destinations {
@@ -137,7 +137,7 @@ func (s *idleSearch) whyStuck(c *candidate, d *demand.Demand) events.Reason {
 		return reason.Because(reason.NoRoom, "no other node has room for %s", what)
 	}
 	why, _ := s.World.Why(d.Class, nearest)
-	return reason.Because(reason.NoRoom, "%s fits on no other node; on %s, which comes nearest: %s", what, nearest.Name, why.Message)
+	return reason.Because(reason.NoRoom, "%s fits on no other node; on %s, the closest match: %s", what, nearest.Name, why.Message)
 }
 
 // removeDue orders the removals whose timers have ended.
@@ -170,7 +170,7 @@ func (s *idleSearch) removeDue(unneeded []*candidate) error {
 		simulated++
 		// What later plans will remove is shown without simulating it.
 		why := reason.Because(reason.NoRoom,
-			"the other nodes would be so full that the scheduler could strand a pod, and a node be bought back")
+			"the other nodes would be so full that a pod could be left pending, and need a new node")
 		if later || s.survives(drain{nodes: []*inventory.Node{c.Node}, stalled: func(stall events.Reason) { why = stall }}) {
 			s.remove(c)
 		} else if c.waits = s.tooManyWouldWait(c); len(c.waits) > 0 {
@@ -217,11 +217,11 @@ func whyIdle(c *candidate) events.Reason {
 	case cause.Unready:
 		return reason.Because(reason.Unready, "the node is unready, and not needed")
 	case cause.Empty:
-		return reason.Because(reason.Empty, "the node runs no pod that needs a home")
+		return reason.Because(reason.Empty, "the node runs no pod that would have to move")
 	}
 	why := reason.Because(reason.Underused, "%s, and other nodes have room for its %s", c.usage, reason.Count(len(c.pods), "pod"))
 	if c.AwaitsDeletion {
-		why.Message += "; those that spread over nodes start once it is deleted"
+		why.Message += "; those with a spread constraint over nodes start only once it is deleted"
 	}
 	return why
 }

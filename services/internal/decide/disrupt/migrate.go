@@ -73,7 +73,7 @@ func (m migration) why(p *replacement) events.Reason {
 	why := reason.Because(reason.Migration, "%s moves %s from %s to a more preferred tier",
 		by, reason.Count(p.evictions, "pod"), reason.Count(len(p.old), "node"))
 	if m.probes(p) {
-		why.Message += ", to see whether that can grow again"
+		why.Message += ", to test whether that tier has machines again"
 	}
 	return why
 }

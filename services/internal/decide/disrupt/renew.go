@@ -86,9 +86,9 @@ func (s *search) dueForRenewal() (all []due) {
 			continue
 		}
 		if deadline := d.since.Add(flags.OverrideAfter); flags.OverrideAfter > 0 && s.Now >= deadline {
-			d.why = reason.Because(reason.Overdue, "%s, and it has waited for %s", d.why.Message, flags.OverrideAfter)
+			d.why = reason.Because(reason.Overdue, "%s, and it has been due for replacement for %s", d.why.Message, flags.OverrideAfter)
 		} else if flags.OverrideAfter > 0 {
-			c.waits = append(c.waits, s.rules.startTimer(reason.Overdue, deadline, "budgets hold it only until --override-budgets-after"))
+			c.waits = append(c.waits, s.rules.startTimer(reason.Overdue, deadline, "after --override-budgets-after it goes despite budgets"))
 		}
 		all = append(all, d)
 	}
@@ -119,7 +119,7 @@ func (s *search) findDrift() map[*candidate]string {
 	for _, c := range candidates {
 		how := differs(c.Node)
 		if how != "" && persists[c.Group] {
-			c.waits = append(c.waits, reason.Because(reason.DriftPersists, "%s, but the group's new nodes do not match either", how))
+			c.waits = append(c.waits, reason.Because(reason.DriftPersists, "%s, but the group's new nodes differ too, so it is not replaced", how))
 			continue
 		}
 		if how = cmp.Or(how, s.outsideClass(c)); how != "" {

@@ -80,7 +80,7 @@ func (r replacer) movable(c *candidate) bool {
 	}
 	if retry := r.Memory.Unreplaceable[c.Member.Machine.ID]; r.Now < retry {
 		if r.found.Timers.Add(retry); !r.cause.Rules().Rationed {
-			c.waits = append(c.waits, r.rules.startTimer(reason.CoolDown, retry, "its last replacement came to nothing"))
+			c.waits = append(c.waits, r.rules.startTimer(reason.CoolDown, retry, "the last attempt to replace it failed"))
 		}
 		return false
 	}

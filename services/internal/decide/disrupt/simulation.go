@@ -197,7 +197,7 @@ func (d drain) stall(m *move) {
 		d.stalled(reason.Because(reason.NoRoom, "the successor of pod %s must start first, and may find no node while that pod runs", m.Pod.Name))
 	default:
 		d.stalled(reason.Because(reason.Budget,
-			"disruption budget %s would keep some pods here until pod %s runs elsewhere, and while they are here it may find no node",
+			"the drain could stall: disruption budget %s keeps pods here until pod %s runs elsewhere, and it may fit nowhere until they go",
 			m.limits[0].Name, m.Pod.Name))
 	}
 }

@@ -67,7 +67,7 @@ func (j *Judge) Budgets(shape *events.Shape) []*events.Budget {
 // count evictions against allowances, because those add up over many pods.
 func (j *Judge) Blockers(p *state.Pod) []events.Reason {
 	if p.TooLarge && !j.Stuck(p) {
-		return []events.Reason{reason.Because(reason.Unmodelled, "pod %s is too large for the log, so its rules are unknown", p.Name)}
+		return []events.Reason{reason.Because(reason.Unmodelled, "the spec of pod %s is too large to record, so its rules are unknown", p.Name)}
 	}
 	if p.Mirror || j.Stuck(p) {
 		return nil
@@ -162,7 +162,7 @@ func (j *Judge) controllerFault(p *state.Pod) (code, why string) {
 	case p.SafeToEvict == "true":
 		return "", ""
 	case p.Owner == "":
-		return reason.NoController, "has no controller to bring it back"
+		return reason.NoController, "has no controller to recreate it"
 	case !builtIn && rules.SkipCustomControllers:
 		return reason.NoController, "belongs to " + p.Owner + ", and --skip-nodes-with-custom-controller-pods is on"
 	}

@@ -36,7 +36,7 @@ func (j *Judge) Surge(p *state.Pod) Surge {
 	}
 	// The scheduler would count the old pod, and might leave its zone empty for good. Only a workload that asks for it risks that.
 	if s.Obstacle == "" && !s.Required && countsItself(p.Spec, j.cluster.ControllerOf(p).Replicas) {
-		s.Obstacle = "its topology rules would count the old pod"
+		s.Obstacle = "its spread or affinity rules would still count the old pod"
 	}
 	// A pod that is not ready holds no node, but may be ready by the time of its eviction.
 	if (p.Unstarted || p.Unready) && (s.Obstacle != "" || j.now < j.Surges.Failed[d.Name]) {
@@ -96,13 +96,13 @@ func (j *Judge) surgeBlockers(p *state.Pod) []events.Reason {
 	switch {
 	case s.Deployment == nil:
 	case j.now < j.Surges.Failed[s.Deployment.Name]:
-		why := reason.Because(reason.NoSuccessor, "pod %s is of Deployment %s, whose last new pod did not become available",
+		why := reason.Because(reason.NoSuccessor, "pod %s belongs to Deployment %s, whose last new pod did not become available",
 			p.Name, s.Deployment.Name)
 		why.Until = j.Surges.Failed[s.Deployment.Name]
 		return []events.Reason{why}
 	case s.Required && s.Obstacle != "":
 		return []events.Reason{reason.Because(reason.MustStayAvailable,
-			"pod %s is of Deployment %s, which has maxUnavailable 0, and its successor cannot start first: %s",
+			"pod %s belongs to Deployment %s, which has maxUnavailable 0, and its successor cannot start first: %s",
 			p.Name, s.Deployment.Name, s.Obstacle)}
 	}
 	return nil

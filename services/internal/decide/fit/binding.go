@@ -134,7 +134,8 @@ func (u *unboundClaim) provisionsOn(n *Node) bool {
 // why explains an unserved claim.
 func (all unboundClaims) why(u *unboundClaim, n *Node) events.Reason {
 	if !u.provisionsOn(n) {
-		return reason.Because(reason.VolumeTopology, "the node has too few free volumes for the pod's %d unbound claims", len(all))
+		return reason.Because(reason.VolumeTopology, "the node has too few free volumes for the pod's %s",
+			reason.Count(len(all), "unbound claim"))
 	}
 	has := "no CSIStorageCapacity covers the node"
 	if room := n.storage(u.capacity); room.Reported {

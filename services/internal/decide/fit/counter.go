@@ -87,7 +87,7 @@ func (k *counter) about() string {
 		pods = "pods " + cmp.Or(selector.Describe(k.selector.Requirements), "of any label")
 	}
 	if k.repels {
-		return "pods that repel " + pods
+		return "pods with anti-affinity to " + pods
 	}
 	return pods
 }

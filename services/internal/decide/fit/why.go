@@ -58,10 +58,11 @@ func (c *PodClass) whyNotHere(n *Node) (events.Reason, bool) {
 	if s := c.brokenSpread(n, host|wide); s != nil {
 		domain, ok := n.Domain(s.key)
 		if !ok {
-			return reason.Because(reason.Spread, "the pod spreads over %s, a label that the node lacks", s.key), true
+			return reason.Because(reason.Spread, "topology spread: the node lacks the label %s", s.key), true
 		}
-		return reason.Because(reason.Spread, "%s=%s would have %d %s, more than %d above the emptiest of %d domains, which counts as %d",
-			s.key, domain, s.counts.of(s.domainOf(n))+s.self, s.about(), s.maxSkew, s.scope.nodes.domains, s.floor(s.minDomains)), true
+		return reason.Because(reason.Spread, "topology spread: %s=%s would have %d %s, and the emptiest of %s counts as %d; maxSkew is %d",
+			s.key, domain, s.counts.of(s.domainOf(n))+s.self, s.about(),
+			reason.Count(s.scope.nodes.domains, "domain"), s.floor(s.minDomains), s.maxSkew), true
 	}
 	if k := c.unmetAffinity(n, host|wide); k != nil {
 		return reason.Because(reason.PodAffinity, "the pod must share its %s with %s, and none would be there", k.key, k.about()), true

@@ -29,7 +29,7 @@ func Compute(s *state.State, now events.Time) *events.Grouping {
 		g := s.NodeGroups[id]
 		t, learnt := template(s, g, byGroup[id], &around)
 		if t.Allocatable["cpu"] == 0 || t.Allocatable["memory"] == 0 {
-			const why = "it cannot grow, because it has no node and declares no size: " +
+			const why = "it cannot grow, because it has no node to show how large its machines are: " +
 				"with Cluster API, annotate it with capacity.cluster-autoscaler.kubernetes.io/cpu " +
 				"and capacity.cluster-autoscaler.kubernetes.io/memory"
 			result.Problems = append(result.Problems, events.Problem{Object: id, Message: why})
@@ -108,6 +108,6 @@ func unprovenTaints(g *events.NodeGroup, t *events.Template, nodes []Member) []e
 		return nil
 	}
 	return []events.Problem{{Object: g.ID, Message: fmt.Sprintf(
-		"new nodes are taken to have taint %s, as %s has; dump nodes with --show-managed-fields to show whether it was set by hand",
+		"new nodes are assumed to have taint %s, because %s has it; dump nodes with --show-managed-fields to show whether it was set by hand",
 		strings.Join(keys, ", "), nodes[0].Name)}}
 }

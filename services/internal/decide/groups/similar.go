@@ -119,7 +119,7 @@ func nearMisses(rules settings.Balancing, sets [][]subject) []events.NearMiss {
 		for _, key := range nearest.Labels {
 			nearest.Flags = append(nearest.Flags, "--balancing-ignore-label="+key)
 		}
-		nearest.Message = fmt.Sprintf("%s and %s are not kept level, because they differ in %s; %s would join them",
+		nearest.Message = fmt.Sprintf("%s and %s are not kept level, because they differ in %s; %s would make them similar",
 			nearest.NodeGroups[0], nearest.NodeGroups[1], strings.Join(nearest.Labels, ", "), strings.Join(nearest.Flags, " "))
 		misses = append(misses, nearest)
 	}
@@ -210,7 +210,7 @@ func excuse(rules settings.Balancing, key string, a, b subject) (code, why strin
 	case a.namesItself(key) && b.namesItself(key):
 		return reason.NamesItself, "its value is the group's own zone or name"
 	case a.cannotKnow(key, b) || b.cannotKnow(key, a):
-		return reason.NotSeenYet, "no group declares it, and one has not shown a node yet"
+		return reason.NotSeenYet, "no group declares it, and one of the groups has had no node yet"
 	}
 	return "", ""
 }

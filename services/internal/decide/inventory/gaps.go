@@ -31,7 +31,7 @@ func (f machines) holdIfAbsurd(g *Group, machines int) {
 // followGap counts the part of a target that has no machines yet as coming, until that is held back, has failed or is late.
 func (f machines) followGap(g *Group, missing int) {
 	if g.HeldBack != "" {
-		g.Ungrowable = new(reason.Because(reason.HeldBack, "the group gets no machines now: %s", g.HeldBack))
+		g.Ungrowable = new(reason.Because(reason.HeldBack, "the provider creates no machines for the group now: %s", g.HeldBack))
 	}
 	if missing <= 0 || g.Paused != "" {
 		return
@@ -48,7 +48,7 @@ func (f machines) followGap(g *Group, missing int) {
 	case g.Failure != nil && g.Retractable && g.From == g.Target:
 		// As with a failed machine, it does not matter who asked for it.
 		gap.Ordered = missing
-		g.Ungrowable = new(reason.Because(reason.BackedOff, "%s cannot be made: %s", reason.Count(missing, "machine"), g.Failure.Message))
+		g.Ungrowable = new(reason.Because(reason.BackedOff, "%s cannot be created: %s", reason.Count(missing, "machine"), g.Failure.Message))
 	case f.now >= gap.Since.Add(limit):
 		// A higher target would only pile more on top.
 		g.Ungrowable = new(reason.Because(reason.BackedOff, "%s did not appear within %s", reason.Count(missing, "machine"), limit))

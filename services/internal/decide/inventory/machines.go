@@ -74,8 +74,8 @@ func (f machines) followMachine(g *Group, m *events.Machine, since events.Time) 
 	case m.Node != "" && f.state.Nodes[m.Node] != nil: // a virtual node
 	case m.Node != "" && !g.seen() && f.now >= m.Created.Add(limit):
 		// Deleting it could take an undrained node from another cluster.
-		g.Ungrowable = new(reason.Because(reason.Unmanaged, "machine %s has node %s, but this cluster has shown no node of the group; "+
-			"if it is another cluster's, narrow --node-group-auto-discovery", m.ID, m.Node))
+		g.Ungrowable = new(reason.Because(reason.Unmanaged, "machine %s has node %s, but no node of the group has joined this cluster; "+
+			"if the group is another cluster's, narrow --node-group-auto-discovery", m.ID, m.Node))
 	case m.Node != "" && (late || m.Failure != ""):
 		f.cancel(g, m, reason.Because(reason.Unregistered, "the node of machine %s is gone", m.ID))
 	case m.Failure != "":

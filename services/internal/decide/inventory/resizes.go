@@ -125,6 +125,6 @@ func (f resizes) holdUndone(g *Group, u state.Undone) {
 		g.Unshrinkable = why
 	}
 	f.Problems = append(f.Problems, events.Problem{
-		Object: g.ID, Message: message + ", so it is not " + verb + " again for now; take its size out of whatever applies it",
+		Object: g.ID, Message: message + ", so it is not " + verb + " again for now; remove the size from the manifest or tool that sets it",
 	})
 }

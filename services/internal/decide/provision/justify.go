@@ -55,7 +55,7 @@ func Justify(c *placement.Cluster, bought []placement.Purchase) (owners []events
 	last := bought[len(bought)-1]
 	for _, why := range whyNotOthers(c, last.Offering, largest) {
 		if together := last.Why.Code == reason.Gang || last.Why.Code == reason.Request; together && why.Code == reason.Costlier {
-			why.Message = "it has no cheaper room for all of the pods together"
+			why.Message = "it would not hold all of the pods together for less"
 		}
 		reasons = append(reasons, why)
 	}
@@ -68,7 +68,7 @@ func whyLevel(s *supply.Supply, o *supply.Offering) events.Reason {
 		return events.Reason{}
 	}
 	if !s.Levelled(o) {
-		return reason.Because(reason.Levelled, "location policy ANY buys where capacity was last obtainable")
+		return reason.Because(reason.Levelled, "location policy ANY prefers zones that last delivered machines")
 	}
 	var sizes []string
 	for _, peer := range peers {
@@ -78,7 +78,7 @@ func whyLevel(s *supply.Supply, o *supply.Offering) events.Reason {
 		}
 		sizes = append(sizes, fmt.Sprint(name, " ", peer.Size()))
 	}
-	return reason.Because(reason.Levelled, "similar groups end at %s", strings.Join(sizes, ", "))
+	return reason.Because(reason.Levelled, "similar groups will have these sizes: %s", strings.Join(sizes, ", "))
 }
 
 // whyNotOthers explains, for one pod, the groups that do not grow: the better tiers first.
@@ -104,7 +104,7 @@ func whyNotOthers(c *placement.Cluster, chosen *supply.Offering, pod fit.Classed
 			why.Message = "for " + demand.OwnerOf(pod.Pod) + ": " + why.Message
 		case found:
 		case o.OutOfStock && !chosen.OutOfStock && c.Inventory.InterruptedLately(o.Group):
-			why = reason.Because(reason.SpotInterruption, "the cloud has just taken such a machine back")
+			why = reason.Because(reason.SpotInterruption, "the cloud has just reclaimed a spot machine of this kind")
 		case o.OutOfStock && !chosen.OutOfStock:
 			why = reason.Because(reason.BackedOff, "another group has just run out of %s (%s)", o.Stock(), inventory.OutOfResources)
 		case rankOf(o).Avoided && !rankOf(chosen).Avoided:
@@ -125,12 +125,12 @@ func whyNotOthers(c *placement.Cluster, chosen *supply.Offering, pod fit.Classed
 func whyNotCheaper(c *placement.Cluster, o, chosen *supply.Offering) events.Reason {
 	switch expanders := c.State.Settings.Up.Expanders; {
 	case slices.Contains(chosen.Similar, o.Group) && c.Supply.PriceAlike(chosen, o):
-		return reason.Because(reason.Levelled, "it is similar, and no smaller: it has %s", reason.Count(o.Size(), "node"))
+		return reason.Because(reason.Levelled, "the smallest of similar groups grows first, and this one has %s", reason.Count(o.Size(), "node"))
 	case !packsFreely(expanders):
-		return reason.Because(reason.Expander, "--expander=%s chose otherwise", strings.Join(expanders, ","))
+		return reason.Because(reason.Expander, "--expander=%s chose another group", strings.Join(expanders, ","))
 	case o.PriceMicros != nil:
-		return reason.Because(reason.Costlier, "its nodes, at %g an hour, give no cheaper packing", supply.Hourly(o.Price))
+		return reason.Because(reason.Costlier, "its nodes, at %g an hour, would not hold the pods for less", supply.Hourly(o.Price))
 	}
-	return reason.Because(reason.Costlier, "its nodes, of %s cpu and %s, give no packing with less waste",
+	return reason.Because(reason.Costlier, "its nodes, of %s cpu and %s, would not hold the pods with less waste",
 		fit.Amount("cpu", o.Template.Capacity["cpu"]), fit.Amount("memory", o.Template.Capacity["memory"]))
 }

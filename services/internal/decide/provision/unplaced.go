@@ -158,15 +158,15 @@ func whyNot(c *placement.Cluster, class *fit.PodClass, o *supply.Offering, probe
 }
 
 var sizeSources = map[string]string{
-	groups.FromMemory: "remembered", groups.FromDeclaration: "declared",
-	groups.FromMachineType: "that of other nodes of its type", groups.FromCatalogue: "from the catalogue",
+	groups.FromMemory: "its earlier nodes", groups.FromDeclaration: "what it declares",
+	groups.FromMachineType: "other nodes of its type", groups.FromCatalogue: "the catalogue",
 }
 
 // whyMisfit adds to the failing rule what the group could declare.
 func whyMisfit(world *fit.World, class *fit.PodClass, t *events.Template, probe *inventory.Node) events.Reason {
 	why, _ := world.Why(class, probe.Node)
 	if source := sizeSources[t.Source]; why.Code == reason.Resources && source != "" {
-		why.Message += fmt.Sprintf(" (the group has no node: its size is %s)", source)
+		why.Message += fmt.Sprintf(" (the group has no node, so this comes from %s)", source)
 	}
 	if why.Code != reason.NodeSelector {
 		return why
@@ -202,7 +202,7 @@ func warnOfSpot(c *placement.Cluster, d *demand.Demand, probes placement.Probes)
 		why, _ := whyNot(c, d.Class, o, probes[o])
 		fallback = fmt.Sprintf("%s could be the fallback, but %s", o.ID, why.Message)
 	}
-	return []events.Reason{reason.Because(reason.SpotOnly, "%s fits only spot groups, so a stock-out (%s) strands it; %s",
+	return []events.Reason{reason.Because(reason.SpotOnly, "%s fits only spot groups, so a stock-out (%s) leaves it pending; %s",
 		demand.OwnerOf(d.Pods[0].Pod), inventory.OutOfResources, fallback)}
 }
 

@@ -42,7 +42,8 @@ func (r Rules) Step(from, want int, t Timing) Step {
 	c := r.shared()
 	dampening := time.Duration(c.DampeningPeriodSeconds) * time.Second
 	if t.within(dampening) {
-		return held(from, t.Changed.Add(dampening), reason.Because(reason.Dampened, "no change for %s after the last one", dampening))
+		why := reason.Because(reason.Dampened, "dampening allows no change for %s after the last one", dampening)
+		return held(from, t.Changed.Add(dampening), why)
 	}
 	field, limit := "scaleUpLimit", c.ScaleUpLimit
 	if want < from {

@@ -145,7 +145,7 @@ func (l *ladder) replicas(size Size) (float64, events.Reason) {
 		l.NodesToReplicas.at(size.Nodes),
 		l.CoresPerNodeToReplicas.at(size.coresPerNode()),
 	)
-	return float64(count), reason.Because(reason.Ladder, "for %s, %d to a node, the ladder gives %d", size, size.coresPerNode(), count)
+	return float64(count), reason.Because(reason.Ladder, "for %s, %d per node, the ladder gives %d", size, size.coresPerNode(), count)
 }
 
 // rungs are pairs of a threshold and a replica count.

@@ -17,7 +17,7 @@ var notices = map[cause.Cause]struct {
 	words string
 	lasts time.Duration
 }{
-	cause.SpotInterruption: {"the cloud is taking the machine back", 2 * time.Minute},
+	cause.SpotInterruption: {"the cloud is reclaiming the spot machine", 2 * time.Minute},
 	cause.Maintenance:      {"the cloud is about to stop the machine", 10 * time.Minute},
 }
 
@@ -34,7 +34,7 @@ func (u *Underway) beginNotices() (begun bool) {
 			}
 			// A drain that has begun is as good, but one that waits for a replacement or for its turn is too slow.
 			if n.Removal != nil && (n.Replacing() || n.Removal.Stage == state.Ordered) {
-				u.callOff(n, reason.Because(string(why), "a notice takes the place of its removal"))
+				u.callOff(n, reason.Because(string(why), "the cloud is about to stop it, so it is drained without waiting"))
 			}
 			if n.Removal == nil {
 				u.beginNotice(n, why, notice)

@@ -20,7 +20,7 @@ func Check(text string) error {
 
 func parse(text string) (*cron.SpecSchedule, error) {
 	if strings.Contains(text, "TZ=") {
-		return nil, errors.New("its time zone must be given apart")
+		return nil, errors.New("its time zone must be given separately")
 	}
 	parsed, err := cron.ParseStandard(text)
 	if err != nil {

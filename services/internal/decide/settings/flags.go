@@ -57,7 +57,8 @@ func (b *Balancing) declare(f *pflag.FlagSet) {
 	f.Var(ratio(&b.AllocatableRatio, 50, 1), "max-allocatable-difference-ratio", "difference in allocatable that similar groups may have")
 	f.Var(ratio(&b.FreeRatio, 50, 1), "max-free-difference-ratio", "difference in room after DaemonSets that similar groups may have")
 	f.Var(ratio(&b.PriceBand, 100, 1), "balancing-price-band", "level similar groups that cost at most this much more than the cheapest")
-	f.Var(oneOf(&b.LocationPolicy, "BALANCED", "ANY"), "location-policy", "BALANCED levels zones; ANY buys where capacity was last obtainable")
+	f.Var(oneOf(&b.LocationPolicy, "BALANCED", "ANY"), "location-policy",
+		"BALANCED levels zones; ANY prefers zones that last delivered machines")
 }
 
 func (n *Nodes) declare(f *pflag.FlagSet) {
@@ -113,7 +114,7 @@ func (d *Down) declare(f *pflag.FlagSet) {
 }
 
 func (e *Eviction) declare(f *pflag.FlagSet) {
-	f.BoolVar(&e.SkipSystemPods, "skip-nodes-with-system-pods", true, "keep nodes with young kube-system pods that have no disruption budget")
+	f.BoolVar(&e.SkipSystemPods, "skip-nodes-with-system-pods", true, "keep nodes with recent kube-system pods that have no disruption budget")
 	f.BoolVar(&e.SkipLocalStorage, "skip-nodes-with-local-storage", true, "keep nodes with pods that have hostPath or emptyDir volumes")
 	f.BoolVar(&e.SkipCustomControllers, "skip-nodes-with-custom-controller-pods", true, "keep nodes with pods of other controllers than Kubernetes' own")
 	f.BoolVar(&e.Surge, "surge-pods", true, "start a pod's successor first, if its Deployment cannot spare the pod")
@@ -136,10 +137,10 @@ func (d *Drain) declare(f *pflag.FlagSet) {
 }
 
 func (r *Replace) declare(f *pflag.FlagSet) {
-	f.BoolVar(&r.Enabled, "replace-nodes", false, "swap nodes for fewer or cheaper ones")
+	f.BoolVar(&r.Enabled, "replace-nodes", false, "replace nodes with fewer or cheaper ones")
 	f.BoolVar(&r.Migrate, "return-to-better-tier", true, "move pods back to a more preferred tier once it can grow")
-	f.Var(ratio(&r.MinSaving, 100, 1), "replace-min-saving", "share of the old nodes' price that a swap must save")
-	f.Var(atLeast(&r.MaxNodes, 5, 1), "replace-max-nodes", "most old nodes in one swap or migration")
+	f.Var(ratio(&r.MinSaving, 100, 1), "replace-min-saving", "share of the old nodes' price that a replacement must save")
+	f.Var(atLeast(&r.MaxNodes, 5, 1), "replace-max-nodes", "most old nodes in one replacement or migration")
 	f.Var(atLeast(&r.EvictionsPerHour, 500, 0), "replace-max-evictions-per-hour", "pods that replacement and migration may evict in an hour")
 }
 
@@ -151,7 +152,7 @@ func (r *Renew) declare(f *pflag.FlagSet) {
 
 func (r *Repair) declare(f *pflag.FlagSet) {
 	f.BoolVar(&r.Notices, "replace-noticed-nodes", true, "replace and drain nodes that have a spot or maintenance notice")
-	f.BoolVar(&r.Enabled, "repair-nodes", true, "replace nodes that stay sick, unless something else repairs them")
+	f.BoolVar(&r.Enabled, "repair-nodes", true, "replace nodes that stay faulty, unless something else repairs them")
 	f.Var(duration(&r.UnreadyTime, 30*time.Minute), "repair-unready-time", "time that a node may be unready before it is replaced")
 	f.Var(conditions(&r.Conditions), "repair-condition", "node condition to repair after a time, as KernelDeadlock=10m (repeatable)")
 }

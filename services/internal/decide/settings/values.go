@@ -197,7 +197,7 @@ func patterns(target *[]string) pflag.Value {
 		all := *target
 		for pattern := range strings.FieldsFuncSeq(strings.ToLower(text), func(r rune) bool { return r == ',' || r == ' ' }) {
 			if _, err := path.Match(pattern, ""); err != nil {
-				return nil, fmt.Errorf("%q is no pattern", pattern)
+				return nil, fmt.Errorf("%q is not a valid pattern", pattern)
 			}
 			all = append(all, pattern)
 		}

@@ -151,7 +151,7 @@ func (k *catalogue) whyClosed() *events.Reason {
 	case len(k.types) == 0:
 		return notCreated("no machine types are known; give --catalogue")
 	case len(k.models) == 0:
-		return notCreated("the provider can copy none of the existing ones")
+		return notCreated("the provider can copy none of the existing groups")
 	case k.Inventory.Timers.Now < backoff.Until:
 		return &events.Reason{NodeGroup: backoff.NodeGroup, Code: reason.NotCreated, Message: backoff.Message, Until: backoff.Until}
 	case k.created >= k.State.Settings.Create.MaxGroups:

@@ -99,9 +99,9 @@ func (s *selection) whyCreated(o *option) events.Reason {
 	what, without := fmt.Sprintf("%s costs %g an hour", o.name(), supply.Hourly(o.bin.Cost)), s.without[o]
 	switch {
 	case o.candidate.begun:
-		return reason.Because(reason.NewGroup, "%s, and has a group in another zone", what)
+		return reason.Because(reason.NewGroup, "%s, and already has a group in another zone", what)
 	case without.unplaced > s.best.unplaced:
-		return reason.Because(reason.NewGroup, "%s; without it, no group of their first choice has room for %s",
+		return reason.Because(reason.NewGroup, "%s; without it, the most preferred tier has no room for %s",
 			what, reason.Count(without.unplaced-s.best.unplaced, "pod"))
 	}
 	return reason.Because(reason.NewGroup, "%s; the pods cost about %.2f an hour with it, and %.2f without",

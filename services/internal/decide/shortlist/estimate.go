@@ -126,7 +126,8 @@ func (e *estimator) runnerUp(chosen *option, holds []pack.Holding, all []*option
 	if best == nil {
 		return nil
 	}
-	return []events.Reason{reason.Because(reason.RunnerUp, "the runner-up is %s at %g an hour, on which one node's pods would cost %g",
+	return []events.Reason{reason.Because(reason.RunnerUp,
+		"the runner-up is %s at %g an hour; the pods of one new node would cost %g an hour on it",
 		best.name(), supply.Hourly(best.bin.Cost), supply.Hourly(least))}
 }
 

@@ -93,7 +93,7 @@ func spreadSpot(c *placement.Cluster, wishes []*wish) {
 		return
 	}
 	for name, offerings := range byType {
-		why := reason.Because(reason.ClusterLimit, "spot is spread over several types, and %s has its share of this plan", name)
+		why := reason.Because(reason.ClusterLimit, "spot nodes are spread over several machine types, and %s already has its share", name)
 		supply.CapCores(offerings, &supply.Limit{Left: spotCores(wishes, offerings[0].Template.Capacity), Why: why})
 	}
 }

@@ -51,7 +51,7 @@ func (k *catalogue) wishOf(d *demand.Demand) (*wish, supply.Rank) {
 	w, shape := &wish{Demand: d}, d.Class.Shape
 	class := k.Supply.ClassOf(shape)
 	accelerated := groups.HasAccelerator(shape.Requests)
-	d.NotCreated = notCreated("no machine type that is allowed and on sale takes the pod")
+	d.NotCreated = notCreated("the pod fits no machine type that is allowed and on sale")
 	// Only a model with accelerators is known to have their drivers, and its taints are for their pods.
 	models := list.Keep(k.models, func(m *model) bool { return m.accelerated() == accelerated })
 	if accelerated && len(models) == 0 {
@@ -187,7 +187,7 @@ func extrasFor(pod *events.Shape, class *events.ComputeClass, m *model) (of grou
 			add(r.Key, class.Name, taint)
 		case reserved(r.Key) || len(pod.NodeAffinity) > 1 && pod.NodeSelector[r.Key] == "":
 		case len(validation.IsQualifiedName(r.Key))+len(validation.IsValidLabelValue(r.Values[0])) > 0:
-			return of, fmt.Sprintf("%s=%s is no valid label", r.Key, r.Values[0])
+			return of, fmt.Sprintf("%s=%s is not a valid label", r.Key, r.Values[0])
 		case taint == nil:
 			return of, fmt.Sprintf("the pod selects label %s, which a new group gets only if the pod also tolerates a taint of that key", r.Key)
 		default:

@@ -155,7 +155,7 @@ func ReviewClasses(s *Supply) (statuses []events.ClassStatus, warnings []events.
 		}
 		if status.SpotOnly {
 			warnings = append(warnings, reason.Because(reason.SpotOnly,
-				"ComputeClass %s has only spot groups, so a stock-out (%s) strands its pods: "+
+				"ComputeClass %s has only spot groups, so a stock-out (%s) leaves its pods pending: "+
 					"add a last priority with spot: false, and a group for it", name, inventory.OutOfResources))
 		}
 		statuses = append(statuses, status)

@@ -112,10 +112,10 @@ func newClusterLimit(inv *inventory.Inventory, flag string, bounds settings.Rang
 			all += amount(g.Template.Labels, g.Template.Capacity) * int64(g.Coming)
 		}
 	}
-	why := reason.Because(reason.ClusterLimit, "another node would pass the %d of --%s", bounds.Max, flag)
+	why := reason.Because(reason.ClusterLimit, "another node would exceed the maximum of %d in --%s", bounds.Max, flag)
 	l := clusterLimit{Limit: &Limit{Left: bounds.Max*unit - all, Why: why}, measure: amount}
 	if bounds.Min > 0 {
-		why := reason.Because(reason.AtMinimum, "the cluster would fall below the %d of --%s", bounds.Min, flag)
+		why := reason.Because(reason.AtMinimum, "the cluster would fall below the minimum of %d in --%s", bounds.Min, flag)
 		l.floor = &Floor{staying - bounds.Min*unit, why, amount}
 	}
 	return l

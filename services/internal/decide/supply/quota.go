@@ -62,7 +62,7 @@ func quotaLimit(quota *events.CapacityQuota, selects labels.Selector, resource s
 		}
 	}
 	most := quota.Limits[resource]
-	why := reason.Because(reason.Quota, "another node would pass the %s %s of CapacityQuota %s",
+	why := reason.Because(reason.Quota, "another node would exceed the limit of %s %s in CapacityQuota %s",
 		fit.Amount(resource, most), resource, quota.Name)
 	return clusterLimit{Limit: &Limit{Left: most - used, Why: why, Quota: quota.Name}, measure: amount}
 }

@@ -133,7 +133,7 @@ func whyBarred(g *inventory.Group, rules settings.Nodes) *events.Reason {
 	case g.Backoff != nil:
 		return &events.Reason{Code: reason.BackedOff, Message: "the group is backed off: " + g.Backoff.Message, Until: g.Backoff.Until}
 	case health.Unhealthy(rules):
-		return new(reason.Because(reason.Unhealthy, "%d of its %d nodes are unready", health.Unready, health.Total))
+		return new(reason.Because(reason.Unhealthy, "too many of its nodes are unready: %d of %d", health.Unready, health.Total))
 	}
 	return nil
 }

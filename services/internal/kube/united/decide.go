@@ -222,7 +222,8 @@ func (d *decider) explain() {
 	}
 	for _, w := range d.out.Obsolete {
 		change.From += w.size()
-		change.Reasons = append(change.Reasons, reason.Because(reason.Allocated, "no subset accounts for %s %s, so it goes", w.Kind.Name, w.Name))
+		change.Reasons = append(change.Reasons,
+			reason.Because(reason.Allocated, "%s %s belongs to no subset, so it is deleted", w.Kind.Name, w.Name))
 	}
 	total := d.Spec.total()
 	summary := reason.Because(reason.Allocated, "the total of %d is shared as %s", total, strings.Join(shares, ", "))
@@ -240,7 +241,8 @@ func (d *decider) remarks(m *member) (all []events.Reason) {
 		all = append(all, reason.Because(reason.Overflow, "%s overflows: %s", m.Name, mark.Message))
 	}
 	if m.awaiting > 0 {
-		all = append(all, reason.Because(reason.AwaitingNodes, "%s keeps %d pending pods, whose nodes are on their way", m.Name, m.awaiting))
+		all = append(all, reason.Because(reason.AwaitingNodes, "%s keeps %s, for which nodes are coming",
+			m.Name, reason.Count(m.awaiting, "pending pod")))
 	}
 	if !d.partitioned() && d.Spec.UpdateStrategy.ManualUpdate.Partitions[m.Name] > 0 {
 		all = append(all, reason.Because(reason.IgnoredField, "the partition of %s has no effect: its %s has none", m.Name, d.WorkloadKind.Name))

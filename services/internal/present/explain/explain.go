@@ -176,7 +176,7 @@ func (a *Answer) blame(title string, reasons ...events.Reason) {
 func (a *Answer) order(s *state.State) {
 	switch {
 	case a.TimersPassed:
-		a.step("Nothing, where evenkeel runs. This is a preview, and changes nothing.")
+		a.step("Nothing: a running evenkeel would do this by itself. This preview changes nothing.")
 	case s.Settings.DryRun:
 		a.step("Take --dry-run off: with it, no order is carried out.")
 	default:

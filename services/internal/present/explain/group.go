@@ -85,7 +85,7 @@ func (a *Answer) orders(q *plan.Inquiry, id string) {
 		}
 	}
 	a.tell("Nodes that go", going...)
-	a.blame("Machines that are given up", cancelled...)
+	a.blame("Machines that are deleted without having had a node", cancelled...)
 }
 
 // level says whether the group's zones are even, and what keeps them from it.
@@ -124,7 +124,7 @@ func (a *Answer) alone(q *plan.Inquiry, missed bool) {
 	case missed:
 		a.say("is not kept level with any other, because of its labels")
 	default:
-		a.say("is like no other group, so nothing is kept level with it")
+		a.say("has no similar group to be kept level with")
 		if len(q.State.NodeGroups) > 1 {
 			a.step("If it should be like another, compare their next nodes: labels must agree, and sizes within " +
 				"--memory-difference-ratio, --max-allocatable-difference-ratio and --max-free-difference-ratio.")
@@ -167,7 +167,7 @@ func (a *Answer) uneven(q *plan.Inquiry, set census.Set, view plan.GroupView) {
 	a.blame("Why smaller zones cannot grow", stops...)
 	a.tell("What keeps the nodes of the largest zone", commonest(q.Plan.Staying, largest)...)
 	if view.Policy == "ANY" {
-		a.step("Set the location policy to BALANCED: ANY buys where capacity was last obtainable.")
+		a.step("Set the location policy to BALANCED: ANY prefers zones that last delivered machines.")
 	}
 	a.step("Zones level out as nodes come and go: the smallest grows first and the largest shrinks first. " +
 		"No pod is evicted only to level them, and pods that are tied to a zone keep it larger.")

@@ -58,7 +58,7 @@ func (a *Answer) describeNode(s *state.State, n plan.NodeView) {
 
 func (a *Answer) goingNode(q *plan.Inquiry, down events.ScaleDown) {
 	if a.say("is due to be removed"); a.TimersPassed {
-		a.say("can be removed, once its timers have run")
+		a.say("can be removed, once its waiting times have passed")
 	}
 	if down.Saving > 0 {
 		a.fact("saving", overTime(down.Saving))
@@ -78,7 +78,7 @@ func (a *Answer) stayingNode(n plan.NodeView, blockers []events.Reason) {
 	}
 	price, wait := n.Price, last.Sub(a.Time)
 	if a.say("stays, for %s", report.Count(len(blockers), "reason")); timed {
-		a.say("stays for at least %s more, until its timers have run", Span(wait))
+		a.say("stays for at least %s more, until its waiting times have passed", Span(wait))
 	}
 	switch {
 	case price > 0 && timed:

@@ -58,7 +58,7 @@ func ifEvicted(s evict.Surge) string {
 	case s.Possible():
 		return "its successor starts first"
 	}
-	return fmt.Sprintf("Deployment %s is short of it until its successor is ready: %s", s.Deployment.Name, s.Obstacle)
+	return fmt.Sprintf("Deployment %s is one pod short until its successor is ready: %s", s.Deployment.Name, s.Obstacle)
 }
 
 func (a *Answer) pendingPod(q *plan.Inquiry, pod *state.Pod) {
@@ -71,7 +71,7 @@ func (a *Answer) pendingPod(q *plan.Inquiry, pod *state.Pod) {
 		a.placedPod(q, place)
 	case len(reasons) > 0 && reasons[0].NodeGroup != "":
 		a.say("is pending, and no node group can help it")
-		a.blame("Why not, for each group, the nearest first", reasons...)
+		a.blame("Why not, for each group, the closest match first", reasons...)
 	case len(reasons) > 0:
 		a.say("is pending, and no node is bought for it")
 		a.blame("Why not", reasons...)

@@ -21,7 +21,7 @@ func Deadline(d events.Disruption) string {
 	case cause.IsNotice(d.Reason):
 		return "the machine stops at " + at
 	}
-	return "given up at " + at
+	return "called off if not done by " + at
 }
 
 func (p *Page) disruptions(all []events.Disruption) {

@@ -193,7 +193,7 @@ func (p *Page) staying(nodes []events.Staying) {
 	}))
 }
 
-// Placement says what a nomination does at its node, such as "nominate 3 pods, open".
+// Placement says what a nomination does at its node, such as "nominate 3 pods".
 func Placement(p events.Placement) string {
 	var steps []string
 	if len(p.Withdrawn) > 0 {
@@ -203,7 +203,7 @@ func Placement(p events.Placement) string {
 		steps = append(steps, "nominate "+Count(len(p.Pods), "pod"))
 	}
 	if p.Open {
-		steps = append(steps, "open")
+		steps = append(steps, "lift the placing taint")
 	}
 	return strings.Join(steps, ", ")
 }

@@ -48,7 +48,7 @@ func newPool(c *cluster, nodeGroup string, agents *armcontainerservice.AgentPool
 	for _, text := range p.NodeTaints {
 		if key, _, _ := strings.Cut(strings.Replace(value(text), "=", ":", 1), ":"); strings.TrimSpace(key) == groups.PlacingTaint {
 			p.spec.Misconfigured = "it has the taint " + groups.PlacingTaint + ", which AKS lets nobody lift from a node, " +
-				"so new nodes would stay closed; leave it out of `az aks nodepool update --node-taints`"
+				"so new nodes would take no pods; leave it out of `az aks nodepool update --node-taints`"
 		}
 	}
 	if value(p.Mode) == armcontainerservice.AgentPoolModeSystem {
@@ -204,7 +204,7 @@ func (p *pool) Grow(ctx context.Context, seen managed.Members, growth managed.Gr
 		return fmt.Errorf("%w: AKS gave pool %s no ETag", managed.ErrRejected, p.name)
 	case growth.To <= seen.Size:
 		// AKS would choose machines to delete.
-		return fmt.Errorf("%w: pool %s still shows %d machines", managed.ErrBusy, p.name, seen.Size)
+		return fmt.Errorf("%w: pool %s still has a size of %d", managed.ErrBusy, p.name, seen.Size)
 	}
 	// There is no PATCH, and a field that is left out may be reset.
 	properties := p.ManagedClusterAgentPoolProfileProperties

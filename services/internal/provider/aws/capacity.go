@@ -22,7 +22,7 @@ func (g *group) raiseCapacity(ctx context.Context, growth managed.Growth) error 
 		return err
 	}
 	if unlisted > 0 && now.staying()+unlisted > growth.To {
-		return fmt.Errorf("%w: it has launched %d machines that it does not list yet", managed.ErrBusy, unlisted)
+		return fmt.Errorf("%w: it does not list %d of its new machines yet", managed.ErrBusy, unlisted)
 	}
 	return now.setCapacity(ctx, growth, read)
 }

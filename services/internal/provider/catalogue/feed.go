@@ -49,7 +49,7 @@ func (f FileFeed) Watch(ctx context.Context, recall func() provider.Inventory, r
 				if read = nil; good.Catalogue == nil {
 					good = recall()
 				}
-				found = withProblem(good, err.Error()+"; the last machine types stand")
+				found = withProblem(good, err.Error()+"; the machine types last read are still used")
 			}
 			report(found)
 		}
@@ -125,7 +125,7 @@ func consequence(last *events.Catalogue) string {
 		return "there are no prices but those set by hand, and no group is created"
 	}
 	at := last.Refreshed.Std()
-	return fmt.Sprintf("the prices of %s stand, and are %.0f hours old", at.Format("2006-01-02 15:04 MST"), time.Since(at).Hours())
+	return fmt.Sprintf("the prices of %s are still used, and are %.0f hours old", at.Format("2006-01-02 15:04 MST"), time.Since(at).Hours())
 }
 
 // keepSpotPrices undoes moves of under 2%, which would put every type in the log again at each refresh.

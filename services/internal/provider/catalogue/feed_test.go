@@ -43,7 +43,7 @@ func TestAChangedFileIsReadAgain(t *testing.T) {
 		expect := watch(t, FileFeed{Path: path, Interval: time.Second}, provider.Inventory{})
 		expect(0, "1000000/0", "")
 		write(t, path, "machineTypes: [{name: a, hourly")
-		expect(time.Second, "1000000/0", "the last machine types stand")
+		expect(time.Second, "1000000/0", "the machine types last read are still used")
 		write(t, path, "machineTypes: [{name: a, hourlyPrice: 0.5, "+size+"}]")
 		expect(time.Second, "500000/0", "")
 		must(0, os.Remove(path))

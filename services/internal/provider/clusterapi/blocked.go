@@ -34,7 +34,7 @@ func (s scalingStatus) blockage() string {
 func (f family) heldBack() string {
 	// Cluster API 1.14 blanks the revision of a paused group whose template has changed, and then fails on each new node.
 	if revision, annotated := f.group.Annotations[revisionKey]; f.group.Spec.Paused && annotated && revision == "" {
-		return "spec.paused has left it without a revision, so Cluster API would never open a new node"
+		return "spec.paused has left it without a revision, so Cluster API would never lift the start-up taint of a new node"
 	}
 	set := f.currentSet()
 	if set.blockage == "" || set.Status.Replicas >= set.replicas() {

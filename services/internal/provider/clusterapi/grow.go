@@ -45,7 +45,7 @@ func (p *Provider) Grow(ctx context.Context, group string, from, to int) error {
 		case g.replicas() == to:
 			return nil // by an earlier attempt, whose answer was lost
 		case g.replicas() != from:
-			return provider.Refuse("%s has %d replicas, not %d", group, g.replicas(), from)
+			return provider.Refuse("the size of %s is %d, not %d", group, g.replicas(), from)
 		case to > g.most:
 			return provider.Refuse("%d is over the maximum of %s, which is %d", to, group, g.most)
 		}

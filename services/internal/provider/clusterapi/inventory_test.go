@@ -219,7 +219,7 @@ func TestMachines(t *testing.T) {
 		"a dump without Machines falls back on nodes": {
 			text:    deployment("", "replicas: 3") + set("s", "1", "") + node("n1", "s") + node("n2", "a-x7k2p") + node("n3", "b-x7k2p"),
 			want:    []events.Machine{{ID: "ns/m-n1", NodeGroup: a, Node: "n1", ProviderID: "p://n1"}, {ID: "ns/m-n2", NodeGroup: a, Node: "n2", ProviderID: "p://n2"}},
-			problem: "3 replicas but the input has none of its Machines, and the annotations of nodes account for 2",
+			problem: "size is 3 but the input has none of its Machines, and the annotations of nodes account for 2",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

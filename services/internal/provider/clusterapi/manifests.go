@@ -94,7 +94,7 @@ func (s scope) inferMachines(inventory *provider.Inventory, c catalog, manifests
 	for _, g := range inventory.NodeGroups {
 		if found, ok := bare[g.ID]; ok {
 			inventory.Machines = append(inventory.Machines, found...)
-			addProblem(inventory, g.ID, fmt.Sprintf("it has %d replicas but the input has none of its Machines, "+
+			addProblem(inventory, g.ID, fmt.Sprintf("its size is %d but the input has none of its Machines, "+
 				"and the annotations of nodes account for %d; add `kubectl get machinesets,machines -A -o yaml` from the management cluster",
 				g.Target, len(found)))
 		}

@@ -29,7 +29,7 @@ func (p *Provider) Retract(ctx context.Context, group string, from, to int) erro
 		case v.group.replicas() == to:
 			return nil // by an earlier attempt, whose answer was lost
 		case v.group.replicas() != from || to > from:
-			return provider.Refuse("%s has %d replicas, not %d", group, v.group.replicas(), from)
+			return provider.Refuse("the size of %s is %d, not %d", group, v.group.replicas(), from)
 		case to < v.live.least:
 			return provider.Refuse("%s would go under its minimum of %d", group, v.live.least)
 		case !v.retractable() || len(v.active()) > to:

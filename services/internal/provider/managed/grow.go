@@ -112,7 +112,7 @@ func (r *record) beginGrowth(g live, from, to int, now time.Time) (reached bool,
 	case size == to:
 		return true, nil
 	case size != from:
-		return false, provider.Refuse("%s has %d machines, not %d", g.ID, size, from)
+		return false, provider.Refuse("the size of %s is %d, not %d", g.ID, size, from)
 	case to > max(from, g.bounds.Max):
 		return false, provider.Refuse("%d is over the maximum of %s, which is %d", to, g.ID, g.bounds.Max)
 	case to < from && to < g.bounds.Min:
