@@ -9,9 +9,10 @@ import (
 
 // filter applies the scheduler's hard rules to the cluster as it was when the filter was made, and to what it has bound since.
 type filter struct {
-	world *fit.World
-	hosts []state.Host
-	nodes []fit.Node // in the order of hosts
+	cluster *state.Cluster
+	world   *fit.World
+	hosts   []state.Host
+	nodes   []fit.Node // in the order of hosts
 	// nominated has the pending pods that hold room, by node.
 	nominated map[string][]*state.Pod
 }
@@ -20,7 +21,7 @@ type filter struct {
 func newFilter(c *state.Cluster, lowestPriority int32) *filter {
 	view := *c
 	view.Settings.Up.PriorityCutoff = lowestPriority
-	f := &filter{world: fit.NewWorld(&view), hosts: c.Hosts, nodes: fit.Hosts(&view), nominated: map[string][]*state.Pod{}}
+	f := &filter{cluster: &view, world: fit.NewWorld(&view), hosts: c.Hosts, nodes: fit.Hosts(&view), nominated: map[string][]*state.Pod{}}
 	for i := range f.nodes {
 		f.world.Add(&f.nodes[i])
 	}
@@ -61,6 +62,19 @@ func (f *filter) fitsBesideNominated(pod *state.Pod, node *fit.Node) bool {
 	return f.world.Fits(f.world.Class(pod), node)
 }
 
+// fitsWithout says whether a pod fits a node if only some of the pods that count as absent are gone. The others may still refuse it.
+func (f *filter) fitsWithout(pod *state.Pod, node string, gone []*state.Pod) bool {
+	defer f.world.Try().Undo()
+	for i, host := range f.hosts {
+		for _, other := range f.cluster.PodsOn(host.Name) {
+			if f.cluster.Expendable(other.Spec) && !slices.Contains(gone, other) {
+				f.place(other, &f.nodes[i])
+			}
+		}
+	}
+	return f.world.Fits(f.world.Class(pod), f.node(node)) && f.fitsBesideNominated(pod, f.node(node))
+}
+
 // nominatedBefore returns the pods whose nominations for a node a pod must respect.
 func (f *filter) nominatedBefore(pod *state.Pod, node string) []*state.Pod {
 	return slices.DeleteFunc(slices.Clone(f.nominated[node]), func(other *state.Pod) bool {
@@ -74,7 +88,11 @@ func (f *filter) forgetNomination(pod *state.Pod) {
 
 func (f *filter) bind(pod *state.Pod, node string) {
 	f.forgetNomination(pod)
-	f.place(pod, &f.nodes[slices.IndexFunc(f.hosts, func(host state.Host) bool { return host.Name == node })])
+	f.place(pod, f.node(node))
+}
+
+func (f *filter) node(name string) *fit.Node {
+	return &f.nodes[slices.IndexFunc(f.hosts, func(host state.Host) bool { return host.Name == name })]
 }
 
 func (f *filter) place(pod *state.Pod, node *fit.Node) {

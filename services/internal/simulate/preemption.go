@@ -40,7 +40,8 @@ func (p *preemption) makeRoom(pod *state.Pod) (node string) {
 		if len(victims) == 0 {
 			continue
 		}
-		if node == "" || cmp.Or(cmp.Compare(priority(victims[0]), priority(chosen[0])), cmp.Compare(len(victims), len(chosen))) < 0 {
+		milder := node == "" || cmp.Or(cmp.Compare(priority(victims[0]), priority(chosen[0])), cmp.Compare(len(victims), len(chosen))) < 0
+		if milder && rules.fitsWithout(pod, host.Name, victims) {
 			node, chosen = host.Name, victims
 		}
 	}

@@ -77,6 +77,12 @@ func TestWhatBecomesOfPods(t *testing.T) {
 			0s filler-4 stops
 			0s vital-5 is nominated for web-2
 			10s vital-5 runs on web-2`},
+		"preemption takes no victim while a less important pod of another node refuses the pod": {`
+			group web nodes=2 max=2 zone=a
+			pods shy cpu=100m apart=zone:vital on=web-1
+			pods big cpu=3 priority=9 on=web-1
+			pods filler cpu=3 on=web-2
+			pods vital cpu=2 priority=5`, ``},
 		"a ReplicaSet replaces a pod at once, and a StatefulSet after its end": {drainOfWeb + `
 			kubelets stop=20s
 			pods api on=web-1
