@@ -38,6 +38,24 @@ func TestASlowBurstKeepsZonesLevel(t *testing.T) {
 	}
 }
 
+// Nothing is steered, so the scheduler leaves pods over on the first nodes. It must not do so again on the second.
+func TestABurstTakesTwoBootsAtMost(t *testing.T) {
+	for seed := range uint64(6) {
+		c := pricedCluster(t, seed, "balanced")
+		c.Do(t, "flags --steer-pods=false")
+		for _, g := range c.Cloud.Groups {
+			g.Boot, g.Ready, g.Jitter = time.Minute, 0, time.Second
+		}
+		for _, w := range randomWorkloads(rand.New(rand.NewPCG(seed, 4)), 15, 50, "", "spread=zone", "apart=host") {
+			w.scale(t, c, w.peak)
+		}
+		c.Run(150 * time.Second)
+		if c.Pending() > 0 {
+			t.Errorf("seed %d: %d pods wait for a third boot", seed, c.Pending())
+		}
+	}
+}
+
 // addManyPods adds pending workloads of 50 large pods. A stateful pod has a shape and a volume of its own.
 func addManyPods(t testing.TB, c *scenario.Cluster, workloads int, stateful bool) {
 	c.Do(t, "flags --cores-total=0:1000000")

@@ -3,7 +3,6 @@ package provision
 
 import (
 	"slices"
-	"time"
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/demand"
@@ -60,6 +59,7 @@ func Provision(c *placement.Cluster, demands []*demand.Demand, now events.Time) 
 			}
 		}
 		p.reconsider(bought)
+		p.addSpares()
 		p.awaitRetries()
 	} else if c.Supply.Stop.Code == reason.Paused {
 		p.buyers = list.Keep(demand.Buyers(p.wanted), func(d *demand.Demand) bool { return d.Policy.PassesPause })
@@ -161,9 +161,8 @@ func deferLeftovers(inv *inventory.Inventory, demands []*demand.Demand, nodes []
 	if arrivals.First == 0 || failing || !binding && !arriving || demand.Waiting(demands) == 0 || now >= until {
 		return 0
 	}
-	isNew := func(pod fit.ClassedPod) bool { return pod.Pod.Created >= arrivals.First.Add(-time.Second) }
 	for _, d := range demands {
-		if d.IsPending() && !slices.ContainsFunc(d.Pods, isNew) {
+		if leftOver(inv, d) {
 			d.Deferred = true
 		}
 	}
