@@ -109,6 +109,7 @@ These differ from Cluster Autoscaler:
   ['aws'](eks.md) and ['externalgrpc'](externalgrpc.md) is refused, except when
   reading files. So is '--expander=grpc'.
 - '--balance-similar-node-groups' is on, and '--max-nodes-per-scaleup' and '--kube-client-qps' set no limit, unless given.
+- '--max-bulk-soft-taint-count' is 100.
 - '--cluster-name' names the log of the cluster, and must be a DNS label.
 `
 

@@ -6,6 +6,7 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/decide/demand"
 	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
 	"evenkeel.dev/evenkeel/services/internal/decide/list"
+	"evenkeel.dev/evenkeel/services/internal/decide/placement"
 	"evenkeel.dev/evenkeel/services/internal/decide/shortlist"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/decide/supply"
@@ -19,16 +20,15 @@ const (
 )
 
 // offerTypesFor adds the groups that are worth creating for the pods of some nodes to the supply. Only one that is bought from is created.
-func (s *search) offerTypesFor(nodes []*candidate) {
-	nodes = list.Keep(nodes, func(c *candidate) bool { return slices.ContainsFunc(c.pods, s.mayCreateFor) })
-	if len(nodes) == 0 || len(s.State.MachineTypes) == 0 {
+func offerTypesFor(cluster *placement.Cluster, nodes []*candidate) {
+	mayCreate := func(pod *state.Pod) bool { return shortlist.MayCreate(cluster, pod.Spec) }
+	nodes = list.Keep(nodes, func(c *candidate) bool { return slices.ContainsFunc(c.pods, mayCreate) })
+	if len(nodes) == 0 || len(cluster.State.MachineTypes) == 0 {
 		return
 	}
-	defer s.Try().Undo()
-	shortlist.Offer(s.Cluster, s.Evacuate(demand.Displaced, nodesOf(list.First(nodes, mostShortlisted))...), shortlist.Quick)
+	defer cluster.Try().Undo()
+	shortlist.Offer(cluster, cluster.Evacuate(demand.Displaced, nodesOf(list.First(nodes, mostShortlisted))...), shortlist.Quick)
 }
-
-func (s *search) mayCreateFor(pod *state.Pod) bool { return shortlist.MayCreate(s.Cluster, pod.Spec) }
 
 // spotRisk is how much of a saving would be lost if each spot price swung against it. A group's old and new nodes swing together.
 func (p *replacement) spotRisk() (risk int64) {
@@ -48,14 +48,14 @@ func (p *replacement) spotRisk() (risk int64) {
 }
 
 // keepsSpotSpread says that a replacement does not undo the spread of created spot groups over several types.
-func (s *search) keepsSpotSpread(p *replacement) bool {
+func (p *replacement) keepsSpotSpread(offered *supply.Supply) bool {
 	before, change := map[string]int64{}, map[string]int64{}
 	count := func(cores map[string]int64, o *supply.Offering, nodes int) {
 		if o.Origin != nil && o.Spot() && o.Template != nil && nodes != 0 {
 			cores[o.MachineType] += int64(nodes) * o.Template.Capacity["cpu"]
 		}
 	}
-	for _, o := range s.Supply.Listed {
+	for _, o := range offered.Listed {
 		count(before, o, o.Size())
 	}
 	for _, c := range p.old {

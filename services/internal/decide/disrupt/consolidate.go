@@ -29,6 +29,7 @@ const (
 // consolidation replaces nodes by fewer or cheaper ones.
 type consolidation struct {
 	replacer
+	shares leastShares
 	// promising is the trial that would have saved most, had the scheduler needed no spare nodes.
 	promising struct {
 		old    []*candidate
@@ -37,13 +38,14 @@ type consolidation struct {
 	}
 }
 
-// find tries sets of the nodes that waste most, and takes the one that saves most.
+// find tries sets of the nodes that waste most, and takes the one that gains most.
 func (s *consolidation) find() error {
 	if s.mostNodes() < 1 {
 		return nil
 	}
 	nodes, searches := s.byWaste(), &s.found.Memory.Searches
-	if searches.Nodes != len(nodes) {
+	s.shares = s.rules.leastShares(nodes)
+	if searches.Nodes != len(nodes) || searches.Shares != s.shares.total() {
 		*searches = state.Searches{}
 	}
 	// Each trial places the pods that wait, and a burst has many.
@@ -57,9 +59,9 @@ func (s *consolidation) find() error {
 	random := rand.New(rand.NewPCG(1, uint64(variant)))
 	// The types that suit all of these pods may be too large for those of one swap.
 	if variant%2 == 0 {
-		s.offerTypesFor(nodes)
+		offerTypesFor(s.Cluster, nodes)
 	} else {
-		s.offerTypesFor(list.First(nodes, max(s.mostNodes()/variant, 1)))
+		offerTypesFor(s.Cluster, list.First(nodes, max(s.mostNodes()/variant, 1)))
 	}
 	for trial := 0; trial < trials && (best == nil || trial < mostTrials/2); trial++ {
 		if err := s.checkInterrupted(); err != nil {
@@ -79,7 +81,7 @@ func (s *consolidation) find() error {
 	}
 	if best == nil {
 		if len(nodes) > 1 && searches.Vain <= mostSearches {
-			*searches = state.Searches{Nodes: len(nodes), Vain: searches.Vain + 1, Last: s.Now}
+			*searches = state.Searches{Nodes: len(nodes), Shares: s.shares.total(), Vain: searches.Vain + 1, Last: s.Now}
 			s.found.Timers.Add(s.Now.Add(searchPause))
 		}
 		return nil
@@ -157,7 +159,7 @@ func (s *consolidation) fairPrice(c *candidate) int64 {
 	return least
 }
 
-// betterThan returns a safe replacement of these nodes, if one saves more than the best so far, or as much with fewer evictions.
+// betterThan returns a safe replacement of these nodes, if one gains more than the best so far, or as much with fewer evictions.
 func (s *consolidation) betterThan(best *replacement, old []*candidate, among []*inventory.Group) *replacement {
 	allowed := func(o *supply.Offering) bool {
 		return noWorse(o, old) && !s.growing[o.Group] && (among == nil || slices.Contains(among, o.Group))
@@ -167,9 +169,9 @@ func (s *consolidation) betterThan(best *replacement, old []*candidate, among []
 		s.promising.old, s.promising.among, s.promising.saving = old, among, tried.saving()
 	}
 	return s.secured(tried, func(p *replacement) bool {
-		worthwhile := p.saving() > p.spotRisk() && p.saving()*1000 >= p.oldPrice*int64(s.State.Settings.Replace.MinSaving)
-		beatsBest := best == nil || cmp.Or(cmp.Compare(p.saving(), best.saving()), best.evictions-p.evictions) > 0
-		return worthwhile && beatsBest && s.keepsZones(p) && s.keepsSpotSpread(p)
+		worthwhile := p.saving() > p.spotRisk() && s.shares.gain(p) >= 0
+		beatsBest := best == nil || cmp.Or(cmp.Compare(s.shares.gain(p), s.shares.gain(best)), best.evictions-p.evictions) > 0
+		return worthwhile && beatsBest && s.keepsZones(p) && p.keepsSpotSpread(s.Supply)
 	})
 }
 

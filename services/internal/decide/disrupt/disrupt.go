@@ -192,10 +192,10 @@ func (s *search) findReplacements() error {
 	if s.Supply.Stop != nil {
 		return nil
 	}
-	if err := renew(s, s.dueForRepair()); err != nil {
+	if err := renew(s, s.rules.dueForRepair(s.all)); err != nil {
 		return err
 	}
-	if err := renew(s, s.dueForRenewal()); err != nil {
+	if err := renew(s, renewals{s.rules, s.all, &s.found.Memory}.due()); err != nil {
 		return err
 	}
 	returning := migration{newSaver(s, cause.Migration)}

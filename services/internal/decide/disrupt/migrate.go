@@ -60,7 +60,7 @@ func (m migration) offerBetterTypes() {
 	if len(m.State.MachineTypes) == 0 || !slices.ContainsFunc(m.Supply.Listed, func(o *supply.Offering) bool { return outranked[o] }) {
 		return
 	}
-	m.offerTypesFor(list.Keep(m.worthMoving(), func(c *candidate) bool {
+	offerTypesFor(m.Cluster, list.Keep(m.worthMoving(), func(c *candidate) bool {
 		return outranked[c.offering] && m.settled(c) && len(m.budgets.Blockers(m.cause, c.Node)) == 0
 	}))
 }

@@ -39,7 +39,7 @@ func (r removalOrder) inTurn(candidates []*candidate) iter.Seq[*candidate] {
 			}
 			next := slices.MinFunc(heads, func(a, b *candidate) int {
 				return cmp.Or(supply.LessPreferred(a.offering, b.offering), list.TrueFirst(len(a.pods) == 0, len(b.pods) == 0),
-					cmp.Compare(b.offering.Price, a.offering.Price), r.cheaperToLose(a, b))
+					savesMorePerEviction(a, b), cmp.Compare(b.offering.Price, a.offering.Price), r.cheaperToLose(a, b))
 			})
 			queues[next.offering] = queues[next.offering][1:]
 			if !yield(next) {
@@ -47,6 +47,10 @@ func (r removalOrder) inTurn(candidates []*candidate) iter.Seq[*candidate] {
 			}
 		}
 	}
+}
+
+func savesMorePerEviction(a, b *candidate) int {
+	return cmp.Compare(b.offering.Price*int64(len(a.pods)), a.offering.Price*int64(len(b.pods)))
 }
 
 // largest returns the group of a similar set that should shrink first.
@@ -66,5 +70,5 @@ func (r removalOrder) cheaperToLose(a, b *candidate) int {
 	return cmp.Or(
 		list.TrueFirst(!a.Ready(), !b.Ready()), list.TrueFirst(len(a.pods) == 0, len(b.pods) == 0),
 		list.TrueFirst(!a.evictions.tooManyAtOnce(), !b.evictions.tooManyAtOnce()),
-		cmp.Compare(since(a), since(b)), a.usage.Share-b.usage.Share)
+		cmp.Compare(since(a), since(b)), len(a.pods)-len(b.pods), a.usage.Share-b.usage.Share)
 }

@@ -15,17 +15,18 @@ import (
 const sickShare = 5
 
 // dueForRepair returns the nodes whose faults have lasted too long.
-func (s *search) dueForRepair() (all []due) {
-	flags := s.State.Settings.Repair
+func (r rules) dueForRepair(candidates []*candidate) (all []due) {
+	flags := r.State.Settings.Repair
 	if !flags.Enabled {
 		return nil
 	}
-	for _, c := range s.all {
+	for _, c := range candidates {
 		fault := c.Fault(flags)
 		if c.Group == nil || c.gone || fault == nil {
 			continue
 		}
-		if s.found.Timers.Add(fault.Due); s.Now < fault.Due {
+		r.timers.Add(fault.Due)
+		if r.Now < fault.Due {
 			continue
 		}
 		what := "been unready"
@@ -33,7 +34,7 @@ func (s *search) dueForRepair() (all []due) {
 			what = "had condition " + fault.Condition
 		}
 		why := reason.Because(reason.Repair, "the node has %s for more than %s", what, fault.Due.Sub(fault.Since).Round(time.Second))
-		if stops := s.repairBlockers(c, fault); len(stops) > 0 {
+		if stops := r.repairBlockers(c, fault); len(stops) > 0 {
 			c.waits = append(c.waits, stops...)
 			continue
 		}
@@ -43,12 +44,12 @@ func (s *search) dueForRepair() (all []due) {
 }
 
 // repairBlockers never stop for a lone sick node, or a group of five could not be repaired.
-func (s *search) repairBlockers(c *candidate, fault *inventory.Fault) (all []events.Reason) {
+func (r rules) repairBlockers(c *candidate, fault *inventory.Fault) (all []events.Reason) {
 	if fault.Condition == "" && c.Member.Machine.Repaired {
 		return []events.Reason{reason.Because(reason.RepairedElsewhere, "it is unready, and a health check or the cloud is to repair it")}
 	}
 	sick := func(n *inventory.Node) bool {
-		return n.Member.Phase == groups.Unready || n.Fault(s.State.Settings.Repair) != nil
+		return n.Member.Phase == groups.Unready || n.Fault(r.State.Settings.Repair) != nil
 	}
 	stop := func(count, total int, where string) {
 		all = append(all, reason.Because(reason.TooManySick, "it is not repaired while %d of the %d nodes of %s are faulty", count, total, where))
@@ -57,7 +58,7 @@ func (s *search) repairBlockers(c *candidate, fault *inventory.Fault) (all []eve
 		stop(count, len(c.Group.Nodes), "its group")
 	}
 	zone := groups.Zone(c.Labels)
-	inZone := list.Keep(s.Inventory.Nodes, func(n *inventory.Node) bool { return !n.Member.Virtual && groups.Zone(n.Labels) == zone })
+	inZone := list.Keep(r.Inventory.Nodes, func(n *inventory.Node) bool { return !n.Member.Virtual && groups.Zone(n.Labels) == zone })
 	if count := list.Count(inZone, sick); count > 1 && count == len(inZone) {
 		stop(count, count, fmt.Sprintf("zone %q", zone))
 	}

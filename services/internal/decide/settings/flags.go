@@ -132,7 +132,7 @@ func (d *Drain) declare(f *pflag.FlagSet) {
 	f.BoolVar(&d.Cordon, "cordon-node-before-terminating", true, "cordon a node as well as tainting it")
 	f.BoolVar(&d.DaemonSetsOnEmpty, "daemonset-eviction-for-empty-nodes", false, "evict DaemonSet pods from empty nodes")
 	f.BoolVar(&d.DaemonSetsOnOccupied, "daemonset-eviction-for-occupied-nodes", true, "evict DaemonSet pods from other nodes")
-	f.Var(atLeast(&d.SoftTaintCount, 10, 0), "max-bulk-soft-taint-count", "soft taints written in one go; 0 turns them off")
+	f.Var(atLeast(&d.SoftTaintCount, 100, 0), "max-bulk-soft-taint-count", "soft taints written in 10 seconds; 0 turns them off")
 	f.Var(duration(&d.SoftTaintTime, 3*time.Second), "max-bulk-soft-taint-time", "time spent on soft taints in one go")
 }
 
