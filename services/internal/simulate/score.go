@@ -141,7 +141,8 @@ func preferenceScores(pod *state.Pod, nodes []state.Host) []int64 {
 func (s *scorer) spreadScores(pod *state.Pod, nodes []state.Host) []int64 {
 	scores := make([]int64, len(nodes))
 	kind, _, _ := strings.Cut(pod.Owner, "/")
-	if len(pod.Spec.Spread) > 0 || pod.OwnerGroup != "" || kind != "ReplicaSet" && kind != "StatefulSet" && kind != "ReplicationController" {
+	if len(pod.Spec.Spread) > 0 || pod.OwnerGroup != "" ||
+		kind != "ReplicaSet" && kind != "StatefulSet" && kind != "ReplicationController" {
 		return scores
 	}
 	byNode, byZone := s.replicas[pod.Owner], map[string]int{}

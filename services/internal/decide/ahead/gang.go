@@ -56,7 +56,8 @@ func newGang(g *gathering, name string, pods []*state.Pod) *gang {
 	one.status = events.RoomStatus{Name: name, Pods: len(pods)}
 	group := g.State.PodGroups[name]
 	if group == nil {
-		one.status.State, one.status.Message = events.RoomInvalid, "the PodGroup does not exist or is invalid, so its pods are not scheduled"
+		one.status.State = events.RoomInvalid
+		one.status.Message = "the PodGroup does not exist or is invalid, so its pods are not scheduled"
 		return one
 	}
 	bound := g.pods.boundMembers(name)

@@ -50,7 +50,8 @@ func (q *request) check(r *room) {
 	if waiting := demand.Waiting(q.demands); waiting > 0 {
 		trial.Undo()
 		q.status.State = events.RoomMissing
-		q.status.Message = fmt.Sprintf("ready nodes lack room for %s, and its provisioning class adds no nodes", reason.Count(waiting, "pod"))
+		q.status.Message = fmt.Sprintf("ready nodes lack room for %s, and its provisioning class adds no nodes",
+			reason.Count(waiting, "pod"))
 		if q.spec.NoRetry {
 			q.progress.Failure = q.status.Message
 		}

@@ -183,7 +183,8 @@ func (r *room) whyNoMore(demands []*demand.Demand) []events.Reason {
 		}
 		probe, n := probes[r.Supply.Of(g).Next()], unused[g][0]
 		if refusal, refuses := r.World.Why(d.Class, n.Node); refuses && probe != nil && r.World.Fits(d.Class, probe.Node) {
-			reasons[i].Code, reasons[i].Message = reason.Disagreement, "node "+n.Name+" differs from its group's node template: "+refusal.Message
+			reasons[i].Code = reason.Disagreement
+			reasons[i].Message = "node " + n.Name + " differs from its group's node template: " + refusal.Message
 		}
 	}
 	return reasons

@@ -36,10 +36,12 @@ func (r rules) clusterBlockers() (all []events.Reason) {
 		all = append(all, reason.Because(reason.Paused, "scale-down is paused in ConfigMap %s/evenkeel", settings.Namespace))
 	}
 	if why := r.Inventory.Stale; why != "" {
-		all = append(all, reason.Because(reason.StaleState, "nothing is removed while evenkeel's view of the cluster is incomplete: %s", why))
+		all = append(all, reason.Because(reason.StaleState,
+			"nothing is removed while evenkeel's view of the cluster is incomplete: %s", why))
 	}
 	if health := inventory.HealthOf(r.Inventory.Nodes); health.Unhealthy(settings.Nodes) {
-		all = append(all, reason.Because(reason.Unhealthy, "too many of the cluster's nodes are unready: %d of %d", health.Unready, health.Total))
+		all = append(all, reason.Because(reason.Unhealthy, "too many of the cluster's nodes are unready: %d of %d",
+			health.Unready, health.Total))
 	}
 	return all
 }

@@ -189,7 +189,9 @@ func (s *consolidation) pickNodes(byWaste []*candidate, variant, trial int, rand
 	taken := map[*supply.Offering]int{}
 	// Most sets are refused for unlevelling their zones, unless the largest groups give first.
 	largest := func(o *supply.Offering) bool {
-		return !slices.ContainsFunc(s.Supply.Peers(o), func(peer *supply.Offering) bool { return peer.Size()-taken[peer] > o.Size()-taken[o] })
+		return !slices.ContainsFunc(s.Supply.Peers(o), func(peer *supply.Offering) bool {
+			return peer.Size()-taken[peer] > o.Size()-taken[o]
+		})
 	}
 	want := min(1+random.IntN(most)+random.IntN(most), most)
 	for draws := 0; len(old) < want && draws < 4*want; draws++ {

@@ -227,7 +227,8 @@ func (s *search) examine(stops []events.Reason) error {
 		case n.Member.Virtual:
 			c = &candidate{Node: n, blockers: []events.Reason{reason.Because(reason.Virtual, "it is a virtual kubelet")}}
 		case n.Group == nil:
-			c = &candidate{Node: n, blockers: []events.Reason{reason.Because(reason.Unmanaged, "it is in no node group that evenkeel manages")}}
+			why := reason.Because(reason.Unmanaged, "it is in no node group that evenkeel manages")
+			c = &candidate{Node: n, blockers: []events.Reason{why}}
 		default:
 			c = s.newCandidate(n)
 			c.usage, c.blockers = UsageOf(s.Cluster, n), slices.Concat(stops, s.rules.nodeBlockers(n, s.found.Underway.Resting))

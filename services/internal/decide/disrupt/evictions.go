@@ -70,7 +70,8 @@ func spentForGood(judge *evict.Judge, pods []*state.Pod) (all []events.Reason) {
 	wanted := evictionsOf(judge, list.Keep(pods, judge.Moves))
 	for a, lost := range evictionsOf(judge, bare) {
 		if a.Evictions > 0 && lost >= a.Evictions && wanted[a] > a.Evictions {
-			all = append(all, reason.Because(reason.Budget, "disruption budget %s allows %s, which pods without a controller would use up for good",
+			all = append(all, reason.Because(reason.Budget,
+				"disruption budget %s allows %s, which pods without a controller would use up for good",
 				a.Name, reason.Count(a.Evictions, "eviction")))
 		}
 	}

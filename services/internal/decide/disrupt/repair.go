@@ -52,7 +52,8 @@ func (r rules) repairBlockers(c *candidate, fault *inventory.Fault) (all []event
 		return n.Member.Phase == groups.Unready || n.Fault(r.State.Settings.Repair) != nil
 	}
 	stop := func(count, total int, where string) {
-		all = append(all, reason.Because(reason.TooManySick, "it is not repaired while %d of the %d nodes of %s are faulty", count, total, where))
+		all = append(all, reason.Because(reason.TooManySick, "it is not repaired while %d of the %d nodes of %s are faulty",
+			count, total, where))
 	}
 	if count := list.Count(c.Group.Nodes, sick); count > 1 && count*sickShare >= len(c.Group.Nodes) {
 		stop(count, len(c.Group.Nodes), "its group")

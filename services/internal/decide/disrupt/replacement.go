@@ -50,7 +50,8 @@ func newSaver(s *search, why cause.Cause) replacer {
 	r := replacer{search: s, cause: why, coolDowns: s.rules.coolDowns(why), growing: map[*inventory.Group]bool{}}
 	forReplacements := map[string]int{}
 	for _, up := range s.ScaleUps {
-		if slices.ContainsFunc(s.Inventory.Disruptions, func(d *state.Disruption) bool { return slices.Contains(d.Replacements, up.Order) }) {
+		awaitsOrder := func(d *state.Disruption) bool { return slices.Contains(d.Replacements, up.Order) }
+		if slices.ContainsFunc(s.Inventory.Disruptions, awaitsOrder) {
 			forReplacements[up.NodeGroup] += list.Count(up.Nodes, func(planned state.PlannedNode) bool { return planned.Node == "" })
 		}
 	}

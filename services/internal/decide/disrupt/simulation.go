@@ -194,7 +194,8 @@ func (d drain) stall(m *move) {
 	switch {
 	case d.stalled == nil:
 	case m.surges:
-		d.stalled(reason.Because(reason.NoRoom, "the successor of pod %s must start first, and may find no node while that pod runs", m.Pod.Name))
+		d.stalled(reason.Because(reason.NoRoom, "the successor of pod %s must start first, and may find no node while that pod runs",
+			m.Pod.Name))
 	default:
 		d.stalled(reason.Because(reason.Budget,
 			"the drain could stall: disruption budget %s keeps pods here until pod %s runs elsewhere, and it may fit nowhere until they go",

@@ -49,7 +49,9 @@ type nominator struct {
 }
 
 // Nominate turns the places on starting nodes into nominations, and withdraws those that have no place.
-func Nominate(c *placement.Cluster, demands []*demand.Demand, placed placement.Placement, last map[string]state.Steering, now events.Time) Nominated {
+func Nominate(
+	c *placement.Cluster, demands []*demand.Demand, placed placement.Placement, last map[string]state.Steering, now events.Time,
+) Nominated {
 	m := &nominator{cluster: c, demands: demands, nominees: placement.NomineesOf(demands), now: now}
 	m.Timers.Now = now
 	if c.State.Settings.Up.Steer {

@@ -82,7 +82,8 @@ func newPool(c *placement.Cluster, demands []*demand.Demand, nodes []*inventory.
 	}
 	// A pool that opens early would be taken by the pods of the nodes that are still to come.
 	slices.SortStableFunc(p.nodes, func(a, b *inventory.Node) int {
-		return cmp.Or(list.TrueFirst(a.Member != nil, b.Member != nil), cmp.Compare(largest[a], largest[b]), cmp.Compare(total[a], total[b]))
+		return cmp.Or(list.TrueFirst(a.Member != nil, b.Member != nil),
+			cmp.Compare(largest[a], largest[b]), cmp.Compare(total[a], total[b]))
 	})
 	slices.Reverse(p.nodes)
 	p.nodes = zonesInTurn(p.nodes)

@@ -87,7 +87,8 @@ func newMaster(s *solver, p *packing) *master {
 	for l, limit := range p.limits {
 		// No packing has more bins than items, so many limits cannot be reached.
 		heaviest := s.heaviestUse(l)
-		m.limitRow = append(m.limitRow, row(limit < heaviest*int64(p.left()), fixed(scale(max(limit, 0), int64(one), max(heaviest, 1))), 0, one))
+		mayBind, bound := limit < heaviest*int64(p.left()), fixed(scale(max(limit, 0), int64(one), max(heaviest, 1)))
+		m.limitRow = append(m.limitRow, row(mayBind, bound, 0, one))
 	}
 	m.simplex = newSimplex(bounds, costs, &s.effort)
 	for _, c := range m.basis {

@@ -15,7 +15,8 @@ import (
 // catalogueCluster has one small group in each zone, and may create more.
 func catalogueCluster(t testing.TB, seed uint64, profile string) *scenario.Cluster {
 	c := scenario.New(seed)
-	c.Do(t, "flags --node-autoprovisioning-enabled=true --autoscaling-profile="+profile+"\ncatalogue\ncreation takes=20s\ndaemon agent cpu=100m")
+	c.Do(t, "flags --node-autoprovisioning-enabled=true --autoscaling-profile="+profile)
+	c.Do(t, "catalogue\ncreation takes=20s\ndaemon agent cpu=100m")
 	for _, zone := range zones {
 		c.Do(t, fmt.Sprintf("group base-%s zone=%[1]s type=m.4 max=1000 copiable", zone))
 	}

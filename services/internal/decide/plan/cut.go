@@ -51,7 +51,8 @@ func cut(plan *events.Plan) {
 		return slices.ContainsFunc(s.Blockers, func(r events.Reason) bool { return r.Code == reason.Busy || r.Code == reason.Unmanaged })
 	}
 	slices.SortStableFunc(plan.Staying, func(a, b events.Staying) int { return list.TrueFirst(busy(b), busy(a)) })
-	if len(plan.Staying) > stayingNodes || slices.ContainsFunc(plan.Staying, func(s events.Staying) bool { return len(s.Blockers) > blockersPerNode }) {
+	tooManyBlockers := func(s events.Staying) bool { return len(s.Blockers) > blockersPerNode }
+	if len(plan.Staying) > stayingNodes || slices.ContainsFunc(plan.Staying, tooManyBlockers) {
 		plan.StayingByCodes = countByCodes(plan.Staying)
 	}
 	plan.Staying = list.First(plan.Staying, stayingNodes)
@@ -87,7 +88,9 @@ func countByCodes(staying []events.Staying) []events.StayingAlike {
 	var counts []events.StayingAlike
 	for _, node := range staying {
 		codes := node.Codes()
-		at, known := slices.BinarySearchFunc(counts, codes, func(a events.StayingAlike, b []string) int { return slices.Compare(a.Codes, b) })
+		at, known := slices.BinarySearchFunc(counts, codes, func(a events.StayingAlike, b []string) int {
+			return slices.Compare(a.Codes, b)
+		})
 		if !known {
 			counts = slices.Insert(counts, at, events.StayingAlike{Codes: codes})
 		}

@@ -136,7 +136,8 @@ func checkLevel(t *testing.T, c *scenario.Cluster) {
 				}
 			}
 			if counts[i] > slices.Min(counts)+1 && pinned < counts[i] {
-				t.Errorf("%s: %s is at %v, and only %d nodes in zone %s are held by pods", c.Now.Sub(scenario.Start), size, counts, pinned, zone)
+				t.Errorf("%s: %s is at %v, and only %d nodes in zone %s are held by pods",
+					c.Now.Sub(scenario.Start), size, counts, pinned, zone)
 			}
 		}
 	}

@@ -24,7 +24,8 @@ func (c *conclusion) nameDisruptions() {
 		}
 	}
 	if earlier := c.state.Memory; !c.acts() {
-		c.memory.Replacements, c.memory.Unreplaceable, c.memory.Renewed = earlier.Replacements, earlier.Unreplaceable.Clone(), earlier.Renewed
+		c.memory.Replacements, c.memory.Renewed = earlier.Replacements, earlier.Renewed
+		c.memory.Unreplaceable = earlier.Unreplaceable.Clone()
 	}
 }
 

@@ -179,7 +179,9 @@ type GroupView struct {
 func (q *Inquiry) Group(id string) GroupView {
 	offered := q.p.supply
 	o := offered.Of(q.p.inventory.Group(id))
-	view := GroupView{Stop: cmp.Or(offered.Stop, o.Next().WhyClosed()), Upcoming: o.Coming, Policy: offered.BalanceKey(o.Next()).LocationPolicy}
+	view := GroupView{
+		Stop: cmp.Or(offered.Stop, o.Next().WhyClosed()), Upcoming: o.Coming, Policy: offered.BalanceKey(o.Next()).LocationPolicy,
+	}
 	for _, peer := range o.Alike {
 		switch {
 		case supply.LessPreferred(o, peer) != 0:

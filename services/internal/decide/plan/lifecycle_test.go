@@ -62,7 +62,8 @@ func (r *referee) checkPlan(p *events.Plan) {
 		}
 		for _, b := range r.budgets {
 			if going := r.going(b.group, ordered, p); b.holds(down.Reasons[0].Code, down.NodeGroup, r.Now) && going > b.nodes {
-				r.t.Fatalf("at %s, %s goes for %s, which makes %d against %s", r.Now.Sub(scenario.Start), down.Node, down.Reasons[0].Code, going, b)
+				r.t.Fatalf("at %s, %s goes for %s, which makes %d against %s", r.Now.Sub(scenario.Start),
+					down.Node, down.Reasons[0].Code, going, b)
 			}
 		}
 	}

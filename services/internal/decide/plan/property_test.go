@@ -52,7 +52,8 @@ func randomCluster(t *rapid.T) *scenario.Cluster {
 			oneOf(t, "300m", "1", "1700m", "3", "6"), oneOf(t, "1Gi", "5Gi"), oneOf(t, "0", "0", "9"),
 			oneOf(t, "", "", "tolerate=own", "select=disk:ssd", "select=zone:a", "disk=zone:b", "port=80"),
 			oneOf(t, "", "", "spread=zone", "spread=zone skew=2", "spread=host skew=2", "apart=host", "apart=zone", "near=zone",
-				"apart=host:"+other, "apart=zone:"+other, "near=zone:"+other, "near=host:"+other, "spread=zone spread=host", "spread=host:1:3"))
+				"apart=host:"+other, "apart=zone:"+other, "near=zone:"+other, "near=host:"+other,
+				"spread=zone spread=host", "spread=host:1:3"))
 		do("%s", oneOf(t, "", "", fmt.Sprintf("budget w%d allows=0", i), fmt.Sprintf("budget w%d allows=1", i)))
 	}
 	c.Scheduler.Schedule()
@@ -92,7 +93,9 @@ func brokenRule(at int, all []placedPod, nodes []*fit.Node) string {
 		}
 	}
 	for _, term := range pod.shape.Affinity {
-		matching := slices.DeleteFunc(slices.Clone(others), func(o placedPod) bool { return !selector.Matches(term.Selector, o.shape.Labels) })
+		matching := slices.DeleteFunc(slices.Clone(others), func(o placedPod) bool {
+			return !selector.Matches(term.Selector, o.shape.Labels)
+		})
 		first := len(matching) == 0 && selector.Matches(term.Selector, pod.shape.Labels)
 		if !first && !slices.ContainsFunc(matching, func(o placedPod) bool { return together(pod, o, term.TopologyKey) }) {
 			return "affinity"

@@ -25,7 +25,8 @@ func steeredBurst(t *rapid.T, rules ...string) *scenario.Cluster {
 	for i := range rapid.IntRange(1, 6).Draw(t, "workloads") {
 		cpu := rapid.SampledFrom([]int{100, 500, 1000, 2000, 3000}).Draw(t, "cpu")
 		fmt.Fprintf(&script, "pods app%d count=%d cpu=%dm memory=%dMi %s\n",
-			i, rapid.IntRange(1, 25).Draw(t, "pods"), cpu, cpu*rapid.IntRange(1, 4).Draw(t, "ratio"), rapid.SampledFrom(rules).Draw(t, "rule"))
+			i, rapid.IntRange(1, 25).Draw(t, "pods"), cpu, cpu*rapid.IntRange(1, 4).Draw(t, "ratio"),
+			rapid.SampledFrom(rules).Draw(t, "rule"))
 	}
 	c := scenario.New(rapid.Uint64().Draw(t, "queue"))
 	c.Do(t, script.String())

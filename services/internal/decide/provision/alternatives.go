@@ -107,7 +107,9 @@ func (a *alternatives) findUsable() {
 	for _, d := range a.demands {
 		all := choicesFor(a.Cluster, d, probes, couldFit)
 		best := bestTier(a.Supply, all)
-		a.usable[d] = list.Keep(all, func(c choice) bool { return slices.Contains(best, c) || slices.Contains(packedOn[d.Key()], c.Offering) })
+		a.usable[d] = list.Keep(all, func(c choice) bool {
+			return slices.Contains(best, c) || slices.Contains(packedOn[d.Key()], c.Offering)
+		})
 		for _, c := range a.usable[d] {
 			a.leastSaving = min(cmp.Or(a.leastSaving, c.Cost), c.Cost)
 		}
@@ -187,7 +189,9 @@ func (a *alternatives) everyPurchase(few []*demand.Demand) []purchaseOption {
 	for _, o := range list.First(candidates, mostExactOfferings) {
 		for _, option := range options {
 			for count := 1; count <= o.Headroom() && len(option.offerings) < demand.Waiting(few); count++ {
-				option = purchaseOption{append(slices.Clip(option.offerings), o), option.cost + o.Cost, option.uneven + int64(o.Size()+count)}
+				option.offerings = append(slices.Clip(option.offerings), o)
+				option.cost += o.Cost
+				option.uneven += int64(o.Size() + count)
 				options = append(options, option)
 			}
 		}

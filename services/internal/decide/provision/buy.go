@@ -148,6 +148,7 @@ func among(choices []choice, o *supply.Offering) bool {
 // isAhead says that a group has grown two nodes beyond a peer while earlier orders are still being filled.
 func isAhead(c *placement.Cluster, o *supply.Offering) bool {
 	return len(c.ScaleUps) > 0 && c.Supply.Levelled(o) && slices.ContainsFunc(o.Alike, func(peer *supply.Offering) bool {
-		return o.Size() >= peer.Size()+2 && peer.Open() && c.Supply.BalanceKey(peer) == c.Supply.BalanceKey(o) && c.Supply.PriceAlike(o, peer)
+		return o.Size() >= peer.Size()+2 && peer.Open() && c.Supply.BalanceKey(peer) == c.Supply.BalanceKey(o) &&
+			c.Supply.PriceAlike(o, peer)
 	})
 }

@@ -125,7 +125,8 @@ func whyNotOthers(c *placement.Cluster, chosen *supply.Offering, pod fit.Classed
 func whyNotCheaper(c *placement.Cluster, o, chosen *supply.Offering) events.Reason {
 	switch expanders := c.State.Settings.Up.Expanders; {
 	case slices.Contains(chosen.Similar, o.Group) && c.Supply.PriceAlike(chosen, o):
-		return reason.Because(reason.Levelled, "the smallest of similar groups grows first, and this one has %s", reason.Count(o.Size(), "node"))
+		return reason.Because(reason.Levelled, "the smallest of similar groups grows first, and this one has %s",
+			reason.Count(o.Size(), "node"))
 	case !packsFreely(expanders):
 		return reason.Because(reason.Expander, "--expander=%s chose another group", strings.Join(expanders, ","))
 	case o.PriceMicros != nil:

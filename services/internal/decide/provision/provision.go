@@ -122,7 +122,8 @@ func raiseToMinimum(c *placement.Cluster) {
 	}
 	for _, o := range c.Supply.Offerings {
 		for o.From+o.Ordered < o.Min && o.Open() {
-			c.Order(placement.Purchase{Offering: o, Why: reason.Because(reason.BelowMinimum, "the group is below its minimum of %d", o.Min)})
+			why := reason.Because(reason.BelowMinimum, "the group is below its minimum of %d", o.Min)
+			c.Order(placement.Purchase{Offering: o, Why: why})
 		}
 	}
 }

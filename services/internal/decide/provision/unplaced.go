@@ -174,7 +174,8 @@ func whyMisfit(world *fit.World, class *fit.PodClass, t *events.Template, probe 
 	for _, unmet := range class.Unmet(probe.Node) {
 		if at := slices.IndexFunc(t.Omitted, func(note events.LabelNote) bool { return note.Label == unmet.Key }); at >= 0 {
 			return reason.Because(reason.HandLabel, "the pod selects label %s, which a new node will lack (%s); set it on the node pool, "+
-				"or with Cluster API in the group's bootstrap configuration and its annotation %s", unmet.Key, t.Omitted[at].Message, declareLabels)
+				"or with Cluster API in the group's bootstrap configuration and its annotation %s",
+				unmet.Key, t.Omitted[at].Message, declareLabels)
 		}
 	}
 	return why
@@ -183,7 +184,9 @@ func whyMisfit(world *fit.World, class *fit.PodClass, t *events.Template, probe 
 // warnOfSpot speaks up when a stock-out could strand the pods.
 func warnOfSpot(c *placement.Cluster, d *demand.Demand, probes placement.Probes) []events.Reason {
 	shape := d.Class.Shape
-	roomy := list.Keep(c.Supply.Next(), func(o *supply.Offering) bool { return probes[o] != nil && c.World.HasRoom(d.Class, probes[o].Node) })
+	roomy := list.Keep(c.Supply.Next(), func(o *supply.Offering) bool {
+		return probes[o] != nil && c.World.HasRoom(d.Class, probes[o].Node)
+	})
 	usable := list.Keep(roomy, func(o *supply.Offering) bool {
 		_, allowed := c.Supply.Rank(shape, o)
 		return allowed && c.World.FitsHost(d.Class, probes[o].Node)

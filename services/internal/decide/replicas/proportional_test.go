@@ -128,7 +128,8 @@ func TestStep(t *testing.T) {
 		{`"dampeningPeriodSeconds":60`, 8, 9, 8, 41_000, 101_000, reason.Dampened},
 		{`"dampeningPeriodSeconds":60`, 8, 1, 1, 40_000, 0, ""},
 	} {
-		got := mustParse(t, `{"ladder":{`+c.fields+`}}`).Step(c.from, c.want, Timing{Now: now, Changed: c.changed, Period: 10 * time.Second})
+		got := mustParse(t, `{"ladder":{`+c.fields+`}}`).Step(c.from, c.want,
+			Timing{Now: now, Changed: c.changed, Period: 10 * time.Second})
 		if got.To != c.to || got.Held.Code != c.code || got.Held.Until != c.until {
 			t.Errorf("%+v: got %+v", c, got)
 		}
@@ -138,7 +139,8 @@ func TestStep(t *testing.T) {
 func TestStepsArriveWithinTheirLimits(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		percent, seconds := rapid.IntRange(1, 100).Draw(t, "percent"), rapid.IntRange(0, 30).Draw(t, "dampening")
-		rules := mustParse(t, fmt.Sprintf(`{"ladder":{"scaleUpLimit":%de-2,"scaleDownLimit":%[1]de-2,"dampeningPeriodSeconds":%d}}`, percent, seconds))
+		rules := mustParse(t, fmt.Sprintf(`{"ladder":{"scaleUpLimit":%de-2,"scaleDownLimit":%[1]de-2,"dampeningPeriodSeconds":%d}}`,
+			percent, seconds))
 		at, want := rapid.IntRange(0, 300).Draw(t, "from"), rapid.IntRange(0, 300).Draw(t, "want")
 		for timing := (Timing{Now: 1, Period: 10 * time.Second}); at != want; {
 			step := rules.Step(at, want, timing)

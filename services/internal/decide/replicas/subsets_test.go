@@ -35,7 +35,8 @@ func TestAllocate(t *testing.T) {
 		{"shrinking is in reverse", 3, Adaptive, []Subset{{Held: 2}, {Held: 2}, {Held: 2}}, []int{2, 1, 0}},
 		{"and respects minimums", 4, Adaptive, []Subset{{Held: 4}, {Held: 2, Min: n("1")}}, []int{3, 1}},
 		{"with all full the rest waits", 6, Adaptive, []Subset{{Full: true, Held: 1}, {Full: true, Held: 1, Max: n("3")}}, []int{3, 3}},
-		{"reserved pods get stand-ins", 6, Reserving, []Subset{{Max: n("4"), Current: 4, Held: 1, Reserved: 3, Full: true}, {}}, []int{4, 5}},
+		{"reserved pods get stand-ins", 6, Reserving,
+			[]Subset{{Max: n("4"), Current: 4, Held: 1, Reserved: 3, Full: true}, {}}, []int{4, 5}},
 		{"and stop their subset growing", 9, Reserving, []Subset{{Current: 4, Held: 3, Reserved: 1, Full: true}, {}}, []int{4, 6}},
 		{"unproven growth takes nothing away", 6, Reserving, []Subset{{Current: 2, Held: 2, Full: true}, {}}, []int{6, 4}},
 	} {

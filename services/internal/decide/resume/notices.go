@@ -29,7 +29,8 @@ func (u *Underway) beginNotices() (begun bool) {
 	for _, g := range u.cluster.Inventory.Groups {
 		for _, n := range g.Nodes {
 			why, notice := n.Notice(u.now)
-			if notice == nil || n.Departing() || n.Disruption != nil && n.Disruption.Cause == why || why == cause.Maintenance && u.protected(n) {
+			if notice == nil || n.Departing() || n.Disruption != nil && n.Disruption.Cause == why ||
+				why == cause.Maintenance && u.protected(n) {
 				continue
 			}
 			// A drain that has begun is as good, but one that waits for a replacement or for its turn is too slow.

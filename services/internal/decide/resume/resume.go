@@ -49,7 +49,8 @@ func Resume(c *placement.Cluster, pending []*demand.Demand, now events.Time) Res
 	inv, budgets := c.Inventory, budget.Read(c.State, c.Supply, c.Inventory, now)
 	r := Resumed{Underway: Underway{Resting: inv.Resting.Clone(), cluster: c, now: now}, Warnings: budgets.Warnings, Timers: budgets.Timers}
 	if inv.Memory.Surges.Forbidden != 0 {
-		r.Warnings = append(r.Warnings, reason.Because(reason.SurgeForbidden, "the actuator was not allowed to start a pod's successor first"))
+		r.Warnings = append(r.Warnings, reason.Because(reason.SurgeForbidden,
+			"the actuator was not allowed to start a pod's successor first"))
 	}
 	for _, d := range inv.Disruptions {
 		r.review(d, budgets)

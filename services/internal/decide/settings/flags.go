@@ -80,7 +80,8 @@ func (l *Limits) declare(f *pflag.FlagSet) {
 }
 
 func (u *Up) declare(f *pflag.FlagSet) {
-	f.Var(expanders(&u.Expanders), "expander", "how to choose among groups; a chain of least-waste, price, priority, most-pods, least-nodes, random")
+	f.Var(expanders(&u.Expanders), "expander",
+		"how to choose among groups; a chain of least-waste, price, priority, most-pods, least-nodes, random")
 	f.Uint64Var(&u.Seed, "expander-seed", 0, "seed of the random expander")
 	f.Var(duration(&u.PodDelay, 0), "new-pod-scale-up-delay", "age that a pod needs before it gets a node")
 	f.Int32Var(&u.PriorityCutoff, "expendable-pods-priority-cutoff", -10, "pods below this priority neither add nor keep nodes")
@@ -89,7 +90,8 @@ func (u *Up) declare(f *pflag.FlagSet) {
 	f.BoolVar(&u.FromZero, "scale-up-from-zero", true, "scale up while the cluster has no ready node")
 	f.BoolVar(&u.Steer, "steer-pods", true, "nominate pending pods for the new nodes that were bought for them")
 	f.Var(atLeast(&u.MaxNodes, 0, 0), "max-nodes-per-scaleup", "most nodes that one plan adds to one group; 0 is no limit")
-	f.Var(duration(&u.InitialBackoff, 5*time.Minute), "initial-node-group-backoff-duration", "first back-off of a group that failed to grow")
+	f.Var(duration(&u.InitialBackoff, 5*time.Minute), "initial-node-group-backoff-duration",
+		"first back-off of a group that failed to grow")
 	f.Var(duration(&u.MaxBackoff, 30*time.Minute), "max-node-group-backoff-duration", "longest back-off")
 	f.Var(duration(&u.BackoffReset, 3*time.Hour), "node-group-backoff-reset-timeout", "time after which a failure is forgotten")
 }
@@ -107,18 +109,22 @@ func (d *Down) declare(f *pflag.FlagSet) {
 	f.Var(duration(&d.AfterOutage, 2*time.Minute), "scale-down-delay-after-outage",
 		"time for the scheduler to catch up after the API server was out of reach")
 	f.BoolVar(&d.LocalDelays, "scale-down-delay-type-local", false, "apply cool-downs to each group on its own")
-	f.Var(duration(&d.Recheck, 5*time.Minute), "unremovable-node-recheck-timeout", "time that a node is left alone after its drain was undone")
+	f.Var(duration(&d.Recheck, 5*time.Minute), "unremovable-node-recheck-timeout",
+		"time that a node is left alone after its drain was undone")
 	f.BoolVar(&d.IgnoreDaemonSets, "ignore-daemonsets-utilization", false, "leave DaemonSet pods out of utilisation")
 	f.BoolVar(&d.IgnoreMirrorPods, "ignore-mirror-pods-utilization", false, "leave static pods out of utilisation")
 	f.Var(atLeast(&d.Parallelism, 10, 1), "max-scale-down-parallelism", "removals under way at once")
 }
 
 func (e *Eviction) declare(f *pflag.FlagSet) {
-	f.BoolVar(&e.SkipSystemPods, "skip-nodes-with-system-pods", true, "keep nodes with recent kube-system pods that have no disruption budget")
+	f.BoolVar(&e.SkipSystemPods, "skip-nodes-with-system-pods", true,
+		"keep nodes with recent kube-system pods that have no disruption budget")
 	f.BoolVar(&e.SkipLocalStorage, "skip-nodes-with-local-storage", true, "keep nodes with pods that have hostPath or emptyDir volumes")
-	f.BoolVar(&e.SkipCustomControllers, "skip-nodes-with-custom-controller-pods", true, "keep nodes with pods of other controllers than Kubernetes' own")
+	f.BoolVar(&e.SkipCustomControllers, "skip-nodes-with-custom-controller-pods", true,
+		"keep nodes with pods of other controllers than Kubernetes' own")
 	f.BoolVar(&e.Surge, "surge-pods", true, "start a pod's successor first, if its Deployment cannot spare the pod")
-	f.Var(duration(&e.SystemPodTimeout, time.Hour), "blocking-system-pod-distruption-timeout", "age at which a kube-system pod stops keeping its node")
+	f.Var(duration(&e.SystemPodTimeout, time.Hour), "blocking-system-pod-distruption-timeout",
+		"age at which a kube-system pod stops keeping its node")
 	f.Var(atLeast(&e.MinReplicas, 0, 0), "min-replica-count", "pods of a ReplicaSet with fewer replicas keep their node")
 }
 
@@ -141,7 +147,8 @@ func (r *Replace) declare(f *pflag.FlagSet) {
 	f.BoolVar(&r.Migrate, "return-to-better-tier", true, "move pods back to a more preferred tier once it can grow")
 	f.Var(ratio(&r.MinSaving, 100, 1), "replace-min-saving", "share of the old nodes' price that a replacement must save")
 	f.Var(atLeast(&r.MaxNodes, 5, 1), "replace-max-nodes", "most old nodes in one replacement or migration")
-	f.Var(atLeast(&r.EvictionsPerHour, 500, 0), "replace-max-evictions-per-hour", "pods that replacement and migration may evict in an hour")
+	f.Var(atLeast(&r.EvictionsPerHour, 500, 0), "replace-max-evictions-per-hour",
+		"pods that replacement and migration may evict in an hour")
 }
 
 func (r *Renew) declare(f *pflag.FlagSet) {
@@ -165,7 +172,8 @@ func (c *Create) declare(f *pflag.FlagSet) {
 	f.Var(patterns(&c.Deny), "deny-machine-types", "create no groups of these types or families")
 	f.Var(bounds(&c.Cores, 1024), "machine-cores", "cores of a created group's machines, as min:max")
 	f.BoolVar(&c.Spot, "create-spot-groups", false, "create spot groups also for pods that do not ask for spot")
-	f.Var(discounts(&c.Discounts), "discount", "percentage off the catalogue's on-demand prices of a type or family, as m6i=25 (repeatable)")
+	f.Var(discounts(&c.Discounts), "discount",
+		"percentage off the catalogue's on-demand prices of a type or family, as m6i=25 (repeatable)")
 }
 
 func (a *Ahead) declare(f *pflag.FlagSet) {

@@ -21,7 +21,8 @@ func viaTheLog(line string) (Settings, error) {
 }
 
 func TestGivenFlagsWinOverTheProfile(t *testing.T) {
-	got, err := viaTheLog("--scale-down-unneeded-time=7m --autoscaling-profile=optimize-utilization --dry-run --startup-taint=a --ignore-taint=b " +
+	got, err := viaTheLog("--scale-down-unneeded-time=7m --autoscaling-profile=optimize-utilization --dry-run " +
+		"--startup-taint=a --ignore-taint=b " +
 		"--max-total-unready-percentage=12.5 --gpu-total=t4:1:8 --gpu-total=l4:0:2 --drain-priority-config=1000:30,0:60")
 	if err != nil {
 		t.Fatal(err)

@@ -84,7 +84,8 @@ func (s *selection) addWhileWorthIt(options []*option, groupsLeft int) {
 
 // dropWhatOthersReplace tries the dearest nodes first: smaller ones are of use again after a load has changed.
 func (s *selection) dropWhatOthersReplace() {
-	for _, o := range slices.SortedStableFunc(slices.Values(s.kept), func(a, b *option) int { return cmp.Compare(b.bin.Cost, a.bin.Cost) }) {
+	dearestFirst := func(a, b *option) int { return cmp.Compare(b.bin.Cost, a.bin.Cost) }
+	for _, o := range slices.SortedStableFunc(slices.Values(s.kept), dearestFirst) {
 		if len(s.kept) == 1 {
 			return
 		}

@@ -29,7 +29,8 @@ type Emptied struct {
 func FindEmpty(c *placement.Cluster, since, deletions state.Times, now events.Time) Emptied {
 	found := Emptied{Since: state.Times{}, Deletions: state.Times{}, Timers: timer.Set{Now: now}}
 	for _, id := range c.Inventory.Uncreated {
-		found.Deletes = append(found.Deletes, events.DeleteGroup{NodeGroup: id, Reason: reason.Because(reason.EmptyGroup, "its creation failed")})
+		why := reason.Because(reason.EmptyGroup, "its creation failed")
+		found.Deletes = append(found.Deletes, events.DeleteGroup{NodeGroup: id, Reason: why})
 	}
 	created := list.Keep(c.Inventory.Groups, func(g *inventory.Group) bool { return g.Origin != nil && c.State.NodeGroups[g.ID] != nil })
 	if len(created) == 0 {

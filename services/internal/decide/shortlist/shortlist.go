@@ -37,7 +37,8 @@ type wish struct {
 func Offer(c *placement.Cluster, demands []*demand.Demand, effort Effort) (offered bool) {
 	demands = list.Keep(demands, func(d *demand.Demand) bool {
 		underway := func(creation state.Creation) bool { return awaits(c, d, creation) }
-		return d.Unplaced() && d.Class.Unusable() == "" && MayCreate(c, d.Class.Shape) && !slices.ContainsFunc(c.Inventory.Creations, underway)
+		return d.Unplaced() && d.Class.Unusable() == "" && MayCreate(c, d.Class.Shape) &&
+			!slices.ContainsFunc(c.Inventory.Creations, underway)
 	})
 	if len(demands) == 0 {
 		return false

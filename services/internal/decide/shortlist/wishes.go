@@ -159,9 +159,10 @@ var reservedDomains = []string{
 
 func reserved(key string) bool {
 	domain, _, qualified := strings.Cut(key, "/")
-	return !qualified && (key == "agentpool" || key == "lifecycle") || qualified && slices.ContainsFunc(reservedDomains, func(owned string) bool {
-		return domain == owned || strings.HasSuffix(domain, "."+owned)
-	})
+	if !qualified {
+		return key == "agentpool" || key == "lifecycle"
+	}
+	return slices.ContainsFunc(reservedDomains, func(owned string) bool { return domain == owned || strings.HasSuffix(domain, "."+owned) })
 }
 
 // extrasFor returns the labels and taints that a copy of a model needs for a pod: its ComputeClass,
@@ -189,7 +190,8 @@ func extrasFor(pod *events.Shape, class *events.ComputeClass, m *model) (of grou
 		case len(validation.IsQualifiedName(r.Key))+len(validation.IsValidLabelValue(r.Values[0])) > 0:
 			return of, fmt.Sprintf("%s=%s is not a valid label", r.Key, r.Values[0])
 		case taint == nil:
-			return of, fmt.Sprintf("the pod selects label %s, which a new group gets only if the pod also tolerates a taint of that key", r.Key)
+			return of, fmt.Sprintf("the pod selects label %s, which a new group gets only if the pod also tolerates a taint of that key",
+				r.Key)
 		default:
 			add(r.Key, r.Values[0], taint)
 		}

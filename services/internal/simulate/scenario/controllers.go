@@ -54,7 +54,9 @@ func describeRetries(l *line, job *batchv1.Job) {
 		action, code, byCode := strings.Cut(value, ":")
 		rule := batchv1.PodFailurePolicyRule{Action: batchv1.PodFailurePolicyAction(action)}
 		if byCode {
-			rule.OnExitCodes = &batchv1.PodFailurePolicyOnExitCodesRequirement{Operator: "In", Values: []int32{int32(parsed(l, code, strconv.Atoi))}}
+			rule.OnExitCodes = &batchv1.PodFailurePolicyOnExitCodesRequirement{
+				Operator: "In", Values: []int32{int32(parsed(l, code, strconv.Atoi))},
+			}
 		} else {
 			rule.OnPodConditions = []batchv1.PodFailurePolicyOnPodConditionsPattern{{Type: corev1.DisruptionTarget}}
 		}

@@ -38,7 +38,8 @@ func podOf(l *line) *corev1.Pod {
 	}
 	spec.NodeSelector, spec.SchedulerName, spec.Priority = l.pairs("select"), l.text("scheduler", ""), new(int32(l.number("priority", 0)))
 	for _, key := range l.all("tolerate") {
-		spec.Tolerations = append(spec.Tolerations, corev1.Toleration{Key: strings.TrimSuffix(key, "*"), Operator: corev1.TolerationOpExists})
+		toleration := corev1.Toleration{Key: strings.TrimSuffix(key, "*"), Operator: corev1.TolerationOpExists}
+		spec.Tolerations = append(spec.Tolerations, toleration)
 	}
 	if cpu := l.text("pod-cpu", ""); cpu != "" {
 		spec.Resources = &corev1.ResourceRequirements{Requests: corev1.ResourceList{"cpu": l.quantity(cpu)}}
@@ -90,7 +91,8 @@ func addTopology(l *line, spec *corev1.PodSpec, app string) {
 		skew, domains, _ := strings.Cut(skew, ":")
 		skew, domains = cmp.Or(skew, l.text("skew", "1")), cmp.Or(domains, l.text("domains", "1"))
 		spread := corev1.TopologySpreadConstraint{
-			TopologyKey: longKey(key), MaxSkew: int32(parsed(l, skew, strconv.Atoi)), MinDomains: new(int32(parsed(l, domains, strconv.Atoi))),
+			TopologyKey: longKey(key), MaxSkew: int32(parsed(l, skew, strconv.Atoi)),
+			MinDomains:        new(int32(parsed(l, domains, strconv.Atoi))),
 			WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: selecting(app), MatchLabelKeys: l.all("match-key"),
 		}
 		if l.flag("honor-taints") {
@@ -114,7 +116,9 @@ func addTopology(l *line, spec *corev1.PodSpec, app string) {
 		NodeAffinity:    &corev1.NodeAffinity{},
 	}
 	for key, value := range l.pairs("prefer") {
-		wish := corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: key, Operator: "In", Values: []string{value}}}}
+		wish := corev1.NodeSelectorTerm{
+			MatchExpressions: []corev1.NodeSelectorRequirement{{Key: key, Operator: "In", Values: []string{value}}},
+		}
 		preferred := []corev1.PreferredSchedulingTerm{{Weight: 1, Preference: wish}}
 		spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution = preferred
 	}
@@ -125,7 +129,9 @@ func (c *Cluster) addPods(l *line) {
 	var changes events.Changes
 	spec := podOf(l)
 	if kind := l.text("owner", "ReplicaSet"); kind != "none" {
-		spec.OwnerReferences = []metav1.OwnerReference{{APIVersion: l.text("api", "apps/v1"), Kind: kind, Name: l.name(), Controller: new(true)}}
+		spec.OwnerReferences = []metav1.OwnerReference{
+			{APIVersion: l.text("api", "apps/v1"), Kind: kind, Name: l.name(), Controller: new(true)},
+		}
 		changes.Controllers = controllersOf(l, spec)
 	}
 	if spec.Spec.NodeName = l.text("on", ""); spec.Spec.NodeName != "" {

@@ -123,7 +123,8 @@ func (c *tinyCluster) script() string {
 				}
 			}
 		}
-		fmt.Fprintf(&script, "group g%d zone=%s cpu=%dm reserves=cpu:80m price=%dm attach=%d declares-attach nodes=%d max=%d%s%s\n", i, g.zone,
+		fmt.Fprintf(&script, "group g%d zone=%s cpu=%dm reserves=cpu:80m price=%dm attach=%d declares-attach nodes=%d max=%d%s%s\n",
+			i, g.zone,
 			g.millicpu+80, g.price, g.attaches, nodes, nodes+g.available, when(g.tainted, "taint=own"), when(g.ssd, "label=disk:ssd"))
 	}
 	for i, w := range c.workloads {
