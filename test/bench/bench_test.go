@@ -1,5 +1,5 @@
-// Package bench_test measures evenkeel from the outside, beside Cluster Autoscaler
-// if it is given one. It reads CPU time and memory from /proc, so it needs Linux.
+// Package bench_test measures evenkeel from the outside, beside Cluster Autoscaler and Karpenter
+// if it is given them. It reads CPU time and memory from /proc, so it needs Linux.
 package bench_test
 
 import (
@@ -15,22 +15,28 @@ import (
 )
 
 var (
-	scenarioNames = flag.String("scenarios", "reaction,burst,settled", "what to measure")
-	settingNames  = flag.String("settings", "evenkeel,bypass,tuned,default", "whom to measure; all but evenkeel need -peer")
+	scenarioNames = flag.String("scenarios", "reaction,burst,tide,settled", "what to measure")
+	settingNames  = flag.String("settings", "evenkeel,bypass,tuned,default,karpenter,unbatched", "whom to measure, if the binary is given")
 	peer          = flag.String("peer", "", "path of a Cluster Autoscaler binary")
+	karpenterPath = flag.String("karpenter", "", "path of a Karpenter binary with the kwok provider")
+	karpenterCRDs = flag.String("karpenter-crds", "", "folder with the CRDs of Karpenter and of that provider")
+	wide          = flag.Bool("catalogue", false, "sell 40 machine types to evenkeel and Karpenter, not only the four that have groups")
 	chartFile     = flag.String("chart", "", "file to draw the results in, as SVG")
 	extraFlags    = flag.String("flags", "", "more flags for evenkeel, apart by spaces")
 	seed          = flag.Uint64("seed", 1, "seed of the burst's workloads and of the pauses between pods")
 
-	patience  = flag.Duration("patience", time.Minute, "time that the peer gets to start, and to answer one pod")
-	trials    = flag.Int("trials", 10, "most pods to time one by one")
-	burstPods = flag.Int("pods", 1000, "pods in the burst")
-	plainOnly = flag.Bool("plain", false, "give the burst's pods no rules and no GPUs")
-	bootTime  = flag.Duration("boot", 20*time.Second, "time that a node of the burst takes to register")
-	bootTaint = flag.String("boot-taint", "", "key of a taint with which the burst's nodes register, for evenkeel to lift; the peer's have none")
-	limit     = flag.Duration("limit", 3*time.Minute, "time after which a burst is cut off")
-	nodes     = flag.Int("nodes", 1000, "nodes of the settled cluster, each with 30 pods")
-	window    = flag.Duration("window", 30*time.Second, "time over which the settled cluster's CPU is taken")
+	patience     = flag.Duration("patience", time.Minute, "time that the peer gets to start, and to answer one pod")
+	trials       = flag.Int("trials", 10, "most pods to time one by one")
+	burstPods    = flag.Int("pods", 1000, "pods in the burst")
+	plainOnly    = flag.Bool("plain", false, "give the burst's pods no rules and no GPUs")
+	bootTime     = flag.Duration("boot", 20*time.Second, "time that a node of the burst takes to register")
+	bootTaint    = flag.String("boot-taint", "", "key of a taint with which the burst's nodes register, for evenkeel alone")
+	limit        = flag.Duration("limit", 3*time.Minute, "time after which a burst is cut off")
+	stepTime     = flag.Duration("step", time.Minute, "length of each step of the tide")
+	restSteps    = flag.Int("rest", 4, "steps without a change at the tide's end")
+	unneededTime = flag.Duration("unneeded", 10*time.Second, "time after which a node may be removed in the tide")
+	nodes        = flag.Int("nodes", 1000, "nodes of the settled cluster, each with 30 pods")
+	window       = flag.Duration("window", 30*time.Second, "time over which the settled cluster's CPU is taken")
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
@@ -44,15 +50,16 @@ type scenario struct {
 var scenarios = []scenario{
 	{"reaction", func(*testing.B) func(*testing.B, setting) result { return measureReaction }},
 	{"burst", func(*testing.B) func(*testing.B, setting) result { return measureBurst }},
+	{"tide", func(*testing.B) func(*testing.B, setting) result { return measureTide }},
 	{"settled", prepareSettled},
 }
 
 // BenchmarkSideBySide runs each scenario once for each setting, so give it -benchtime 1x.
 func BenchmarkSideBySide(b *testing.B) {
 	contenders := choose(b, "settings", *settingNames, settings, func(s setting) string { return s.name })
-	contenders = slices.DeleteFunc(contenders, func(s setting) bool { return s.isPeer() && *peer == "" })
+	contenders = slices.DeleteFunc(contenders, func(s setting) bool { return !s.program.available() })
 	if len(contenders) == 0 {
-		b.Fatal("these settings need -peer")
+		b.Fatal("these settings need -peer or -karpenter")
 	}
 	var all report
 	for _, sc := range choose(b, "scenarios", *scenarioNames, scenarios, func(s scenario) string { return s.name }) {

@@ -8,23 +8,37 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"evenkeel.dev/evenkeel/test/harness"
 )
 
-func measureBurst(b *testing.B, s setting) result {
-	c, groups := newCluster(b, machineTypes, 3)
+// startBurst returns a cluster of three nodes with an autoscaler at work, and the pods that are to come.
+func startBurst(b *testing.B, s setting, unneeded time.Duration) (c *harness.Cluster, pods []*corev1.Pod, a *autoscaler, cutOff string) {
+	c, groups := newCluster(b, listedTypes, 3)
 	setBootTime(c, groups, *bootTime)
-	if *bootTaint != "" && !s.isPeer() {
+	if *bootTaint != "" && s.program == evenkeel {
 		for _, g := range groups {
 			c.SetCloud(g.Name, "taints", *bootTaint+":NoSchedule")
 		}
 	}
-	pods, w := burst(c), newWitness(c)
-	a, cutOff := start(c, s)
+	// Karpenter does not own the first nodes, so nobody may remove them.
+	for _, node := range c.Nodes("") {
+		keep := []byte(`{"metadata":{"annotations":{"cluster-autoscaler.kubernetes.io/scale-down-disabled":"true"}}}`)
+		_, err := c.Kube.CoreV1().Nodes().Patch(b.Context(), node.Name, types.MergePatchType, keep, metav1.PatchOptions{})
+		c.Must(err)
+	}
+	pods = burst(c)
+	a, cutOff = start(c, s, startOptions{boot: *bootTime, unneeded: unneeded})
+	return c, pods, a, cutOff
+}
+
+func measureBurst(b *testing.B, s setting) result {
+	c, pods, a, cutOff := startBurst(b, s, usualUnneededTime)
 	if cutOff != "" {
 		return result{cutOff: cutOff}
 	}
+	w := newWitness(c, false)
 	began, cpu := time.Now(), a.cpu()
 	createPods(c, pods...)
 	a.await(*limit-time.Since(began), w.allBound(pods...))
@@ -37,13 +51,8 @@ func measureBurst(b *testing.B, s setting) result {
 	}
 	r.set(burstTime, last.Sub(began).Seconds())
 	r.set(burstCPU, a.cpu()-cpu)
-	// Machines that are still booting are paid for too.
-	sizes, price := c.Sizes(), 0.0
-	for _, g := range groups {
-		price += g.Price * float64(sizes[g.Name])
-	}
-	r.set(burstPrice, price)
-	b.Log("sizes:", sizes)
+	r.set(burstPrice, a.hourlyPrice())
+	b.Log("sizes:", c.Sizes())
 	return r
 }
 
@@ -69,6 +78,7 @@ func burst(c *harness.Cluster) (pods []*corev1.Pod) {
 			cpu, mebibytesPerMillicore := millicores[random.IntN(len(millicores))], 1<<random.IntN(4)
 			template := harness.Template(fmt.Sprint(kind.name, "-", i), fmt.Sprint(cpu, "m"),
 				requesting(corev1.ResourceMemory, fmt.Sprint(cpu*mebibytesPerMillicore, "Mi")), witnessed)
+			template.Spec.TerminationGracePeriodSeconds = new(int64(0)) // no kubelet ends the pods on Karpenter's nodes
 			if !*plainOnly {
 				kind.rule(&template)
 			}

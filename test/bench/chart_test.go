@@ -18,11 +18,15 @@ const (
 // chart draws a panel of bars for each measure, on a linear scale of its own.
 func (all report) chart() string {
 	shown := slices.DeleteFunc(slices.Clone(charted), func(m *measure) bool { return len(all.of(m)) == 0 })
-	panelHeight := (len(settings) + 2) * lineHeight
+	bars := 0
+	for _, m := range shown {
+		bars = max(bars, len(all.of(m)))
+	}
+	panelHeight := (bars + 2) * lineHeight
 	width, height := 2*margin+2*panelWidth, margin+(len(shown)+1)/2*panelHeight
 	var out strings.Builder
 	fmt.Fprintf(&out, `<svg xmlns="http://www.w3.org/2000/svg" width="%[1]d" height="%[2]d" viewBox="0 0 %[1]d %[2]d" font-family="sans-serif" font-size="13" fill="#1f2328">
-<title>evenkeel beside Cluster Autoscaler (CA); shorter is better</title>
+<title>evenkeel beside other autoscalers; shorter is better</title>
 <rect width="100%%" height="100%%" fill="#fff"/>
 `, width, height)
 	for i, m := range shown {
@@ -42,14 +46,15 @@ func (all report) panel(m *measure) string {
 		most = max(most, r.figures[m])
 	}
 	for i, r := range all {
-		name, colour, length := "CA "+r.setting, "#8c959f", 0.0
+		colour, length := "#8c959f", 0.0
 		if r.setting == ours {
-			name, colour = ours, "#0969da"
+			colour = "#0969da"
 		}
-		text(0, i+1, "", name)
+		text(0, i+1, "", r.setting)
 		if value := r.figures[m]; value > 0 {
 			length = max(longestBar*value/most, 1)
-			fmt.Fprintf(&out, "<rect x=\"%d\" y=\"%d\" width=\"%.1f\" height=\"14\" fill=%q/>\n", labelWidth, (i+1)*lineHeight, length, colour)
+			fmt.Fprintf(&out, "<rect x=\"%d\" y=\"%d\" width=\"%.1f\" height=\"14\" fill=%q/>\n",
+				labelWidth, (i+1)*lineHeight, length, colour)
 		}
 		text(labelWidth+length+6, i+1, "", r.figure(m))
 	}

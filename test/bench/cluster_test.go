@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 
 	"evenkeel.dev/evenkeel/test/harness"
@@ -18,31 +17,18 @@ import (
 
 const gpu = "nvidia.com/gpu"
 
-// machineTypes each have a group in three zones. A cluster starts with nodes of the first.
-var machineTypes = []harness.Group{
-	{Name: "general", CPU: "4", Memory: "16Gi", Price: 0.20},
-	{Name: "compute", CPU: "16", Memory: "32Gi", Price: 0.68},
-	{Name: "memory", CPU: "16", Memory: "128Gi", Price: 1.00},
-	{
-		Name: "gpu", CPU: "32", Memory: "128Gi", Price: 4.00, Taints: gpu + "=true:NoSchedule",
-		Labels: map[string]string{"cluster-api/accelerator": "sandbox"},
-		Annotations: map[string]string{
-			"capacity.cluster-autoscaler.kubernetes.io/gpu-type": gpu, "capacity.cluster-autoscaler.kubernetes.io/gpu-count": "4",
-		},
-	},
-}
-
 // newCluster returns a cluster, on a control plane of its own, whose nodes each run a DaemonSet's pod, and its groups.
-func newCluster(b *testing.B, kinds []harness.Group, size int) (*harness.Cluster, []harness.Group) {
+func newCluster(b *testing.B, listed []machineType, size int) (*harness.Cluster, []harness.Group) {
 	b.Cleanup(harness.Discard)
-	c := harness.New(b, "--boot-time=0", "--ready-time=0")
+	c := harness.New(b, "--boot-time=0", "--ready-time=0", "--catalogue="+writeCatalogue(b))
 	c.Create(harness.DaemonSet("agent", "100m", requesting(corev1.ResourceMemory, "128Mi"), harness.Tolerating("")))
 	var groups []harness.Group
-	for _, kind := range kinds {
+	for _, t := range listed {
 		// Every real group names an infrastructure template, which an autoscaler has to read.
-		c.Apply(fmt.Sprintf("apiVersion: infrastructure.cluster.x-k8s.io/%s\nkind: SandboxMachineTemplate\nmetadata: {name: %s}", c.Version, kind.Name))
-		kind.MachineType, kind.Template, kind.Max = kind.Name, kind.Name, size+2000
-		groups = append(groups, kind.InZones()...)
+		c.AddTemplate(t.name, t.name)
+		g := t.group()
+		g.Max = size + 2000
+		groups = append(groups, g.InZones()...)
 	}
 	for i := range size {
 		groups[i%3].Replicas++
@@ -53,7 +39,8 @@ func newCluster(b *testing.B, kinds []harness.Group, size int) (*harness.Cluster
 	}
 	registered := c.WaitNodes("", size)
 	// The peer takes no node for a template until it has been ready for a while.
-	aged := fmt.Appendf(nil, `{"status":{"conditions":[{"type":"Ready","lastTransitionTime":%q}]}}`, time.Now().Add(-time.Hour).Format(time.RFC3339))
+	aged := fmt.Appendf(nil, `{"status":{"conditions":[{"type":"Ready","lastTransitionTime":%q}]}}`,
+		time.Now().Add(-time.Hour).Format(time.RFC3339))
 	inParallel(c, registered, func(ctx context.Context, node corev1.Node) error {
 		_, err := c.Kube.CoreV1().Nodes().Patch(ctx, node.Name, types.StrategicMergePatchType, aged, metav1.PatchOptions{}, "status")
 		return err
@@ -96,7 +83,8 @@ func replicaSet(c *harness.Cluster, template corev1.PodTemplateSpec, replicas in
 	name := template.Labels["app"]
 	set, err := c.Kube.AppsV1().ReplicaSets(harness.Namespace).Create(c.T.Context(), &appsv1.ReplicaSet{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
-		Spec:       appsv1.ReplicaSetSpec{Replicas: new(int32(replicas)), Selector: metav1.SetAsLabelSelector(template.Labels), Template: template},
+		Spec: appsv1.ReplicaSetSpec{Replicas: new(int32(replicas)),
+			Selector: metav1.SetAsLabelSelector(template.Labels), Template: template},
 	}, metav1.CreateOptions{})
 	c.Must(err)
 	for i := range replicas {

@@ -76,7 +76,8 @@ func writeDump(c *harness.Cluster, path, format string, size int) int64 {
 		write(node, map[string]any{"N": i, "Pool": i % 99 / 3, "Zone": i % 3})
 	}
 	for i := range size*podsPerNode + replicas {
-		values := map[string]any{"N": i, "App": i / replicas, "CPU": 400, "Node": fmt.Sprint("node-", i%size), "Phase": "Running", "Scheduled": "True", "Reason": ""}
+		values := map[string]any{"N": i, "App": i / replicas, "CPU": 400, "Node": fmt.Sprint("node-", i%size),
+			"Phase": "Running", "Scheduled": "True", "Reason": ""}
 		if i >= size*podsPerNode {
 			values["CPU"], values["Node"], values["Phase"], values["Scheduled"], values["Reason"] = 6000, "", "Pending", "False", "Unschedulable"
 		}
@@ -99,15 +100,16 @@ var lists = map[string]layout{
 	"yaml": {"apiVersion: v1\nitems:\n- ", "\n- ", "\nkind: List\n", func(item []byte) ([]byte, error) {
 		return bytes.ReplaceAll(bytes.TrimSpace(item), []byte("\n"), []byte("\n  ")), nil
 	}},
-	"json": {"{\n    \"apiVersion\": \"v1\",\n    \"items\": [\n        ", ",\n        ", "\n    ],\n    \"kind\": \"List\"\n}\n", func(item []byte) ([]byte, error) {
-		compact, err := yaml.ToJSON(item)
-		if err != nil {
-			return nil, err
-		}
-		var indented bytes.Buffer
-		err = json.Indent(&indented, compact, "        ", "    ")
-		return indented.Bytes(), err
-	}},
+	"json": {"{\n    \"apiVersion\": \"v1\",\n    \"items\": [\n        ", ",\n        ",
+		"\n    ],\n    \"kind\": \"List\"\n}\n", func(item []byte) ([]byte, error) {
+			compact, err := yaml.ToJSON(item)
+			if err != nil {
+				return nil, err
+			}
+			var indented bytes.Buffer
+			err = json.Indent(&indented, compact, "        ", "    ")
+			return indented.Bytes(), err
+		}},
 }
 
 func (l layout) item(c *harness.Cluster, name string) *template.Template {

@@ -11,10 +11,10 @@ import (
 )
 
 func measureReaction(b *testing.B, s setting) result {
-	c, groups := newCluster(b, machineTypes[:1], 3)
+	c, groups := newCluster(b, listedTypes[:1], 3)
 	fill(c, 2)
-	setBootTime(c, groups, time.Second)
-	a, cutOff := start(c, s)
+	setBootTime(c, groups, quickBoots.boot)
+	a, cutOff := start(c, s, quickBoots)
 	if cutOff != "" {
 		return result{cutOff: cutOff}
 	}
@@ -31,7 +31,7 @@ func setBootTime(c *harness.Cluster, groups []harness.Group, d time.Duration) {
 
 // react times pods that each need a node, one after another. It begins none once its patience is used up.
 func (a *autoscaler) react(r *result, m *measure, most int) {
-	w, random, began := newWitness(a.c), rand.New(rand.NewPCG(*seed, 0)), time.Now()
+	w, random, began := newWitness(a.c, a.program == karpenter), rand.New(rand.NewPCG(*seed, 0)), time.Now()
 	var took []time.Duration
 	for _, pod := range replicaSet(a.c, harness.Template("probe-"+a.name, "3", witnessed), most) {
 		if time.Since(began) > *patience {

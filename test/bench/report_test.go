@@ -24,11 +24,19 @@ var (
 	burstTime     = &measure{"burst", "Burst: until every pod is bound", "s", "bound-s"}
 	burstCPU      = &measure{"burst", "Burst: CPU time", "s", "cpu-s"}
 	burstPrice    = &measure{"burst", "Burst: price of the nodes", "an hour", "price/h"}
+	tideCost      = &measure{"tide", "Tide: cost", "in all", "cost"}
+	tidePrice     = &measure{"tide", "Tide: price at the end", "an hour", "price/h"}
+	tideEvictions = &measure{"tide", "Tide: evictions", "in all", "evictions"}
+	tidePending   = &measure{"tide", "Tide: time without a node", "pod-seconds", "pending-s"}
+	tideCPU       = &measure{"tide", "Tide: CPU time", "s", "cpu-s"}
 	settledCPU    = &measure{"settled", "Settled: CPU time", "s a minute", "cpu-s/min"}
 	settledMemory = &measure{"settled", "Settled: resident memory", "MiB", "rss-MiB"}
 	settledPeak   = &measure{"settled", "Settled: peak memory since the start", "MiB", "peak-MiB"}
 
-	measures = []*measure{smallReaction, largeReaction, burstTime, burstCPU, settledCPU, settledMemory, settledPeak, burstPrice}
+	measures = []*measure{
+		smallReaction, largeReaction, burstTime, burstCPU, settledCPU, settledMemory, settledPeak, burstPrice,
+		tideCost, tidePrice, tideEvictions, tidePending, tideCPU,
+	}
 )
 
 // result is one setting's figures in one scenario.

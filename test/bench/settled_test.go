@@ -22,9 +22,9 @@ const (
 // prepareSettled fills one cluster for all settings. Each leaves it a few full nodes larger.
 func prepareSettled(b *testing.B) func(*testing.B, setting) result {
 	began := time.Now()
-	filled, groups := newCluster(b, machineTypes[:1], *nodes)
+	filled, groups := newCluster(b, listedTypes[:1], *nodes)
 	fill(filled, podsPerNode)
-	setBootTime(filled, groups, time.Second)
+	setBootTime(filled, groups, quickBoots.boot)
 	b.Logf("%d nodes and %d pods took %.0f s to start", *nodes, *nodes*podsPerNode, time.Since(began).Seconds())
 	return func(b *testing.B, s setting) result {
 		c := *filled
@@ -34,7 +34,7 @@ func prepareSettled(b *testing.B) func(*testing.B, setting) result {
 }
 
 func measureSettled(c *harness.Cluster, s setting) result {
-	a, cutOff := start(c, s)
+	a, cutOff := start(c, s, quickBoots)
 	if cutOff != "" {
 		return result{cutOff: cutOff}
 	}
@@ -64,7 +64,8 @@ func fill(c *harness.Cluster, perNode int) {
 	}
 	createPods(c, pods...)
 	awaitCount(c, "pending pods", 0, func() int {
-		pending, err := c.Kube.CoreV1().Pods("").List(c.T.Context(), metav1.ListOptions{FieldSelector: "status.phase=Pending", ResourceVersion: "0"})
+		pending, err := c.Kube.CoreV1().Pods("").List(c.T.Context(),
+			metav1.ListOptions{FieldSelector: "status.phase=Pending", ResourceVersion: "0"})
 		c.Must(err)
 		return len(pending.Items)
 	})

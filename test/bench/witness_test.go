@@ -1,15 +1,18 @@
 package bench_test
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic/dynamicinformer"
+
 	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/tools/cache"
 
@@ -19,25 +22,51 @@ import (
 // witnessed labels the pods that are timed.
 func witnessed(p *corev1.PodTemplateSpec) { p.Labels["timed"] = "true" }
 
-// witness notes when watches first show a pod refused or bound, and a group grown.
+// witness notes when watches first show a pod refused, bound or gone, and a machine asked for.
 type witness struct {
-	mu             sync.Mutex
-	refused, bound map[string]time.Time
-	grown          []time.Time
+	mu                   sync.Mutex
+	refused, bound, gone map[string]time.Time
+	grown                []time.Time
 }
 
-func newWitness(c *harness.Cluster) *witness {
-	w := &witness{refused: map[string]time.Time{}, bound: map[string]time.Time{}}
-	pods := coreinformers.NewFilteredPodInformer(c.Kube, harness.Namespace, 0, nil, func(o *metav1.ListOptions) { o.LabelSelector = "timed" })
+// newWitness takes the machines from Karpenter's claims, or else from the groups.
+func newWitness(c *harness.Cluster, claims bool) *witness {
+	w := &witness{refused: map[string]time.Time{}, bound: map[string]time.Time{}, gone: map[string]time.Time{}}
+	timed := func(o *metav1.ListOptions) { o.LabelSelector = "timed" }
+	pods := coreinformers.NewFilteredPodInformer(c.Kube, harness.Namespace, 0, nil, timed)
+	watch(c, pods, handlers[*corev1.Pod]{update: w.seePod, remove: w.losePod})
+	if claims {
+		watch(c, claimInformer(c), handlers[*unstructured.Unstructured]{add: func(*unstructured.Unstructured) { w.noteGrowth() }})
+		return w
+	}
 	resource := schema.GroupVersionResource{Group: "cluster.x-k8s.io", Version: c.Version, Resource: "machinedeployments"}
 	groups := dynamicinformer.NewFilteredDynamicInformer(c.Dynamic, resource, harness.Namespace, 0, nil, nil).Informer()
-	onUpdate(c, pods, w.seePod)
-	onUpdate(c, groups, w.seeGroup)
+	watch(c, groups, handlers[*unstructured.Unstructured]{update: w.seeGroup})
 	return w
 }
 
-func onUpdate[T any](c *harness.Cluster, informer cache.SharedIndexInformer, see func(before, after T)) {
-	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{UpdateFunc: func(before, after any) { see(before.(T), after.(T)) }})
+// handlers may each be nil.
+type handlers[T any] struct {
+	add    func(T)
+	update func(before, after T)
+	remove func(name string)
+}
+
+func watch[T any](c *harness.Cluster, informer cache.SharedIndexInformer, on handlers[T]) {
+	var untyped cache.ResourceEventHandlerFuncs
+	if on.add != nil {
+		untyped.AddFunc = func(o any) { on.add(o.(T)) }
+	}
+	if on.update != nil {
+		untyped.UpdateFunc = func(before, after any) { on.update(before.(T), after.(T)) }
+	}
+	if on.remove != nil {
+		untyped.DeleteFunc = func(o any) {
+			name, _ := cache.DeletionHandlingObjectToName(o) // an informer's objects have names
+			on.remove(name.Name)
+		}
+	}
+	_, err := informer.AddEventHandler(untyped)
 	c.Must(err)
 	go informer.RunWithContext(c.T.Context())
 	cache.WaitForCacheSync(c.T.Context().Done(), informer.HasSynced)
@@ -55,12 +84,41 @@ func (w *witness) seePod(_, pod *corev1.Pod) {
 	}
 }
 
-func (w *witness) seeGroup(before, after *unstructured.Unstructured) {
+func (w *witness) losePod(name string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	w.gone[name] = time.Now()
+}
+
+func (w *witness) isGone(name string) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return !w.gone[name].IsZero()
+}
+
+// pendingUntil is now for a pod that is neither bound nor gone.
+func (w *witness) pendingUntil(name string) time.Time {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return cmp.Or(w.bound[name], w.gone[name], time.Now())
+}
+
+func (w *witness) seeGroup(before, after *unstructured.Unstructured) {
 	if count(after, "spec", "replicas") > count(before, "spec", "replicas") {
-		w.grown = append(w.grown, time.Now())
+		w.noteGrowth()
 	}
+}
+
+func (w *witness) noteGrowth() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.grown = append(w.grown, time.Now())
+}
+
+// text is empty for a field that is missing.
+func text(o *unstructured.Unstructured, path ...string) string {
+	s, _, _ := unstructured.NestedString(o.Object, path...)
+	return s
 }
 
 // count is zero for a field that is missing.
