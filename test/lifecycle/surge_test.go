@@ -199,11 +199,22 @@ func besideABusyNode(c *harness.Cluster, deployments ...*appsv1.Deployment) *wit
 			}}},
 		}}
 		c.Create(d)
+		c.Eventually("its pods exist", func() error { return harness.Equal(len(c.Pods(d.Name)), int(*d.Spec.Replicas)) })
+		startAtOnce(c, d.Name)
 		c.Must(harness.Equal(c.WaitRunning(d.Name, int(*d.Spec.Replicas))[0].Spec.NodeName, node))
 	}
 	c.AddGroups(harness.Group{Name: "busy", Min: 1, Replicas: 1})
 	c.WaitNodes("busy", 1)
 	return w
+}
+
+// startAtOnce cuts short the start-up of the pods that an app has now.
+func startAtOnce(c *harness.Cluster, app string) {
+	patch := []byte(`{"metadata":{"annotations":{"sandbox.evenkeel.dev/start-time":"0s"}}}`)
+	for _, pod := range c.Pods(app) {
+		_, err := c.Kube.CoreV1().Pods(pod.Namespace).Patch(c.T.Context(), pod.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+		c.Must(err)
+	}
 }
 
 func TestAPodWhoseSuccessorIsNotAvailableInTimeKeepsItsNode(t *testing.T) {
@@ -228,6 +239,31 @@ func TestWithoutTheRightOnlyAWorkloadThatForbidsUnavailabilityKeepsItsNode(t *te
 	waitStaying(c, "MustStayAvailable")
 	c.WaitSizes(map[string]int{"plain": 0, "strict": 1, "busy": 1})
 	c.Must(w.sawOutagesOf("pods of plain"))
+}
+
+func TestAPodThatMayNotBeGivenBackFreesItsNodeAndServesUntilItIsReplaced(t *testing.T) {
+	c := harness.New(t)
+	w := besideABusyNode(c, neverUnavailable(harness.Deployment("web", 1, "100m", startsIn("1h"))))
+	old := c.Pods("web")[0]
+	evenkeel := run(c, "--kubeconfig", c.KubeconfigFor("evenkeel", rights(harness.Allow("patch", "", "pods"))...))
+	c.Eventually("the successor is there", func() error { return harness.Equal(len(c.Pods("web")), 2) })
+
+	role := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: "evenkeel"}, Rules: rights(harness.Allow("get", "", "endpoints"))}
+	_, err := c.Kube.RbacV1().ClusterRoles().Update(t.Context(), role, metav1.UpdateOptions{})
+	c.Must(err)
+	c.WaitAllowed("evenkeel", role.Rules[len(role.Rules)-1]) // only the new role has that rule
+	pause(c, true)
+	c.WaitOutcome("names the pod", func(o harness.Outcome) bool {
+		return o.Result == "failed" && strings.Contains(o.Message, old.Name+" cannot be given back")
+	})
+	node := c.Nodes("web")[0]
+	c.Must(errors.Join(harness.Equal(node.Spec.Unschedulable, false), harness.Equal(node.Annotations["evenkeel.dev/drain"], "")))
+	evenkeel.WaitFor("its successor is not available")
+
+	startAtOnce(c, "web")
+	evenkeel.WaitFor("evicted a superseded pod")
+	c.Eventually("only the successor is left", func() error { return asDeclared(c) })
+	c.Must(w.sawOutagesOf())
 }
 
 func TestAPolicyThatRefusesOneSuccessorKeepsThatNodeAndCausesNoOutage(t *testing.T) {

@@ -43,8 +43,8 @@ workload:
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
   {{- if include "evenkeel.surges" $root }}
   - {apiGroups: [""], resources: [pods], verbs: [patch]}
-  - {apiGroups: [apps], resources: [replicasets], verbs: [get]}
   {{- end }}
+  - {apiGroups: [apps], resources: [replicasets], verbs: [get]}
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
   - {apiGroups: [evenkeel.dev], resources: [computeclasses], verbs: [get]}
   - {apiGroups: [evenkeel.dev], resources: [computeclasses/status], verbs: [update]}

@@ -7,25 +7,27 @@ import (
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/actuator/internal/apiserver"
-	"evenkeel.dev/evenkeel/services/actuator/internal/order"
 	"evenkeel.dev/evenkeel/services/internal/decide/cause"
+	"evenkeel.dev/evenkeel/services/internal/decide/reason"
 	"evenkeel.dev/evenkeel/services/internal/provider"
 	"evenkeel.dev/evenkeel/services/internal/service/async"
 )
 
 // drain is the removal of one node. Its steps take the leader's context, and releasable, which also ends when the drain is called off.
 type drain struct {
-	target
+	*target
 	Config
-	recovery
-	active *registry
+	evictor evictor
+	surger  surger
+	ending  ending
+	active  *registry
+	// recovered is the leader's, as in recovery.
+	recovered <-chan struct{}
 	// ahead names the pods of the rounds of evictions before the last.
-	ahead []events.Round
-	// disruption is the ID of the one that it is part of, and deadline when the cloud stops a node that has a notice.
-	disruption string
-	deadline   events.Time
-	// inStep is shared by the drains of one plan.
-	inStep *barrier
+	ahead  []events.Round
+	inStep *member
+	// obstacle is what the folded state had against the drain when it was ordered.
+	obstacle error
 
 	// callOff is nil once the drain can no longer be released. Both fields are guarded by registry.mu.
 	callOff context.CancelCauseFunc
@@ -41,15 +43,15 @@ func (d *drain) run(ctx, releasable context.Context) error {
 		return ctx.Err()
 	}
 	if node, err := apiserver.Node(ctx, d.Client, d.Node); errors.Is(err, apiserver.ErrNodeGone) {
-		d.inStep.leave(d)
+		d.inStep.leave()
 		return d.Deletions.UnlessLeaving(ctx, d.Order, provider.Refuse("%v", err))
 	} else if err != nil {
 		return err
 	} else if mark, _ := markOf(node); mark.Order == d.ID {
-		d.inStep.leave(d)
-		return d.resume(ctx)
+		d.inStep.leave()
+		return d.ending.resume(ctx)
 	}
-	if err := errors.Join(d.Late(), d.halted()); err != nil {
+	if err := errors.Join(d.Late(), d.halted(), d.obstacle); err != nil {
 		return err
 	}
 	if err := d.removable(ctx); err != nil {
@@ -57,14 +59,14 @@ func (d *drain) run(ctx, releasable context.Context) error {
 	}
 	found, err := d.taintAndEmpty(ctx, releasable)
 	if err != nil {
-		d.inStep.leave(d) // an undo is retried for as long as it takes
-		return d.undo(ctx, err)
+		d.inStep.leave() // an undo is retried for as long as it takes
+		return d.ending.undo(ctx, err)
 	}
 	asked, err := d.Deletions.Delete(ctx, releasable, d.Order, func() error { return d.clearToDelete(ctx, releasable, found) })
 	if !asked {
-		return d.undo(ctx, err)
+		return d.ending.undo(ctx, err)
 	}
-	return d.settle(ctx, err)
+	return d.ending.settle(ctx, err)
 }
 
 func (d *drain) halted() error {
@@ -92,48 +94,14 @@ func (d *drain) removable(ctx context.Context) error {
 	return err
 }
 
-// settle ends a drain by the provider's answer to its deletion.
-func (d *drain) settle(ctx context.Context, err error) error {
-	switch {
-	case err == nil:
-		return nil
-	case ctx.Err() != nil:
-		return order.ErrHandedOver // the machine may yet go, so the node must stay closed
-	}
-	return d.undo(ctx, err)
-}
-
-// undo puts the node back, and returns what to report.
-func (d *drain) undo(ctx context.Context, why error) error {
-	if ctx.Err() != nil {
-		why = provider.Refuse("the actuator stopped during the drain")
-	} else if errors.Is(why, apiserver.ErrNodeGone) {
-		why = provider.Refuse("%v", why)
-	}
-	ctx, cancel := async.Outlive(ctx)
-	defer cancel()
-	if persist(ctx, d.Logger, "cannot undo a drain; retrying", func() error { return d.putBack(ctx) }) != nil {
-		return order.ErrHandedOver
-	}
-	return why
-}
-
-// putBack gives the pods back first, so that the node's mark tells the next leader to look for them.
-func (d *drain) putBack(ctx context.Context) error {
-	if err := d.giveAllBack(ctx); err != nil {
-		return err
-	}
-	return d.untaint(ctx)
-}
-
 // taintAndEmpty returns once nothing that matters is left on the node, with the check that allowed the evictions.
 func (d *drain) taintAndEmpty(ctx, releasable context.Context) (inspection, error) {
 	if err := d.taint(ctx); err != nil {
 		return inspection{}, err
 	}
 	// None goes on until all are tainted, or one's pods could move to another.
-	d.inStep.reach(d, tainted)
-	if err := d.inStep.await(releasable, d, tainted); err != nil {
+	d.inStep.reach(tainted)
+	if err := d.inStep.await(releasable, tainted); err != nil {
 		return inspection{}, err
 	}
 	found, err := d.empty(ctx, releasable)
@@ -166,7 +134,8 @@ func (d *drain) empty(ctx, releasable context.Context) (inspection, error) {
 			return inspection{}, err
 		}
 	}
-	return d.evictInRounds(ctx, releasable)
+	inRounds := rounds{node: d.target, evictor: d.evictor, surger: d.surger, inStep: d.inStep, ahead: d.ahead, begin: d.beginEvicting}
+	return inRounds.evictAll(ctx, releasable)
 }
 
 // clearToDelete passes the point of no release, and looks at the node one last time.
@@ -175,7 +144,7 @@ func (d *drain) clearToDelete(ctx, releasable context.Context, found inspection)
 		return err
 	}
 	// Until here the node could be kept, and would need its DaemonSet pods.
-	if err := d.evictDaemons(ctx, found); err != nil {
+	if err := d.evictor.evictDaemons(ctx, found); err != nil {
 		return err
 	}
 	found, err := d.inspect(ctx, latest)
@@ -192,8 +161,8 @@ func (d *drain) clearToDelete(ctx, releasable context.Context, found inspection)
 	return nil
 }
 
-// clearToEvict is the check just before the first eviction.
-func (d *drain) clearToEvict(ctx, releasable context.Context) (inspection, error) {
+// beginEvicting makes the check just before the first eviction, and announces that one.
+func (d *drain) beginEvicting(ctx, releasable context.Context) (inspection, error) {
 	if err := d.removable(ctx); err != nil {
 		return inspection{}, err
 	}
@@ -204,5 +173,13 @@ func (d *drain) clearToEvict(ctx, releasable context.Context) (inspection, error
 	if err != nil {
 		return found, err
 	}
-	return found, errors.Join(d.halted(), found.spentBudget)
+	if err := errors.Join(d.halted(), found.spentBudget); err != nil {
+		return found, err
+	}
+	return found, d.announce(ctx, found)
+}
+
+func (d *drain) announce(ctx context.Context, found inspection) error {
+	evicting := events.Outcome{Result: events.Evicting, Message: reason.Count(len(found.moving), "pod") + " to move"}
+	return d.Orders.Publish(ctx, d.Order, evicting)
 }

@@ -39,8 +39,9 @@ type Config struct {
 type Drainer struct {
 	Config
 	recovery
-	rules  atomic.Pointer[rules]
-	active registry
+	rules     atomic.Pointer[rules]
+	active    registry
+	reclaimer *reclaimer
 }
 
 // recovery shows how far the ending of an earlier leader's work has come.
@@ -63,7 +64,9 @@ type rules struct {
 // NewDrainer returns a drainer whose drains wait until Recover has been called.
 func NewDrainer(config Config) *Drainer {
 	begun := recovery{recovered: make(chan struct{}), providerRecovered: make(chan struct{})}
-	return &Drainer{Config: config, recovery: begun, active: registry{byNode: map[string]*drain{}}}
+	r := &Drainer{Config: config, recovery: begun, active: registry{byNode: map[string]*drain{}}}
+	r.reclaimer = &reclaimer{Config: config, rules: &r.rules, active: &r.active}
+	return r
 }
 
 // See takes in the cluster's settings, and releases the drains while scale-down is paused.
@@ -112,8 +115,8 @@ func (r *Drainer) Release(plan *events.Plan) {
 // Drain starts a plan's drains.
 func (r *Drainer) Drain(ctx context.Context, s *state.State, plan *events.Plan) {
 	inStep := newBarrier()
-	inStep.reach(nil, untainted) // stands for the drains that are yet to be started
-	defer inStep.leave(nil)
+	unstarted := inStep.join("") // stands for the drains that are yet to be started
+	defer unstarted.leave()
 	for _, down := range plan.ScaleDown {
 		o := order.Of(plan, down.Order, down.NodeGroup, down.Node, down.Machine)
 		if !r.Orders.Admit(o) {
@@ -121,18 +124,21 @@ func (r *Drainer) Drain(ctx context.Context, s *state.State, plan *events.Plan) 
 		}
 		d := r.newDrain(o)
 		d.movable, d.controllers = sets.New(down.Evictions...), controllersOf(s, down.Evictions)
-		d.ahead, d.inStep, d.disruption, d.deadline, d.cause = down.Ahead, inStep, down.Disruption, down.Deadline, cause.Of(down.Reasons)
+		d.ahead, d.surger.deadline, d.cause = down.Ahead, down.Deadline, cause.Of(down.Reasons)
+		if !d.notice() {
+			d.obstacle = leftSuperseded(s, down.Node)
+		}
 		d.surges = map[string]events.Surge{}
 		for _, surge := range down.Surge {
 			d.surges[surge.Pod] = surge
 		}
 		releasable, callOff := context.WithCancelCause(ctx)
 		d.callOff = callOff
-		inStep.reach(d, untainted)
+		d.inStep = inStep.join(down.Disruption)
 		other := r.active.add(d)
 		r.Orders.Start(ctx, "drain", o, "deleted machine "+o.Machine, func(ctx context.Context) error {
 			defer callOff(nil)
-			defer inStep.leave(d)
+			defer d.inStep.leave()
 			if down.QuietAt != 0 { // the planner says so too, if it is running
 				quiet := func() { r.active.release(func(other *drain) bool { return other == d }, "quiet hours have begun") }
 				defer time.AfterFunc(time.Until(down.QuietAt.Std()), quiet).Stop()
@@ -151,7 +157,23 @@ func (r *Drainer) Drain(ctx context.Context, s *state.State, plan *events.Plan) 
 }
 
 func (r *Drainer) newDrain(o order.Order) *drain {
-	return &drain{target: target{Order: o, client: r.Client, rules: &r.rules}, Config: r.Config, active: &r.active, recovery: r.recovery}
+	node := &target{Order: o, client: r.Client, rules: &r.rules}
+	return &drain{
+		target: node, Config: r.Config, active: &r.active, recovered: r.recovered,
+		evictor: evictor{node: node},
+		surger:  surger{node: node, orders: r.Orders},
+		ending:  ending{node: node, provider: r.Provider, logger: r.Logger, providerRecovered: r.providerRecovered},
+	}
+}
+
+// leftSuperseded refuses a node with a pod that an earlier drain superseded: the plan would evict it without waiting for its successor.
+func leftSuperseded(s *state.State, node string) error {
+	for _, p := range s.PodsOn(node) {
+		if staysSuperseded(&p.Pod) {
+			return provider.Refuse("pod %s has not been given back to its ReplicaSet since an earlier drain", p.Name)
+		}
+	}
+	return nil
 }
 
 func controllersOf(s *state.State, pods []string) []events.Controller {

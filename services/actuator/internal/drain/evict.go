@@ -14,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/ptr"
 
 	"evenkeel.dev/evenkeel/services/actuator/internal/order"
@@ -80,35 +81,38 @@ func evictsDaemon(rules settings.Drain, p pod, occupied bool) bool {
 	return occupied && rules.DaemonSetsOnOccupied || !occupied && rules.DaemonSetsOnEmpty
 }
 
+// evictor evicts a node's pods tier by tier, and waits for them to end.
+type evictor struct{ node *target }
+
 // evictTiers evicts the pods that are waited for.
-func (t *target) evictTiers(ctx context.Context, found inspection) error {
-	awaited, _ := tiers(t.rules.Load().Drain, found)
+func (e evictor) evictTiers(ctx context.Context, found inspection) error {
+	awaited, _ := tiers(e.node.rules.Load().Drain, found)
 	for _, next := range awaited {
-		if err := t.evictTier(ctx, next); err != nil {
+		if err := e.evictTier(ctx, next); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (t *target) evictDaemons(ctx context.Context, found inspection) error {
-	_, daemons := tiers(t.rules.Load().Drain, found)
-	return t.evictTier(ctx, daemons)
+func (e evictor) evictDaemons(ctx context.Context, found inspection) error {
+	_, daemons := tiers(e.node.rules.Load().Drain, found)
+	return e.evictTier(ctx, daemons)
 }
 
 // evictTier inspects the node before every attempt, so a pod that gains protection meanwhile is safe.
-func (t *target) evictTier(ctx context.Context, due tier) error {
+func (e evictor) evictTier(ctx context.Context, due tier) error {
 	if len(due.uids) == 0 {
 		return nil
 	}
 	// A budget that lets pods go one by one may take long over all of them, so each eviction starts the time anew.
-	retryFor := t.rules.Load().Drain.EvictionTime
+	retryFor := e.node.rules.Load().Drain.EvictionTime
 	giveUp := time.Now().Add(retryFor)
 	patience := time.Duration(due.graceSeconds)*time.Second + graceMargin
 	endBy, evicted := time.Now().Add(patience), sets.New[string]()
 	version := latest
 	return poll(ctx, func(ctx context.Context) (bool, error) {
-		found, err := t.inspect(ctx, version)
+		found, err := e.node.inspect(ctx, version)
 		if err != nil {
 			return false, err
 		}
@@ -126,7 +130,7 @@ func (t *target) evictTier(ctx context.Context, due tier) error {
 		if len(running) == 0 {
 			version = cached
 		}
-		for i, err := range t.evictPods(ctx, running, due.graceSeconds) {
+		for i, err := range evictPods(ctx, e.node.client, running, due.graceSeconds) {
 			switch p := running[i]; {
 			case err == nil:
 				evicted.Insert(p.UID)
@@ -135,7 +139,7 @@ func (t *target) evictTier(ctx context.Context, due tier) error {
 			case p.Daemon && (due.unawaited || time.Now().After(giveUp)):
 				due.uids.Delete(p.UID)
 				countEviction(ctx, "failed")
-			case time.Now().After(giveUp) && !t.notice():
+			case time.Now().After(giveUp) && !e.node.notice():
 				countEviction(ctx, "failed")
 				return false, &order.PodError{Pod: p.Name, Err: fmt.Errorf("could not be evicted within --max-pod-eviction-time: %w", err)}
 			}
@@ -151,8 +155,16 @@ func countEviction(ctx context.Context, result string) {
 	evictedPods.Add(ctx, 1, metric.WithAttributes(attribute.String("eviction_result", result)))
 }
 
+func evictOne(ctx context.Context, client kubernetes.Interface, p pod, maxGraceSeconds int) error {
+	err := evictPods(ctx, client, []pod{p}, maxGraceSeconds)[0]
+	if err == nil {
+		countEviction(ctx, "succeeded")
+	}
+	return err
+}
+
 // evictPods asks once for each pod, and returns the answers in order.
-func (t *target) evictPods(ctx context.Context, pods []pod, maxGraceSeconds int) []error {
+func evictPods(ctx context.Context, client kubernetes.Interface, pods []pod, maxGraceSeconds int) []error {
 	answers := make([]error, len(pods))
 	var all errgroup.Group
 	all.SetLimit(parallelEvictions)
@@ -164,7 +176,7 @@ func (t *target) evictPods(ctx context.Context, pods []pod, maxGraceSeconds int)
 			if p.Superseded { // once it is given back, its ReplicaSet may delete the successor
 				unchanged.ResourceVersion = &p.live.ResourceVersion
 			}
-			err := t.client.CoreV1().Pods(p.live.Namespace).EvictV1(ctx, &policyv1.Eviction{
+			err := client.CoreV1().Pods(p.live.Namespace).EvictV1(ctx, &policyv1.Eviction{
 				ObjectMeta:    metav1.ObjectMeta{Namespace: p.live.Namespace, Name: p.live.Name},
 				DeleteOptions: &metav1.DeleteOptions{GracePeriodSeconds: &grace, Preconditions: unchanged},
 			})

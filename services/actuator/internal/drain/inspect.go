@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/kubernetes"
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/actuator/internal/apiserver"
@@ -70,7 +71,7 @@ func (t *target) inspect(ctx context.Context, version freshness) (inspection, er
 	if found.protected != nil && t.cause != cause.SpotInterruption {
 		return found, found.protected
 	}
-	if found.pods, err = t.pods(ctx, version); err != nil {
+	if found.pods, err = podsOn(ctx, t.client, t.Node, version); err != nil {
 		return found, err
 	}
 	if found.judge, err = t.newJudge(ctx, found.pods); err != nil {
@@ -91,13 +92,20 @@ func (t *target) inspect(ctx context.Context, version freshness) (inspection, er
 			blockers = append(blockers, blocker.Message)
 		}
 		if moves {
-			found.addMoving(p, t.surges[p.Name].Pod != "")
+			found.addMoving(p, t.startsSuccessor(p))
 		}
 	}
 	if len(blockers) > 0 {
 		return found, provider.Refuse("%s", strings.Join(blockers, "; "))
 	}
 	return found, nil
+}
+
+// only returns a copy that has just some of the pods.
+func (found *inspection) only(keep func(pod) bool) inspection {
+	some := *found
+	some.pods = slices.DeleteFunc(slices.Clone(found.pods), func(p pod) bool { return !keep(p) })
+	return some
 }
 
 func (found *inspection) spareProtected() {
@@ -123,10 +131,14 @@ func (found *inspection) addMoving(p pod, surges bool) {
 	}
 }
 
-func (t *target) pods(ctx context.Context, version freshness) ([]pod, error) {
-	onNode := fields.OneTermEqualSelector("spec.nodeName", t.Node)
-	options := metav1.ListOptions{FieldSelector: onNode.String(), ResourceVersion: string(version)}
-	list, err := apiserver.Retry(func() (*corev1.PodList, error) { return t.client.CoreV1().Pods("").List(ctx, options) })
+func podsOn(ctx context.Context, client kubernetes.Interface, node string, version freshness) ([]pod, error) {
+	onNode := fields.OneTermEqualSelector("spec.nodeName", node)
+	return listPods(ctx, client, metav1.NamespaceAll, metav1.ListOptions{FieldSelector: onNode.String(), ResourceVersion: string(version)})
+}
+
+// listPods leaves out the pods that have finished.
+func listPods(ctx context.Context, client kubernetes.Interface, namespace string, options metav1.ListOptions) ([]pod, error) {
+	list, err := apiserver.Retry(func() (*corev1.PodList, error) { return client.CoreV1().Pods(namespace).List(ctx, options) })
 	if err != nil {
 		return nil, err
 	}

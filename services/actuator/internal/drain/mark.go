@@ -44,6 +44,9 @@ type target struct {
 // notice says that the cloud is about to stop the node.
 func (t *target) notice() bool { return t.cause.Rules().Notice }
 
+// startsSuccessor says that the order has the pod's successor started before the pod goes.
+func (t *target) startsSuccessor(p pod) bool { return t.surges[p.Name].Pod != "" }
+
 // drainMark is stored as JSON, in the same write as the taint and the cordon that it claims.
 type drainMark struct {
 	Plan      string `json:"plan"`

@@ -3,7 +3,6 @@ package drain
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -17,7 +16,7 @@ const noticeAfterTaint = time.Second
 
 // evictAtOnce empties a spot node. It takes no turn, and no pod waits for another's successor.
 func (d *drain) evictAtOnce(ctx, releasable context.Context) (inspection, error) {
-	d.inStep.leave(d)
+	d.inStep.leave()
 	found, err := d.inspect(ctx, latest)
 	if err == nil {
 		err = d.announce(ctx, found)
@@ -25,17 +24,14 @@ func (d *drain) evictAtOnce(ctx, releasable context.Context) (inspection, error)
 	if err != nil {
 		return found, err
 	}
-	plain := found
-	plain.pods = slices.DeleteFunc(slices.Clone(found.pods), func(p pod) bool { return d.surges[p.Name].Pod != "" })
+	plain, surged := found.only(func(p pod) bool { return !d.startsSuccessor(p) }), found.only(d.startsSuccessor)
 	both, going := errgroup.WithContext(releasable)
-	both.Go(func() error { return d.evictTiers(going, plain) })
+	both.Go(func() error { return d.evictor.evictTiers(going, plain) })
 	both.Go(func() error {
-		if err := d.surgeAll(going, found.pods); err != nil {
+		if err := d.surger.surgeAll(going, found.pods); err != nil {
 			return err
 		}
-		surged := found
-		surged.pods = slices.DeleteFunc(slices.Clone(found.pods), func(p pod) bool { return d.surges[p.Name].Pod == "" })
-		return d.evictTiers(going, surged)
+		return d.evictor.evictTiers(going, surged)
 	})
 	return found, both.Wait()
 }

@@ -17,7 +17,6 @@ import (
 	"evenkeel.dev/evenkeel/services/actuator/internal/order"
 	"evenkeel.dev/evenkeel/services/internal/decide/fit"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
-	"evenkeel.dev/evenkeel/services/internal/provider"
 	"evenkeel.dev/evenkeel/services/internal/service/controller"
 )
 
@@ -56,7 +55,7 @@ func (r *Drainer) SeeChanges(ctx context.Context, s *state.State, changes *event
 		r.ForgetRemoved(s)
 	}
 	for _, p := range changes.Pods {
-		r.reclaim(ctx, &p)
+		r.reclaimer.see(ctx, &p)
 	}
 	for _, n := range changes.Nodes {
 		if !slices.ContainsFunc(n.Taints, IsTaint) || r.active.has(n.Name) {
@@ -77,24 +76,8 @@ func (r *Drainer) SeeChanges(ctx context.Context, s *state.State, changes *event
 // SeeAll is SeeChanges for the pods of a whole state.
 func (r *Drainer) SeeAll(ctx context.Context, s *state.State) {
 	for _, p := range s.Pods {
-		r.reclaim(ctx, &p.Pod)
+		r.reclaimer.see(ctx, &p.Pod)
 	}
-}
-
-// reclaim gives a superseded pod back if no drain has its node, as when an earlier leader's last request came late.
-func (r *Drainer) reclaim(ctx context.Context, p *events.Pod) {
-	if !p.Superseded || p.GoneBy != 0 {
-		return
-	}
-	stray := &target{Order: order.Order{Node: p.Node}, client: r.Client}
-	r.Tasks.Go(func() {
-		_ = persist(ctx, r.Logger, "cannot give a superseded pod back; retrying", func() error {
-			if r.active.has(stray.Node) {
-				return nil
-			}
-			return stray.giveAllBack(ctx)
-		})
-	})
 }
 
 // IsTaint matches the taint of a node that is being drained, by us or by Cluster Autoscaler.
@@ -108,37 +91,10 @@ func (r *Drainer) adopt(ctx context.Context, node *corev1.Node) {
 		return
 	}
 	r.Orders.Start(ctx, "recover", d.Order, "deleted machine "+d.Machine, func(ctx context.Context) error {
-		err := d.resume(ctx)
+		err := d.ending.resume(ctx)
 		r.active.end(d, err == nil)
 		return err
 	})
-}
-
-// resume finishes an interrupted drain if its machine is going already, and otherwise undoes it.
-func (d *drain) resume(ctx context.Context) error {
-	leaving, err := d.spare(ctx)
-	if leaving {
-		// The provider may yet undo an interrupted removal, and Remove would then begin a new one, of a node that is in use.
-		<-d.providerRecovered
-		leaving, err = d.spare(ctx)
-	}
-	switch {
-	case err != nil:
-		return order.ErrHandedOver
-	case leaving:
-		return d.settle(ctx, d.Provider.Remove(ctx, d.Group, d.Machine, d.Node))
-	}
-	return d.undo(ctx, provider.Refuse("the drain was interrupted, and has been undone"))
-}
-
-func (d *drain) spare(ctx context.Context) (leaving bool, err error) {
-	err = persist(ctx, d.Logger, "cannot tell whether a drained node's machine is going; retrying", func() (err error) {
-		if leaving, err = d.Provider.Spare(ctx, d.Group, d.Machine); errors.Is(err, provider.ErrRefused) {
-			return nil
-		}
-		return err
-	})
-	return leaving, err
 }
 
 // persist repeats an attempt until it succeeds, and logs each new error once. It fails only as ctx ends.

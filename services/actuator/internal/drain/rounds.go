@@ -2,129 +2,92 @@ package drain
 
 import (
 	"context"
-	"math"
 	"slices"
 	"sync"
 	"time"
 
 	"evenkeel.dev/evenkeel/pkg/events"
-	"evenkeel.dev/evenkeel/services/internal/decide/reason"
 	"evenkeel.dev/evenkeel/services/internal/service/async"
 )
 
 // rebindTime is the scheduler's time to bind a round's pods, and the planner's to release the node should one be stranded.
 const rebindTime = 2 * time.Second
 
-// A drain's progress is untainted, tainted, and then the number of rounds of evictions that it has ended.
-const untainted, tainted = -1, 0
+// rounds evicts a node's pods in the order that its plan gives, in step with the other nodes of its disruption.
+type rounds struct {
+	node    *target
+	evictor evictor
+	surger  surger
+	inStep  *member
+	// ahead names the pods of the rounds before the last.
+	ahead []events.Round
+	// begin is called once, before the first eviction, and returns the check that allows it.
+	begin func(ctx, releasable context.Context) (inspection, error)
 
-// barrier keeps the drains of one plan in step until they are tainted, and those of one disruption through their rounds.
-type barrier struct {
-	mu       sync.Mutex
-	progress map[*drain]int
-	// moved closes when a drain makes progress.
-	moved chan struct{}
+	begun bool
+	found inspection
 }
 
-func newBarrier() *barrier { return &barrier{progress: map[*drain]int{}, moved: make(chan struct{})} }
-
-func (b *barrier) reach(d *drain, progress int) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.progress[d] = progress
-	close(b.moved)
-	b.moved = make(chan struct{})
-}
-
-// leave lets the others go on without the drain.
-func (b *barrier) leave(d *drain) { b.reach(d, math.MaxInt) }
-
-// await returns once every drain that d waits for has come so far.
-func (b *barrier) await(ctx context.Context, d *drain, progress int) error {
-	for moved := b.behind(d, progress); moved != nil; moved = b.behind(d, progress) {
-		select {
-		case <-moved:
-		case <-ctx.Done():
-			return context.Cause(ctx)
+// evictAll evicts all pods that are waited for, and returns the check that allowed it.
+func (r *rounds) evictAll(ctx, releasable context.Context) (_ inspection, err error) {
+	defer r.inStep.leave()
+	r.found, err = r.node.inspect(ctx, latest)
+	for round := 0; round <= len(r.ahead) && err == nil; round++ {
+		if err = r.inStep.await(releasable, round); err == nil && (round == len(r.ahead) || len(r.ahead[round].Pods) > 0) {
+			err = r.evictRound(ctx, releasable, round)
 		}
+		r.inStep.reach(round + 1)
 	}
-	return nil
-}
-
-// behind returns what to wait for if a drain has not come so far, and otherwise nil.
-func (b *barrier) behind(d *drain, progress int) <-chan struct{} {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for other, reached := range b.progress {
-		if reached < tainted || reached < progress && other.disruption == d.disruption {
-			return b.moved
-		}
-	}
-	return nil
-}
-
-// evictInRounds evicts all pods that are waited for, and returns the check that allowed it.
-func (d *drain) evictInRounds(ctx, releasable context.Context) (inspection, error) {
-	found, err := d.inspect(ctx, latest)
-	for round := 0; round <= len(d.ahead) && err == nil; round++ {
-		if err = d.inStep.await(releasable, d, round); err == nil && (round == len(d.ahead) || len(d.ahead[round].Pods) > 0) {
-			found, err = d.evictRound(ctx, releasable, found, round)
-		}
-		d.inStep.reach(d, round+1)
-	}
-	d.inStep.leave(d)
-	return found, err
+	return r.found, err
 }
 
 // evictRound holds one of the turns of --max-drain-parallelism until its pods have ended. Waiting for successors takes none.
-func (d *drain) evictRound(ctx, releasable context.Context, found inspection, round int) (_ inspection, err error) {
-	due := func() inspection {
-		due := found
-		if round < len(d.ahead) {
-			due.pods = slices.DeleteFunc(slices.Clone(found.pods), func(p pod) bool { return !slices.Contains(d.ahead[round].Pods, p.Name) })
-		}
-		return due
-	}
-	begun := slices.ContainsFunc(d.ahead[:round], func(r events.Round) bool { return len(r.Pods) > 0 })
-	begin := func() (err error) {
-		if begun {
-			return nil
-		}
-		if found, err = d.clearToEvict(ctx, releasable); err != nil {
+func (r *rounds) evictRound(ctx, releasable context.Context, round int) error {
+	if slices.ContainsFunc(r.due(round).pods, r.node.startsSuccessor) {
+		if err := r.beginOnce(ctx, releasable); err != nil {
 			return err
 		}
-		begun = true
-		return d.announce(ctx, found)
-	}
-	if slices.ContainsFunc(due().pods, func(p pod) bool { return d.surges[p.Name].Pod != "" }) {
-		if err := begin(); err != nil {
-			return found, err
-		}
-		if err := d.surgeAll(releasable, due().pods); err != nil {
-			return found, err
+		if err := r.surger.surgeAll(releasable, r.due(round).pods); err != nil {
+			return err
 		}
 	}
-	free, err := d.takeTurn(releasable, found)
+	free, err := r.takeTurn(releasable)
 	if err != nil {
-		return found, err
+		return err
 	}
 	defer free()
-	if err := begin(); err != nil {
-		return found, err
+	if err := r.beginOnce(ctx, releasable); err != nil {
+		return err
 	}
-	if err := d.evictTiers(releasable, due()); err != nil {
-		return found, err
+	if err := r.evictor.evictTiers(releasable, r.due(round)); err != nil {
+		return err
 	}
 	free()
-	if len(found.moving) == 0 {
-		return found, nil
+	if len(r.found.moving) == 0 {
+		return nil
 	}
-	return found, async.Sleep(releasable, rebindTime)
+	return async.Sleep(releasable, rebindTime)
 }
 
-func (d *drain) takeTurn(ctx context.Context, found inspection) (free func(), _ error) {
-	slots := d.rules.Load().slots
-	if len(found.moving) == 0 || d.notice() {
+// due has the pods of one round.
+func (r *rounds) due(round int) inspection {
+	if round == len(r.ahead) {
+		return r.found
+	}
+	return r.found.only(func(p pod) bool { return slices.Contains(r.ahead[round].Pods, p.Name) })
+}
+
+func (r *rounds) beginOnce(ctx, releasable context.Context) (err error) {
+	if !r.begun {
+		r.begun = true
+		r.found, err = r.begin(ctx, releasable)
+	}
+	return err
+}
+
+func (r *rounds) takeTurn(ctx context.Context) (free func(), _ error) {
+	slots := r.node.rules.Load().slots
+	if len(r.found.moving) == 0 || r.node.notice() {
 		return func() {}, nil
 	}
 	select {
@@ -133,9 +96,4 @@ func (d *drain) takeTurn(ctx context.Context, found inspection) (free func(), _ 
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
-}
-
-func (d *drain) announce(ctx context.Context, found inspection) error {
-	evicting := events.Outcome{Result: events.Evicting, Message: reason.Count(len(found.moving), "pod") + " to move"}
-	return d.Orders.Publish(ctx, d.Order, evicting)
 }

@@ -4,17 +4,27 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/list"
+	"evenkeel.dev/evenkeel/services/internal/service/async"
+
 	appsv1 "k8s.io/api/apps/v1"
+
 	corev1 "k8s.io/api/core/v1"
+
 	policyv1 "k8s.io/api/policy/v1"
+
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 
 	"evenkeel.dev/evenkeel/services/actuator/internal/apiserver"
+	"evenkeel.dev/evenkeel/services/actuator/internal/order"
 	"evenkeel.dev/evenkeel/services/internal/kube"
 )
 
@@ -67,15 +77,27 @@ func setOwners(ctx context.Context, client kubernetes.Interface, p *corev1.Pod, 
 	return err
 }
 
-// giveAllBack returns the superseded pods of the node to their ReplicaSets.
-func (t *target) giveAllBack(ctx context.Context) error {
-	pods, err := t.pods(ctx, latest)
-	for _, p := range pods {
-		if p.Superseded && p.GoneBy == 0 {
-			if failure := giveBack(ctx, t.client, p.live); !apierrors.IsNotFound(failure) {
-				err = errors.Join(err, failure)
+// giveAllBack returns the superseded pods of a node to their ReplicaSets, and names one that it could not.
+func giveAllBack(ctx context.Context, client kubernetes.Interface, node string) (*order.PodError, error) {
+	// After a conflict the pod must be read again.
+	for delays := apiserver.Attempts; ; {
+		pods, err := podsOn(ctx, client, node, latest)
+		if err != nil {
+			return nil, err
+		}
+		var kept *order.PodError
+		for _, p := range list.Keep(pods, func(p pod) bool { return staysSuperseded(&p.Pod.Pod) }) {
+			if err := giveBack(ctx, client, p.live); err != nil && !apierrors.IsNotFound(err) {
+				kept = &order.PodError{Pod: p.Name, Err: fmt.Errorf("cannot be given back to its ReplicaSet, so it serves until replaced: %w", err)}
 			}
 		}
+		if kept == nil || !apiserver.Transient(kept.Err) || delays.Steps == 0 {
+			return kept, ctx.Err()
+		}
+		if err := async.Sleep(ctx, delays.Step()); err != nil {
+			return nil, err
+		}
 	}
-	return err
 }
+
+func staysSuperseded(p *events.Pod) bool { return p.Superseded && p.GoneBy == 0 }

@@ -27,9 +27,17 @@ import (
 // lastGrace is how long before a spot machine stops its pods are evicted, with a successor or without.
 const lastGrace = 30 * time.Second
 
+// surger starts successors for the pods of one node.
+type surger struct {
+	node   *target
+	orders *order.Runner
+	// deadline is when the cloud stops a node that has a notice.
+	deadline events.Time
+}
+
 // surge moves one ReplicaSet's pods off a node: it has their successors started, and evicts each once one is available.
 type surge struct {
-	*drain
+	surger
 	events.Surge
 	// left are the pods that it has yet to evict, by UID.
 	left map[string]bool
@@ -39,12 +47,12 @@ type surge struct {
 }
 
 // surgeAll returns once those of some pods that the order lists for it have been evicted, or may be like any other.
-func (d *drain) surgeAll(ctx context.Context, pods []pod) error {
+func (r surger) surgeAll(ctx context.Context, pods []pod) error {
 	bySet := map[string]*surge{}
 	for _, p := range pods {
-		if rules, listed := d.surges[p.Name]; listed && p.GoneBy == 0 {
+		if rules, listed := r.node.surges[p.Name]; listed && p.GoneBy == 0 {
 			if bySet[p.Owner] == nil {
-				bySet[p.Owner] = &surge{drain: d, Surge: rules, left: map[string]bool{}, progressed: time.Now()}
+				bySet[p.Owner] = &surge{surger: r, Surge: rules, left: map[string]bool{}, progressed: time.Now()}
 			}
 			bySet[p.Owner].left[p.UID] = true
 		}
@@ -53,8 +61,8 @@ func (d *drain) surgeAll(ctx context.Context, pods []pod) error {
 		return nil
 	}
 	return poll(ctx, func(ctx context.Context) (bool, error) {
-		found, err := d.inspect(ctx, latest)
-		if err != nil || d.cause == cause.SpotInterruption && time.Until(d.deadline.Std()) < lastGrace {
+		found, err := r.node.inspect(ctx, latest)
+		if err != nil || r.node.cause == cause.SpotInterruption && time.Until(r.deadline.Std()) < lastGrace {
 			return true, err
 		}
 		for owner, s := range bySet {
@@ -71,7 +79,7 @@ func (d *drain) surgeAll(ctx context.Context, pods []pod) error {
 
 // step evicts the pods whose successors are available, and supersedes as many more as the Deployment allows.
 func (s *surge) step(ctx context.Context, own []pod) error {
-	set, err := readSet(ctx, s.client, own[0])
+	set, err := readSet(ctx, s.node.client, own[0])
 	if err != nil {
 		return s.cannot(ctx, own[0], err)
 	}
@@ -104,7 +112,7 @@ func (s *surge) step(ctx context.Context, own []pod) error {
 		if p.Superseded || set.superseded >= s.MaxSurge && !late {
 			continue
 		}
-		switch err := supersede(ctx, s.client, p.live, set.ReplicaSet); {
+		switch err := supersede(ctx, s.node.client, p.live, set.ReplicaSet); {
 		case err == nil:
 			set.superseded, s.progressed, late = set.superseded+1, time.Now(), false
 		case !apiserver.Transient(err) && !apierrors.IsNotFound(err) || late:
@@ -115,10 +123,7 @@ func (s *surge) step(ctx context.Context, own []pod) error {
 }
 
 func (s *surge) evict(ctx context.Context, p pod) (evicted bool) {
-	if evicted = s.evictPods(ctx, []pod{p}, s.rules.Load().Drain.MaxGraceSeconds)[0] == nil; evicted {
-		countEviction(ctx, "succeeded")
-	}
-	return evicted
+	return evictOne(ctx, s.node.client, p, s.node.rules.Load().Drain.MaxGraceSeconds) == nil
 }
 
 // cannot ends a surge that the API server does not allow.
@@ -129,13 +134,13 @@ func (s *surge) cannot(ctx context.Context, p pod, err error) error {
 		return nil
 	case apiserver.Transient(err) && time.Since(s.progressed) <= s.Timeout:
 		return nil
-	case !apierrors.IsForbidden(err) || hasRights(ctx, s.client): // a webhook or a policy speaks for its own pods only
+	case !apierrors.IsForbidden(err) || hasRights(ctx, s.node.client): // a webhook or a policy speaks for its own pods only
 		return s.giveUp(p, reason.NoSuccessor, fmt.Errorf("cannot have its successor started: %w", err))
 	case s.Required:
 		return s.giveUp(p, reason.SurgeForbidden, fmt.Errorf("must not be unavailable, and cannot have its successor started: %w", err))
 	}
 	clear(s.left)
-	return s.Orders.Publish(ctx, s.Order, events.Outcome{
+	return s.orders.Publish(ctx, s.node.Order, events.Outcome{
 		Result: events.Evicting, Code: reason.SurgeForbidden, Message: fmt.Sprintf("pod %s goes before its successor starts: %v", p.Name, err),
 	})
 }
@@ -156,7 +161,7 @@ func hasRights(ctx context.Context, client kubernetes.Interface) bool {
 
 // giveUp stops the drain, unless the node is lost anyway.
 func (s *surge) giveUp(p pod, code string, err error) error {
-	if s.cause == cause.SpotInterruption {
+	if s.node.cause == cause.SpotInterruption {
 		clear(s.left)
 		return nil
 	}

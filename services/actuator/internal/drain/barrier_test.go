@@ -7,19 +7,19 @@ import (
 
 func TestADrainWaitsForTheOthersOfItsDisruptionUnlessTheyLeave(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		inStep, first, second := newBarrier(), new(drain), new(drain)
-		inStep.reach(first, 1)
-		inStep.reach(second, untainted)
-		inStep.reach(&drain{disruption: "another"}, tainted)
+		inStep := newBarrier()
+		first, second := inStep.join("one"), inStep.join("one")
+		first.reach(1)
+		inStep.join("another").reach(tainted)
 		passed := make(chan int, 2)
 		go func() {
 			for _, progress := range []int{tainted, 1} {
-				if inStep.await(t.Context(), first, progress) == nil {
+				if first.await(t.Context(), progress) == nil {
 					passed <- progress
 				}
 			}
 		}()
-		for want, step := range []func(){func() {}, func() { inStep.reach(second, tainted) }, func() { inStep.leave(second) }} {
+		for want, step := range []func(){func() {}, func() { second.reach(tainted) }, second.leave} {
 			step()
 			synctest.Wait()
 			if len(passed) != want {
