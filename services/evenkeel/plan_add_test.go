@@ -50,6 +50,12 @@ func hpa(target string, least, most int) string {
 		fmt.Sprintf("scaleTargetRef: {kind: %s, name: %s}, minReplicas: %d, maxReplicas: %d", kind, name, least, most))
 }
 
+func buffer(target, size string) string {
+	kind, name, _ := strings.Cut(target, " ")
+	return object("autoscaling.x-k8s.io/v1beta1 CapacityBuffer spare",
+		fmt.Sprintf("scalableRef: {apiGroup: apps, kind: %s, name: %s}", kind, name), size)
+}
+
 // half is the template of a pod that takes half a node.
 var half = template("2")
 
@@ -95,6 +101,15 @@ func TestAddCountsWhatMakesPods(t *testing.T) {
 		"a DaemonSet takes room": {[]string{
 			object("apps/v1 DaemonSet d", template("400m")), object(api, "replicas: 4", template("500m")),
 		}, "1"},
+		"a buffer alone":           {[]string{buffer("ReplicaSet web-h1", "replicas: 2")}, "2"},
+		"a buffer of a Deployment": {[]string{object(api, "replicas: 4", half), buffer("Deployment api", "percentage: 100")}, "4"},
+		"a buffer of no replicas":  {[]string{object(api, "replicas: 0", half), buffer("Deployment api", "replicas: 4")}, "2"},
+		"a buffer of a StatefulSet": {[]string{
+			object("apps/v1 StatefulSet s", "replicas: 4", half), buffer("StatefulSet s", "percentage: 50"),
+		}, "3"},
+		"a buffer that follows an HPA": {[]string{
+			object(api, half), hpa("Deployment api", 2, 6), buffer("Deployment api", "percentage: 100"),
+		}, "2 to 6"},
 		"a ScaledObject": {[]string{
 			object(api, half), object("keda.sh/v1alpha1 ScaledObject s", "scaleTargetRef: {name: api}, minReplicaCount: 4, maxReplicaCount: 8"),
 		}, "2 to 4"},
@@ -144,6 +159,17 @@ func TestAddRefusesAWorkloadThatKubectlWould(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), test.want) || out != "" {
 			t.Errorf("%s gave %v, want %q", test.added, err, test.want)
 		}
+	}
+}
+
+func TestAddResizesABufferWithItsDeployment(t *testing.T) {
+	web := func(replicas string) string {
+		return object("apps/v1 Deployment web", "replicas: "+replicas, template("3"))
+	}
+	cluster := documents(append(shop(), web("4"), buffer("Deployment web", "percentage: 50"))...)
+	cluster = strings.Replace(cluster, "uid: u}", "uid: u, ownerReferences: [{kind: Deployment, name: web, controller: true}]}", 1)
+	if got := mustPlan(t, web("8"), "-f", tempFile(t, []byte(cluster)), "--add", "-", "-o", "json").WhatIf.Nodes; got != 6 {
+		t.Errorf("got %d more nodes, want 4 for the pods and 2 for the buffer", got)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"evenkeel.dev/evenkeel/pkg/events"
@@ -136,11 +137,33 @@ func (a *applier) apply(w workload) error {
 	if len(fresh.Pods) > 0 && fresh.Pods[0].Owner != "" {
 		controller := ptr.Deref(a.state.Controllers[fresh.Pods[0].Owner], events.Controller{ID: fresh.Pods[0].Owner})
 		controller.Replicas, controller.Requests = result.To, stated.Requests
+		if w.kind == "Deployment" {
+			controller.Deployment = w.namespace + "/" + w.name
+		}
 		fresh.Controllers = []events.Controller{controller}
 	}
+	if result.To == 0 { // a buffer then has no pod to copy
+		name := &metav1.ObjectMeta{Namespace: w.namespace, Name: w.name}
+		fresh.PodTemplates = []events.PodTemplate{kube.PodTemplate(w.kind, name, &w.template)}
+	}
 	a.state.Apply(&fresh, a.state.Heard)
+	a.setReplicas(&w, result.To)
 	a.workloads = append(a.workloads, result)
 	return nil
+}
+
+// setReplicas resizes a workload that the cluster has already, since a buffer may be a percentage of it.
+func (a *applier) setReplicas(w *workload, replicas int) {
+	var resized events.Changes
+	if d := a.state.Deployments[w.namespace+"/"+w.name]; d != nil && w.kind == "Deployment" {
+		resized.Deployments = []events.Deployment{*d}
+		resized.Deployments[0].Replicas = replicas
+	}
+	if controller := a.state.Controllers[w.id()]; controller != nil {
+		resized.Controllers = []events.Controller{*controller}
+		resized.Controllers[0].Replicas = replicas
+	}
+	a.state.Apply(&resized, a.state.Heard)
 }
 
 func (a *applier) admit(w *workload, stated events.Resources, running []*state.Pod) {
@@ -177,6 +200,7 @@ func (a *applier) applyAutoscaler(scaler autoscaler) error {
 		}
 	}
 	a.state.Apply(&fresh, a.state.Heard)
+	a.setReplicas(w, result.To)
 	a.workloads = append(a.workloads, result)
 	return nil
 }

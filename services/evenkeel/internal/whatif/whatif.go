@@ -37,7 +37,7 @@ func Ask(snapshot *events.Changes, now events.Time, known []manifest.Object, inp
 			effect.AtMaximum = new(Compare(without, plan.Preview(most.state, now)))
 		}
 	}
-	if len(a.workloads)+len(a.problems) == 0 {
+	if len(a.workloads)+len(a.problems) == 0 && !slices.ContainsFunc(added.others, asksForRoom) {
 		a.problems.add("--add", "the files hold no workload, so no pod is added")
 	}
 	for _, problem := range a.problems {
@@ -45,4 +45,8 @@ func Ask(snapshot *events.Changes, now events.Time, known []manifest.Object, inp
 	}
 	with.Problems = append(with.Problems, a.problems...)
 	return &Answer{State: a.state, Plan: with, Effect: effect}, nil
+}
+
+func asksForRoom(o manifest.Object) bool {
+	return o.Kind == "CapacityBuffer" || o.Kind == "ProvisioningRequest"
 }
