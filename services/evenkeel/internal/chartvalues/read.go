@@ -4,12 +4,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"maps"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/yaml"
@@ -89,14 +86,8 @@ func (s *scalar) UnmarshalJSON(text []byte) error {
 
 // Read takes a values file. The keys of a later document replace those of an earlier one.
 func Read(file io.Reader) (*Theirs, error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxBytes+1))
+	text, err := manifest.ReadWhole(file, maxBytes)
 	if err != nil {
-		return nil, err
-	}
-	if len(text) > maxBytes {
-		return nil, fmt.Errorf("it is larger than the limit of %d MiB", maxBytes>>20)
-	}
-	if err := manifest.CheckAliases(text); err != nil {
 		return nil, err
 	}
 	given := map[string]json.RawMessage{}

@@ -6,8 +6,8 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
-// CheckAliases refuses YAML that expands past Read's limits. Call it before Kubernetes' own decoder, which has none.
-func CheckAliases(text []byte) error {
+// checkAliases refuses YAML that expands past Read's limits. Kubernetes' own decoder has none.
+func checkAliases(text []byte) error {
 	if !bytes.Contains(text, []byte("*")) {
 		return nil
 	}

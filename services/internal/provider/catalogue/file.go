@@ -12,8 +12,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"evenkeel.dev/evenkeel/pkg/events"
@@ -67,9 +65,6 @@ func byName(a, b events.MachineType) int { return cmp.Compare(a.Name, b.Name) }
 // readEntries returns the entries of all of a file's documents.
 func readEntries(path string) ([]json.RawMessage, error) {
 	text, err := readText(path)
-	if err == nil {
-		err = manifest.CheckAliases(text)
-	}
 	if err != nil {
 		return nil, err
 	}
@@ -101,9 +96,5 @@ func readText(path string) ([]byte, error) {
 		return nil, errors.Unwrap(err) // without the path
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxBytes+1))
-	if len(text) > maxBytes {
-		return nil, fmt.Errorf("it is larger than the limit of %d MiB", maxBytes>>20)
-	}
-	return text, err
+	return manifest.ReadWhole(file, maxBytes)
 }

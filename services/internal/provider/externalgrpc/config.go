@@ -5,13 +5,10 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	"sigs.k8s.io/yaml"
@@ -42,14 +39,8 @@ func ReadConnection(path string) (c Connection, err error) {
 		return c, err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxConfigBytes+1))
-	switch {
-	case err != nil:
-		return c, err
-	case len(text) > maxConfigBytes:
-		return c, fmt.Errorf("%s is larger than the limit of %d KiB", path, maxConfigBytes>>10)
-	}
-	if err = manifest.CheckAliases(text); err == nil {
+	text, err := manifest.ReadWhole(file, maxConfigBytes)
+	if err == nil {
 		err = yaml.UnmarshalStrict(text, &c)
 	}
 	if err == nil {
