@@ -3,24 +3,14 @@ package actuator_test
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"io"
-	"log/slog"
-	"net"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"evenkeel.dev/evenkeel/test/harness"
 )
@@ -47,21 +37,8 @@ type heldWrite struct {
 }
 
 func newProxy(c *harness.Cluster, kubeconfig string) *proxy {
-	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
-	c.Must(err)
-	target, err := url.Parse(config.Host)
-	c.Must(err)
-	upstream := httputil.NewSingleHostReverseProxy(target)
-	upstream.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
-	upstream.Transport, err = rest.TransportFor(config)
-	c.Must(err)
-	p := &proxy{kubeconfig: filepath.Join(c.T.TempDir(), "kubeconfig"), upstream: upstream, held: make(chan *heldWrite, 1)}
-	server := httptest.NewUnstartedServer(p)
-	server.Config.BaseContext = func(net.Listener) context.Context { return c.T.Context() }
-	server.Start()
-	c.T.Cleanup(server.Close)
-	c.Must(os.WriteFile(p.kubeconfig, fmt.Appendf(nil,
-		"{current-context: p, contexts: [{name: p, context: {cluster: p}}], clusters: [{name: p, cluster: {server: %q}}]}", server.URL), 0o600))
+	p := &proxy{upstream: c.Upstream(kubeconfig), held: make(chan *heldWrite, 1)}
+	p.kubeconfig = c.ServeAPI(p)
 	return p
 }
 
@@ -70,7 +47,7 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "no upstream", http.StatusBadGateway)
 		return
 	}
-	if r.Method != http.MethodGet && !r.URL.Query().Has("dryRun") && p.note(r.Method+" "+r.URL.Path) {
+	if harness.IsWrite(r) && p.note(r.Method+" "+r.URL.Path) {
 		// The body is read first, so that the write can outlive its sender.
 		body, err := io.ReadAll(r.Body)
 		if err != nil {

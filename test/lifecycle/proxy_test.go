@@ -3,21 +3,12 @@ package lifecycle_test
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"io"
-	"log/slog"
-	"net"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"time"
-
-	"k8s.io/client-go/rest"
 
 	"evenkeel.dev/evenkeel/test/harness"
 )
@@ -26,7 +17,7 @@ import (
 type proxy struct {
 	c          *harness.Cluster
 	kubeconfig string
-	upstream   *httputil.ReverseProxy
+	upstream   http.Handler
 	wanted     atomic.Pointer[write]
 	kept       chan *http.Request
 }
@@ -35,19 +26,8 @@ type proxy struct {
 type write struct{ request, body string }
 
 func newProxy(c *harness.Cluster) *proxy {
-	target, err := url.Parse(c.REST.Host)
-	c.Must(err)
-	p := &proxy{c: c, kubeconfig: filepath.Join(c.T.TempDir(), "kubeconfig"), kept: make(chan *http.Request, 1)}
-	p.upstream = httputil.NewSingleHostReverseProxy(target)
-	p.upstream.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
-	p.upstream.Transport, err = rest.TransportFor(c.REST)
-	c.Must(err)
-	server := httptest.NewUnstartedServer(p)
-	server.Config.BaseContext = func(net.Listener) context.Context { return c.T.Context() }
-	server.Start()
-	c.T.Cleanup(server.Close)
-	const config = "{current-context: p, contexts: [{name: p, context: {cluster: p}}], clusters: [{name: p, cluster: {server: %q}}]}"
-	c.Must(os.WriteFile(p.kubeconfig, fmt.Appendf(nil, config, server.URL), 0o600))
+	p := &proxy{c: c, upstream: c.Upstream(c.Kubeconfig), kept: make(chan *http.Request, 1)}
+	p.kubeconfig = c.ServeAPI(p)
 	return p
 }
 
@@ -57,8 +37,8 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
-	wanted, writes := p.wanted.Load(), r.Method != http.MethodGet && !r.URL.Query().Has("dryRun")
-	matches := writes && wanted != nil && strings.Contains(r.Method+" "+r.URL.Path, wanted.request) &&
+	wanted := p.wanted.Load()
+	matches := harness.IsWrite(r) && wanted != nil && strings.Contains(r.Method+" "+r.URL.Path, wanted.request) &&
 		bytes.Contains(body, []byte(wanted.body))
 	if matches && p.wanted.CompareAndSwap(wanted, nil) {
 		p.kept <- r.Clone(context.Background())
