@@ -3,6 +3,7 @@ package main
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -126,15 +127,34 @@ func flagsPage() string {
 	page.WriteString("\n## Other commands\n\nEach also takes those flags of `run` that concern it; `--help` lists them. " +
 		"Of the single services, `watcher` takes the\nflags that decide how the cluster is scaled, " +
 		"and `actuator` those of the Lease, the status and Events. Both take the provider's.\n")
-	for _, cmd := range newRoot().Commands() {
-		own := func(f *pflag.Flag) bool {
-			return run.Lookup(f.Name) == nil || run.Lookup(f.Name).Usage != f.Usage && f.Name != "nats-url"
-		}
-		if rows := flagRows(cmd.Flags(), own); rows != "" {
-			fmt.Fprintf(&page, "\n### `%s`\n\n%s", cmd.Name(), rows)
+	return page.String() + commandTables(run)
+}
+
+// commandTables lists the flags that run does not have. One that is the same in several commands is listed once.
+func commandTables(run *pflag.FlagSet) string {
+	own := func(f *pflag.Flag) bool {
+		return !f.Hidden && (run.Lookup(f.Name) == nil || run.Lookup(f.Name).Usage != f.Usage && f.Name != "nats-url")
+	}
+	commands, takers := newRoot().Commands(), map[string][]string{}
+	for _, cmd := range commands {
+		cmd.Flags().VisitAll(func(f *pflag.Flag) {
+			if own(f) {
+				takers[flagRow(f)] = append(takers[flagRow(f)], cmd.Name())
+			}
+		})
+	}
+	tables := "\n### In several commands\n\n| Flag | Default | Meaning | Commands |\n|---|---|---|---|\n"
+	for _, row := range slices.Sorted(maps.Keys(takers)) {
+		if len(takers[row]) > 1 {
+			tables += fmt.Sprintf("%s `%s` |\n", row, strings.Join(takers[row], "`, `"))
 		}
 	}
-	return page.String()
+	for _, cmd := range commands {
+		if rows := flagRows(cmd.Flags(), func(f *pflag.Flag) bool { return len(takers[flagRow(f)]) == 1 && own(f) }); rows != "" {
+			tables += fmt.Sprintf("\n### `%s`\n\n%s", cmd.Name(), rows)
+		}
+	}
+	return tables
 }
 
 func reasonRows(rows []dropin.Row) string {
@@ -148,20 +168,23 @@ func reasonRows(rows []dropin.Row) string {
 func flagRows(flags *pflag.FlagSet, keep func(*pflag.Flag) bool) string {
 	var rows strings.Builder
 	flags.VisitAll(func(f *pflag.Flag) {
-		if f.Hidden || !keep(f) {
-			return
+		if !f.Hidden && keep(f) {
+			rows.WriteString(flagRow(f) + "\n")
 		}
-		name, initial := "`--"+f.Name+"`", ""
-		if f.Shorthand != "" {
-			name += ", `-" + f.Shorthand + "`"
-		}
-		if f.DefValue != "" && f.DefValue != "[]" {
-			initial = "`" + f.DefValue + "`"
-		}
-		fmt.Fprintf(&rows, "| %s | %s | %s |\n", name, initial, strings.ReplaceAll(f.Usage, "|", `\|`))
 	})
 	if rows.Len() == 0 {
 		return ""
 	}
 	return "| Flag | Default | Meaning |\n|---|---|---|\n" + rows.String()
+}
+
+func flagRow(f *pflag.Flag) string {
+	name, initial := "`--"+f.Name+"`", ""
+	if f.Shorthand != "" {
+		name += ", `-" + f.Shorthand + "`"
+	}
+	if f.DefValue != "" && f.DefValue != "[]" {
+		initial = "`" + f.DefValue + "`"
+	}
+	return fmt.Sprintf("| %s | %s | %s |", name, initial, strings.ReplaceAll(f.Usage, "|", `\|`))
 }
