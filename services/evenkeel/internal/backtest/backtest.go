@@ -62,7 +62,7 @@ func Simulate(log history.Log, all []Flags, progress func(string)) (*Result, err
 		}
 	}
 	for i, flags := range all {
-		tally := play(s, flags, func(percent int) { progress(fmt.Sprintf("simulating run %d of %d: %d%%", i+1, len(all), percent)) })
+		tally := playTypical(s, flags, func(percent int) { progress(fmt.Sprintf("simulating run %d of %d: %d%%", i+1, len(all), percent)) })
 		r.Runs, r.prices = append(r.Runs, Run{flags, tally.Totals()}), append(r.prices, tally.PriceLine(flags.String()))
 	}
 	return r, nil

@@ -25,8 +25,24 @@ type player struct {
 // cue is something that the script has happen.
 type cue = timed[func()]
 
-func play(s *script, flags Flags, progress func(percent int)) *history.Tally {
-	p := &player{Simulation: simulate.New(s.tally.From, 1), script: s, flags: flags}
+// A recording of up to shortRecording is played with several seeds. In a longer one, chance evens out by itself.
+const shortRecording, seeds = 15 * time.Minute, 7
+
+// playTypical returns the run with the median of evictions, which depend most on the scheduler's chance choices.
+func playTypical(s *script, flags Flags, progress func(percent int)) *history.Tally {
+	runs := make([]*history.Tally, 1)
+	if s.tally.To.Sub(s.tally.From) <= shortRecording {
+		runs = make([]*history.Tally, seeds)
+	}
+	for i := range runs {
+		runs[i] = play(s, flags, uint64(i+1), func(percent int) { progress((100*i + percent) / len(runs)) })
+	}
+	slices.SortStableFunc(runs, func(a, b *history.Tally) int { return a.Totals().Evictions - b.Totals().Evictions })
+	return runs[len(runs)/2]
+}
+
+func play(s *script, flags Flags, seed uint64, progress func(percent int)) *history.Tally {
+	p := &player{Simulation: simulate.New(s.tally.From, seed), script: s, flags: flags}
 	p.Workloads.StartTime, p.Workloads.StopTime = median(s.load.starts, 0), median(s.load.stops, 0)
 	if s.grouping != nil {
 		p.Publish(withoutDevices(*s.grouping))
