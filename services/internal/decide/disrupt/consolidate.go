@@ -50,6 +50,10 @@ func (s *consolidation) find() error {
 	}
 	// Each trial places the pods that wait, and a burst has many.
 	trials := min(mostTrials, 4*len(nodes), max(trialWork/max(demand.Waiting(s.others), 1), 4))
+	// The swaps that a recent scale-up allows save much, and are easy to find.
+	if s.shares.allAbove(s.State.Settings.Replace.MinSaving) {
+		trials = min(trials, mostTrials/4)
+	}
 	if until := searches.Last.Add(searchPause); searches.Vain > 0 && searches.Vain <= mostSearches && s.Now < until {
 		s.found.Timers.Add(until)
 		return nil
@@ -164,7 +168,7 @@ func (s *consolidation) betterThan(best *replacement, old []*candidate, among []
 	allowed := func(o *supply.Offering) bool {
 		return noWorse(o, old) && !s.growing[o.Group] && (among == nil || slices.Contains(among, o.Group))
 	}
-	tried := s.try(old, s.destinations, allowed)
+	tried := s.try(old, s.destinations, allowed, s.shares.mostCost(old))
 	if tried != nil && len(old) > 1 && tried.saving() >= s.promising.saving && s.keepsZones(tried) {
 		s.promising.old, s.promising.among, s.promising.saving = old, among, tried.saving()
 	}

@@ -145,7 +145,7 @@ func (s *idleSearch) removeDue(unneeded []*candidate) error {
 	coolDowns := s.rules.coolDowns(cause.Underused)
 	for _, c := range unneeded {
 		if !s.givenBack(c) {
-			c.waits = slices.Concat(s.rules.unneededTimer(c, s.found.Memory.Unneeded[c.Name]), coolDowns[c.Group])
+			c.waits = slices.Concat(s.rules.unneededTimer(c, s.found.Memory.Unneeded[c.Name]), coolDowns[c.Group], s.rules.tooFullYet(c))
 		}
 	}
 	due, simulated := list.Keep(unneeded, func(c *candidate) bool { return len(c.waits) == 0 }), 0

@@ -38,7 +38,7 @@ func (m migration) find() error {
 			o := m.Supply.Of(n.Group)
 			return o != nil && m.outranks(o, o.HeldTier, from)
 		})
-		tried := m.try(old, betterNodes, func(o *supply.Offering) bool { return m.improvesOn(o, from) })
+		tried := m.try(old, betterNodes, func(o *supply.Offering) bool { return m.improvesOn(o, from) }, anyCost)
 		best = cmp.Or(m.secured(tried, func(p *replacement) bool { return len(p.old) == 1 || !m.probes(p) }), best)
 	}
 	if best != nil {

@@ -22,6 +22,8 @@ type removalOrder struct {
 // inTurn yields candidates in that order. It depends on the sizes of their groups, which the caller changes between turns.
 func (r removalOrder) inTurn(candidates []*candidate) iter.Seq[*candidate] {
 	slices.SortStableFunc(candidates, r.cheaperToLose)
+	perEviction := priceOfEviction(candidates)
+	gain := func(c *candidate) int64 { return c.offering.Price - perEviction*int64(len(c.pods)) }
 	queues := map[*supply.Offering][]*candidate{}
 	for _, c := range candidates {
 		queues[c.offering] = append(queues[c.offering], c)
@@ -39,7 +41,7 @@ func (r removalOrder) inTurn(candidates []*candidate) iter.Seq[*candidate] {
 			}
 			next := slices.MinFunc(heads, func(a, b *candidate) int {
 				return cmp.Or(supply.LessPreferred(a.offering, b.offering), list.TrueFirst(len(a.pods) == 0, len(b.pods) == 0),
-					savesMorePerEviction(a, b), cmp.Compare(b.offering.Price, a.offering.Price), r.cheaperToLose(a, b))
+					cmp.Compare(gain(b), gain(a)), cmp.Compare(b.offering.Price, a.offering.Price), r.cheaperToLose(a, b))
 			})
 			queues[next.offering] = queues[next.offering][1:]
 			if !yield(next) {
@@ -49,8 +51,16 @@ func (r removalOrder) inTurn(candidates []*candidate) iter.Seq[*candidate] {
 	}
 }
 
-func savesMorePerEviction(a, b *candidate) int {
-	return cmp.Compare(b.offering.Price*int64(len(a.pods)), a.offering.Price*int64(len(b.pods)))
+// priceOfEviction is half of what a pod costs on these nodes. So a node with few pods goes before one
+// that costs a little more, but no dear node is kept for good to spare a few evictions.
+func priceOfEviction(candidates []*candidate) int64 {
+	var price, pods int64
+	for _, c := range candidates {
+		if len(c.pods) > 0 {
+			price, pods = price+c.offering.Price, pods+int64(len(c.pods))
+		}
+	}
+	return price / max(2*pods, 1)
 }
 
 // largest returns the group of a similar set that should shrink first.

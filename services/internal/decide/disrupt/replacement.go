@@ -3,6 +3,7 @@ package disrupt
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -22,6 +23,7 @@ const (
 	mostSpares = 3
 	// trialHaste divides the packer's effort, since a search packs many times.
 	trialHaste = 200
+	anyCost    = math.MaxInt64
 )
 
 // replacement is old nodes, and the new ones that must be ready before they go.
@@ -122,8 +124,9 @@ func (r replacer) inTurn(all []*candidate) []*candidate {
 	return slices.Concat(all[first:], all[:first])[:most]
 }
 
-// try returns the nodes that would take the old ones' pods, or nil if a pod or a budget forbids it. It leaves the cluster as it was.
-func (r replacer) try(old []*candidate, destinations []*inventory.Node, only func(*supply.Offering) bool) *replacement {
+// try returns the nodes that would take the old ones' pods, or nil if a pod or a budget forbids it,
+// or if they would clearly cost more than so much. It leaves the cluster as it was.
+func (r replacer) try(old []*candidate, destinations []*inventory.Node, only func(*supply.Offering) bool, mostCost int64) *replacement {
 	if len(old) > r.mostNodes() || len(r.budgets.Blockers(r.cause, nodesOf(old)...)) > 0 {
 		return nil
 	}
@@ -154,7 +157,11 @@ func (r replacer) try(old []*candidate, destinations []*inventory.Node, only fun
 	demands = append(demands, list.Keep(r.Held.Demands, (*demand.Demand).Unplaced)...)
 	present := slices.Concat(standIns, list.Keep(destinations, r.stays))
 	placement.FirstFit(r.Cluster, demands, present)
-	more := provision.Buy(provision.Request{Cluster: r.Cluster, Demands: demands, Present: present, Only: only, Haste: trialHaste})
+	request := provision.Request{Cluster: r.Cluster, Demands: demands, Present: present, Only: only, Haste: trialHaste}
+	if provision.LeastCost(request) > mostCost {
+		return nil
+	}
+	more := provision.Buy(request)
 	p.bought = r.Purchases(append(standIns, more...))
 	if demand.Waiting(demands) > 0 || r.risksOtherNodes(p.bought) {
 		return nil

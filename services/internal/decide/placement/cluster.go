@@ -39,6 +39,8 @@ type Cluster struct {
 	serial   int
 	// retriesFail leaves out the coming nodes of groups whose last growth failed.
 	retriesFail bool
+	// successorsOn keeps what Successors has worked out, since every trial asks again.
+	successorsOn map[*inventory.Node][]*state.Pod
 	// roomy is scratch space for firstFitOne.
 	roomy []*inventory.Node
 }
@@ -48,7 +50,7 @@ func New(s *state.State, now events.Time, inv *inventory.Inventory, offered *sup
 	c := &Cluster{
 		World: inv.World, State: s.Cluster, Grouping: s.Grouping, Inventory: inv, Supply: offered, Judge: evict.NewJudge(s.Cluster, now),
 		ScaleUps: slices.Clone(inv.ScaleUps), Unneeded: s.Memory.Unneeded, steering: s.Memory.Steering,
-		tried: map[*inventory.Node]Purchase{},
+		tried: map[*inventory.Node]Purchase{}, successorsOn: map[*inventory.Node][]*state.Pod{},
 	}
 	c.Judge.Surges, c.successors = inv.Memory.Surges, evict.NewSuccessors(c.Judge)
 	for i := range c.ScaleUps {

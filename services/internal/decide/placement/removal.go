@@ -11,6 +11,9 @@ import (
 
 // Successors returns the pods that need a new home if the node goes, by name.
 func (c *Cluster) Successors(n *inventory.Node) []*state.Pod {
+	if pods, known := c.successorsOn[n]; known {
+		return pods
+	}
 	running := c.State.PodsOn(n.Name)
 	pods := make([]*state.Pod, 0, len(running))
 	for _, pod := range running {
@@ -19,6 +22,7 @@ func (c *Cluster) Successors(n *inventory.Node) []*state.Pod {
 		}
 	}
 	slices.SortFunc(pods, demand.ByName)
+	c.successorsOn[n] = pods
 	return pods
 }
 
