@@ -10,31 +10,58 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/simulate/scenario"
 )
 
-// Each axis repeats some commands, with # for the repeat's number, so many times and ten times as often.
-var axes = []struct {
+// axis is one way in which a cluster can grow. Once has # for the number of repeats, and repeated for the number of each.
+type axis struct {
 	name, once, repeated string
 	times                int
-}{
+}
+
+var axes = []axis{
 	{"budgets", "group g nodes=# max=#", "pods w# count=3 cpu=300m on=g-#\nbudget w# allows=1", 500},
 	{"namespaces", "group g nodes=# max=#", "pods w# count=3 cpu=300m on=g-# namespace=n#", 500},
 	{"tenants", "flags", "group g# label=tenant:t# taint=t#\npods w# select=tenant:t# tolerate=t#", 100},
 	{"alike-groups", "pods w count=30 cpu=3", "group g#", 100},
 	{"daemonsets", "group g nodes=10 max=99\npods w count=30 cpu=3", "daemon d# cpu=1m select=pool:p#", 100},
+	{"volumes", "group g nodes=# max=# attach=25", "pods w# count=3 cpu=300m on=g-# disk=zone:a", 500},
+	{"storage-classes", "group g max=#", "storage s# zone=a\npods w# cpu=1 claim=s#", 100},
+	{"compute-classes", "flags", "rule c# pool=g#\ngroup g# label=class:c#\npods w# select=class:c#", 100},
+	{
+		"catalogue-types", "flags --node-autoprovisioning-enabled=true\ngroup g copiable\npods w count=30 cpu=6",
+		"type f#.8 cpu=8 memory=32Gi price=1.#", 100,
+	},
+	{"buffers", "group g max=#", "template t# cpu=1#m\nbuffer b# template=t# replicas=1", 50},
+	{
+		"device-claims", "group g nodes=# max=#0\nclaim one",
+		"devices g-# count=2\npods r# on=g-# device=one\npods w# count=2 device=one", 100,
+	},
+	{"disruptions", "group g nodes=# max=#0", "pods w# count=3 cpu=1 on=g-#\nnotice g-#", 100},
+}
+
+// cluster returns one that has been grouped. Its notices have been acted on, so that their disruptions are under way.
+func (a axis) cluster(t scenario.TB, times int) *scenario.Cluster {
+	c := scenario.New(1)
+	c.Do(t, strings.ReplaceAll(a.once, "#", fmt.Sprint(times)))
+	for i := range times {
+		c.Do(t, strings.ReplaceAll(a.repeated, "#", fmt.Sprint(i+1)))
+	}
+	c.Apply(groups.Compute(c.State, c.Now), c.Now)
+	if strings.Contains(a.repeated, "notice") {
+		c.Heard = c.Now
+		_, memory := plan.Make(c.State, c.Now, plan.Options{ID: "first"})
+		c.Remember(memory)
+	}
+	return c
 }
 
 // BenchmarkGrowth shows what ten times the input costs a grouping and a preview.
 func BenchmarkGrowth(b *testing.B) {
-	for _, axis := range axes {
-		for _, times := range []int{axis.times, 10 * axis.times} {
-			b.Run(fmt.Sprint(axis.name, "/", times), func(b *testing.B) {
-				c := scenario.New(1)
-				c.Do(b, strings.ReplaceAll(axis.once, "#", fmt.Sprint(times)))
-				for i := range times {
-					c.Do(b, strings.ReplaceAll(axis.repeated, "#", fmt.Sprint(i+1)))
-				}
+	for _, a := range axes {
+		for _, times := range []int{a.times, 10 * a.times} {
+			b.Run(fmt.Sprint(a.name, "/", times), func(b *testing.B) {
+				c := a.cluster(b, times)
 				scenario.Measure(b, func() {
-					c.Apply(groups.Compute(c.State, c.Now), c.Now)
-					if made := plan.Preview(c.State, c.Now); len(made.Unplaced) > 0 || len(made.ScaleUp)+len(made.ScaleDown) == 0 {
+					made := plan.Preview(c.State, c.Now)
+					if len(made.Unplaced) > 0 || len(made.ScaleUp)+len(made.ScaleDown)+len(made.Disruptions) == 0 {
 						b.Fatalf("no order, or pods left over: %.600s", fmt.Sprint(made.Unplaced))
 					}
 				})
