@@ -43,6 +43,16 @@ func BenchmarkDeviceClaims(b *testing.B) {
 	}
 }
 
+// Each of the 1,000 claims has a selector that no other has. Only the first plan compiles them, which -benchtime 1x shows.
+func BenchmarkDistinctDeviceClaims(b *testing.B) {
+	c := deviceCluster(b, func(node int) int { return 8 - node%2 })
+	for i := range 1000 {
+		c.Do(b, fmt.Sprintf("claim c%d count=%d where=model:m%d unless=firmware:old%[1]d", i, 1+i/10%4, i%10))
+		c.Do(b, fmt.Sprintf("pods p%d cpu=2 device=c%[1]d", i))
+	}
+	planUp(b, c, 0)
+}
+
 func BenchmarkDeviceScaleDownSearch(b *testing.B) {
 	c := deviceCluster(b, func(node int) int { return 1 + node%8 })
 	c.Do(b, "flags --scale-down-unneeded-time=0s")

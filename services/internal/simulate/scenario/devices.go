@@ -34,19 +34,15 @@ func (c *Cluster) addDevices(l *line) {
 	c.apply(changes)
 }
 
-// addClaim adds a template for count devices, or all, with the attributes of where=NAME:VALUE. With or=DRIVER, that driver's will do too.
-// With shared, it adds a claim in place of a template.
+// addClaim adds a template for count devices, or all, with the attributes of where=NAME:VALUE and not those of unless=.
+// With or=DRIVER, that driver's will do too. With shared, it adds a claim in place of a template.
 func (c *Cluster) addClaim(l *line) {
 	driver := deviceDriver(l)
 	exact := resourcev1.ExactDeviceRequest{DeviceClassName: driver, Count: int64(l.number("count", 1))}
 	if l.flag("all") {
 		exact.AllocationMode, exact.Count = resourcev1.DeviceAllocationModeAll, 0
 	}
-	wanted := l.pairs("where")
-	for _, name := range slices.Sorted(maps.Keys(wanted)) {
-		expression := fmt.Sprintf("device.attributes[%q].%s == %q", driver, name, wanted[name])
-		exact.Selectors = append(exact.Selectors, resourcev1.DeviceSelector{CEL: &resourcev1.CELDeviceSelector{Expression: expression}})
-	}
+	exact.Selectors = slices.Concat(selectors(driver, "==", l.pairs("where")), selectors(driver, "!=", l.pairs("unless")))
 	request, drivers := resourcev1.DeviceRequest{Name: "devices", Exactly: &exact}, []string{driver}
 	if other := l.text("or", ""); other != "" {
 		drivers, request.Exactly = append(drivers, other+".example.com"), nil
@@ -69,6 +65,14 @@ func (c *Cluster) addClaim(l *line) {
 		kube.AddAll(&changes, kube.ConvertClaimTemplate(template).Facts)
 	}
 	c.apply(changes)
+}
+
+func selectors(driver, operator string, attributes map[string]string) (all []resourcev1.DeviceSelector) {
+	for _, name := range slices.Sorted(maps.Keys(attributes)) {
+		expression := fmt.Sprintf("device.attributes[%q].%s %s %q", driver, name, operator, attributes[name])
+		all = append(all, resourcev1.DeviceSelector{CEL: &resourcev1.CELDeviceSelector{Expression: expression}})
+	}
+	return all
 }
 
 // makeClaims gives a new pod its claims. If it has a node, each holds the next devices there, as many as holds= says.
