@@ -1,10 +1,8 @@
 package groups
 
 import (
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -19,7 +17,10 @@ import (
 type subject struct {
 	*events.Template
 	group *events.NodeGroup
+	spot  bool
 }
+
+func subjectOf(t *events.Template, g *events.NodeGroup) subject { return subject{t, g, Spot(t.Labels)} }
 
 // comparison is how two groups differ.
 type comparison struct {
@@ -40,110 +41,6 @@ func alike(rules settings.Balancing, a, b subject) bool {
 		}
 	}
 	return sizesAgree(rules, a, b)
-}
-
-// likeness is equal for groups that compare alike with every other: they differ at most in their zone and pool labels.
-func likeness(rules settings.Balancing, s subject) string {
-	labels := maps.Clone(s.Labels)
-	var namesItself []string
-	for _, key := range slices.Sorted(maps.Keys(labels)) {
-		if slices.Contains(placeLabels, key) && !slices.Contains(rules.Labels, key) {
-			delete(labels, key)
-		} else if s.namesItself(key) {
-			namesItself = append(namesItself, key)
-		}
-	}
-	declared := slices.Sorted(maps.Keys(s.group.Labels))
-	return fmt.Sprintf("%q %q %q %v", labels, namesItself, declared, seen(s.Template)) +
-		fmt.Sprint(s.Capacity, s.Allocatable, s.Overhead, s.group.Capacity, devices.Counts(s.Devices))
-}
-
-// similarity forms sets in the order of the groups' IDs. Tolerances are not
-// transitive, so a group joins a set only if it is like every member.
-func similarity(c *state.Cluster, templates []events.Template) ([]events.SimilarSet, []events.NearMiss) {
-	rules := c.Settings.Balancing
-	// distinct has one member of each likeness, by set.
-	var sets, distinct [][]subject
-	homes := map[string]int{}
-	for i := range templates {
-		s := subject{&templates[i], c.NodeGroups[templates[i].NodeGroup]}
-		key := likeness(rules, s)
-		home, known := homes[key]
-		if !known || !alike(rules, s, s) {
-			unlike := func(member subject) bool { return !alike(rules, member, s) }
-			if home = slices.IndexFunc(distinct, func(set []subject) bool { return !slices.ContainsFunc(set, unlike) }); home < 0 {
-				home, sets, distinct = len(sets), append(sets, nil), append(distinct, nil)
-			}
-			homes[key], distinct[home] = home, append(distinct[home], s)
-		}
-		sets[home] = append(sets[home], s)
-	}
-	var similar []events.SimilarSet
-	for _, set := range sets {
-		if len(set) > 1 {
-			similar = append(similar, describeSet(rules, set))
-		}
-	}
-	return similar, nearMisses(rules, sets)
-}
-
-func describeSet(rules settings.Balancing, set []subject) events.SimilarSet {
-	var described events.SimilarSet
-	for _, s := range set {
-		described.NodeGroups = append(described.NodeGroups, s.NodeGroup)
-		described.Ignored = append(described.Ignored, compare(rules, set[0], s).ignored...)
-	}
-	slices.SortStableFunc(described.Ignored, func(a, b events.LabelNote) int { return strings.Compare(a.Label, b.Label) })
-	described.Ignored = slices.CompactFunc(described.Ignored, func(a, b events.LabelNote) bool { return a.Label == b.Label })
-	return described
-}
-
-// nearMisses pairs each set with the earlier one that it misses by the fewest
-// labels. That names every set with a near miss, without listing every pair.
-func nearMisses(rules settings.Balancing, sets [][]subject) []events.NearMiss {
-	if len(rules.Labels) > 0 {
-		return nil // groups that --balancing-label keeps apart are apart on purpose
-	}
-	var misses []events.NearMiss
-	// earlier has the groups of the sets so far by their use, since only those of one use are compared.
-	earlier := map[string][]subject{}
-	for _, set := range sets {
-		nearest := nearestMiss(rules, set[0], earlier[useOf(set[0])])
-		for _, s := range set {
-			use := useOf(s)
-			earlier[use] = append(earlier[use], s)
-		}
-		if nearest.Labels == nil {
-			continue
-		}
-		for _, key := range nearest.Labels {
-			nearest.Flags = append(nearest.Flags, "--balancing-ignore-label="+key)
-		}
-		nearest.Message = fmt.Sprintf("%s and %s are not kept level, because they differ in %s; %s would make them similar",
-			nearest.NodeGroups[0], nearest.NodeGroups[1], strings.Join(nearest.Labels, ", "), strings.Join(nearest.Flags, " "))
-		misses = append(misses, nearest)
-	}
-	return misses
-}
-
-func nearestMiss(rules settings.Balancing, s subject, others []subject) (nearest events.NearMiss) {
-	for _, other := range others {
-		c := compare(rules, other, s)
-		platform := slices.Contains(c.apart, corev1.LabelArchStable) || slices.Contains(c.apart, corev1.LabelOSStable)
-		if c.sameSize && len(c.apart) > 0 && !platform && (nearest.Labels == nil || len(c.apart) < len(nearest.Labels)) {
-			nearest = events.NearMiss{NodeGroups: []string{other.NodeGroup, s.NodeGroup}, Labels: c.apart}
-		}
-		if len(nearest.Labels) == 1 {
-			break
-		}
-	}
-	return nearest
-}
-
-// useOf is equal for groups that could serve the same pods. The labels of others differ on purpose,
-// and advice to ignore them would do harm.
-func useOf(s subject) string {
-	return fmt.Sprintf("%v %q", Spot(s.Labels), slices.Compact(sortedTaints(slices.Clone(s.Taints))))
 }
 
 func sizesAgree(rules settings.Balancing, a, b subject) bool {
@@ -201,7 +98,7 @@ func excuse(rules settings.Balancing, key string, a, b subject) (code, why strin
 		return reason.IgnoredByFlag, "--balancing-ignore-label names it"
 	case key == corev1.LabelArchStable, key == corev1.LabelOSStable:
 		return "", ""
-	case Spot(a.Labels) != Spot(b.Labels) && (marksSpot(a.Labels, key) || marksSpot(b.Labels, key)):
+	case a.spot != b.spot && (marksSpot(a.Labels, key) || marksSpot(b.Labels, key)):
 		return "", ""
 	case slices.Contains(placeLabels, key):
 		return reason.WellKnown, "it is a well-known zone or pool label"
@@ -219,6 +116,20 @@ func (s subject) namesItself(key string) bool {
 	value, ok := s.Labels[key]
 	return !ok || value != "" && slices.Contains([]string{s.group.Name, s.group.Zone, Zone(s.Labels)}, value)
 }
+
+// firmLabels returns those of its labels that any group like it has too, unless that has not shown a node.
+func (s subject) firmLabels(rules settings.Balancing) (firm []state.Label) {
+	unlabelled := subject{Template: &events.Template{Source: FromNodes}, group: s.group, spot: s.spot}
+	for key, value := range s.Labels {
+		if code, _ := excuse(rules, key, s, unlabelled); code == "" {
+			firm = append(firm, state.Label{Key: key, Value: value})
+		}
+	}
+	return firm
+}
+
+// bindsUnseen says that a group without a node cannot plead ignorance of one of its labels.
+func (s subject) bindsUnseen(key string) bool { return !seen(s.Template) || has(s.group.Labels, key) }
 
 // cannotKnow says whether only a node could show if s has a label that the other's nodes have.
 func (s subject) cannotKnow(key string, other subject) bool {
