@@ -37,11 +37,19 @@ func (s *solver) focus(demand []int) {
 	}
 }
 
+// itemsFor returns some items, among which are all that are wanted and fit a bin.
+func (s *solver) itemsFor(bin int) []int {
+	if len(s.holdable[bin]) < len(s.wanted) {
+		return s.holdable[bin]
+	}
+	return s.wanted
+}
+
 // newFiller ranks the items for a bin; blend says how much each dimension weighs. It reuses the last filler's memory.
 func (s *solver) newFiller(bin int, values []fixed, blend []int64) *filler {
 	f := &s.filler
 	f.solver, f.room, f.candidates, f.holds = s, append(f.room[:0], s.bins[bin].Room...), f.candidates[:0], f.holds[:0]
-	for _, i := range s.wanted {
+	for _, i := range s.itemsFor(bin) {
 		if most := min(s.demand[i], s.most[bin][i]); most > 0 {
 			c := candidate{item: i, most: most, value: max(values[i], 0)}
 			for d, share := range s.share[bin][i*s.dims : (i+1)*s.dims] {
@@ -127,7 +135,7 @@ func (s *solver) best(bin int, values []fixed, blend []int64, atLeast fixed, ste
 func (s *solver) scarcity(bin int) []int64 {
 	load := s.blend
 	clear(load)
-	for _, i := range s.wanted {
+	for _, i := range s.itemsFor(bin) {
 		for d, share := range s.share[bin][i*s.dims : (i+1)*s.dims] {
 			load[d] += share * int64(s.demand[i])
 		}

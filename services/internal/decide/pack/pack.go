@@ -61,14 +61,14 @@ func Solve(p Problem) []Pattern {
 	}
 	slices.SortStableFunc(order, func(a, b int) int { return slices.Compare(p.Items[b].Size, p.Items[a].Size) })
 	batches := (len(order) + batchSize - 1) / batchSize
-	limits := slices.Clone(p.Limits)
+	limits, draws := slices.Clone(p.Limits), drawsOf(&p)
 	var all []Pattern
 	for b := range batches {
 		var items []int
 		for i := b; i < len(order); i += batches {
 			items = append(items, order[i])
 		}
-		s := newSolver(&p, items, p.Effort/batches)
+		s := newSolver(&p, draws, items, p.Effort/batches)
 		solved := s.solve(limits)
 		limits = solved.limits
 		for _, pattern := range solved.patterns {

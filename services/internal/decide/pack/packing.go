@@ -21,12 +21,42 @@ func (p *packing) left() int {
 	return total
 }
 
+// draws are the bins' Uses without their zeros, since most kinds have a limit of their own.
+type draws struct {
+	byBin [][]draw
+	// heaviest is the most that one bin takes of each limit.
+	heaviest []int64
+}
+
+type draw struct {
+	limit  int
+	amount int64
+}
+
+func drawsOf(p *Problem) draws {
+	all := draws{make([][]draw, len(p.Bins)), make([]int64, len(p.Limits))}
+	for b, bin := range p.Bins {
+		for limit, amount := range bin.Uses[:len(p.Limits)] {
+			if amount > 0 {
+				all.byBin[b], all.heaviest[limit] = append(all.byBin[b], draw{limit, amount}), max(all.heaviest[limit], amount)
+			}
+		}
+	}
+	return all
+}
+
+// drawsOn returns what a kind of bin takes of a packing's limits, if that has any.
+func (s *solver) drawsOn(p *packing, bin int) []draw {
+	if len(p.limits) == 0 {
+		return nil
+	}
+	return s.draws.byBin[bin]
+}
+
 // affordable returns how many more bins of a kind the limits allow, up to most.
 func (s *solver) affordable(p *packing, bin, most int) int {
-	for l, limit := range p.limits {
-		if use := s.bins[bin].Uses[l]; use > 0 {
-			most = int(min(int64(most), max(limit, 0)/use))
-		}
+	for _, d := range s.drawsOn(p, bin) {
+		most = int(min(int64(most), max(p.limits[d.limit], 0)/d.amount))
 	}
 	return most
 }
@@ -48,8 +78,8 @@ func (s *solver) charge(p *packing, pattern Pattern, times int) {
 	for _, h := range pattern.Holds {
 		p.demand[h.Item] -= h.Count * times
 	}
-	for l := range p.limits {
-		p.limits[l] -= s.bins[pattern.Bin].Uses[l] * int64(times)
+	for _, d := range s.drawsOn(p, pattern.Bin) {
+		p.limits[d.limit] -= d.amount * int64(times)
 	}
 }
 
@@ -102,11 +132,4 @@ func worth(holds []Holding, values []fixed) fixed {
 		total += values[h.Item] * fixed(h.Count)
 	}
 	return total
-}
-
-func (s *solver) heaviestUse(limit int) (heaviest int64) {
-	for _, bin := range s.bins {
-		heaviest = max(heaviest, bin.Uses[limit])
-	}
-	return heaviest
 }

@@ -51,9 +51,12 @@ func (s *relaxer) relax(p *packing, floor int) relaxation {
 			if s.affordable(p, bin, 1) == 0 {
 				continue
 			}
-			empty := m.column(Pattern{Bin: bin})
-			price := m.reducedCost(empty)
-			pattern, _ := s.best(bin, m.values(), s.anyBlend(bin), price+price>>12+noise, pricingSteps)
+			blend := s.anyBlend(bin)
+			if len(s.holdable[bin]) == 0 {
+				continue
+			}
+			price := m.reducedCost(m.column(Pattern{Bin: bin}))
+			pattern, _ := s.best(bin, m.values(), blend, price+price>>12+noise, pricingSteps)
 			if c := m.add(pattern); c != nil && m.pivot(c) {
 				s.pool = append(s.pool, pattern)
 				failures = -1
@@ -84,13 +87,18 @@ func newMaster(s *solver, p *packing) *master {
 	for _, count := range p.demand {
 		m.itemRow = append(m.itemRow, row(count > 0, whole(count), unpackedCost, -one))
 	}
+	drawnOn, left, idle := s.limitsInUse(), int64(p.left()), 0
 	for l, limit := range p.limits {
 		// No packing has more bins than items, so many limits cannot be reached.
-		heaviest := s.heaviestUse(l)
-		mayBind, bound := limit < heaviest*int64(p.left()), fixed(scale(max(limit, 0), int64(one), max(heaviest, 1)))
-		m.limitRow = append(m.limitRow, row(mayBind, bound, 0, one))
+		heaviest := s.draws.heaviest[l]
+		mayBind, bound := limit < heaviest*left, fixed(scale(max(limit, 0), int64(one), max(heaviest, 1)))
+		if mayBind && !drawnOn[l] {
+			idle++
+		}
+		m.limitRow = append(m.limitRow, row(mayBind && drawnOn[l], bound, 0, one))
 	}
 	m.simplex = newSimplex(bounds, costs, &s.effort)
+	m.idleRows = idle
 	for _, c := range m.basis {
 		if c.cost > 0 {
 			m.columns = append(m.columns, c)
@@ -99,14 +107,25 @@ func newMaster(s *solver, p *packing) *master {
 	return m
 }
 
+// limitsInUse says, for each limit, whether a bin that can hold one of the items draws on it.
+func (s *solver) limitsInUse() []bool {
+	used := make([]bool, len(s.draws.heaviest))
+	for bin, draws := range s.draws.byBin {
+		for _, d := range draws {
+			used[d.limit] = used[d.limit] || len(s.holdable[bin]) > 0
+		}
+	}
+	return used
+}
+
 func (m *master) column(pattern Pattern) *column {
 	c := &column{cost: m.solver.cost[pattern.Bin], pattern: &pattern, entries: make([]entry, 0, len(pattern.Holds))}
 	for _, h := range pattern.Holds {
 		c.entries = append(c.entries, entry{m.itemRow[h.Item], whole(h.Count)})
 	}
-	for l, row := range m.limitRow {
-		if use := m.solver.bins[pattern.Bin].Uses[l]; row >= 0 && use > 0 {
-			c.entries = append(c.entries, entry{row, fixed(scale(use, int64(one), m.solver.heaviestUse(l)))})
+	for _, d := range m.solver.drawsOn(m.packing, pattern.Bin) {
+		if row := m.limitRow[d.limit]; row >= 0 {
+			c.entries = append(c.entries, entry{row, fixed(scale(d.amount, int64(one), m.solver.draws.heaviest[d.limit]))})
 		}
 	}
 	return c

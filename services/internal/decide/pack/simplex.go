@@ -8,6 +8,8 @@ type simplex struct {
 	basis   []*column
 	duals   []fixed
 	effort  *int
+	// idleRows are left out, since no column has an entry in them. They count for the effort all the same.
+	idleRows int
 }
 
 type column struct {
@@ -45,6 +47,7 @@ func (x *simplex) optimise(columns []*column, floor int) {
 	for *x.effort > floor {
 		var entering *column
 		lowest := -noise
+		*x.effort -= 2 * x.idleRows
 		for _, c := range columns {
 			*x.effort -= 1 + len(c.entries)
 			if reduced := x.reducedCost(c); reduced < lowest {
@@ -72,7 +75,7 @@ func (x *simplex) pivot(c *column) bool {
 			}
 		}
 	}
-	*x.effort -= len(direction) * (len(c.entries) + 4)
+	*x.effort -= (len(direction) + x.idleRows) * (len(c.entries) + 4)
 	if leaving < 0 {
 		return false
 	}
@@ -91,7 +94,7 @@ func (x *simplex) pivot(c *column) bool {
 			inverse[i] -= factor.times(value)
 		}
 		x.level[row] = max(x.level[row]-factor.times(step), 0)
-		*x.effort -= len(lead)
+		*x.effort -= len(lead) + x.idleRows
 	}
 	x.level[leaving], x.basis[leaving] = step, c
 	return true

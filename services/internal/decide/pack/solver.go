@@ -10,6 +10,8 @@ import (
 type solver struct {
 	items     []Item
 	bins      []Bin
+	draws     draws
+	holdable  [][]int   // by bin: the items that fit in an empty one
 	cost      []fixed   // by bin, the costliest being maxCost
 	most      [][]int   // by bin and item: how many fit in an empty bin
 	share     [][]int64 // by bin, then item and dimension: its part of the room, of wholeBin
@@ -41,8 +43,11 @@ func (s itemSet) union(o itemSet) itemSet {
 	return s
 }
 
-func newSolver(p *Problem, items []int, effort int) *solver {
-	s := &solver{bins: p.Bins, effort: effort, conflicts: make([]itemSet, len(items)), random: rand.New(rand.NewPCG(1, 1))}
+func newSolver(p *Problem, draws draws, items []int, effort int) *solver {
+	s := &solver{
+		bins: p.Bins, draws: draws, holdable: make([][]int, len(p.Bins)), conflicts: make([]itemSet, len(items)),
+		effort: effort, random: rand.New(rand.NewPCG(1, 1)),
+	}
 	for i, a := range items {
 		s.items = append(s.items, p.Items[a])
 		s.dims = len(p.Items[a].Size)
@@ -58,23 +63,38 @@ func newSolver(p *Problem, items []int, effort int) *solver {
 	for _, bin := range p.Bins {
 		costliest = max(costliest, bin.Cost)
 	}
-	for b, bin := range p.Bins {
+	none, noShare := make([]int, len(items)), make([]int64, len(items)*s.dims)
+	s.most, s.share = slices.Repeat([][]int{none}, len(p.Bins)), slices.Repeat([][]int64{noShare}, len(p.Bins))
+	for _, bin := range p.Bins {
 		// The small extra makes fewer bins win a tie, and no bin free.
 		s.cost = append(s.cost, fixed(scale(bin.Cost, int64(maxCost), costliest))+one>>10)
-		most, share := make([]int, len(items)), make([]int64, len(items)*s.dims)
-		for i, item := range s.items {
-			if item.Allowed[b] {
-				most[i] = fitting(item.Size, bin.Room, cmp.Or(item.PerBin, item.Count))
-			}
-			for d, size := range item.Size {
-				if most[i] > 0 && size > 0 {
-					share[i*s.dims+d] = scale(size, wholeBin, bin.Room[d])
-				}
+	}
+	for i, item := range s.items {
+		for b, allowed := range item.Allowed {
+			if allowed {
+				s.measure(i, b)
 			}
 		}
-		s.most, s.share = append(s.most, most), append(s.share, share)
 	}
 	return s
+}
+
+// measure notes how an item fits a bin. Bins share their tables of zeros until they hold something.
+func (s *solver) measure(i, bin int) {
+	item, room := &s.items[i], s.bins[bin].Room
+	most := fitting(item.Size, room, cmp.Or(item.PerBin, item.Count))
+	if most <= 0 {
+		return
+	}
+	if len(s.holdable[bin]) == 0 {
+		s.most[bin], s.share[bin] = make([]int, len(s.items)), make([]int64, len(s.items)*s.dims)
+	}
+	s.holdable[bin], s.most[bin][i] = append(s.holdable[bin], i), most
+	for d, size := range item.Size {
+		if size > 0 {
+			s.share[bin][i*s.dims+d] = scale(size, wholeBin, room[d])
+		}
+	}
 }
 
 // fitting returns how many of a size fit in a room, up to most.
@@ -94,9 +114,9 @@ func fitting(size, room []int64, most int) int {
 
 func (s *solver) solve(limits []int64) *packing {
 	start := &packing{limits: limits, demand: make([]int, len(s.items))}
-	for i, item := range s.items {
-		if slices.ContainsFunc(s.most, func(most []int) bool { return most[i] > 0 }) {
-			start.demand[i] = item.Count
+	for _, items := range s.holdable {
+		for _, i := range items {
+			start.demand[i] = s.items[i].Count
 		}
 	}
 	best := s.greedy(start.clone(), s.estimates())
@@ -117,14 +137,11 @@ const greedySteps = 40
 
 // estimates values each item at its part of the bin that holds it most cheaply.
 func (s *solver) estimates() []fixed {
-	values := make([]fixed, len(s.items))
-	for i := range values {
-		values[i] = unpackedCost
-		for b, cost := range s.cost {
-			if s.most[b][i] > 0 {
-				share := slices.Max(s.share[b][i*s.dims : (i+1)*s.dims])
-				values[i] = min(values[i], fixed(scale(int64(cost), share, wholeBin))+noise)
-			}
+	values := slices.Repeat([]fixed{unpackedCost}, len(s.items))
+	for b, cost := range s.cost {
+		for _, i := range s.holdable[b] {
+			share := slices.Max(s.share[b][i*s.dims : (i+1)*s.dims])
+			values[i] = min(values[i], fixed(scale(int64(cost), share, wholeBin))+noise)
 		}
 	}
 	return values
@@ -140,7 +157,6 @@ func (s *solver) greedy(p *packing, values []fixed) *packing {
 		if s.affordable(p, bin, 1) == 0 {
 			return option{yield: -1}
 		}
-		s.focus(p.demand)
 		pattern, value := s.best(bin, values, s.scarcity(bin), 0, greedySteps)
 		if len(pattern.Holds) == 0 {
 			return option{yield: -1}
@@ -148,6 +164,7 @@ func (s *solver) greedy(p *packing, values []fixed) *packing {
 		return option{pattern, value.over(s.cost[bin])}
 	}
 	options := make([]option, len(s.bins))
+	s.focus(p.demand)
 	for bin := range options {
 		options[bin] = evaluate(bin)
 	}
@@ -163,6 +180,7 @@ func (s *solver) greedy(p *packing, values []fixed) *packing {
 			break
 		}
 		s.use(p, options[bin].Pattern, s.repeatable(p, options[bin].Pattern))
+		s.focus(p.demand)
 		options[bin] = evaluate(bin)
 	}
 	return p
