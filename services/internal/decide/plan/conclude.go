@@ -91,7 +91,7 @@ func (c *conclusion) nextOrder() string {
 // orderScaleUps turns what the plan has bought into one order for each group.
 func (c *conclusion) orderScaleUps() {
 	var added int64
-	orders := c.cluster.Orders()
+	orders, justifier := c.cluster.Orders(), provision.NewJustifier(c.cluster)
 	for _, g := range c.inventory.Groups {
 		bought := orders[g]
 		if len(bought) == 0 {
@@ -104,7 +104,7 @@ func (c *conclusion) orderScaleUps() {
 		order := events.ScaleUp{
 			Order: c.nextOrder(), NodeGroup: g.ID, From: g.From, To: g.From + len(bought), Zone: g.Zone, Price: supply.Hourly(price),
 		}
-		order.For, order.Reasons = provision.Justify(c.cluster, bought)
+		order.For, order.Reasons = justifier.Justify(bought)
 		c.plan.ScaleUp, added = append(c.plan.ScaleUp, order), added+price
 		noteReplacement(order.Order, bought)
 		if !c.acts() {

@@ -105,7 +105,7 @@ func (a *alternatives) findUsable() {
 	couldFit := func(c *fit.PodClass, n *fit.Node) bool { return c.Accepts(n) && a.World.HasRoom(c, n) }
 	a.usable = map[*demand.Demand][]choice{}
 	for _, d := range a.demands {
-		all := choicesFor(a.Cluster, d, probes, couldFit)
+		all := choicesFor(a.Cluster, d, a.Supply.Offerings, probes, couldFit)
 		best := bestTier(a.Supply, all)
 		a.usable[d] = list.Keep(all, func(c choice) bool {
 			return slices.Contains(best, c) || slices.Contains(packedOn[d.Key()], c.Offering)

@@ -73,7 +73,7 @@ func (p *packing) assignGroups(patterns []pack.Pattern) plannedNodes {
 func (p *packing) tiedWeight(pattern pack.Pattern) (tied int64) {
 	for _, h := range pattern.Holds {
 		batch := p.items[h.Item].batches[0]
-		if slices.ContainsFunc(p.kinds[pattern.Bin].members, func(o *supply.Offering) bool { return !among(batch.choices, o) }) {
+		if slices.ContainsFunc(p.kinds[pattern.Bin].members, func(o *supply.Offering) bool { return !batch.usable[o] }) {
 			tied += batch.Weight * int64(h.Count)
 		}
 	}
@@ -86,7 +86,7 @@ func (p *packing) shareOf(o *supply.Offering, holds []pack.Holding) iter.Seq2[*p
 		for _, h := range holds {
 			for _, batch := range p.items[h.Item].batches {
 				count := min(h.Count, batch.count)
-				if count <= 0 || !among(batch.choices, o) {
+				if count <= 0 || !batch.usable[o] {
 					continue
 				}
 				h.Count -= count

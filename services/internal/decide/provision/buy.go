@@ -113,9 +113,11 @@ type choice struct {
 	perNode    int
 }
 
-// choicesFor returns the offerings whose probe a pod of the demand fits.
-func choicesFor(c *placement.Cluster, d *demand.Demand, probes placement.Probes, fits func(*fit.PodClass, *fit.Node) bool) (all []choice) {
-	for _, o := range c.Supply.Offerings {
+// choicesFor returns those of some offerings whose probe a pod of the demand fits.
+func choicesFor(
+	c *placement.Cluster, d *demand.Demand, offerings []*supply.Offering, probes placement.Probes, fits func(*fit.PodClass, *fit.Node) bool,
+) (all []choice) {
+	for _, o := range offerings {
 		probe := probes[o]
 		if probe == nil || o.Group == d.Avoids || !fits(d.Class, probe.Node) {
 			continue
@@ -134,8 +136,9 @@ func bestTier(s *supply.Supply, choices []choice) []choice {
 	}
 	best := slices.MinFunc(choices, func(a, b choice) int { return a.rank.Compare(b.rank) }).rank
 	choices = list.Keep(choices, func(c choice) bool { return c.rank == best })
+	favourite := slices.MaxFunc(choices, func(a, b choice) int { return a.preference - b.preference })
 	return list.Keep(choices, func(c choice) bool {
-		return !slices.ContainsFunc(choices, func(other choice) bool {
+		return c.preference == favourite.preference || !slices.ContainsFunc(choices, func(other choice) bool {
 			return other.preference > c.preference && other.perNode >= c.perNode && s.InBand(c.Cost, other.Cost)
 		})
 	})

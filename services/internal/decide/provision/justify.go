@@ -2,8 +2,8 @@ package provision
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"evenkeel.dev/evenkeel/pkg/events"
@@ -19,8 +19,21 @@ import (
 // passedOver is how many other groups an order explains.
 const passedOver = 5
 
+// Justifier explains the purchases of a plan that buys no more.
+type Justifier struct {
+	cluster *placement.Cluster
+	// existing has the next offering of each group that exists, and idle those of them that do not grow.
+	existing, idle []*supply.Offering
+}
+
+// NewJustifier takes a cluster with all its orders.
+func NewJustifier(c *placement.Cluster) Justifier {
+	existing := list.Keep(c.Supply.Next(), func(o *supply.Offering) bool { return o.Creation == nil })
+	return Justifier{c, existing, list.Keep(existing, func(o *supply.Offering) bool { return o.Ordered == 0 })}
+}
+
 // Justify says whom the purchases of one group are for, why it was chosen, and why others were not.
-func Justify(c *placement.Cluster, bought []placement.Purchase) (owners []events.Demand, reasons []events.Reason) {
+func (j Justifier) Justify(bought []placement.Purchase) (owners []events.Demand, reasons []events.Reason) {
 	note := func(why events.Reason) {
 		if why.Code != "" && !slices.Contains(reasons, why) {
 			reasons = append(reasons, why)
@@ -51,9 +64,9 @@ func Justify(c *placement.Cluster, bought []placement.Purchase) (owners []events
 	largest := slices.MaxFunc(pods, func(a, b fit.ClassedPod) int {
 		return cmp.Compare(supply.Bulk(a.Class.Shape.Requests), supply.Bulk(b.Class.Shape.Requests))
 	})
-	note(whyLevel(c.Supply, c.Supply.Of(bought[0].Offering.Group)))
+	note(whyLevel(j.cluster.Supply, j.cluster.Supply.Of(bought[0].Offering.Group)))
 	last := bought[len(bought)-1]
-	for _, why := range whyNotOthers(c, last.Offering, largest) {
+	for _, why := range j.whyNotOthers(last.Offering, largest) {
 		if together := last.Why.Code == reason.Gang || last.Why.Code == reason.Request; together && why.Code == reason.Costlier {
 			why.Message = "it would not hold all of the pods together for less"
 		}
@@ -70,32 +83,58 @@ func whyLevel(s *supply.Supply, o *supply.Offering) events.Reason {
 	if !s.Levelled(o) {
 		return reason.Because(reason.Levelled, "location policy ANY prefers zones that last delivered machines")
 	}
-	var sizes []string
+	named := make(map[string]int, len(peers))
+	for _, peer := range peers {
+		named[peer.Name]++
+	}
+	sizes := make([]string, 0, len(peers))
 	for _, peer := range peers {
 		name := peer.Name
-		if slices.ContainsFunc(peers, func(other *supply.Offering) bool { return other != peer && other.Name == name }) {
+		if named[name] > 1 {
 			name += " in " + peer.Zone // the zones of one pool
 		}
-		sizes = append(sizes, fmt.Sprint(name, " ", peer.Size()))
+		sizes = append(sizes, name+" "+strconv.Itoa(peer.Size()))
 	}
 	return reason.Because(reason.Levelled, "similar groups will have these sizes: %s", strings.Join(sizes, ", "))
 }
 
+// nearest returns the first few of the groups that do not grow, or that outrank the chosen one.
+func (j Justifier) nearest(chosen supply.Rank, rankOf func(*supply.Offering) supply.Rank) (first []*supply.Offering) {
+	candidates := j.existing
+	if chosen == (supply.Rank{}) { // none is better
+		candidates = j.idle
+	}
+	var ranks []supply.Rank // of first
+	for _, o := range candidates {
+		rank := rankOf(o)
+		if o.Ordered > 0 && rank.Compare(chosen) >= 0 {
+			continue
+		}
+		precedes := func(i int) bool {
+			backedOff := list.TrueFirst(o.Backoff != nil, first[i].Backoff != nil)
+			return cmp.Or(backedOff, rank.Compare(ranks[i]), cmp.Compare(o.Price, first[i].Price)) < 0
+		}
+		at := len(first)
+		for at > 0 && precedes(at-1) {
+			at--
+		}
+		if at < passedOver {
+			first, ranks = list.First(slices.Insert(first, at, o), passedOver), list.First(slices.Insert(ranks, at, rank), passedOver)
+		}
+	}
+	return first
+}
+
 // whyNotOthers explains, for one pod, the groups that do not grow: the better tiers first.
-func whyNotOthers(c *placement.Cluster, chosen *supply.Offering, pod fit.ClassedPod) (reasons []events.Reason) {
+func (j Justifier) whyNotOthers(chosen *supply.Offering, pod fit.ClassedPod) (reasons []events.Reason) {
+	c := j.cluster
 	defer c.Try().Undo()
 	rankOf := func(o *supply.Offering) supply.Rank {
 		r, _ := c.Supply.Rank(pod.Class.Shape, o)
 		r.OutOfStock = false
 		return r
 	}
-	others := list.Keep(c.Supply.Next(), func(o *supply.Offering) bool {
-		return o.Creation == nil && (o.Ordered == 0 || rankOf(o).Compare(rankOf(chosen)) < 0)
-	})
-	slices.SortStableFunc(others, func(a, b *supply.Offering) int {
-		return cmp.Or(list.TrueFirst(a.Backoff != nil, b.Backoff != nil), rankOf(a).Compare(rankOf(b)), cmp.Compare(a.Price, b.Price))
-	})
-	others = list.First(others, passedOver)
+	others := j.nearest(rankOf(chosen), rankOf)
 	probes := c.Probe(func(o *supply.Offering) bool { return o == chosen || slices.Contains(others, o) })
 	for _, o := range others {
 		why, found := whyNot(c, pod.Class, o, probes[o])

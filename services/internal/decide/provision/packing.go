@@ -10,6 +10,7 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/decide/list"
 	"evenkeel.dev/evenkeel/services/internal/decide/pack"
 	"evenkeel.dev/evenkeel/services/internal/decide/placement"
+	"evenkeel.dev/evenkeel/services/internal/decide/selector"
 	"evenkeel.dev/evenkeel/services/internal/decide/supply"
 )
 
@@ -48,8 +49,10 @@ func newPacking(b *buyer, demands []*demand.Demand) *packing {
 	trial := b.Try()
 	probes := b.Probe(b.open)
 	choices := make([][]choice, len(demands))
+	probed := list.Keep(b.Supply.Offerings, func(o *supply.Offering) bool { return probes[o] != nil })
+	labelled := selector.NewLabelled(probed, func(o *supply.Offering) map[string]string { return probes[o].Labels })
 	for i, d := range demands {
-		choices[i] = choicesFor(b.Cluster, d, probes, b.World.FitsHost)
+		choices[i] = choicesFor(b.Cluster, d, labelled.Candidates(d.Class.Shape.NodeSelector), probes, b.World.FitsHost)
 	}
 	addSpareRoom(b.Cluster, demands, choices, probes)
 	p := &packing{buyer: b, kinds: nodeKinds(b.Cluster, demands, probes)}
@@ -59,18 +62,21 @@ func newPacking(b *buyer, demands []*demand.Demand) *packing {
 		demand  *demand.Demand
 		allowed string
 	}
-	items := map[itemKey]*item{}
+	items, kindOf := map[itemKey]*item{}, map[*supply.Offering]int{}
+	for i, kind := range p.kinds {
+		for _, o := range kind.members {
+			kindOf[o] = i
+		}
+	}
 	for _, batch := range splitByZone(b, demands, choices) {
 		usable, allowed := map[*supply.Offering]bool{}, make([]bool, len(p.kinds))
 		for _, c := range batch.choices {
-			usable[c.Offering] = true
+			usable[c.Offering], allowed[kindOf[c.Offering]] = true, true
 		}
-		for i, kind := range p.kinds {
-			allowed[i] = slices.ContainsFunc(kind.members, func(o *supply.Offering) bool { return usable[o] })
-		}
+		batch.usable = usable
 		key := itemKey{batch.Demand, keyOf(allowed)}
 		if items[key] == nil {
-			items[key] = &item{allowed: allowed, usable: usable, perNode: perNode[batch.Demand]}
+			items[key] = &item{allowed: allowed, usable: map[*supply.Offering]bool{}, perNode: perNode[batch.Demand]}
 			p.items = append(p.items, items[key])
 		}
 		items[key].batches = append(items[key].batches, batch)
@@ -109,6 +115,9 @@ func nodeKinds(c *placement.Cluster, demands []*demand.Demand, probes placement.
 	// A pod that fits only the larger groups of a set cannot be packed on its smallest.
 	roomFor := map[*supply.Offering]string{}
 	for o, probe := range probes {
+		if len(o.Alike) == 1 {
+			continue
+		}
 		fits := make([]bool, len(demands))
 		for i, d := range demands {
 			fits[i] = c.World.HasRoom(d.Class, probe.Node)
@@ -145,7 +154,7 @@ func nodeKinds(c *placement.Cluster, demands []*demand.Demand, probes placement.
 func (p *packing) problem(open []*nodeKind) pack.Problem {
 	problem := pack.Problem{Effort: p.effort, Conflict: p.conflict}
 	for _, it := range p.items {
-		packed := pack.Item{Size: p.World.Size(it.class()), Allowed: slices.Clone(it.allowed)}
+		packed := pack.Item{Size: p.World.Size(it.class()), Allowed: it.allowed}
 		for _, batch := range it.batches {
 			packed.Count, packed.PerBin = packed.Count+batch.count, max(packed.PerBin, batch.count)
 		}

@@ -18,6 +18,8 @@ type podBatch struct {
 	*demand.Demand
 	count   int
 	choices []choice
+	// usable has the offerings of the choices, once those are settled.
+	usable map[*supply.Offering]bool
 }
 
 // zoneBatch is a batch that is bound to one zone, or to one value of each of its pods' topology keys.
@@ -70,7 +72,7 @@ func splitByZone(r *buyer, demands []*demand.Demand, choices [][]choice) []*podB
 			open := list.Keep(choices[i], func(c choice) bool {
 				return probes[c.Offering] == nil || d.Class.FitsDomain(probes[c.Offering].Node)
 			})
-			batches = append(batches, &podBatch{d, d.Waiting(), bestTier(r.Supply, open)})
+			batches = append(batches, &podBatch{Demand: d, count: d.Waiting(), choices: bestTier(r.Supply, open)})
 		}
 	}
 	return list.Keep(batches, func(b *podBatch) bool { return b.count > 0 && len(b.choices) > 0 })

@@ -11,7 +11,6 @@ import (
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/groups"
 	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
-	"evenkeel.dev/evenkeel/services/internal/decide/list"
 	"evenkeel.dev/evenkeel/services/internal/decide/reason"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 )
@@ -139,9 +138,15 @@ func (c Classes) ClassOf(pod *events.Shape) *events.ComputeClass {
 
 // ReviewClasses says what is wrong with each ComputeClass.
 func ReviewClasses(s *Supply) (statuses []events.ClassStatus, warnings []events.Reason) {
+	byClass := map[*events.ComputeClass][]*Offering{}
+	for _, o := range s.Listed {
+		if o.Class != nil && (len(o.rules) > 0 || o.Class.ScaleUpAnyway) {
+			byClass[o.Class] = append(byClass[o.Class], o)
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(s.byName)) {
 		class := s.byName[name]
-		members := list.Keep(s.Listed, func(o *Offering) bool { return o.Class == class && (len(o.rules) > 0 || class.ScaleUpAnyway) })
+		members := byClass[class]
 		status := events.ClassStatus{Object: class.Object, SpotOnly: OnlySpot(members) && (!class.AutoCreation || !allowsOnDemand(class))}
 		for i := range class.Rules {
 			matches := func(o *Offering) bool {
