@@ -34,7 +34,9 @@ var compiled = sync.OnceValue(func() *cel.Cache { return cel.NewCache(2048, cel.
 type request struct {
 	claims      []*claim
 	expressions []string
-	reads       *attributes
+	// leading has the selectors of each way to meet the first claim's first request.
+	leading [][]string
+	reads   *attributes
 	// least is the fewest devices that it takes away from others.
 	least   int
 	answers map[question]*answer
@@ -55,21 +57,23 @@ type answer struct {
 }
 
 var (
+	refused      = &answer{}
 	nothingAsked = &answer{fits: true}
 	tooCostly    = &answer{failure: "the pod's device claims take too long to evaluate"}
 )
 
 // allocator asks Kubernetes' allocator each question once.
 type allocator struct {
-	classes  classLister
-	usages   *usages
-	layouts  layouts
-	requests map[string]*request
-	work     int
+	classes    classLister
+	usages     *usages
+	layouts    layouts
+	selections selections
+	requests   map[string]*request
+	work       int
 }
 
 func newAllocator(c *state.Cluster, all *usages) *allocator {
-	return &allocator{classes: classLister{c}, usages: all, layouts: newLayouts(), requests: map[string]*request{}}
+	return &allocator{classes: classLister{c}, usages: all, layouts: newLayouts(), selections: newSelections(), requests: map[string]*request{}}
 }
 
 func (a *allocator) request(claims []*claim) *request {
@@ -91,6 +95,11 @@ func (a *allocator) request(claims []*claim) *request {
 		}
 		for _, constraint := range c.Spec.Devices.Constraints {
 			constrained = append(constrained, ptr.Deref(cmp.Or(constraint.MatchAttribute, constraint.DistinctAttribute), ""))
+		}
+	}
+	if len(claims) > 0 && len(claims[0].Spec.Devices.Requests) > 0 {
+		for _, option := range optionsOf(claims[0].Spec.Devices.Requests[0]) {
+			r.leading = append(r.leading, a.classes.expressionsOf(option))
 		}
 	}
 	r.reads, a.requests[key] = a.layouts.readBy(r.expressions, constrained), r
@@ -119,7 +128,7 @@ func (a *allocator) ask(r *request, n *Node) *answer {
 	q := question{a.layouts.number(n.view, r.reads), a.usages.number(n.inUse)}
 	known := r.answers[q]
 	if known == nil {
-		known = a.allocate(r, n)
+		known = a.allocate(r, n, q.layout)
 		r.answers[q] = known
 	}
 	return known
@@ -140,9 +149,12 @@ func (a *allocator) repeats(r *request, n *Node, most int) (count int) {
 	return count
 }
 
-func (a *allocator) allocate(r *request, n *Node) *answer {
+func (a *allocator) allocate(r *request, n *Node, layout int) *answer {
 	if r.least > n.free() && !n.divisible() {
-		return &answer{}
+		return refused
+	}
+	if hopeless := a.selectsNothing(r, n, layout); hopeless {
+		return refused
 	}
 	allocated := structured.AllocatedState{
 		AllocatedDevices: sets.New[structured.DeviceID](), AllocatedSharedDeviceIDs: sets.New[structured.SharedDeviceID](),
@@ -171,7 +183,7 @@ func (a *allocator) allocate(r *request, n *Node) *answer {
 	case err != nil:
 		return &answer{failure: fmt.Sprintf("%.400s", err)}
 	case results == nil:
-		return &answer{}
+		return refused
 	}
 	return a.answerOf(results, n)
 }

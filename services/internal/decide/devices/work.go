@@ -46,21 +46,20 @@ func workOf(expressions []string, all []*resourcev1.ResourceSlice, steps *stepLi
 		if len(s.Spec.Devices) == 0 {
 			continue
 		}
-		d := s.Spec.Devices[0]
-		device := cel.Device{Driver: s.Spec.Driver, Attributes: d.Attributes, Capacity: d.Capacity}
 		for _, expression := range expressions {
-			work += len(s.Spec.Devices) * workOfSelector(expression, device)
+			_, each := trySelector(expression, asSelected(s, s.Spec.Devices[0]))
+			work += len(s.Spec.Devices) * each
 		}
 	}
 	return work
 }
 
-func workOfSelector(expression string, device cel.Device) int {
+func trySelector(expression string, device cel.Device) (_ verdict, work int) {
 	const workToCompile = 200 // one that fails to compile is not kept
 	program := compiled().GetOrCompile(expression)
 	if program.Error != nil {
-		return workToCompile
+		return verdict{failed: true}, workToCompile
 	}
-	_, details, _ := program.DeviceMatches(context.Background(), device) // a failure has its cost too
-	return workPerSelector + int(ptr.Deref(details.ActualCost(), 0)/celCostPerWork)
+	matches, details, err := program.DeviceMatches(context.Background(), device) // a failure has its cost too
+	return verdict{matches, err != nil}, workPerSelector + int(ptr.Deref(details.ActualCost(), 0)/celCostPerWork)
 }
