@@ -124,7 +124,7 @@ func (t *topology) start(name string, k *counter, shapes []*events.Shape) *count
 			continue
 		}
 		for _, p := range t.cluster.Bound[shape.ID] {
-			if n := t.nodes.byName[p.Node]; n != nil && !n.closed {
+			if n := t.nodes.with(t.cluster.Loads[p.Node]); n != nil && !n.closed {
 				k.add(n, 1, p.GoneBy != 0)
 			}
 		}

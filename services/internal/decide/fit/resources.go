@@ -58,6 +58,16 @@ func (all *resources) dim(name string) int {
 	return len(all.dims) - 1
 }
 
+// measure gives a new node its room in every dimension.
+func (all *resources) measure(n *Node) {
+	pods, cpu, memory := n.Allocatable[podsResource], n.Allocatable["cpu"], n.Allocatable["memory"]
+	n.cpu, n.memory = max(cpu, 1), max(memory, 1)
+	n.free = append(n.firstDims[:0], pods-all.taken(n, podsResource), cpu-all.taken(n, "cpu"), memory-all.taken(n, "memory"))
+	for _, name := range all.dims[len(n.free):] {
+		n.free = append(n.free, all.room(n, name))
+	}
+}
+
 // room is what a node's own pods leave of a resource. Expendable pods take none.
 func (all *resources) room(n *Node, name string) int64 {
 	if driver, ok := strings.CutPrefix(name, attachPrefix); ok {
@@ -70,11 +80,18 @@ func (all *resources) room(n *Node, name string) int64 {
 	if class, ok := strings.CutPrefix(name, diskPrefix); ok {
 		return n.storage(all.volumes.capacityOf(class)).Total
 	}
+	return n.Allocatable[name] - all.taken(n, name)
+}
+
+func (all *resources) taken(n *Node, name string) int64 {
 	used := int64(len(n.load.Pods))
 	if name != podsResource {
 		used = n.load.Requested.Of(name)
 	}
-	return n.Allocatable[name] - max(used-all.expendableUse(n, name), n.Overhead[name])
+	if len(all.expendable)+len(n.Overhead) == 0 {
+		return used
+	}
+	return max(used-all.expendableUse(n, name), n.Overhead[name])
 }
 
 func (all *resources) expendableUse(n *Node, name string) (used int64) {

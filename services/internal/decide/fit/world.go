@@ -28,14 +28,23 @@ type World struct {
 
 // nodeList has the nodes in the order that they were added.
 type nodeList struct {
-	all    []*Node
-	byName map[string]*Node
+	all []*Node
+	// bySlot is by the slot of their load.
+	bySlot []*Node
+}
+
+// with returns the node that has a load, or nil.
+func (l *nodeList) with(load *state.Load) *Node {
+	if load == nil || load.Slot >= len(l.bySlot) {
+		return nil
+	}
+	return l.bySlot[load.Slot]
 }
 
 // NewWorld returns a world without nodes. Pods bound to a node appear with it.
 func NewWorld(c *state.Cluster) *World {
 	w := &World{cluster: c, volumes: volumeBinder{cluster: c}, devices: deviceClaims{cluster: c}}
-	w.nodes = nodeList{make([]*Node, 0, len(c.Nodes)), make(map[string]*Node, len(c.Nodes))}
+	w.nodes = nodeList{make([]*Node, 0, len(c.Nodes)+len(c.NodeGroups)), make([]*Node, c.LastSlot+1)}
 	w.resources, w.topology = newResources(c, &w.nodes, &w.volumes), newTopology(c, &w.nodes)
 	w.profiles = profiles{nodes: &w.nodes, resources: &w.resources, lookedAt: map[string]bool{}}
 	w.classes = newClassifier(w)
@@ -67,15 +76,12 @@ var noLoad state.Load
 
 // Add puts a node in the world, which then owns it. Registered nodes come first, and no trial takes them out.
 func (w *World) Add(n *Node) *Node {
-	if n.free = n.firstDims[:0]; n.load == nil {
+	if n.load == nil {
 		n.load = cmp.Or(w.cluster.Loads[n.Name], &noLoad)
 	}
-	n.cpu, n.memory = max(n.Allocatable["cpu"], 1), max(n.Allocatable["memory"], 1)
-	for _, name := range w.resources.dims {
-		n.free = append(n.free, w.resources.room(n, name))
-	}
+	w.resources.measure(n)
 	w.nodes.all = append(w.nodes.all, n)
-	w.nodes.byName[n.Name] = n
+	w.nodes.bySlot[n.load.Slot] = n
 	w.topology.register(n, 1)
 	if !n.Planned {
 		w.profiles.outdate()
@@ -83,7 +89,7 @@ func (w *World) Add(n *Node) *Node {
 	}
 	w.OnUndo(func() {
 		w.topology.register(n, -1)
-		delete(w.nodes.byName, n.Name)
+		w.nodes.bySlot[n.load.Slot] = nil
 		w.nodes.all = w.nodes.all[:len(w.nodes.all)-1]
 	})
 	return n
@@ -100,19 +106,22 @@ func (w *World) Place(g ClassedPod, n *Node) {
 	if claims := g.Class.claims; claims != nil {
 		w.OnUndo(w.devices.all().Allocate(claims, w.devices.on(n)))
 	}
-	taken := w.resources.needs(g.Class, n)
-	for _, r := range taken {
+	for _, r := range w.resources.needs(g.Class, n) {
 		n.free[r.dim] -= r.amount
 	}
 	n.placed = append(n.placed, g)
 	g.Class.pods.move(n, 1)
-	w.OnUndo(func() {
-		g.Class.pods.move(n, -1)
-		n.placed = n.placed[:len(n.placed)-1]
-		for _, r := range taken {
-			n.free[r.dim] += r.amount
-		}
-	})
+	w.OnUndo(func() { w.takeLast(n) })
+}
+
+// takeLast undoes Place. The node is then as it was before that, so the pod's needs are too.
+func (w *World) takeLast(n *Node) {
+	class := n.placed[len(n.placed)-1].Class
+	class.pods.move(n, -1)
+	n.placed = n.placed[:len(n.placed)-1]
+	for _, r := range w.resources.needs(class, n) {
+		n.free[r.dim] += r.amount
+	}
 }
 
 // Close taints and empties a node, as a drain does. It stays a topology

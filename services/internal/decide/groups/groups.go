@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"evenkeel.dev/evenkeel/pkg/events"
-	"evenkeel.dev/evenkeel/services/internal/decide/list"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 )
 
@@ -18,7 +17,10 @@ func Compute(s *state.State, now events.Time) *events.Grouping {
 	members := Members(s.Cluster, now)
 	around := surveyOf(s.Cluster, members)
 	daemons := daemonsOf(s.Cluster, members)
-	byGroup := map[string][]Member{}
+	byGroup := make(map[string][]Member, len(s.NodeGroups))
+	for id, machines := range s.Live {
+		byGroup[id] = make([]Member, 0, machines)
+	}
 	for _, m := range members {
 		if m.Group != nil && m.Allocatable["cpu"] > 0 {
 			byGroup[m.Group.ID] = append(byGroup[m.Group.ID], m)
@@ -67,7 +69,7 @@ func template(s *state.State, g *events.NodeGroup, nodes []Member, around *surve
 		t.Omitted = omitted
 		return t, &learnt
 	}
-	ready := list.Keep(nodes, func(m Member) bool { return m.Phase == Ready && !m.Machine.Outdated })
+	ready := slices.DeleteFunc(slices.Clone(nodes), func(m Member) bool { return m.Phase != Ready || m.Machine.Outdated })
 	if len(ready) > 0 {
 		return fromNodes(ready)
 	}

@@ -1,6 +1,7 @@
 package groups
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -57,6 +58,8 @@ var spotLabels = map[string][]string{
 	"lifecycle":                             {"spot", "ec2spot"},
 }
 
+var spotKeys = slices.Sorted(maps.Keys(spotLabels))
+
 func firstOf(labels map[string]string, keys []string) string {
 	for _, key := range keys {
 		if value := labels[key]; value != "" {
@@ -99,10 +102,5 @@ func marksSpot(labels map[string]string, key string) bool {
 
 // Spot says whether a node's labels mark it as capacity that can be taken away.
 func Spot(labels map[string]string) bool {
-	for key := range spotLabels {
-		if marksSpot(labels, key) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(spotKeys, func(key string) bool { return marksSpot(labels, key) })
 }

@@ -15,7 +15,7 @@ import (
 )
 
 // Phase is where a registered node is in its life.
-type Phase int
+type Phase int8
 
 // The phases of a node.
 const (
@@ -59,6 +59,8 @@ type Member struct {
 	Machine *events.Machine
 	Group   *events.NodeGroup
 	Phase   Phase
+	// Announced says that a node of a group, or its machine, has a notice.
+	Announced bool
 	// StartedBy is when a Starting node becomes Unready.
 	StartedBy events.Time
 }
@@ -70,7 +72,7 @@ func Members(c *state.Cluster, now events.Time) []Member {
 		m := &members[i]
 		if m.Node = host.Node; host.Machine != nil && !m.Virtual {
 			if m.Group = c.NodeGroups[host.Machine.NodeGroup]; m.Group != nil {
-				m.Machine = host.Machine
+				m.Machine, m.Announced = host.Machine, host.Machine.Notice != nil || m.Notice != nil
 			}
 		}
 		m.StartedBy = m.Created.Add(m.startupTime(c.Settings.Nodes))

@@ -40,8 +40,8 @@ func surveyOf(c *state.Cluster, members []Member) survey {
 		s.reserve.note(m.Node)
 	}
 	// Control plane nodes often lack the labels that workers get from their drivers.
-	if workers := slices.DeleteFunc(slices.Clone(ready), func(m Member) bool { return m.Group == nil }); len(workers) > 0 {
-		ready = workers
+	if slices.ContainsFunc(ready, func(m Member) bool { return m.Group != nil }) {
+		ready = slices.DeleteFunc(ready, func(m Member) bool { return m.Group == nil })
 	}
 	domainOf := func(m Member) string {
 		if m.Group == nil {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"evenkeel.dev/evenkeel/pkg/events"
@@ -45,15 +46,20 @@ type Inventory struct {
 	Memory state.InventoryMemory
 	Timers timer.Set
 
-	byID   map[string]*Group
-	byName map[string]*Node
+	byID map[string]*Group
 }
 
 // Group returns the group of an ID, or nil.
 func (inv *Inventory) Group(id string) *Group { return inv.byID[id] }
 
 // Node returns the registered node of a name, or nil.
-func (inv *Inventory) Node(name string) *Node { return inv.byName[name] }
+func (inv *Inventory) Node(name string) *Node {
+	at, found := slices.BinarySearchFunc(inv.Nodes, name, func(n *Node, name string) int { return strings.Compare(n.Name, name) })
+	if !found {
+		return nil
+	}
+	return inv.Nodes[at]
+}
 
 // Add takes in a group that does not exist yet, as one of the zonal groups of its copy.
 func (inv *Inventory) Add(g *Group) {
@@ -73,7 +79,7 @@ func (inv *Inventory) Add(g *Group) {
 // Delivered says whether all the nodes of a scale-up are ready.
 func (inv *Inventory) Delivered(up state.ScaleUp) bool {
 	return !slices.ContainsFunc(up.Nodes, func(planned state.PlannedNode) bool {
-		n := inv.byName[planned.Node]
+		n := inv.Node(planned.Node)
 		return n == nil || !n.Ready()
 	})
 }

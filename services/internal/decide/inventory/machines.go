@@ -20,17 +20,10 @@ const nodeLag = 30 * time.Second
 type machines struct{ *reading }
 
 func (f machines) follow() {
-	registered := make(map[*events.Machine]bool, len(f.Nodes))
-	for _, n := range f.Nodes {
-		registered[n.Member.Machine] = true
-	}
-	live, nodeless := map[*Group]int{}, map[*Group][]*events.Machine{}
-	for _, m := range f.state.Machines {
-		if g := f.byID[m.NodeGroup]; g != nil && !m.Deleting {
-			live[g]++
-			if !registered[m] {
-				nodeless[g] = append(nodeless[g], m)
-			}
+	nodeless := map[*Group][]*events.Machine{}
+	for _, m := range f.state.Nodeless {
+		if g := f.byID[m.NodeGroup]; g != nil {
+			nodeless[g] = append(nodeless[g], m)
 		}
 	}
 	cancelled := map[string]bool{}
@@ -38,9 +31,10 @@ func (f machines) follow() {
 		cancelled[r.Machine] = r.Stage != state.Undoing
 	}
 	for _, g := range f.Groups {
-		f.holdIfAbsurd(g, live[g])
+		live := f.state.Live[g.ID]
+		f.holdIfAbsurd(g, live)
 		slices.SortFunc(nodeless[g], func(a, b *events.Machine) int { return strings.Compare(a.ID, b.ID) })
-		since := f.followWaits(g, nodeless[g], g.Target-live[g])
+		since := f.followWaits(g, nodeless[g], g.Target-live)
 		for _, m := range nodeless[g] {
 			f.stopIfRolloutFails(g, m, since[m.ID])
 			if !cancelled[m.ID] {
@@ -50,8 +44,8 @@ func (f machines) follow() {
 		if failure := g.Failure; failure != nil {
 			backoffs(f).begin(g, failure.At, failure.OutOfStock, "the resize failed: "+failure.Message)
 		}
-		f.followGap(g, g.From-live[g])
-		g.surging = live[g] > g.Target
+		f.followGap(g, g.From-live)
+		g.surging = live > g.Target
 		if g.surging && g.RollingOut {
 			// A rollout's extra machine only stands in for a node that is there.
 			staying := list.Keep(g.Nodes, func(n *Node) bool { return n.Member.Phase != groups.Leaving })
@@ -112,7 +106,7 @@ func (f machines) stopIfRolloutFails(g *Group, m *events.Machine, since events.T
 func (f machines) followStarts() {
 	for _, up := range f.ScaleUps {
 		for _, planned := range up.Nodes {
-			if n := f.byName[planned.Node]; n != nil && !planned.Ready && n.Member.Phase == groups.Unready {
+			if n := f.Node(planned.Node); n != nil && !planned.Ready && n.Member.Phase == groups.Unready {
 				backoffs(f).begin(f.byID[up.NodeGroup], up.At, false, "node "+n.Name+" did not become ready")
 			}
 		}

@@ -60,14 +60,18 @@ func (r *reading) joinNodes() {
 	members := groups.Members(r.state.Cluster, r.now)
 	r.Members = members
 	nodes, hosts := make([]Node, len(members)), fit.Hosts(r.state.Cluster)
-	r.Nodes, r.byName = make([]*Node, 0, len(members)), make(map[string]*Node, len(members))
+	r.Nodes = make([]*Node, len(members))
+	var g *Group // nodes of a group tend to come together
 	for i, m := range members {
 		n := &nodes[i]
 		n.Member, n.Node = &members[i], &hosts[i]
 		if m.Group != nil {
-			n.Group = r.byID[m.Group.ID]
-			n.Group.Nodes = append(n.Group.Nodes, n)
+			if g == nil || g.NodeGroup != m.Group {
+				g = r.byID[m.Group.ID]
+				g.Nodes = slices.Grow(g.Nodes, max(r.state.Live[g.ID]-len(g.Nodes), 0))
+			}
+			n.Group, g.Nodes = g, append(g.Nodes, n)
 		}
-		r.Nodes, r.byName[m.Name] = append(r.Nodes, n), n
+		r.Nodes[i] = n
 	}
 }

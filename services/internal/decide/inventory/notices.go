@@ -18,6 +18,9 @@ const (
 
 // Notice returns the cause for which the cloud is about to stop a node of a group, with its words, or nil.
 func (n *Node) Notice(now events.Time) (cause.Cause, *events.Notice) {
+	if !n.Member.Announced {
+		return "", nil
+	}
 	both := [...]*events.Notice{n.Member.Machine.Notice, n.Member.Notice}
 	for _, notice := range both {
 		if notice != nil && notice.Kind == events.SpotInterruption {
@@ -42,6 +45,9 @@ func (f notices) follow() {
 	}
 	for _, g := range f.Groups {
 		for _, n := range g.Nodes {
+			if !n.Member.Announced {
+				continue
+			}
 			if announced := n.Member.Machine.Notice; announced != nil {
 				f.Timers.Add(announced.Deadline.Add(-maintenanceLead))
 			}

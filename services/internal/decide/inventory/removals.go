@@ -52,7 +52,7 @@ func (f removals) follow() {
 }
 
 func (f removals) followOne(d *state.Disruption, r *state.Removal) (goesOn bool) {
-	g, machine, n := f.byID[r.NodeGroup], f.state.Machines[r.Machine], f.byName[r.Node]
+	g, machine, n := f.byID[r.NodeGroup], f.state.Machines[r.Machine], f.Node(r.Node)
 	if g == nil {
 		return false
 	}

@@ -109,7 +109,7 @@ func (f scaleUps) matchNodes() {
 					f.Timers.Add(until)
 				}
 			}
-			if f.byName[planned.Node] != nil || planned.Node == "" && unmatched[g] <= g.Coming {
+			if f.Node(planned.Node) != nil || planned.Node == "" && unmatched[g] <= g.Coming {
 				kept = append(kept, planned)
 			}
 		}
@@ -123,7 +123,7 @@ func (f scaleUps) noteArrivals() {
 	tooLong := func() bool { return f.now > run.First.Add(LongestArrivals+ArrivalLull) }
 	for _, up := range f.ScaleUps {
 		for i, planned := range up.Nodes {
-			if n := f.byName[planned.Node]; n == nil || !n.Ready() || planned.Ready {
+			if n := f.Node(planned.Node); n == nil || !n.Ready() || planned.Ready {
 				continue
 			}
 			if f.now > run.Last.Add(ArrivalLull) || tooLong() {

@@ -24,7 +24,12 @@ type hosts struct {
 	Hosts []Host
 	// NodeLabels counts the nodes that have each label key.
 	NodeLabels map[string]int
+	// Live counts each group's machines that are not being deleted, and Nodeless has those of them that no real node is joined with.
+	Live     map[string]int
+	Nodeless table[events.Machine]
 
+	// joined counts the real nodes that are joined with each machine.
+	joined                             map[*events.Machine]int
 	machinesByNode, machinesByProvider lists[string, events.Machine]
 	nodesByMachine, nodesByProvider    lists[string, events.Node]
 }
@@ -32,6 +37,7 @@ type hosts struct {
 func newHosts() hosts {
 	return hosts{
 		Nodes: table[events.Node]{}, Machines: table[events.Machine]{}, NodeLabels: map[string]int{},
+		Live: map[string]int{}, Nodeless: table[events.Machine]{}, joined: map[*events.Machine]int{},
 		machinesByNode: lists[string, events.Machine]{}, machinesByProvider: lists[string, events.Machine]{},
 		nodesByMachine: lists[string, events.Node]{}, nodesByProvider: lists[string, events.Node]{},
 	}
@@ -46,16 +52,19 @@ func (h *hosts) putNode(host Host) {
 	n.Name, host.Load.registered, host.Machine = host.Load.node, true, h.MachineOf(n)
 	at, known := h.position(n.Name)
 	if known {
+		h.countJoin(h.Hosts[at], -1)
 		h.indexNode(h.Hosts[at].Node, -1, lists[string, events.Node].remove)
 	} else {
 		h.Hosts = slices.Insert(h.Hosts, at, Host{})
 	}
 	h.Nodes[n.Name], h.Hosts[at] = n, host
+	h.countJoin(host, 1)
 	h.indexNode(n, 1, lists[string, events.Node].put)
 }
 
 func (h *hosts) removeNode(name string, all loads) {
 	if at, known := h.position(name); known {
+		h.countJoin(h.Hosts[at], -1)
 		h.indexNode(h.Hosts[at].Node, -1, lists[string, events.Node].remove)
 		h.Hosts[at].Load.registered = false
 		all.closeIfIdle(h.Hosts[at].Load)
@@ -66,9 +75,7 @@ func (h *hosts) removeNode(name string, all loads) {
 
 func (h *hosts) indexNode(n *events.Node, sign int, change func(lists[string, events.Node], string, *events.Node)) {
 	for key := range n.Labels {
-		if h.NodeLabels[key] += sign; h.NodeLabels[key] == 0 {
-			delete(h.NodeLabels, key)
-		}
+		count(h.NodeLabels, key, sign)
 	}
 	if n.Machine != "" {
 		change(h.nodesByMachine, n.Machine, n)
@@ -81,12 +88,20 @@ func (h *hosts) indexNode(n *events.Node, sign int, change func(lists[string, ev
 func (h *hosts) putMachine(m *events.Machine) {
 	h.removeMachine(m.ID)
 	h.Machines[m.ID] = m
+	if !m.Deleting {
+		h.Nodeless[m.ID] = m
+		count(h.Live, m.NodeGroup, 1)
+	}
 	h.indexMachine(m, lists[string, events.Machine].put)
 }
 
 func (h *hosts) removeMachine(id string) {
 	if m := h.Machines[id]; m != nil {
 		delete(h.Machines, id)
+		delete(h.Nodeless, id)
+		if !m.Deleting {
+			count(h.Live, m.NodeGroup, -1)
+		}
 		h.indexMachine(m, lists[string, events.Machine].remove)
 	}
 }
@@ -106,7 +121,22 @@ func (h *hosts) indexMachine(m *events.Machine, change func(lists[string, events
 	}
 	for _, n := range claimed {
 		at, _ := h.position(n.Name)
+		h.countJoin(h.Hosts[at], -1)
 		h.Hosts[at].Machine = h.MachineOf(n)
+		h.countJoin(h.Hosts[at], 1)
+	}
+}
+
+func (h *hosts) countJoin(host Host, sign int) {
+	m := host.Machine
+	if m == nil || host.Virtual {
+		return
+	}
+	count(h.joined, m, sign)
+	if h.joined[m] > 0 {
+		delete(h.Nodeless, m.ID)
+	} else if h.Machines[m.ID] == m && !m.Deleting {
+		h.Nodeless[m.ID] = m
 	}
 }
 

@@ -53,19 +53,20 @@ func (in *intake) take(b *events.Changes, known *copies) {
 	})
 	for _, n := range b.Nodes {
 		n.Capacity, n.Allocatable = known.amounts(n.Capacity), known.amounts(n.Allocatable)
+		n.Labels = in.labels(n.Labels)
 		in.nodes = append(in.nodes, &n)
 	}
 	in.removed = append(in.removed, b.Removed...)
 }
 
 // adopt appends a new object for each given one.
-func adopt[T, Given any](to []*T, given []Given, together bool, fill func(*T, *Given)) []*T {
+func adopt[T, Given any](to []*T, given []Given, inBlock bool, fill func(*T, *Given)) []*T {
 	var block []T
-	if together {
+	if inBlock {
 		block = make([]T, len(given))
 	}
 	for i := range given {
-		if together {
+		if inBlock {
 			to = append(to, &block[i])
 		} else {
 			to = append(to, new(T))
@@ -73,6 +74,14 @@ func adopt[T, Given any](to []*T, given []Given, together bool, fill func(*T, *G
 		fill(to[len(to)-1], &given[i])
 	}
 	return to
+}
+
+// together moves objects into one block, in their order. Every plan goes through the nodes several times.
+func together[T any](objects []*T) {
+	block := make([]T, len(objects))
+	for i, object := range objects {
+		block[i], objects[i] = *object, &block[i]
+	}
 }
 
 func (in *intake) labels(given map[string]string) map[string]string {
@@ -117,8 +126,12 @@ func (c *Cluster) admit(in *intake) {
 	}
 	// In this order, a snapshot's nodes are only ever appended to Hosts.
 	slices.SortStableFunc(in.nodes, func(a, b *events.Node) int { return cmp.Compare(a.Name, b.Name) })
+	if in.packs {
+		c.Hosts = slices.Grow(c.Hosts, len(in.nodes))
+		together(in.nodes)
+	}
 	for _, n := range in.nodes {
-		c.putNode(Host{Node: n, Load: c.Loads.open(n.Name), Zone: intern(n.Labels[corev1.LabelTopologyZone])})
+		c.putNode(Host{Node: n, Load: c.openLoad(n.Name), Zone: intern(n.Labels[corev1.LabelTopologyZone])})
 	}
 	for _, pod := range in.pods {
 		if pod.Spec = c.Shapes[pod.Shape]; pod.Spec != nil {

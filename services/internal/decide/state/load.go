@@ -13,6 +13,8 @@ type Load struct {
 	// Daemons are those of Pods that come with the node.
 	Daemons   []*Pod
 	Requested Requested
+	// Slot is a small number that no other load has, so that a plan can index its nodes without a map. It is at least 1.
+	Slot int
 
 	node       string
 	registered bool
@@ -65,11 +67,12 @@ func (r *Requested) add(more events.Resources, times int64) {
 // loads has an entry for each node that is registered or has pods.
 type loads map[string]*Load
 
-func (l loads) open(node string) *Load {
-	load := l[node]
+func (p *pods) openLoad(node string) *Load {
+	load := p.Loads[node]
 	if load == nil {
-		load = &Load{node: node}
-		l[node] = load
+		p.LastSlot++
+		load = &Load{node: node, Slot: p.LastSlot}
+		p.Loads[node] = load
 	}
 	return load
 }

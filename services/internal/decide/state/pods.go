@@ -12,7 +12,8 @@ type Pod struct {
 type pods struct {
 	Pods table[Pod]
 	// Loads is by node name. A node may be here before it is in Nodes.
-	Loads loads
+	Loads    loads
+	LastSlot int
 	// Unbound is by shape, and then by name.
 	Unbound map[string]table[Pod]
 	// Bound is by shape, and ClaimUsers (bound pods) by volume claim.
@@ -45,7 +46,7 @@ func (p *pods) putPod(pod *Pod) {
 		p.Unbound[pod.Shape][pod.Name] = pod
 		return
 	}
-	load := p.Loads.open(pod.Node)
+	load := p.openLoad(pod.Node)
 	pod.Node, load.Pods = load.node, append(load.Pods, pod)
 	if pod.Daemon {
 		load.Daemons = append(load.Daemons, pod)

@@ -33,9 +33,10 @@ func history(t *rapid.T) (all []*events.Changes, left *events.Changes) {
 		case FieldNodes:
 			change.Nodes = []events.Node{{Name: ref.Key, Labels: map[string]string{pick("x", "y"): ""},
 				ProviderID: pick("", "x://1", "x://2"),
-				Machine:    pick("", "a", "b")}}
+				Machine:    pick("", "a", "b"), Virtual: pick("", "", "virtual") != ""}}
 		case FieldMachines:
-			change.Machines = []events.Machine{{ID: ref.Key, ProviderID: pick("", "x://z/1", "x://2"), Node: pick("", "a", "b")}}
+			change.Machines = []events.Machine{{ID: ref.Key, ProviderID: pick("", "x://z/1", "x://2"), Node: pick("", "a", "b"),
+				NodeGroup: pick("g", "h"), Deleting: pick("", "", "deleting") != ""}}
 		case FieldShapes:
 			change.Shapes = []events.Shape{{ID: ref.Key, Labels: small.Labels, Priority: small.Priority, AntiAffinity: repels}}
 		}
@@ -55,6 +56,7 @@ func history(t *rapid.T) (all []*events.Changes, left *events.Changes) {
 
 func differences(a, b *Cluster) string {
 	return cmp.Diff(a, b, cmp.AllowUnexported(Cluster{}, hosts{}, Load{}, Requested{}), cmpopts.IgnoreTypes(copies{}),
+		cmpopts.IgnoreFields(Load{}, "Slot"), cmpopts.IgnoreFields(Cluster{}, "LastSlot", "hosts.joined"),
 		// Changes leave an empty list where a snapshot leaves none.
 		cmp.FilterValues(func(a, b []Host) bool { return len(a)+len(b) == 0 }, cmp.Ignore()),
 		cmpopts.SortSlices(func(a, b *Pod) bool { return a.Name < b.Name }),
@@ -72,6 +74,12 @@ func TestChangesAndASnapshotGiveTheSameIndexes(t *testing.T) {
 			for _, host := range folded.Hosts {
 				if want := folded.MachineOf(host.Node); host.Machine != want {
 					t.Fatalf("node %s is joined with %v, not %v", host.Name, host.Machine, want)
+				}
+			}
+			for id, m := range folded.Machines {
+				hasNode := slices.ContainsFunc(folded.Hosts, func(host Host) bool { return host.Machine == m && !host.Virtual })
+				if want := !hasNode && !m.Deleting; want != (folded.Nodeless[id] == m) {
+					t.Fatalf("that machine %s lacks a node should be %t", id, want)
 				}
 			}
 		}

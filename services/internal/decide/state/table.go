@@ -33,6 +33,13 @@ func without[T any](list []*T, o *T) []*T {
 	return list[:last]
 }
 
+// count keeps no zeros.
+func count[K comparable](counts map[K]int, key K, by int) {
+	if counts[key] += by; counts[key] == 0 {
+		delete(counts, key)
+	}
+}
+
 // Add adds times × more to total.
 func Add(total, more events.Resources, times int64) {
 	for name, amount := range more {
