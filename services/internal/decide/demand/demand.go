@@ -111,19 +111,36 @@ func Of(world *fit.World, pods []*state.Pod, source Source) []*Demand {
 	for i, pod := range pods {
 		classed[i] = fit.ClassedPod{Pod: pod, Class: world.Class(pod)}
 	}
-	var demands []*Demand
-	bySignature := make(map[string]*Demand, len(pods))
+	demands := slices.Grow([]*Demand(nil), min(len(pods), fewDemands))
+	index := signatures{}
 	for i, pod := range classed {
-		signature := pod.Class.Signature()
-		if d := bySignature[signature]; d != nil {
+		if d := index.find(demands, pod.Class.Signature()); d != nil {
 			d.Pods = append(d.Pods, pod)
 			continue
 		}
 		d := &Demand{Source: source, Policy: policies[source], Class: pod.Class, Pods: classed[i : i+1 : i+1], Weight: WeightOf(pod.Pod)}
-		demands, bySignature[signature] = append(demands, d), d
+		demands = append(demands, d)
 	}
 	slices.SortStableFunc(demands, func(a, b *Demand) int { return cmp.Or(Urgency(a, b), cmp.Compare(b.Weight, a.Weight)) })
 	return demands
+}
+
+// fewDemands are searched one by one. A search for nodes to remove sorts the pods of each node, many times over.
+const fewDemands = 32
+
+// signatures indexes a growing list of demands, but for its first few.
+type signatures map[string]*Demand
+
+func (index signatures) find(demands []*Demand, signature string) *Demand {
+	for _, d := range demands[min(fewDemands+len(index), len(demands)):] {
+		index[d.Class.Signature()] = d
+	}
+	for _, d := range list.First(demands, fewDemands) {
+		if d.Class.Signature() == signature {
+			return d
+		}
+	}
+	return index[signature]
 }
 
 // Waiting counts the pods of some demands that have no place.

@@ -17,6 +17,8 @@ type volumeBinder struct {
 	capacities  map[string]*storage.Class   // by storage class
 	freeVolumes map[string][]*events.Volume // by storage class
 	waiting     map[string]int              // unbound pods, by claim
+	// termKeys is by the first of a list of terms, which the state shares among volumes.
+	termKeys map[*events.NodeTerm]string
 }
 
 // volumeNeeds is what a pod's claims ask of a node.
@@ -54,7 +56,7 @@ func (b *volumeBinder) needs(p *state.Pod) volumeNeeds {
 		}
 		if len(terms) > 0 {
 			v.topologies = append(v.topologies, volumeTopology{terms: terms})
-			v.key += selector.TermsKey(terms)
+			v.key += b.keyOf(terms)
 		}
 		if driver := b.driverOf(claim); driver != "" {
 			v.drivers = append(v.drivers, driver)
@@ -69,6 +71,16 @@ func (b *volumeBinder) needs(p *state.Pod) volumeNeeds {
 		v.key, v.disks = v.key+v.unbound.key(), b.disksFor(v.unbound)
 	}
 	return v
+}
+
+func (b *volumeBinder) keyOf(terms []events.NodeTerm) string {
+	if b.termKeys == nil {
+		b.termKeys = map[*events.NodeTerm]string{}
+	}
+	if b.termKeys[&terms[0]] == "" {
+		b.termKeys[&terms[0]] = selector.TermsKey(terms)
+	}
+	return b.termKeys[&terms[0]]
 }
 
 // disksFor keeps a plan from giving one disk away twice, which the scheduler finds out only when provisioning fails.

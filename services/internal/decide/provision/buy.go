@@ -131,8 +131,8 @@ func choicesFor(
 
 // bestTier keeps the best rank, less the offerings that an otherwise equal one beats on preferred affinity.
 func bestTier(s *supply.Supply, choices []choice) []choice {
-	if len(choices) == 0 {
-		return nil
+	if !slices.ContainsFunc(choices, func(c choice) bool { return c.rank != choices[0].rank || c.preference != choices[0].preference }) {
+		return choices
 	}
 	best := slices.MinFunc(choices, func(a, b choice) int { return a.rank.Compare(b.rank) }).rank
 	choices = list.Keep(choices, func(c choice) bool { return c.rank == best })

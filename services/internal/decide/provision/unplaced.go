@@ -118,9 +118,11 @@ func WhyUnplaced(c *placement.Cluster, d *demand.Demand, probes placement.Probes
 	case c.Supply.Stop != nil:
 		return []events.Reason{*c.Supply.Stop}
 	}
-	offerings := list.Keep(c.Supply.Next(), func(o *supply.Offering) bool { return o.Creation == nil || o.Ordered > 0 })
-	if brief {
-		offerings = offerings[:1]
+	var offerings []*supply.Offering
+	for _, o := range c.Supply.Listed {
+		if (o.Creation == nil || o.Ordered > 0) && (!brief || offerings == nil) {
+			offerings = append(offerings, o.Next())
+		}
 	}
 	var near, far []events.Reason
 	if d.NotCreated != nil {
