@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
@@ -77,6 +78,25 @@ func unmarshal(data []byte, contentType string, body Body) error {
 	decoder := msgpack.NewDecoder(bytes.NewReader(data))
 	decoder.SetCustomStructTag("json")
 	return decoder.Decode(body)
+}
+
+// The library would allocate each list twice. These are most of a snapshot, and checkDecoded has bounded their lengths.
+func init() {
+	for _, list := range []any{[]Pod{}, []Shape{}, []Volume{}, []VolumeClaim{}, []Node{}, []Machine{}} {
+		msgpack.Register(list, nil, decodeList)
+	}
+}
+
+func decodeList(d *msgpack.Decoder, list reflect.Value) error {
+	length, err := d.DecodeArrayLen()
+	if err != nil || length < 0 {
+		return err
+	}
+	list.Set(reflect.MakeSlice(list.Type(), length, length))
+	for i := 0; i < length && err == nil; i++ {
+		err = d.DecodeValue(list.Index(i))
+	}
+	return err
 }
 
 func decompress(data []byte) ([]byte, error) {

@@ -20,14 +20,26 @@ type Pod struct {
 	// GoneBy is set once the pod is deleted: the end of its grace period.
 	GoneBy Time `json:"goneBy,omitempty"`
 
-	// The next six are set only while the pod has no node.
-	Refused       bool   `json:"refused,omitempty"` // the scheduler found no node
+	// The next three are set only while the pod has no node.
 	Refusal       string `json:"refusal,omitempty"` // the scheduler's message
-	Gated         bool   `json:"gated,omitempty"`
 	NominatedNode string `json:"nominatedNode,omitempty"`
-	Steered       bool   `json:"steered,omitempty"`   // the nomination is evenkeel's
 	NotBefore     Time   `json:"notBefore,omitempty"` // the end of its own scale-up delay
 
+	// SafeToEvict is the annotation of that name: "true", "false" or "on-completion".
+	SafeToEvict string `json:"safeToEvict,omitempty"`
+	// DoNotDisruptUntil is set if the protection of DoNotDisrupt ends.
+	DoNotDisruptUntil Time `json:"doNotDisruptUntil,omitempty"`
+	// LocalVolumes names the volumes that hold data on the node and are not marked safe to lose.
+	LocalVolumes []string `json:"localVolumes,omitempty"`
+
+	// The small fields stand together, where they need no padding.
+
+	// IndexFailures counts the earlier failures of its index in a Job.
+	IndexFailures int32 `json:"indexFailures,omitempty"`
+	// The next three are set only while the pod has no node.
+	Refused bool `json:"refused,omitempty"` // the scheduler found no node
+	Gated   bool `json:"gated,omitempty"`
+	Steered bool `json:"steered,omitempty"` // the nomination is evenkeel's
 	// Unstarted says that a bound pod's phase is still Pending, and Unready that a running pod is not Ready.
 	Unstarted bool `json:"unstarted,omitempty"`
 	Unready   bool `json:"unready,omitempty"`
@@ -35,18 +47,9 @@ type Pod struct {
 	Superseded bool `json:"superseded,omitempty"`
 	// SizedByAdmission says that its successor will have its requests, whatever its controller's template says.
 	SizedByAdmission bool `json:"sizedByAdmission,omitempty"`
-	// IndexFailures counts the earlier failures of its index in a Job.
-	IndexFailures int32 `json:"indexFailures,omitempty"`
-
-	Daemon bool `json:"daemon,omitempty"` // of a DaemonSet, or annotated as such
-	Mirror bool `json:"mirror,omitempty"`
-	// SafeToEvict is the annotation of that name: "true", "false" or "on-completion".
-	SafeToEvict  string `json:"safeToEvict,omitempty"`
-	DoNotDisrupt bool   `json:"doNotDisrupt,omitempty"`
-	// DoNotDisruptUntil is set if that protection ends.
-	DoNotDisruptUntil Time `json:"doNotDisruptUntil,omitempty"`
-	// LocalVolumes names the volumes that hold data on the node and are not marked safe to lose.
-	LocalVolumes []string `json:"localVolumes,omitempty"`
+	Daemon           bool `json:"daemon,omitempty"` // of a DaemonSet, or annotated as such
+	Mirror           bool `json:"mirror,omitempty"`
+	DoNotDisrupt     bool `json:"doNotDisrupt,omitempty"`
 	// TooLarge says that the log has only part of the pod and of its shape.
 	TooLarge bool `json:"tooLarge,omitempty"`
 }
