@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/settings"
 	"evenkeel.dev/evenkeel/services/internal/kube/manifest"
@@ -92,7 +94,12 @@ func (f *fileObject) convert(admission *Admission, namespace string) error {
 	if err := admission.admit(object); err != nil {
 		return fmt.Errorf("%s: %w", o, err)
 	}
-	f.Converted, f.podCount = k.Convert(object), countOf(object)
+	f.podCount = countOf(object)
+	if pod, is := object.(*corev1.Pod); is {
+		f.Converted = convertPodWith(pod, shapeAsTheLast)
+	} else {
+		f.Converted = k.Convert(object)
+	}
 	return nil
 }
 

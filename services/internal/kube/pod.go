@@ -25,6 +25,13 @@ const (
 
 // Pod converts a pod as the API server returns it; ok is false once it has finished.
 func Pod(p *corev1.Pod) (pod events.Pod, shape events.Shape, ok bool) {
+	return podWith(p, identifiedShape)
+}
+
+// shaper returns a pod's shape, with its hashes.
+type shaper func(p *corev1.Pod, daemon bool) events.Shape
+
+func podWith(p *corev1.Pod, shapeFor shaper) (pod events.Pod, shape events.Shape, ok bool) {
 	if finished(p) {
 		return pod, shape, false
 	}
@@ -55,21 +62,28 @@ func Pod(p *corev1.Pod) (pod events.Pod, shape events.Shape, ok bool) {
 		describeRun(p, &pod)
 	}
 	describeVolumes(p, &pod)
-	shape = shapeOf(p)
-	if pod.Daemon {
+	shape = shapeFor(p, pod.Daemon)
+	pod.Shape = shape.ID
+	return pod, shape, true
+}
+
+func identifiedShape(p *corev1.Pod, daemon bool) events.Shape {
+	shape := shapeOf(p)
+	if daemon {
 		shape.NodeAffinity = withoutNodeName(shape.NodeAffinity)
 	}
 	identify(&shape)
-	pod.Shape = shape.ID
-	return pod, shape, true
+	return shape
 }
 
 func finished(p *corev1.Pod) bool {
 	return p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed
 }
 
-func convertPod(p *corev1.Pod) Converted {
-	pod, shape, ok := Pod(p)
+func convertPod(p *corev1.Pod) Converted { return convertPodWith(p, identifiedShape) }
+
+func convertPodWith(p *corev1.Pod, shapeFor shaper) Converted {
+	pod, shape, ok := podWith(p, shapeFor)
 	if !ok {
 		return Converted{}
 	}

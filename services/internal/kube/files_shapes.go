@@ -1,0 +1,63 @@
+package kube
+
+import (
+	"maps"
+	"reflect"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+)
+
+// shapedPod is what is left of a pod without all that tells it from the others of its workload, and its shape.
+type shapedPod struct {
+	pod    corev1.Pod
+	daemon bool
+	shape  events.Shape
+}
+
+// lastShaped has about one pod for each core.
+var lastShaped = sync.Pool{New: func() any { return new(shapedPod) }}
+
+// shapeAsTheLast is identifiedShape for a pod that nobody will change. A dump lists a workload's
+// pods together, and comparing one with the last costs a fraction of shaping it.
+func shapeAsTheLast(p *corev1.Pod, daemon bool) events.Shape {
+	last := lastShaped.Get().(*shapedPod)
+	defer lastShaped.Put(last)
+	spec, status := sharedSpec(p.Spec), resizeStatus(&p.Status)
+	same := last.shape.ID != "" && last.daemon == daemon && last.pod.Namespace == p.Namespace && maps.Equal(last.pod.Labels, p.Labels) &&
+		reflect.DeepEqual(&last.pod.Spec, &spec) && reflect.DeepEqual(&last.pod.Status, &status)
+	if !same {
+		last.pod.Namespace, last.pod.Labels, last.pod.Spec, last.pod.Status = p.Namespace, p.Labels, spec, status
+		last.daemon, last.shape = daemon, identifiedShape(&last.pod, daemon)
+	}
+	return last.shape
+}
+
+func sharedSpec(spec corev1.PodSpec) corev1.PodSpec {
+	unmounted := func(c corev1.Container) corev1.Container {
+		c.VolumeMounts, c.Env = nil, nil
+		return c
+	}
+	spec.NodeName, spec.Hostname, spec.Volumes = "", "", nil
+	spec.Containers, spec.InitContainers = convertAll(spec.Containers, unmounted), convertAll(spec.InitContainers, unmounted)
+	return spec
+}
+
+// resizeStatus keeps what says how much a pod has been given.
+func resizeStatus(s *corev1.PodStatus) corev1.PodStatus {
+	given := func(c corev1.ContainerStatus) corev1.ContainerStatus {
+		return corev1.ContainerStatus{Name: c.Name, Resources: c.Resources, AllocatedResources: c.AllocatedResources}
+	}
+	kept := corev1.PodStatus{
+		Resources: s.Resources, AllocatedResources: s.AllocatedResources,
+		ContainerStatuses: convertAll(s.ContainerStatuses, given), InitContainerStatuses: convertAll(s.InitContainerStatuses, given),
+	}
+	for _, c := range s.Conditions {
+		if c.Type == corev1.PodResizePending {
+			kept.Conditions = append(kept.Conditions, corev1.PodCondition{Type: c.Type, Status: c.Status, Reason: c.Reason})
+		}
+	}
+	return kept
+}
