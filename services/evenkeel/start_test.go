@@ -23,19 +23,22 @@ import (
 // snapshot of a generated cluster. It reads the process's memory from /proc.
 func BenchmarkPlannerStart(b *testing.B) {
 	binary := build(b)
-	scenario.EachSize(b, func(b *testing.B, size scenario.Size) {
-		cluster := size.Generate(b)
-		sums := map[string]float64{}
-		for b.Loop() {
-			for unit, value := range startPlanner(b, binary, cluster) {
-				sums[unit] += value
-			}
+	scenario.EachSize(b, func(b *testing.B, size scenario.Size) { measureStarts(b, binary, size.Generate(b)) })
+}
+
+func BenchmarkLargestStart(b *testing.B) { measureStarts(b, build(b), scenario.Largest.Generate(b)) }
+
+func measureStarts(b *testing.B, binary string, cluster *scenario.Cluster) {
+	sums := map[string]float64{}
+	for b.Loop() {
+		for unit, value := range startPlanner(b, binary, cluster) {
+			sums[unit] += value
 		}
-		b.ReportMetric(0, "ns/op")
-		for unit, sum := range sums {
-			b.ReportMetric(sum/float64(b.N), unit)
-		}
-	})
+	}
+	b.ReportMetric(0, "ns/op")
+	for unit, sum := range sums {
+		b.ReportMetric(sum/float64(b.N), unit)
+	}
 }
 
 func startPlanner(b *testing.B, binary string, cluster *scenario.Cluster) map[string]float64 {
@@ -65,6 +68,7 @@ func startPlanner(b *testing.B, binary string, cluster *scenario.Cluster) map[st
 	pending := events.Pod{Name: "default/pending", Shape: "large", Refused: true}
 	last := must(must(log.Claim(b.Context(), "watcher", "benchmark")).Publish(b.Context(), &events.Changes{
 		Shapes: []events.Shape{{ID: pending.Shape, Requests: events.Resources{"cpu": 45000}}}, Pods: []events.Pod{pending},
+		Settings: &events.Settings{Flags: map[string][]string{"cores-total": {"0:9000000"}, "memory-total": {"0:90000000"}}},
 	}))
 	servicetest.AwaitScaleUp(b, log, last)
 	_, peak, _ := strings.Cut(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid)))), "VmHWM:")

@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"testing"
 
+	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/groups"
 	"evenkeel.dev/evenkeel/services/internal/decide/plan"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
@@ -98,4 +99,41 @@ func BenchmarkFoldSnapshot(b *testing.B) {
 		b.ReportMetric(heap()-before, "MiB-held")
 		runtime.KeepAlive(folded)
 	})
+}
+
+// BenchmarkLargest needs 4 GiB, and a minute to make its cluster.
+func BenchmarkLargest(b *testing.B) {
+	log, c := scenario.Largest.Log(b), scenario.New(1)
+	c.State = scenario.Fold(b, log)
+	b.Run("fold", func(b *testing.B) {
+		before := heap()
+		var folded *state.State
+		scenario.Measure(b, func() { folded = scenario.Fold(b, log) })
+		b.ReportMetric(heap()-before, "MiB-held")
+		runtime.KeepAlive(folded)
+	})
+	b.Run("grouping", func(b *testing.B) { scenario.Measure(b, func() { groups.Compute(c.State, c.Now) }) })
+	b.Run("search", func(b *testing.B) {
+		scenario.Measure(b, func() {
+			_, memory := plan.Make(c.State, c.Now, plan.Options{})
+			checkpoint, err := memory.Checkpoint()
+			if err != nil {
+				b.Fatal(err)
+			}
+			b.ReportMetric(float64(len(memory.Unneeded)), "unneeded")
+			b.ReportMetric(encodedKiB(b, checkpoint), "checkpoint-KiB")
+		})
+	})
+	b.Run("one-pod", func(b *testing.B) {
+		c.Do(b, "flags --cores-total=0:9000000 --memory-total=0:90000000\npods new cpu=45 spread=zone")
+		planUp(b, c, 0)
+	})
+}
+
+func encodedKiB(b *testing.B, body events.Body) float64 {
+	e, err := events.Encode(body, "id", "benchmark", scenario.Start.Std())
+	if err != nil {
+		b.Fatal(err)
+	}
+	return float64(len(e.Data())) / 1024
 }

@@ -29,7 +29,7 @@ var axes = []axis{
 		"catalogue-types", "flags --node-autoprovisioning-enabled=true\ngroup g copiable\npods w count=30 cpu=6",
 		"type f#.8 cpu=8 memory=32Gi price=1.#", 100,
 	},
-	{"buffers", "group g max=#", "template t# cpu=1#m\nbuffer b# template=t# replicas=1", 50},
+	{"buffers", "group g max=#", "template t# cpu=1#m\nbuffer b# template=t# replicas=1", 200},
 	{
 		"device-claims", "group g nodes=# max=#0\nclaim one",
 		"devices g-# count=2\npods r# on=g-# device=one\npods w# count=2 device=one", 100,

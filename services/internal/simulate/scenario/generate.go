@@ -18,7 +18,9 @@ var Rules = []string{"", "spread=zone", "spread=host skew=2", "near=zone", "apar
 
 // Generate returns a settled cluster of 100 groups: pools of ten machine sizes,
 // each over three zones. The nodes of the larger sizes are less than half full.
-func Generate(t TB, nodes, shapes int) *Cluster {
+func Generate(t TB, nodes, shapes int) *Cluster { return generate(t, nodes, shapes, PodsPerNode) }
+
+func generate(t TB, nodes, shapes, podsPerNode int) *Cluster {
 	c := New(1)
 	c.Do(t, "daemon agent cpu=100m")
 	for i := range 100 {
@@ -32,7 +34,7 @@ func Generate(t TB, nodes, shapes int) *Cluster {
 		byZone[zone] = append(byZone[zone], c.Nodes[name])
 	}
 	random, next := rand.New(rand.NewPCG(1, 1)), map[string]int{}
-	each := nodes * (PodsPerNode - 1) / shapes
+	each := nodes * (podsPerNode - 1) / shapes
 	for i := range shapes {
 		rule, on := Rules[i%len(Rules)], ""
 		for replica := range each {

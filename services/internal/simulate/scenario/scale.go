@@ -25,6 +25,9 @@ type Size struct {
 	Stateful bool
 }
 
+// Largest has 50,000 nodes, and a million pods of 19,000 shapes.
+var Largest = Size{Scale: 100}
+
 // EachSize runs a benchmark for each kind of cluster, and for one ten times its size.
 func EachSize(b *testing.B, run func(*testing.B, Size)) {
 	for _, shapes := range []string{"shared", "own"} {
@@ -76,6 +79,9 @@ func Fold(t TB, log []event.Event) *state.State {
 
 // Generate returns the cluster.
 func (s Size) Generate(t TB) *Cluster {
+	if s == Largest {
+		return generate(t, 50_000, 19_000, 20)
+	}
 	c := Generate(t, 500*s.Scale, 300*s.Scale)
 	if s.Stateful {
 		c.makeStateful()
