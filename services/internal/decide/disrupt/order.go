@@ -17,13 +17,14 @@ type removalOrder struct {
 	// unneeded is since when each node could have gone.
 	unneeded state.Times
 	now      events.Time
+	// perEviction is what an eviction counts against a node's price.
+	perEviction int64
 }
 
 // inTurn yields candidates in that order. It depends on the sizes of their groups, which the caller changes between turns.
 func (r removalOrder) inTurn(candidates []*candidate) iter.Seq[*candidate] {
+	r.perEviction = priceOfEviction(candidates)
 	slices.SortStableFunc(candidates, r.cheaperToLose)
-	perEviction := priceOfEviction(candidates)
-	gain := func(c *candidate) int64 { return c.offering.Price - perEviction*int64(len(c.pods)) }
 	queues := map[*supply.Offering][]*candidate{}
 	for _, c := range candidates {
 		queues[c.offering] = append(queues[c.offering], c)
@@ -41,7 +42,7 @@ func (r removalOrder) inTurn(candidates []*candidate) iter.Seq[*candidate] {
 			}
 			next := slices.MinFunc(heads, func(a, b *candidate) int {
 				return cmp.Or(supply.LessPreferred(a.offering, b.offering), list.TrueFirst(len(a.pods) == 0, len(b.pods) == 0),
-					cmp.Compare(gain(b), gain(a)), cmp.Compare(b.offering.Price, a.offering.Price), r.cheaperToLose(a, b))
+					r.gainsMore(a, b), cmp.Compare(b.offering.Price, a.offering.Price), r.cheaperToLose(a, b))
 			})
 			queues[next.offering] = queues[next.offering][1:]
 			if !yield(next) {
@@ -63,6 +64,11 @@ func priceOfEviction(candidates []*candidate) int64 {
 	return price / max(2*pods, 1)
 }
 
+func (r removalOrder) gainsMore(a, b *candidate) int {
+	gain := func(c *candidate) int64 { return c.offering.Price - r.perEviction*int64(len(c.pods)) }
+	return cmp.Compare(gain(b), gain(a))
+}
+
 // largest returns the group of a similar set that should shrink first.
 func (r removalOrder) largest(set []*supply.Offering, queues map[*supply.Offering][]*candidate) *supply.Offering {
 	worst := slices.MinFunc(set, supply.LessPreferred)
@@ -80,5 +86,5 @@ func (r removalOrder) cheaperToLose(a, b *candidate) int {
 	return cmp.Or(
 		list.TrueFirst(!a.Ready(), !b.Ready()), list.TrueFirst(len(a.pods) == 0, len(b.pods) == 0),
 		list.TrueFirst(!a.evictions.tooManyAtOnce(), !b.evictions.tooManyAtOnce()),
-		cmp.Compare(since(a), since(b)), len(a.pods)-len(b.pods), a.usage.Share-b.usage.Share)
+		cmp.Compare(since(a), since(b)), r.gainsMore(a, b), a.usage.Share-b.usage.Share)
 }
