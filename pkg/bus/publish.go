@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/cenkalti/backoff/v7"
@@ -31,7 +30,7 @@ type Writer struct {
 	service string
 	claim   uint64
 
-	mu    sync.Mutex // one write at a time, so that a retry keeps its place
+	turn  chan struct{} // holds a token during a write: one at a time, so that a retry keeps its place
 	count uint64
 }
 
@@ -44,7 +43,7 @@ func (s *Stream) Claim(ctx context.Context, service, replica string) (*Writer, e
 	if err := checkServer(s.js.Conn()); err != nil {
 		return nil, err
 	}
-	w := &Writer{stream: s, service: service}
+	w := &Writer{stream: s, service: service, turn: make(chan struct{}, 1)}
 	previous, err := s.Last(ctx, service, events.KindClaim)
 	if err != nil {
 		return nil, err
@@ -67,8 +66,12 @@ func (w *Writer) Sequence() uint64 { return w.claim }
 // It retries for 15 seconds, and stores the event at most once. After an error
 // other than events.ErrTooLarge or ErrFenced, the event may still be stored.
 func (w *Writer) Publish(ctx context.Context, body events.Body) (uint64, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
+	select {
+	case w.turn <- struct{}{}:
+		defer func() { <-w.turn }()
+	case <-ctx.Done():
+		return 0, ctx.Err()
+	}
 	w.count++
 	m, err := w.encode(ctx, body, fmt.Sprintf("%d-%d", w.claim, w.count))
 	if err != nil {
