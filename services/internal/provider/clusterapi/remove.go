@@ -219,8 +219,10 @@ func (p *Provider) decrement(ctx context.Context, g liveGroup, note mark, by int
 		}
 		g, err = readAgain(ctx, p.removing, g.id())
 		switch {
-		case unanswered && (g.object == nil || !note.current(g.object)):
+		case g.object == nil, unanswered && !note.current(g.object):
 			return nil
+		case g.replicas() < note.Replicas:
+			return nil // a proxy may have sent the request twice, so that the conflict is with its first copy
 		case err != nil:
 			return err
 		case !note.current(g.object) || to < g.least:
