@@ -75,7 +75,7 @@ func (f resizes) follow() {
 		}
 		resize.Seen = resize.Seen || g.Target != resize.From
 		// A resize can be undone before the watcher has seen it.
-		overdue := f.state.Heard > resize.At.Add(OrderSilence) && f.Stale == ""
+		overdue := f.heardAfter(resize.At.Add(OrderSilence)) && f.Stale == ""
 		if (resize.Seen || overdue) && (g.Target == resize.From || g.Target == resize.First) {
 			f.noteUndone(g, resize)
 			continue

@@ -65,13 +65,16 @@ func (f scaleUps) followOpen(g *Group, up *state.ScaleUp) bool {
 	}
 	// Only a watcher that is alive, and can see, can vouch for having seen nothing.
 	silentUntil := max(up.At, g.shown).Add(OrderSilence)
-	if f.state.Heard > silentUntil && (f.Stale == "" || f.now > up.At.Add(g.ProvisionTime)) {
+	if f.heardAfter(silentUntil) && (f.Stale == "" || f.now > up.At.Add(g.ProvisionTime)) {
 		return false
 	}
 	f.Timers.Add(max(silentUntil, f.now.Add(OrderSilence/3)))
 	g.From = max(g.From, up.To)
 	return true
 }
+
+// heardAfter says that the watcher has spoken since a time. Its clock may be ahead, so the planner's must have passed that time too.
+func (r *reading) heardAfter(at events.Time) bool { return min(r.state.Heard, r.now) > at }
 
 // unregistered counts the nodes that were ordered from a group and have not registered.
 func (f scaleUps) unregistered(g *Group) (count int) {

@@ -1,0 +1,30 @@
+package plan_test
+
+import (
+	"testing"
+	"time"
+
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/groups"
+	"evenkeel.dev/evenkeel/services/internal/decide/plan"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
+)
+
+func TestAnOrderStaysOpenThoughTheWatchersClockIsAhead(t *testing.T) {
+	began := events.At(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC))
+	s := state.Of(&events.Changes{
+		NodeGroups: []events.NodeGroup{{ID: "a", Name: "a", Max: 5, Capacity: events.Resources{"cpu": 4000, "memory": 16 << 30, "pods": 110}}},
+		Shapes:     []events.Shape{{ID: "web", Rules: "web", Namespace: "shop", Requests: events.Resources{"cpu": 3000}}},
+		Pods:       []events.Pod{{Name: "shop/web", Shape: "web", Owner: "ReplicaSet/shop/web", Refused: true}},
+	}, began.Add(time.Hour))
+	s.Grouping = groups.Compute(s, began)
+	for _, step := range []struct {
+		after  time.Duration
+		orders int
+	}{{0, 1}, {time.Second, 0}, {31 * time.Second, 1}} {
+		made, memory := plan.Make(s, began.Add(step.after), plan.Options{ID: step.after.String()})
+		if s.Remember(memory); len(made.ScaleUp) != step.orders {
+			t.Errorf("after %s, the plan orders %+v", step.after, made.ScaleUp)
+		}
+	}
+}
