@@ -112,7 +112,7 @@ func (l *leader) see(s *state.State) {
 func (l *leader) handle(ctx context.Context, entry service.Entry) error {
 	switch body := entry.Body.(type) {
 	case *events.Plan:
-		l.carryOut(ctx, entry.Span, body)
+		l.carryOut(ctx, entry.Span, order.Aged(body, l.log.State().Plan))
 	case *events.Changes:
 		if !l.dryRun {
 			l.drainer.SeeChanges(ctx, l.log.State(), body)
@@ -155,7 +155,7 @@ func (l *leader) catchUp(ctx context.Context) error {
 		return fmt.Errorf("read recent plans: %w", err)
 	}
 	for _, entry := range plans {
-		l.carryOut(ctx, entry.Span, entry.Body.(*events.Plan))
+		l.carryOut(ctx, entry.Span, order.Aged(entry.Body.(*events.Plan), l.log.State().Plan))
 	}
 	if !l.dryRun {
 		l.drainer.SeeAll(ctx, l.log.State())

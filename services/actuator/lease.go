@@ -66,7 +66,7 @@ func (a *actuator) newLock(namespace string) *pacedLock {
 		LeaseMeta: metav1.ObjectMeta{Namespace: namespace, Name: cmp.Or(a.Lease.Name, "cluster-autoscaler")},
 		Client:    a.leases.CoordinationV1(),
 		// The same for the life of the process, which after a partition can so renew a Lease that is still its own.
-		LockConfig: resourcelock.ResourceLockConfig{Identity: "evenkeel-" + service.ProcessName()},
+		LockConfig: resourcelock.ResourceLockConfig{Identity: "evenkeel-" + cmp.Or(a.Link.Replica, service.ProcessName())},
 	}}
 }
 

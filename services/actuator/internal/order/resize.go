@@ -13,8 +13,10 @@ import (
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/actuator/internal/apiserver"
 	"evenkeel.dev/evenkeel/services/internal/decide/cause"
+	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/provider"
+	"evenkeel.dev/evenkeel/services/internal/service/async"
 )
 
 // lastWrite is how long a resize may go on past its order's lifetime.
@@ -64,7 +66,7 @@ func (r *Resizer) Grow(ctx context.Context, s *state.State, plan *events.Plan) {
 			case err != nil && reached:
 				return nil // by a leader that did not live to say so
 			case err != nil:
-				return err
+				return o.refuseOnceSettled(ctx, err)
 			case r.paused.Load() && !slices.ContainsFunc(up.Reasons, cause.IsNotice):
 				return provider.Refuse("scale-up is paused")
 			}
@@ -74,6 +76,15 @@ func (r *Resizer) Grow(ctx context.Context, s *state.State, plan *events.Plan) {
 			return r.provider.Grow(ctx, o.Group, up.From, up.To)
 		})
 	}
+}
+
+// refuseOnceSettled holds a late scale-up's refusal back while an earlier leader's request may still land,
+// since on a refusal the planner buys the nodes elsewhere at once.
+func (o Order) refuseOnceSettled(ctx context.Context, refusal error) error {
+	if async.Sleep(ctx, time.Until(o.Planned.Std().Add(inventory.OrderSilence))) != nil {
+		return ErrHandedOver
+	}
+	return refusal
 }
 
 // DeleteMachines starts a plan's cancellations of machines that have no node.

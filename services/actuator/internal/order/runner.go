@@ -65,6 +65,18 @@ func (o Order) Late() error {
 	return nil
 }
 
+// Aged returns a plan that is at least as old as a newer one shows it to be. Otherwise an actuator whose
+// clock is behind would begin an order that the planner has given up, and has placed elsewhere.
+func Aged(plan, newest *events.Plan) *events.Plan {
+	now := events.At(time.Now())
+	if newest == nil || newest.Time <= now {
+		return plan
+	}
+	aged := *plan
+	aged.Time = now.Add(plan.Time.Sub(newest.Time))
+	return &aged
+}
+
 // Runner runs orders as tasks. Start and Publish are safe from any goroutine; the rest belong to the one that folds the log.
 type Runner struct {
 	log    *service.Log

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/provider"
@@ -23,4 +25,25 @@ func TestEachErrorHasItsOutcome(t *testing.T) {
 			t.Errorf("%v gives %+v", err, got)
 		}
 	}
+}
+
+func TestAnOrderIsLateByANewerPlanThoughOurClockIsBehind(t *testing.T) {
+	planned := time.Now().Add(time.Hour)
+	plan := &events.Plan{Time: events.At(planned)}
+	for gap, late := range map[time.Duration]bool{0: false, time.Second: false, 30 * time.Second: true} {
+		aged := Aged(plan, &events.Plan{Time: events.At(planned.Add(gap))})
+		if err := Of(aged, "1", "", "", "").Late(); (err != nil) != late {
+			t.Errorf("%s before the newest plan, Late gives %v", gap, err)
+		}
+	}
+}
+
+func TestALateScaleUpIsRefusedOnlyOnceNoRequestCanLand(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		planned := time.Now().Add(-21 * time.Second)
+		o := Order{Planned: events.At(planned)}
+		if err := o.refuseOnceSettled(t.Context(), o.Late()); !errors.Is(err, provider.ErrRefused) || time.Since(planned) != 30*time.Second {
+			t.Errorf("got %v, %s after the plan", err, time.Since(planned))
+		}
+	})
 }
