@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -76,7 +77,7 @@ func (a api) route(w http.ResponseWriter, r *http.Request) (any, error) {
 	}
 	i := slices.IndexFunc(served, func(r resource) bool { return r.GroupVersion().String() == version && r.Resource == rest[0] })
 	rest = append(rest, "", "")
-	if i < 0 || !slices.Contains([]string{"", "status", "scale"}, rest[2]) {
+	if i < 0 || !slices.Contains([]string{"", "status", "scale", "eviction"}, rest[2]) {
 		return nil, unknown
 	}
 	call.resource, call.name, call.subresource = served[i], rest[1], rest[2]
@@ -116,6 +117,12 @@ func (a api) serve(call request) (*object, error) {
 			return nil, err
 		}
 		return a.create(call.ref, o)
+	case call.Method == http.MethodPost && call.resource == pods && call.subresource == "eviction":
+		var eviction policyv1.Eviction
+		if err := json.Unmarshal(call.body, &eviction); err != nil {
+			return nil, err
+		}
+		return a.evict(call.ref, eviction)
 	case call.Method == http.MethodDelete:
 		var options metav1.DeleteOptions
 		if err := json.Unmarshal(call.body, &options); err != nil && len(call.body) > 0 {

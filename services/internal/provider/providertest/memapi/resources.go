@@ -25,15 +25,30 @@ func builtIn(group, kind, plural string, namespaced bool) resource {
 }
 
 var (
-	crds = builtIn("apiextensions.k8s.io", "CustomResourceDefinition", "customresourcedefinitions", false)
+	crds    = builtIn("apiextensions.k8s.io", "CustomResourceDefinition", "customresourcedefinitions", false)
+	pods    = builtIn("", "Pod", "pods", true)
+	budgets = builtIn("policy", "PodDisruptionBudget", "poddisruptionbudgets", true)
 
 	builtIns = []resource{
-		crds,
-		builtIn("", "Pod", "pods", true),
+		crds, pods, budgets,
 		builtIn("", "Node", "nodes", false),
+		builtIn("", "Namespace", "namespaces", false),
 		builtIn("", "ConfigMap", "configmaps", true),
+		builtIn("", "Event", "events", true),
+		builtIn("", "LimitRange", "limitranges", true),
+		builtIn("", "PersistentVolume", "persistentvolumes", false),
+		builtIn("", "PersistentVolumeClaim", "persistentvolumeclaims", true),
+		builtIn("", "ReplicationController", "replicationcontrollers", true),
 		builtIn("apps", "DaemonSet", "daemonsets", true),
+		builtIn("apps", "Deployment", "deployments", true),
+		builtIn("apps", "ReplicaSet", "replicasets", true),
+		builtIn("apps", "StatefulSet", "statefulsets", true),
+		builtIn("batch", "Job", "jobs", true),
+		builtIn("coordination.k8s.io", "Lease", "leases", true),
+		builtIn("storage.k8s.io", "CSIDriver", "csidrivers", false),
 		builtIn("storage.k8s.io", "CSINode", "csinodes", false),
+		builtIn("storage.k8s.io", "CSIStorageCapacity", "csistoragecapacities", true),
+		builtIn("storage.k8s.io", "StorageClass", "storageclasses", false),
 	}
 )
 
@@ -52,10 +67,16 @@ type definition struct {
 	} `json:"spec"`
 }
 
-// served lists the built-in kinds, and the first served version of each CRD.
 func (s *store) served() []resource {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.kinds
+}
+
+// kindsWith lists the built-in kinds, and the first served version of each CRD.
+func kindsWith(definitions []*object) []resource {
 	all := slices.Clone(builtIns)
-	for _, crd := range listAs[definition](s, crds) {
+	for _, crd := range as[definition](definitions...) {
 		for _, version := range crd.Spec.Versions {
 			if version.Served {
 				name := schema.GroupVersionResource{Group: crd.Spec.Group, Version: version.Name, Resource: crd.Spec.Names.Plural}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -46,11 +47,18 @@ type store struct {
 	history []change
 	// changed is closed, and replaced, at each change.
 	changed chan struct{}
+	// kinds are the built-in ones, and those of the CRDs.
+	kinds []resource
+
+	clock   func() time.Time
+	observe func(before, after *object)
 }
 
-func newStore() *store {
+func newStore(clock func() time.Time, observe func(before, after *object)) *store {
 	// To a watch, version 0 means "any".
-	return &store{objects: map[resource]map[ref]*object{}, version: 1, changed: make(chan struct{})}
+	return &store{
+		objects: map[resource]map[ref]*object{}, version: 1, changed: make(chan struct{}), kinds: builtIns, clock: clock, observe: observe,
+	}
 }
 
 func (s *store) get(r ref) (*object, error) {
@@ -69,17 +77,20 @@ func (s *store) find(r ref) (*object, error) {
 func (s *store) list(r resource) (objects []*object, version int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	return s.sorted(r), s.version
+}
+
+func (s *store) sorted(r resource) (objects []*object) {
 	for _, key := range slices.SortedFunc(maps.Keys(s.objects[r]), func(a, b ref) int {
 		return cmp.Or(cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.name, b.name))
 	}) {
 		objects = append(objects, s.objects[r][key])
 	}
-	return objects, s.version
+	return objects
 }
 
-// listAs leaves out the objects that do not fit the type.
-func listAs[T any](s *store, r resource) (typed []*T) {
-	objects, _ := s.list(r)
+// as leaves out the objects that do not fit the type.
+func as[T any](objects ...*object) (typed []*T) {
 	for _, o := range objects {
 		if t := new(T); runtime.DefaultUnstructuredConverter.FromUnstructured(o.Object, t) == nil {
 			typed = append(typed, t)
@@ -112,6 +123,10 @@ func (s *store) commit(r ref, before, after *object) {
 	if s.history = append(s.history, change{r.resource, before, after, s.version}); len(s.history) > 2*historyLength {
 		s.history = slices.Clone(s.history[historyLength:])
 	}
+	if r.resource == crds {
+		s.kinds = kindsWith(s.sorted(crds))
+	}
+	s.observe(before, after)
 	close(s.changed)
 	s.changed = make(chan struct{})
 }
@@ -124,7 +139,8 @@ func (s *store) create(r ref, o *object) (*object, error) {
 	o.SetNamespace(r.namespace)
 	o.SetName(r.name)
 	o.SetUID(uuid.NewUUID())
-	o.SetCreationTimestamp(metav1.Now())
+	o.SetCreationTimestamp(metav1.NewTime(s.clock()))
+	o.SetGeneration(1)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.objects[r.resource][r] != nil {
@@ -138,6 +154,11 @@ func (s *store) create(r ref, o *object) (*object, error) {
 func (s *store) update(r ref, edit func(*object) (*object, error)) (*object, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	return s.replace(r, edit)
+}
+
+// replace is update for a caller that holds the lock.
+func (s *store) replace(r ref, edit func(*object) (*object, error)) (*object, error) {
 	before, err := s.find(r)
 	if err != nil {
 		return nil, err
@@ -155,6 +176,10 @@ func (s *store) update(r ref, edit func(*object) (*object, error)) (*object, err
 	after.SetUID(before.GetUID())
 	after.SetCreationTimestamp(before.GetCreationTimestamp())
 	after.SetResourceVersion(before.GetResourceVersion())
+	after.SetGeneration(before.GetGeneration())
+	if !reflect.DeepEqual(before.Object["spec"], after.Object["spec"]) {
+		after.SetGeneration(before.GetGeneration() + 1)
+	}
 	switch {
 	case finished(after):
 		s.commit(r, before, nil)
@@ -162,20 +187,4 @@ func (s *store) update(r ref, edit func(*object) (*object, error)) (*object, err
 		s.commit(r, before, after)
 	}
 	return after, nil
-}
-
-// finished says that nothing holds a deleted object any longer.
-func finished(o *object) bool {
-	return o.GetDeletionTimestamp() != nil && len(o.GetFinalizers()) == 0
-}
-
-// delete leaves an object with finalizers to their owners.
-func (s *store) delete(r ref, options metav1.DeleteOptions) (*object, error) {
-	return s.update(r, func(o *object) (*object, error) {
-		if p := options.Preconditions; p != nil && p.UID != nil && *p.UID != o.GetUID() {
-			return nil, apierrors.NewConflict(r.GroupResource(), r.name, errors.New("the UID is another"))
-		}
-		o.SetDeletionTimestamp(cmp.Or(o.GetDeletionTimestamp(), new(metav1.Now())))
-		return o, nil
-	})
 }
