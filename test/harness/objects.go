@@ -65,7 +65,10 @@ func (c *Cluster) TryApply(manifests string) error {
 // ApplyFiles applies the files that match a pattern under Root, such as "deploy/crds/*.yaml".
 func (c *Cluster) ApplyFiles(pattern string) {
 	c.T.Helper()
-	files, err := filepath.Glob(filepath.Join(Root(), pattern))
+	if !filepath.IsAbs(pattern) {
+		pattern = filepath.Join(Root(), pattern)
+	}
+	files, err := filepath.Glob(pattern)
 	if len(files) == 0 {
 		c.T.Fatalf("no file matches %s (%v)", pattern, err)
 	}
