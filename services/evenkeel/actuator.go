@@ -35,9 +35,10 @@ func (a *actuatorFlags) declare(f *pflag.FlagSet) {
 func newActuator() *cobra.Command {
 	var p pipeline
 	cmd := &cobra.Command{
-		Use:   "actuator",
-		Short: "Carry out a cluster's plans",
-		Args:  cobra.NoArgs,
+		Use:     "actuator",
+		Short:   "Carry out a cluster's plans",
+		Example: "  evenkeel actuator --nats-url nats://localhost:4222 --cluster-name shop",
+		Args:    cobra.NoArgs,
 	}
 	p.daemon.declare(cmd, "")
 	p.providers.declare(cmd.Flags())

@@ -23,7 +23,7 @@ func newAudit() *cobra.Command {
 		Use:   "audit [RECORDING]",
 		Short: "List plans with their reasons and outcomes, or add them up, from the bus or a recording",
 		Example: `  evenkeel audit --nats-url nats://localhost:4222 --since 1d --summary
-  evenkeel audit --nats-url nats://localhost:4222 --since 03:00 --until 03:30 --workload shop/web
+  evenkeel audit --nats-url nats://localhost:4222 --since 03:00 --until 03:30 --workload web -n shop
   evenkeel audit --nats-url nats://localhost:4222 --follow -o json`,
 		Args: cobra.MaximumNArgs(1),
 	}
@@ -34,11 +34,12 @@ func newAudit() *cobra.Command {
 	f.StringVar(&filter.Node, "node", "", "only this node, and why it stays")
 	f.StringVar(&filter.Workload, "workload", "", "only this workload, as [[Kind/]namespace/]name")
 	f.StringVar(&filter.Pod, "pod", "", "only this pod, as [namespace/]name, with when it waited, was bound and ended")
+	f.StringVarP(&filter.Namespace, "namespace", "n", "", "only the pods and workloads of this namespace")
 	f.BoolVar(&a.summary, "summary", false, "add up cost, nodes, stock-outs, pauses, evictions and waits")
 	f.BoolVarP(&a.follow, "follow", "f", false, "keep listing as decisions are made")
 	f.VarP(&a.config.Options.Format, "output", "o", "table, json (one CloudEvent a line) or yaml")
 	f.BoolVar(&a.config.Options.All, "all", false, "also list plans that say nothing new, and cut no table short")
-	for _, name := range []string{"group", "node", "workload", "pod", "follow"} {
+	for _, name := range []string{"group", "node", "workload", "pod", "namespace", "follow"} {
 		cmd.MarkFlagsMutuallyExclusive("summary", name)
 	}
 

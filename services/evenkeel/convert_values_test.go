@@ -86,7 +86,9 @@ extraArgs: {namespace: kube-system, cloud-provider: clusterapi,
 func TestChartValuesAreReadHoweverTheyWereSaved(t *testing.T) {
 	want, _, _ := convertValues(t, eksValues)
 	asJSON := string(must(yaml.YAMLToJSON([]byte(eksValues))))
-	for _, saved := range []string{"\ufeff" + eksValues, strings.ReplaceAll(eksValues, "\n", "\r\n"), "---\n---\n" + eksValues + "---\n", asJSON} {
+	for _, saved := range []string{
+		"\ufeff" + eksValues, strings.ReplaceAll(eksValues, "\n", "\r\n"), "---\n---\n" + eksValues + "---\n", asJSON,
+	} {
 		if got, _, err := convertValues(t, saved); err != nil || got != want {
 			t.Errorf("%.20q: %v:\n%s", saved, err, got)
 		}

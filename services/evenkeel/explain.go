@@ -32,9 +32,9 @@ func newExplain() *cobra.Command {
 		Short: "Say why a pod is pending, why a node stays, or why zones are uneven",
 		Long: `Explain asks the planner about one object, and ends with what to do. It changes nothing.
 
-It reads the current context, or files. There, timers count as passed and the flags
-given here apply. With --nats-url it reads a running evenkeel's log, with its flags,
-timers and orders, and so also says how long is left.`,
+It reads the current context, or files. There, waiting times count as passed and the
+flags given here apply. With --nats-url it reads a running evenkeel's log, with its
+flags, timers and orders, and so also says how long is left.`,
 		Example: `  evenkeel explain pod shop/checkout-6d9f7-x2k4p
   evenkeel explain node worker-a-7hq2n --nats-url nats://localhost:4222
   evenkeel explain pod shop/checkout-6d9f7-x2k4p --at 03:10 --recording yesterday.evk
@@ -78,16 +78,16 @@ func (e *explainFlags) answer(cmd *cobra.Command, args []string, progress *repor
 		return nil, err
 	}
 	// $NATS_URL yields to a source that the command line names.
-	named := len(e.source.files) > 0 || cmd.Flags().Changed("kubeconfig")
+	named := len(e.source.files) > 0 || cmd.Flags().Changed("kubeconfig") || cmd.Flags().Changed("context")
 	if e.recording != "" || e.bus.url != "" || os.Getenv("NATS_URL") != "" && !named {
 		if given := slices.Sorted(maps.Keys(e.source.settings.Flags)); len(given) > 0 {
 			return nil, fmt.Errorf("--%s cannot apply to the bus, whose log has the cluster's own flags", given[0])
 		}
 		if e.recording != "" && (named || e.bus.url != "") {
-			return nil, errors.New("--recording cannot be given with --nats-url, -f or --kubeconfig")
+			return nil, errors.New("--recording cannot be given with --nats-url, -f, --context or --kubeconfig")
 		}
 		if named {
-			return nil, errors.New("--nats-url cannot be given with -f or --kubeconfig")
+			return nil, errors.New("--nats-url cannot be given with -f, --context or --kubeconfig")
 		}
 		progress.Step("reading the log")
 		if e.recording != "" || e.at.text != "" {

@@ -32,6 +32,7 @@ func TestExplainReadsFilesAndTheBus(t *testing.T) {
 		"node a0 --cluster-name empty":                              "no snapshot yet",
 		"node a0 --max-nodes-total 3":                               "--max-nodes-total cannot apply to the bus",
 		"node a0 --nats-url " + nats.ClientURL() + files:            "cannot be given with -f",
+		"node a0 --context other --nats-url " + nats.ClientURL():    "cannot be given with -f, --context",
 		"node nowhere --scan-interval=10s --expander=price" + files: "the cluster has no node",
 		"machine a0": `"machine" is none of pod, node, group`,
 		"pod":        "give a kind and a name",

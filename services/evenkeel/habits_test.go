@@ -65,6 +65,10 @@ func TestHelpHasTheCommonFlagsFirstAndEachFlagOnce(t *testing.T) {
 	if !strings.Contains(common, "--filename ") || strings.Contains(common, "--scale-down-enabled") {
 		t.Errorf("the help begins:\n%s", common)
 	}
+	_, rest, _ := strings.Cut(must(execute(t.Context(), "run", "--help")), "Other flags:")
+	if !strings.Contains(rest, "--leader-elect-lease-duration ") || strings.Contains(rest, "--override-budgets-after ") {
+		t.Errorf("the help of run ends:\n%s", rest)
+	}
 	subcommand("plan").Flags().VisitAll(func(f *pflag.Flag) {
 		if lines := strings.Count(help, "    --"+f.Name+" ") + strings.Count(help, "-"+f.Shorthand+", --"+f.Name+" "); !f.Hidden && lines != 1 {
 			t.Errorf("--%s is listed %d times", f.Name, lines)

@@ -39,8 +39,8 @@ var flagSections = []flagSection{
 	{"Machines on demand", regexp.MustCompile(`autoprovision|catalogue|machine-(types|cores)|create-spot|empty-group|discount`)},
 	{"Limits", regexp.MustCompile(`-total$|unready-(percentage|count)$|quota`)},
 	{"Removing and replacing nodes", regexp.MustCompile(`scale-down|drain|evict|delet|replace|repair|drift|expir|surge|` +
-		`^skip-nodes|utilization|soft-taint|terminat|unremovable|min-replica|system-pod|notice|max-node-age`)},
-	{"Adding nodes", regexp.MustCompile(`scale-?up|balanc|expand|backoff|provision|startup|taint|steer|ratio|min-size|` +
+		`^skip-nodes|utilization|soft-taint|terminat|unremovable|min-replica|system-pod|notice|max-node-age|budgets|better-tier`)},
+	{"Adding nodes", regexp.MustCompile(`scale-?up|balanc|expand|backoff|provision|startup|taint|steer|-ratio$|min-size|` +
 		`scheduler|location|expendable|price|capacity|dynamic-resource`)},
 	{"The bus and the log", regexp.MustCompile(`^nats-|retention|^data-dir$|^max-log|^cluster-name$|snapshot`)},
 	{"Other flags", regexp.MustCompile(``)},

@@ -23,7 +23,8 @@ func newSandbox() *cobra.Command {
 into simulated nodes that run no containers. It installs its own Cluster API CRDs,
 and refuses a cluster that has the real ones. Annotations under sandbox.evenkeel.dev/
 say what the cloud delivers for each group; docs/sandbox.md lists them.`,
-		Args: cobra.NoArgs,
+		Example: "  evenkeel sandbox --kubeconfig sandbox.kubeconfig --groups deploy/examples/groups.yaml",
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if config.Groups, err = manifest.Read(groups, cmd.InOrStdin()); err != nil {
 				return err

@@ -14,9 +14,10 @@ import (
 func newWatcher() *cobra.Command {
 	var p pipeline
 	cmd := &cobra.Command{
-		Use:   "watcher",
-		Short: "Publish a cluster's objects and settings to its log",
-		Args:  cobra.NoArgs,
+		Use:     "watcher",
+		Short:   "Publish a cluster's objects and settings to its log",
+		Example: "  evenkeel watcher --nats-url nats://localhost:4222 --cluster-name shop --scale-down-unneeded-time 5m",
+		Args:    cobra.NoArgs,
 	}
 	p.declareWatcher(cmd, "")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -47,7 +48,7 @@ func runPlanner(ctx context.Context, link service.Link) error {
 // newFleetCommand makes the command of a service that needs nothing but the bus.
 func newFleetCommand(name, short string, run func(context.Context, service.Link) error) *cobra.Command {
 	var d daemon
-	cmd := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: name, Short: short, Example: "  evenkeel " + name + " --nats-url nats://localhost:4222", Args: cobra.NoArgs}
 	d.declare(cmd, "")
 	only := cmd.Flags().Lookup("cluster-name")
 	only.Usage, only.DefValue = "serve only this cluster, instead of a share of all", ""

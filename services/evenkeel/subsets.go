@@ -21,7 +21,8 @@ func newSubsets() *cobra.Command {
 		Long: `The subsets service shares a UnitedDeployment's replicas between its subsets. It
 starts once the cluster's watcher has put the settings in the log, and follows the
 planner's word on which pods can get a node if there is a planner.`,
-		Args: cobra.NoArgs,
+		Example: "  evenkeel subsets --nats-url nats://localhost:4222 --cluster-name shop",
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if config.Kube, err = kube.config(); err != nil {
 				return err

@@ -35,8 +35,12 @@ func list(t *testing.T, config audit.Config) (out, notes string) {
 		{12, 2, "actuator", &events.Outcome{Plan: "p1", Order: "o1", NodeGroup: "MachineSet/x/a", Result: events.Applied}},
 		{13, 3, "planner", &events.Plan{ID: "p2", Unplaced: stuck}},
 		{17, 300, "watcher", &events.Heartbeat{}},
-		{18, 301, "planner", &events.Plan{ID: "p3", ScaleDown: []events.ScaleDown{{Order: "o2", Node: "n1", NodeGroup: "MachineSet/x/b", Evictions: []string{"shop/db-0"}}}}},
-		{19, 302, "actuator", &events.Outcome{Plan: "p3", Order: "o2", Node: "n1", NodeGroup: "MachineSet/x/b", Result: events.Failed, Message: "budget"}},
+		{18, 301, "planner", &events.Plan{ID: "p3", ScaleDown: []events.ScaleDown{
+			{Order: "o2", Node: "n1", NodeGroup: "MachineSet/x/b", Evictions: []string{"shop/db-0"}},
+		}}},
+		{19, 302, "actuator", &events.Outcome{
+			Plan: "p3", Order: "o2", Node: "n1", NodeGroup: "MachineSet/x/b", Result: events.Failed, Message: "budget",
+		}},
 		{20, 303, "proportional", &events.WorkloadChange{Workload: "Deployment/kube-system/dns", From: 2, To: 3}},
 		{21, 600, "watcher", &events.Heartbeat{}},
 		{22, 900, "store", &events.Repair{
@@ -50,9 +54,11 @@ func list(t *testing.T, config audit.Config) (out, notes string) {
 		for _, l := range log {
 			at := noon.Add(time.Duration(l.second) * time.Second)
 			e, err := events.Encode(l.body, "1", "/test", at)
-			m := bus.Message{Sequence: uint64(l.sequence), Subject: bus.Subject("c", l.service, l.body.Kind()), Data: e.Data(), Attributes: map[string]string{
-				"specversion": "1.0", "id": "1", "source": "/test", "type": e.Type(), "datacontenttype": e.DataContentType(), "time": at.Format(time.RFC3339),
-			}}
+			m := bus.Message{Sequence: uint64(l.sequence), Subject: bus.Subject("c", l.service, l.body.Kind()), Data: e.Data()}
+			m.Attributes = map[string]string{
+				"specversion": "1.0", "id": "1", "source": "/test", "type": e.Type(),
+				"datacontenttype": e.DataContentType(), "time": at.Format(time.RFC3339),
+			}
 			if !yield(m, err) {
 				return
 			}
@@ -111,6 +117,10 @@ func TestFiltersChooseEventsWhichAreOneCloudEventALine(t *testing.T) {
 		{filter: audit.Filter{Workload: "shop/db"}, want: "18 19"},
 		{filter: audit.Filter{Pod: "db-0"}, want: "18 19"},
 		{filter: audit.Filter{Pod: "db"}, want: ""},
+		{filter: audit.Filter{Namespace: "shop"}, want: "11 12 18 19"},
+		{filter: audit.Filter{Namespace: "shop", Pod: "db-0"}, want: "18 19"},
+		{filter: audit.Filter{Namespace: "shop", Workload: "dns"}, want: ""},
+		{filter: audit.Filter{Namespace: "sho", Pod: "db-0"}, want: ""},
 		{filter: audit.Filter{Workload: "train"}, want: "11"},
 		{filter: audit.Filter{Workload: "dns"}, want: "20"},
 		{filter: audit.Filter{Since: noon.Add(2 * time.Second), Until: noon.Add(301 * time.Second)}, want: "12 13 18"},

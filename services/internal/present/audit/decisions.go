@@ -10,6 +10,7 @@ import (
 	"evenkeel.dev/evenkeel/pkg/bus"
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/list"
+	"evenkeel.dev/evenkeel/services/internal/present/objectname"
 	"evenkeel.dev/evenkeel/services/internal/present/owner"
 	"evenkeel.dev/evenkeel/services/internal/present/report"
 )
@@ -19,15 +20,33 @@ import (
 type Filter struct {
 	Since, Until               time.Time
 	Group, Node, Workload, Pod string
+	// Namespace keeps what concerns the pods and workloads that are in it.
+	Namespace string
 
 	// seen knows whether the pods that Pod names are waiting.
 	seen *objects
 }
 
 func (f Filter) matches(group, node string, workloads ...string) bool {
+	if f.Namespace != "" {
+		if workloads = list.Keep(workloads, f.inNamespace); len(workloads) == 0 {
+			return false
+		}
+	}
 	isThePod := func(id string) bool { return strings.HasPrefix(id, "Pod/") && named(f.Pod, id) }
 	return named(f.Group, group) && named(f.Node, node) && named(f.Workload, workloads...) &&
 		(f.Pod == "" || slices.ContainsFunc(workloads, isThePod))
+}
+
+// inNamespace takes an ID as Kind/namespace/name.
+func (f Filter) inNamespace(id string) bool {
+	_, name, _ := strings.Cut(id, "/")
+	return f.Namespace == "" || strings.HasPrefix(name, f.Namespace+"/")
+}
+
+// follows says whether the filter names a pod, given as namespace/name.
+func (f Filter) follows(pod string) bool {
+	return f.Pod != "" && named(f.Pod, pod) && f.inNamespace("Pod/"+pod)
 }
 
 // ofOwners returns the workloads behind the owners of pending pods, and the filter's pod if it is among those.
@@ -45,7 +64,7 @@ func (f Filter) ofOwners(owners ...string) []string {
 }
 
 func named(name string, ids ...string) bool {
-	return name == "" || slices.ContainsFunc(ids, func(id string) bool { return id == name || strings.HasSuffix(id, "/"+name) })
+	return name == "" || slices.ContainsFunc(ids, func(id string) bool { return objectname.Matches(id, name) })
 }
 
 // order is one thing that a plan says. Only those that the actuator answers have an ID.

@@ -32,7 +32,7 @@ func (o *objects) news(body events.Body, f Filter) (lines []string) {
 		pause = o.snapshot
 	}
 	for _, pod := range changes.Pods {
-		if f.Pod != "" && named(f.Pod, pod.Name) {
+		if f.follows(pod.Name) {
 			lines = append(lines, o.notePod(pod)...)
 		}
 	}
@@ -40,7 +40,7 @@ func (o *objects) news(body events.Body, f Filter) (lines []string) {
 		if gone.Field == state.Pause.Name {
 			pause = events.Pause{}
 		}
-		if gone.Field == state.FieldPods && f.Pod != "" && named(f.Pod, gone.Key) {
+		if gone.Field == state.FieldPods && f.follows(gone.Key) {
 			lines = append(lines, "pod "+gone.Key+" is gone")
 			delete(o.stages, gone.Key)
 			delete(o.waiting, gone.Key)

@@ -45,6 +45,15 @@ type Question struct {
 	TimersPassed bool
 }
 
+// About returns the question about what a plan calls an owner: a workload, a lone pod, a buffer, a request or a gang.
+func About(owner string) Question {
+	word, name, _ := strings.Cut(owner, "/")
+	if kind, err := KindOf(word); err == nil {
+		return Question{Kind: kind, Name: name}
+	}
+	return Question{Kind: "pod", Name: owner}
+}
+
 // Answer is the output of `evenkeel explain`.
 type Answer struct {
 	Kind         string      `json:"kind"`

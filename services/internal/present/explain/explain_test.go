@@ -100,7 +100,8 @@ func TestNamesAndMessagesStayTextInATerminal(t *testing.T) {
 	c.Do(t, "group web taint=\x1b[2J\npods api")
 	a, err := Ask(c.State, c.Now, Question{Kind: "pod", Name: "api-1"})
 	var out strings.Builder
-	if err != nil || report.Write(&out, report.Options{}, a, Lay) != nil || strings.Contains(out.String(), "\x1b") || !strings.Contains(out.String(), `\x1b[2J`) {
+	if err != nil || report.Write(&out, report.Options{}, a, Lay) != nil ||
+		strings.Contains(out.String(), "\x1b") || !strings.Contains(out.String(), `\x1b[2J`) {
 		t.Errorf("got %q, %v", &out, err)
 	}
 }

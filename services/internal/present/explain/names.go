@@ -3,6 +3,7 @@ package explain
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/agnivade/levenshtein"
 
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
+	"evenkeel.dev/evenkeel/services/internal/present/objectname"
 )
 
 const (
@@ -18,37 +20,32 @@ const (
 	longestName = 400
 )
 
+// namesOf returns the names of all objects of one of Kinds, and nil for any other kind.
+func namesOf(s *state.State, kind string) iter.Seq[string] {
+	return map[string]iter.Seq[string]{
+		"pod": maps.Keys(s.Pods), "node": maps.Keys(s.Nodes), "group": maps.Keys(s.NodeGroups),
+		"buffer": maps.Keys(s.CapacityBuffers), "quota": maps.Keys(s.CapacityQuotas),
+		"request": maps.Keys(s.ProvisioningRequests), "gang": maps.Keys(s.PodGroups),
+	}[kind]
+}
+
 // resolve takes a whole name, or its last parts if only one object has those.
 func resolve(s *state.State, q Question) (string, error) {
 	if q.Name == "" || len(q.Name) > longestName {
 		return "", fmt.Errorf("a name has between 1 and %d characters", longestName)
 	}
-	var names []string
-	switch q.Kind {
-	case "pod":
-		names = slices.Collect(maps.Keys(s.Pods))
-	case "node":
-		names = slices.Collect(maps.Keys(s.Nodes))
-	case "group":
-		names = slices.Collect(maps.Keys(s.NodeGroups))
-	case "buffer":
-		names = slices.Collect(maps.Keys(s.CapacityBuffers))
-	case "quota":
-		names = slices.Collect(maps.Keys(s.CapacityQuotas))
-	case "request":
-		names = slices.Collect(maps.Keys(s.ProvisioningRequests))
-	case "gang":
-		names = slices.Collect(maps.Keys(s.PodGroups))
-	default:
+	all := namesOf(s, q.Kind)
+	if all == nil {
 		return "", unknownKind(q.Kind)
 	}
+	names := slices.Collect(all)
 	var matches []string
 	for _, name := range names {
 		if name == q.Name {
 			return name, nil
 		}
 		otherName := q.Kind == "group" && (s.NodeGroups[name].Name == q.Name || s.NodeGroups[name].Alias == q.Name)
-		if otherName || strings.HasSuffix(name, "/"+q.Name) {
+		if otherName || objectname.Matches(name, q.Name) {
 			matches = append(matches, name)
 		}
 	}
@@ -75,11 +72,10 @@ func firstFew(names []string) string { return strings.Join(names[:min(len(names)
 // closest puts first the names that hold the wanted one, as a pod's holds its workload's, and among equals the likely ones.
 func closest(names []string, wanted string, likely func(string) bool) []string {
 	wanted = strings.ToLower(wanted)
-	parts := strings.Count(wanted, "/") + 1
 	ranks := make(map[string]int, len(names))
 	for _, name := range names {
-		if all := strings.Split(strings.ToLower(name), "/"); !strings.Contains(strings.ToLower(name), wanted) {
-			ranks[name] = 2 * levenshtein.ComputeDistance(wanted, strings.Join(all[max(len(all)-parts, 0):], "/"))
+		if lower := strings.ToLower(name); !strings.Contains(lower, wanted) {
+			ranks[name] = 2 * levenshtein.ComputeDistance(wanted, objectname.PartsFor(lower, wanted))
 		}
 		if !likely(name) {
 			ranks[name]++

@@ -19,7 +19,8 @@ func TestPodsAreToldWhatThePlanDecides(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		c := scenario.New(1)
 		for i := range rapid.IntRange(1, 4).Draw(t, "groups") {
-			c.Do(t, fmt.Sprintf("group g%d zone=z%d cpu=%d nodes=%d max=3", i, i%3, rapid.SampledFrom([]int{4, 8}).Draw(t, "cpu"), rapid.IntRange(0, 2).Draw(t, "nodes")))
+			cpu, nodes := rapid.SampledFrom([]int{4, 8}).Draw(t, "cpu"), rapid.IntRange(0, 2).Draw(t, "nodes")
+			c.Do(t, fmt.Sprintf("group g%d zone=z%d cpu=%d nodes=%d max=3", i, i%3, cpu, nodes))
 		}
 		for i := range rapid.IntRange(1, 4).Draw(t, "workloads") {
 			c.Do(t, rapid.SampledFrom([]string{"", "run 10s", "run 10m"}).Draw(t, "wait"))

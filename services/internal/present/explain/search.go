@@ -8,6 +8,7 @@ import (
 	"github.com/agnivade/levenshtein"
 
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
+	"evenkeel.dev/evenkeel/services/internal/present/objectname"
 	"evenkeel.dev/evenkeel/services/internal/present/owner"
 )
 
@@ -19,7 +20,7 @@ type Match struct {
 	typos int
 }
 
-// Search returns the groups, nodes, workloads and pods whose names have a text in them, or nearly begin with it. The best come first.
+// Search returns the objects and workloads whose names have a text in them, or nearly begin with it. The best come first.
 func Search(s *state.State, text string, most int) (found []Match) {
 	if text = strings.ToLower(text); text == "" || len(text) > longestName {
 		return nil
@@ -30,22 +31,20 @@ func Search(s *state.State, text string, most int) (found []Match) {
 			found = append(found, m)
 		}
 	}
-	for id := range s.NodeGroups {
-		try("group", id)
-	}
-	for name := range s.Nodes {
-		try("node", name)
+	for _, kind := range Kinds {
+		for name := range namesOf(s, kind) {
+			try(kind, name)
+		}
 	}
 	owners := map[string]bool{"": true}
-	for name, pod := range s.Pods {
-		try("pod", name)
+	for _, pod := range s.Pods {
 		if !owners[pod.Owner] {
 			owners[pod.Owner] = true
 			try("pod", pod.Owner)
 		}
 	}
 	slices.SortFunc(found, func(a, b Match) int {
-		return cmp.Or(a.typos-b.typos, len(a.Name)-len(b.Name), strings.Compare(a.Name, b.Name))
+		return cmp.Or(a.typos-b.typos, len(a.Name)-len(b.Name), strings.Compare(a.Name, b.Name), strings.Compare(a.Kind, b.Kind))
 	})
 	return found[:min(len(found), most)]
 }
@@ -53,14 +52,13 @@ func Search(s *state.State, text string, most int) (found []Match) {
 // match forgives one typo, and another for every eight characters.
 func match(text, name string) (m Match, near bool) {
 	name = strings.ToLower(name)
-	if name == text || strings.HasSuffix(name, "/"+text) {
+	if objectname.Matches(name, text) {
 		return Match{Exact: true, typos: -1}, true
 	}
 	if strings.Contains(name, text) {
 		return Match{}, true
 	}
-	parts := strings.Split(name, "/")
-	tail := strings.Join(parts[max(len(parts)-strings.Count(text, "/")-1, 0):], "/")
+	tail := objectname.PartsFor(name, text)
 	typos := len(text)
 	for length := max(len(text)-1, 1); length <= len(text)+1; length++ {
 		typos = min(typos, levenshtein.ComputeDistance(text, tail[:min(length, len(tail))]))

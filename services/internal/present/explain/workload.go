@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/list"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
+	"evenkeel.dev/evenkeel/services/internal/present/objectname"
 	"evenkeel.dev/evenkeel/services/internal/present/owner"
 	"evenkeel.dev/evenkeel/services/internal/present/report"
 )
@@ -40,7 +40,7 @@ func listWorkload(s *state.State, now events.Time, q Question) *Answer {
 
 // podsOfWorkloadsCalled takes a name as [[Kind/]namespace/]name.
 func podsOfWorkloadsCalled(s *state.State, name string) map[string][]*state.Pod {
-	called := func(id string) bool { return id == name || strings.HasSuffix(id, "/"+name) }
+	called := func(id string) bool { return objectname.Matches(id, name) }
 	byWorkload := map[string][]*state.Pod{}
 	for _, pod := range s.Pods {
 		ids := owner.WithParents(pod.Owner)

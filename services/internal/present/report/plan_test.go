@@ -57,7 +57,8 @@ func TestALargePlanIsShortUnlessAllIsAsked(t *testing.T) {
 	var plan events.Plan
 	for i := range 2500 {
 		plan.ScaleDown = append(plan.ScaleDown, events.ScaleDown{Node: fmt.Sprint("gone-", i), NodeGroup: "a"})
-		plan.Staying = append(plan.Staying, events.Staying{Node: fmt.Sprint("kept-", i), Blockers: []events.Reason{{Code: "Busy"}, {Code: "Busy"}}})
+		blockers := []events.Reason{{Code: "Busy"}, {Code: "Busy"}}
+		plan.Staying = append(plan.Staying, events.Staying{Node: fmt.Sprint("kept-", i), Blockers: blockers})
 	}
 	short, long := table(t, false, &plan), table(t, true, &plan)
 	if strings.Count(short, "\n") > 30 || !strings.Contains(short, "and 2485 more") || !strings.Contains(short, "Busy     2500") {
