@@ -20,6 +20,8 @@ type chart struct {
 	Line  string
 	Peak  float64
 	Since events.Time
+	// Spent is the area under a price.
+	Spent float64
 }
 
 // charts works back from the nodes that are there through the applied orders, which spares reading hours of changes to pods.
@@ -30,33 +32,42 @@ func charts(s *state.State, p past, now events.Time) (nodes, price chart) {
 		since = max(since, p.orders[0].At)
 	}
 	step := max(now.Sub(since)/chartWidth, 250*time.Millisecond)
-	sizes := map[string]int{}
+	sizes, priced := map[string]int{}, census.Priced(s)
+	count, cost := float64(len(s.Nodes)), 0.0
 	for _, m := range groups.Members(s.Cluster, now) {
 		sizes[groupID(m)]++
+		cost += census.NodePrice(priced[groupID(m)])
 	}
-	count := float64(len(s.Nodes))
-	cost, _ := census.Price(s)
-	resize := func(g *events.NodeGroup, size int) {
-		change := float64(size - sizes[g.ID])
-		sizes[g.ID], count, cost = size, count+change, cost+change*census.NodePrice(g)
+	resize := func(o order, size int) {
+		change, each := float64(size-sizes[o.NodeGroup]), o.NodePrice
+		if g := priced[o.NodeGroup]; g != nil {
+			each = census.NodePrice(g)
+		}
+		sizes[o.NodeGroup], count, cost = size, count+change, cost+change*each
 	}
-	priced := census.Priced(s)
 	var counts, costs []float64
+	spent := 0.0
 	for at, next := now, len(p.orders)-1; len(counts) < chartWidth; at = at.Add(-step) {
 		counts, costs = append(counts, count), append(costs, max(cost, 0))
+		spent += max(cost, 0) * step.Hours()
 		for ; next >= 0 && p.orders[next].At > at.Add(-step); next-- {
-			switch o, g := p.orders[next], priced[p.orders[next].NodeGroup]; {
-			case g == nil || o.Result != events.Applied:
+			switch o := p.orders[next]; {
+			case o.Result != events.Applied:
 			case o.Verb == grow:
-				resize(g, min(o.From, sizes[g.ID]))
-			case o.Verb == remove:
-				resize(g, sizes[g.ID]+1)
+				resize(o, min(o.From, sizes[o.NodeGroup]))
+			case o.Verb == remove && s.Nodes[o.Node] == nil:
+				resize(o, sizes[o.NodeGroup]+1)
 			}
 		}
 	}
+	// The price beside the chart includes the nodes that are coming.
+	ordered, _ := census.Price(s)
+	costs[0] = max(costs[0], ordered)
 	// Rounding keeps a page that has no news from changing.
 	since = events.At(now.Add(-step * chartWidth).Std().Truncate(max(step, 10*time.Second)))
-	return plot(counts, since), plot(costs, since)
+	nodes, price = plot(counts, since), plot(costs, since)
+	price.Spent = spent
+	return nodes, price
 }
 
 // plot takes the newest value first.

@@ -28,8 +28,9 @@ type follower struct {
 
 // view belongs to the goroutine that folds.
 type view struct {
-	log     *service.Log
-	history *history
+	log *service.Log
+	// past is the history as of the request that is running.
+	past    past
 	planner plannerWatch
 	last    *overview
 	made    time.Time
@@ -50,13 +51,14 @@ func (f *follower) run(ctx context.Context, retire func() bool) {
 
 // serve runs requests on this goroutine, where the service recovers from their panics.
 func (f *follower) serve(ctx context.Context, log *service.Log) error {
-	v := &view{log: log, history: &history{}}
+	v, orders := &view{log: log}, &history{}
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	defer async.Start(ctx, func(ctx context.Context) { fail(v.history.follow(ctx, f.link)) })()
+	defer async.Start(ctx, func(ctx context.Context) { fail(orders.follow(ctx, f.link)) })()
 	for {
 		select {
 		case request := <-f.requests:
+			v.past = orders.past()
 			request(v)
 		default:
 		}
@@ -80,7 +82,7 @@ func (f *follower) do(ctx context.Context, request func(*view)) bool {
 
 func (v *view) overview(now time.Time) *overview {
 	if s := v.log.State(); now.Sub(v.made) > overviewAge {
-		v.last, v.made = describe(s, v.history.past(), events.At(now)), now
+		v.last, v.made = describe(s, v.past, events.At(now)), now
 	}
 	return v.last
 }

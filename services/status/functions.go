@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"html/template"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -20,7 +21,9 @@ var functions = template.FuncMap{
 	"timeless":    explain.Timeless,
 	"meaning":     explain.Meaning,
 	"remedy":      explain.Remedy,
-	"deadline":    report.Deadline,
+	"about":       explain.About,
+	"money":       report.Money,
+	"monthly":     func(hourly float64) string { return report.Money(hourly * report.HoursAMonth) },
 	"remedies":    remedies,
 	"words":       strings.Fields,
 	"isFlag":      func(word string) bool { return strings.Contains(word, "--") },
@@ -28,7 +31,6 @@ var functions = template.FuncMap{
 	"short":       short,
 	"stamp":       func(t events.Time) string { return t.Std().Format(time.RFC3339) },
 	"minus":       func(a, b int) int { return a - b },
-	"tone":        func(result events.Result) string { return tones[result] },
 	"shownSets":   func(all []set) []set { return all[:min(len(all), shownSets)] },
 	"hiddenSets":  func(all []set) []set { return all[min(len(all), shownSets):] },
 	"fewNotices":  func(all []notice) []notice { return all[:min(len(all), shownNotices)] },
@@ -36,6 +38,9 @@ var functions = template.FuncMap{
 	"cards":       func(cluster string, sets []set) cards { return cards{cluster, sets} },
 	"ordersIn":    func(cluster string, d decisions) orderList { return orderList{cluster, d} },
 	"reasonsIn":   func(cluster string, all []events.Reason) reasonList { return reasonList{cluster, all} },
+	"aheadIn":     func(cluster string, rows []ahead) aheadList { return aheadList{cluster, rows} },
+	"shown":       func(all []ahead) int { return min(len(all), shownAhead) },
+	"link":        link,
 	"linksIn":     newLinks,
 	"widest": func(zones []explain.Zone) int {
 		return max(slices.MaxFunc(zones, func(a, b explain.Zone) int { return a.Nodes - b.Nodes }).Nodes, 1)
@@ -46,7 +51,7 @@ var tones = map[events.Result]string{
 	events.Applied: "good", events.Failed: "bad", events.OutOfStock: "bad", events.Refused: "warn", events.Evicting: "info",
 }
 
-const shownNotices, shownGroups = 3, 3
+const shownNotices, shownGroups, shownAhead = 3, 3, 8
 
 // These carry the cluster into a template, for its links.
 type (
@@ -57,6 +62,10 @@ type (
 	orderList struct {
 		Cluster   string
 		Decisions decisions
+	}
+	aheadList struct {
+		Cluster string
+		Rows    []ahead
 	}
 	reasonList struct {
 		Cluster string
@@ -72,6 +81,11 @@ type (
 func newLinks(cluster, kind string, names []string) links {
 	shown := min(len(names), shownGroups)
 	return links{cluster, kind, names[:shown], names[shown:]}
+}
+
+// link is the address of an object's explanation.
+func link(cluster, kind, name string) string {
+	return "explain?" + url.Values{"cluster": {cluster}, "kind": {kind}, "name": {name}}.Encode()
 }
 
 // short is the last part of an ID.

@@ -32,14 +32,18 @@ type past struct {
 type history struct {
 	mu   sync.Mutex
 	seen past
+	// shared is a copy of seen that requests read, or nil if seen has changed since.
+	shared *past
 }
 
+// past returns what has been read so far, which the caller must not change.
 func (h *history) past() past {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	copied := h.seen
-	copied.orders = slices.Clone(copied.orders)
-	return copied
+	if h.shared == nil {
+		h.shared = &past{slices.Clone(h.seen.orders), h.seen.since, h.seen.whole}
+	}
+	return *h.shared
 }
 
 func (h *history) follow(ctx context.Context, link service.Link) error {
@@ -85,13 +89,14 @@ func (h *history) caughtUp(ctx context.Context, stream *bus.Stream, since events
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.seen.since, h.seen.whole = max(h.seen.since, since), whole
+	h.seen.since, h.seen.whole, h.shared = max(h.seen.since, since), whole, nil
 	return err
 }
 
 func (h *history) add(body events.Body) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	h.shared = nil
 	switch body := body.(type) {
 	case *events.Plan:
 		h.seen.addPlan(body)

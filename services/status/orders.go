@@ -30,8 +30,10 @@ type order struct {
 	Node     string
 	From, To int
 	At       events.Time
-	For      []events.Demand
-	Reasons  []events.Reason
+	// NodePrice is what one of its nodes cost an hour then.
+	NodePrice float64
+	For       []events.Demand
+	Reasons   []events.Reason
 	// Result and Message are the actuator's last word.
 	Result  events.Result
 	Message string
@@ -65,8 +67,10 @@ func (o order) Ending() ending {
 	switch {
 	case o.Result == "":
 		return ending{"ordered", ""}
-	case o.Verb != grow || o.Result != events.Applied:
+	case o.Result != events.Applied:
 		return ending{string(o.Result), tones[o.Result]}
+	case o.Verb != grow:
+		return ending{"done", "good"}
 	case o.Failure != nil && o.Lost > 0 && o.Lost < o.To-o.From:
 		return ending{fmt.Sprintf("%d of %d failed", o.Lost, o.To-o.From), "bad"}
 	case o.Failure != nil:
@@ -82,6 +86,9 @@ func (o order) mentions(words []string) bool {
 	text := fmt.Sprint(o.Title(), o.NodeGroup, o.Ending().Word, o.Message, o.For, o.Reasons, o.FellBackTo)
 	if o.Failure != nil {
 		text += o.Failure.Message
+	}
+	if o.Result == events.OutOfStock {
+		text += " failed"
 	}
 	text = strings.ToLower(text)
 	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, strings.ToLower(word)) })
@@ -111,7 +118,7 @@ func (p *past) addPlan(plan *events.Plan) {
 		}
 	}
 	for _, down := range plan.ScaleDown {
-		add(order{ID: down.Order, NodeGroup: down.NodeGroup, Verb: remove, Node: down.Node, Reasons: down.Reasons})
+		add(order{ID: down.Order, NodeGroup: down.NodeGroup, Verb: remove, Node: down.Node, NodePrice: down.Saving, Reasons: down.Reasons})
 	}
 	for _, deletion := range plan.DeleteGroups {
 		add(order{ID: deletion.Order, NodeGroup: deletion.NodeGroup, Verb: deleteGroup, Reasons: []events.Reason{deletion.Reason}})
@@ -124,7 +131,10 @@ func (p *past) addPlan(plan *events.Plan) {
 	}
 	for _, up := range plan.ScaleUp {
 		p.noteFallback(up, plan.Time)
-		add(order{ID: up.Order, NodeGroup: up.NodeGroup, Verb: grow, From: up.From, To: up.To, For: up.For, Reasons: up.Reasons})
+		add(order{
+			ID: up.Order, NodeGroup: up.NodeGroup, Verb: grow, From: up.From, To: up.To, For: up.For, Reasons: up.Reasons,
+			NodePrice: up.Price / float64(max(up.To-up.From, 1)),
+		})
 	}
 	if excess := len(p.orders) - mostOrders; excess > 0 {
 		p.orders = p.orders[excess:]
@@ -183,9 +193,14 @@ func (d decisions) Newer() int { return d.Page - 1 }
 // listOrders needs each group's ready nodes.
 func listOrders(s *state.State, p past, ready map[string]int, keep func(order) bool, page int) decisions {
 	d := decisions{Page: page, Reading: p.since == 0}
+	underWay := map[string]*state.ScaleUp{}
+	for _, up := range s.Memory.ScaleUps {
+		underWay[up.Order] = &up
+	}
 	for _, o := range slices.Backward(p.orders) {
-		if g := s.NodeGroups[o.NodeGroup]; g != nil && ready[g.ID] < min(g.Target, o.To) {
-			o.Coming = slices.ContainsFunc(s.Memory.ScaleUps, func(up state.ScaleUp) bool { return up.Order == o.ID })
+		if g, up := s.NodeGroups[o.NodeGroup], underWay[o.ID]; g != nil && up != nil {
+			unseen := up.Open && g.Target < o.To
+			o.Coming = unseen || ready[g.ID] < min(g.Target, o.To)
 		}
 		if !keep(o) {
 			continue

@@ -11,11 +11,12 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/decide/groups"
 	"evenkeel.dev/evenkeel/services/internal/decide/reason"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
+	"evenkeel.dev/evenkeel/services/internal/present/explain"
 	"evenkeel.dev/evenkeel/services/internal/present/report"
 )
 
 // What the page shows of long lists.
-const mostWorkloads, mostNodesPerCause = 50, 200
+const mostWorkloads, mostDisruptions = 50, 50
 
 // overview is the whole page. It shares nothing with the fold that can change.
 type overview struct {
@@ -33,15 +34,20 @@ type overview struct {
 	Pending, Unplaced int
 	Oldest            events.Time
 	Workloads         []workload
-	MoreWorkloads     int
+	// MoreWorkloads has only the names of those beyond Workloads.
+	MoreWorkloads []related
+	Ahead         []ahead
 
 	Groups int
 	Sets   []set
-	// Causes leave out Unremarkable nodes, which are busy or in no group, and Unlisted ones, which the plan cut.
-	Causes                 []cause
+	// Blockers leave out Unremarkable nodes, which are busy or in no group, and Unlisted ones, which the plan cut.
+	Blockers               []blocker
 	Unremarkable, Unlisted int
-	Disruptions            []events.Disruption
-	Timeline               decisions
+	// Savings is nil until a plan that looked at scale-down has been read.
+	Savings         *savings
+	Disruptions     []disruption
+	MoreDisruptions int
+	Timeline        decisions
 }
 
 type notice struct {
@@ -57,10 +63,9 @@ type workload struct {
 	Reasons         []events.Reason
 }
 
-// cause is the nodes that one kind of blocker keeps.
-type cause struct {
+// blocker is the nodes that one reason code keeps.
+type blocker struct {
 	Code  string
-	Count int
 	Nodes []blocked
 }
 
@@ -96,7 +101,10 @@ func describe(s *state.State, p past, now events.Time) *overview {
 	o.notice(s, last)
 	o.pending(s, last)
 	o.staying(s, p.whole)
-	o.Disruptions = last.Disruptions[:min(len(last.Disruptions), mostWorkloads)]
+	o.Savings = savingsInReach(s, members, p.whole, last)
+	o.Ahead = aheadOf(s, last)
+	o.Disruptions = disruptionsOf(last)
+	o.MoreDisruptions = len(last.Disruptions) - len(o.Disruptions)
 	o.Timeline = listOrders(s, p, ready, func(order) bool { return true }, 1)
 	return o
 }
@@ -150,17 +158,22 @@ func (o *overview) pending(s *state.State, last *events.Plan) {
 	all := slices.SortedFunc(maps.Values(byOwner), func(a, b *workload) int {
 		return cmp.Or(min(b.Unplaced, 1)-min(a.Unplaced, 1), cmp.Compare(a.Since, b.Since), strings.Compare(a.Owner, b.Owner))
 	})
-	for _, w := range all[:min(len(all), mostWorkloads)] {
-		o.Workloads = append(o.Workloads, *w)
+	var more []string
+	for i, w := range all {
+		if i < mostWorkloads {
+			o.Workloads = append(o.Workloads, *w)
+		} else {
+			more = append(more, explain.About(w.Owner).Name)
+		}
 	}
-	o.MoreWorkloads = len(all) - len(o.Workloads)
+	o.MoreWorkloads = linksTo(report.Count(len(more), "more workload"), "pod", more...)
 }
 
 func (o *overview) staying(s *state.State, whole *events.Plan) {
 	if whole == nil {
 		return
 	}
-	byCode := map[string]*cause{}
+	byCode := map[string]*blocker{}
 	for _, node := range whole.Staying {
 		if s.Nodes[node.Node] == nil {
 			continue
@@ -170,10 +183,8 @@ func (o *overview) staying(s *state.State, whole *events.Plan) {
 			continue
 		}
 		for _, why := range report.OnePerCode(node.Blockers) {
-			c := cmp.Or(byCode[why.Code], &cause{Code: why.Code})
-			if byCode[why.Code], c.Count = c, c.Count+1; c.Count <= mostNodesPerCause {
-				c.Nodes = append(c.Nodes, blocked{node.Node, why})
-			}
+			c := cmp.Or(byCode[why.Code], &blocker{Code: why.Code})
+			byCode[why.Code], c.Nodes = c, append(c.Nodes, blocked{node.Node, why})
 		}
 	}
 	// A plan lists unremarkable nodes last, so once it has come to them the rest are such too.
@@ -183,7 +194,7 @@ func (o *overview) staying(s *state.State, whole *events.Plan) {
 		o.Unlisted = cut
 	}
 	for _, c := range byCode {
-		o.Causes = append(o.Causes, *c)
+		o.Blockers = append(o.Blockers, *c)
 	}
-	slices.SortFunc(o.Causes, func(a, b cause) int { return cmp.Or(b.Count-a.Count, strings.Compare(a.Code, b.Code)) })
+	slices.SortFunc(o.Blockers, func(a, b blocker) int { return cmp.Or(len(b.Nodes)-len(a.Nodes), strings.Compare(a.Code, b.Code)) })
 }

@@ -48,9 +48,62 @@ func TestChartsWorkBackThroughAppliedOrders(t *testing.T) {
 	}
 }
 
+func TestWhatWasSpentLeavesOutNodesThatAreComingAndCountsThoseOfADeletedGroup(t *testing.T) {
+	s := stateOf(t, 2, 4) // 10 nodes, at 5.00 an hour
+	for _, g := range s.NodeGroups {
+		g.Target += 10
+	}
+	removal := order{Verb: remove, NodeGroup: "deleted", Node: "gone", NodePrice: 1, Result: events.Applied}
+	removal.At = s.Heard.Add(-time.Hour + time.Second)
+	_, price := charts(s, past{since: s.Heard.Add(-2 * time.Hour), orders: []order{removal}}, s.Heard)
+	if got := fmt.Sprintf("%.2f spent, peak %.2f", price.Spent, price.Peak); got != "11.00 spent, peak 15.00" {
+		t.Error(got)
+	}
+}
+
+func TestSavingsAreOfTheNodesThatThePlannerFindsUnneededOrHeldBack(t *testing.T) {
+	c := scenario.New(1)
+	c.Do(t, "group a nodes=4 cpu=4 price=0.5\npods busy cpu=3 on=a-1\npods bare cpu=100m on=a-2 owner=none")
+	whole := c.Plan()
+	got := describe(c.State, past{whole: whole}, c.Now).Savings
+	if want := "&{{[a-3 a-4] 1 0} {[a-2] 0.5 0}}"; fmt.Sprint(got) != want {
+		t.Errorf("got %v, want %s", got, want)
+	}
+}
+
+func TestAScaleUpIsNotReadyBeforeItsNodesAre(t *testing.T) {
+	s := stateOf(t, 2, 4)
+	g := s.NodeGroups["set00-0"]
+	s.Memory.ScaleUps = []state.ScaleUp{{Order: "1", Open: true}}
+	p := past{orders: []order{{ID: "1", Verb: grow, NodeGroup: g.ID, From: 4, To: 5, Result: events.Applied}}}
+	for _, c := range []struct {
+		target, ready int
+		want          string
+	}{{4, 4, "nodes coming"}, {5, 4, "nodes coming"}, {5, 5, "ready"}} {
+		g.Target = c.target
+		listed := listOrders(s, p, map[string]int{g.ID: c.ready}, func(order) bool { return true }, 1)
+		if got := listed.Orders[0].Ending().Word; got != c.want {
+			t.Errorf("%+v: got %q", c, got)
+		}
+	}
+}
+
+func TestAHistoryThatIsHalfReadClaimsNothing(t *testing.T) {
+	s := stateOf(t, 2, 1)
+	var out strings.Builder
+	if err := templates.ExecuteTemplate(&out, "page.html", &page{Overview: describe(s, past{}, s.Heard)}); err != nil {
+		t.Fatal(err)
+	}
+	_, fromPlans, _ := strings.Cut(out.String(), `id="staying"`)
+	if strings.Contains(fromPlans, "None") || strings.Count(out.String(), "Reading the log") != 3 {
+		t.Error(out.String())
+	}
+}
+
 func TestAFullGPUNodeIsFullAndAnUnreadyNodeIsNamed(t *testing.T) {
 	c := scenario.New(1)
-	c.Do(t, "group gpu nodes=2 cpu=32 has=nvidia.com/gpu:1\npods train cpu=100m memory=1Gi wants=nvidia.com/gpu:1 on=gpu-1\nnode gpu-2 unready")
+	c.Do(t, "group gpu nodes=2 cpu=32 has=nvidia.com/gpu:1\nnode gpu-2 unready")
+	c.Do(t, "pods train cpu=100m memory=1Gi wants=nvidia.com/gpu:1 on=gpu-1")
 	o := describe(c.State, past{}, c.Now)
 	if full := o.Fullness.Buckets[9].Nodes; full != 1 || fmt.Sprint(o.Unready) != "[gpu-2]" {
 		t.Errorf("%d nodes are full, and %v unready", full, o.Unready)
@@ -95,7 +148,9 @@ func TestASlowCreationIsNoSilenceAndALaterBackOffIsNoFailureOfAnOldOrder(t *test
 	if actuatorIsSilent(p, start.Add(2*time.Minute)) || !actuatorIsSilent(p, start.Add(time.Hour)) {
 		t.Error("a creation may take minutes, but not an hour")
 	}
-	p.addPlan(&events.Plan{Time: start.Add(3 * time.Hour), Backoffs: []events.Backoff{{NodeGroup: "a"}}, Cancel: []events.Cancel{{NodeGroup: "a"}}})
+	p.addPlan(&events.Plan{
+		Time: start.Add(3 * time.Hour), Backoffs: []events.Backoff{{NodeGroup: "a"}}, Cancel: []events.Cancel{{NodeGroup: "a"}},
+	})
 	if len(p.orders) != 3 || p.orders[1].Failure != nil {
 		t.Errorf("the orders are %+v", p.orders)
 	}

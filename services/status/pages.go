@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"evenkeel.dev/evenkeel/pkg/events"
@@ -20,6 +21,7 @@ const (
 	pagePatience    = 3 * time.Second
 	explainPatience = 30 * time.Second
 	mostMatches     = 20
+	noSnapshot      = "Waiting for the watcher's first snapshot…"
 )
 
 // page is what the templates get. It has an overview, decisions, an answer, matches or a message.
@@ -50,7 +52,7 @@ func (s *server) decisions(w http.ResponseWriter, r *http.Request) {
 	s.serveLive(w, r, func(p *page, v *view, now time.Time) {
 		ready := readyByGroup(groups.Members(v.log.State().Cluster, events.At(now)))
 		passes := func(o order) bool { return len(words) == 0 || o.mentions(words) }
-		d := listOrders(v.log.State(), v.history.past(), ready, passes, min(max(number, 1), mostOrders))
+		d := listOrders(v.log.State(), v.past, ready, passes, min(max(number, 1), mostOrders))
 		d.Filter, p.Decisions = filter, &d
 	})
 }
@@ -67,9 +69,9 @@ func (s *server) serveLive(w http.ResponseWriter, r *http.Request, fill func(*pa
 	defer stop()
 	p.Message = "Reading the cluster's log…"
 	f.do(ctx, func(v *view) {
-		if p.Message = "Waiting for the watcher's first snapshot…"; v.log.State().Synced {
+		if p.Message = noSnapshot; v.log.State().Synced {
 			now := time.Now()
-			p.Message, p.Silences = "", v.silences(v.history.past(), events.At(now))
+			p.Message, p.Silences = "", v.silences(events.At(now))
 			fill(p, v, now)
 		}
 	})
@@ -98,22 +100,30 @@ func (s *server) explain(w http.ResponseWriter, r *http.Request) {
 
 // answer takes a question without a kind for the one object that has its name.
 func (p *page) answer(v *view, now events.Time) {
-	s, past, q := v.log.State(), v.history.past(), p.Question
-	p.Silences = v.silences(past, now)
+	s, q := v.log.State(), p.Question
+	if !s.Synced {
+		p.Message = noSnapshot
+		return
+	}
+	p.Silences = v.silences(now)
+	search := sync.OnceValue(func() []explain.Match { return explain.Search(s, p.Question.Name, mostMatches) })
 	if q.Kind == "" {
-		p.Matches = explain.Search(s, q.Name, mostMatches)
 		q.Kind = "pod" // which also finds a workload
-		if exact := list.Keep(p.Matches, func(m explain.Match) bool { return m.Exact }); len(exact) == 1 {
+		if exact := list.Keep(search(), func(m explain.Match) bool { return m.Exact }); len(exact) == 1 {
 			q = exact[0].Question
 		}
 	}
 	var err error
 	if p.Answer, err = explain.Ask(s, now, q); err == nil {
-		p.Subject, p.Matches = subjectOf(s, past, p.Answer), nil
+		p.Subject = subjectOf(s, v.past, p.Answer)
 		return
 	}
-	p.Matches = explain.Search(s, q.Name, mostMatches)
-	p.sayWhyNot(s, past)
+	p.Matches = search()
+	p.sayWhyNot(s, v.past)
+}
+
+func (s *server) missing(w http.ResponseWriter, r *http.Request) {
+	s.write(w, r, http.StatusNotFound, &page{Message: "There is no such page.", Refresh: time.Hour})
 }
 
 func (p *page) sayWhyNot(s *state.State, past past) {
@@ -124,11 +134,11 @@ func (p *page) sayWhyNot(s *state.State, past past) {
 		removed.Filter = name
 		p.Message, p.Subject.History = fmt.Sprintf("Node %s has gone.", name), &removed
 	case workload != "":
-		p.Message = fmt.Sprintf("There is no pod %s. Its workload is there, so it has probably gone.", name)
+		p.Message = fmt.Sprintf("There is no pod %s. Its workload exists, so it has probably gone.", name)
 		p.Subject.Related = linksTo("Its workload", "pod", workload)
 	case len(p.Matches) > 0:
-		p.Message = fmt.Sprintf("No one object is called %.400q. These come closest.", name)
+		p.Message = fmt.Sprintf("The name %.400q does not match exactly one object. These come closest.", name)
 	default:
-		p.Message = fmt.Sprintf("Nothing is called %.400q, or nearly so.", name)
+		p.Message = fmt.Sprintf("Nothing is called %.400q, or anything like it.", name)
 	}
 }

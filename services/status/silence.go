@@ -73,7 +73,7 @@ func actuatorIsSilent(p past, now events.Time) bool {
 // silence names a service that has gone silent, and what follows from that.
 type silence struct{ Service, Effect string }
 
-func (v *view) silences(p past, now events.Time) (all []silence) {
+func (v *view) silences(now events.Time) (all []silence) {
 	s := v.log.State()
 	if now.Sub(s.Heard) > inventory.StaleAfter {
 		return []silence{{"watcher", "This page is out of date, and nothing is removed."}}
@@ -81,7 +81,8 @@ func (v *view) silences(p past, now events.Time) (all []silence) {
 	if v.planner.isSilent(s, now) {
 		all = append(all, silence{"planner", "Pods need nodes, and it has ordered none."})
 	}
-	if actuatorIsSilent(p, now) {
+	// A history that is half read may end between an order and its outcome.
+	if v.past.since != 0 && actuatorIsSilent(v.past, now) {
 		all = append(all, silence{"actuator", "Nodes were ordered, and it has not asked the cloud for them."})
 	}
 	return all

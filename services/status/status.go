@@ -76,6 +76,7 @@ func Run(ctx context.Context, config Config) error {
 	mux.HandleFunc("GET /{$}", s.overview)
 	mux.HandleFunc("GET /decisions", s.decisions)
 	mux.HandleFunc("GET /explain", s.explain)
+	mux.HandleFunc("GET /{other}", s.missing)
 	mux.Handle("GET /assets/", http.FileServerFS(assets))
 	return telemetry.Serve(ctx, config.Listener, s.guard(mux))
 }
@@ -109,6 +110,7 @@ func (s *server) open(r *http.Request) (*page, *follower) {
 		if p.Message = fmt.Sprintf("There is no cluster %q here.", p.Cluster); p.Cluster == "" {
 			p.Message = "No cluster has a log on this bus yet."
 		}
+		p.Cluster = "" // so that its links lead to one that exists
 		return p, nil
 	}
 	s.mu.Lock()

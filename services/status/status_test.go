@@ -87,7 +87,8 @@ func TestThePageShowsPlansAsText(t *testing.T) {
 	s := serve(t, Config{Link: link})
 	s.await("/", "Grow a from 1 to 2", ">ordered<")
 	publish(t, c, "actuator", &events.Outcome{Order: "1", Result: events.OutOfStock, Message: markup})
-	pages := s.await("/", ">out-of-stock<", "LocalStorage"+escaped, "Taint"+escaped, "SpotOnly"+escaped, "PendingPods"+escaped, "<strong>1.50</strong>") +
+	pages := s.await("/", ">out-of-stock<", "LocalStorage"+escaped, "Taint"+escaped, "SpotOnly"+escaped,
+		"PendingPods"+escaped, "<strong>1.50</strong>") +
 		s.await("/explain?kind=pod&name=big", "gets a new node", escaped) +
 		s.await("/explain?kind=group&name=a", "zones are level") +
 		s.await("/explain?kind=node&name=%3Cimg+src%3Dx", "These come closest")
@@ -119,18 +120,20 @@ func TestAStockOutIsOneStoryAmongPagesOfDecisions(t *testing.T) {
 	if first := s.await("/", "30 of 42 in the last six hours", "page=2"); strings.Contains(first, "Grow a") {
 		t.Error("the oldest order is on the first page")
 	}
-	s.await("/decisions?page=2", "Grow a from 1 to 3", ">failed<", "no capacity", "took back 2 machines", "fell back to", ">ready<")
+	s.await("/decisions?page=2", "Grow a from 1 to 3", ">failed<", "no capacity", "deleted 2 machines", "fell back to", ">ready<")
 	if failed := s.await("/decisions?filter=FAILED+web", "Grow a"); strings.Count(failed, `id="order:`) != 1 {
 		t.Errorf("want one order:\n%s", failed)
 	}
-	s.await("/explain?kind=group&name=a", "Grow a from 1 to 3", "kind=node&name=a0")
+	s.await("/explain?kind=group&name=a", "Grow a from 1 to 3", "kind=node&amp;name=a0")
 	s.await("/explain?name=old-7", "Node old-7 has gone", "Remove old-7")
 }
 
 func TestSearchNeedsNoKindAndTellsAGonePodFromATypo(t *testing.T) {
 	link := servicetest.Link(t)
 	c := servicetest.NewCluster(t, link, 1)
-	c.Publish(&events.Changes{Pods: []events.Pod{{Name: "shop/checkout-6d9f7-x2k4p", Shape: "large", Owner: "ReplicaSet/shop/checkout-6d9f7"}}})
+	c.Publish(&events.Changes{Pods: []events.Pod{
+		{Name: "shop/checkout-6d9f7-x2k4p", Shape: "large", Owner: "ReplicaSet/shop/checkout-6d9f7"},
+	}})
 	s := serve(t, Config{Link: link})
 	for name, want := range map[string]string{
 		"a0": "Node a0 ", "b": "Group MachineDeployment/default/b ", "shop/checkout": "Workload Deployment/shop/checkout has 1 pod",

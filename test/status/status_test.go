@@ -1,6 +1,7 @@
 package status_test
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -21,15 +22,13 @@ func TestMain(m *testing.M) { harness.Main(m, "deployment", "replicaset") }
 // markup reaches the page as the name of a missing volume claim, which the planner quotes.
 const markup = `<img id=injected src=x onerror=document.title=1>`
 
-func TestThePageFollowsABurstInABrowser(t *testing.T) {
-	chromium := findChromium(t)
+func followALiveBurst(t *testing.T, browser context.Context) {
 	c := harness.New(t)
 	c.AddGroups(harness.Group{Name: "pool", Max: 2}.InZones()...)
 	address := c.FreeAddress()
 	run := c.Run("--status-address", address)
 	run.WaitFor("serving the status page")
-	b := openBrowser(c, chromium)
-	b.do(chromedp.Navigate("http://" + address))
+	b := openTab(c, browser, address)
 	b.shows("#groups", "pool-c")
 	b.shows("#nodes strong", "0")
 	b.holds("the page is marked", "window.neverReloaded = true")
@@ -44,19 +43,17 @@ func TestThePageFollowsABurstInABrowser(t *testing.T) {
 	b.shows("#pending", "the group is at its maximum of 2")
 
 	odd := harness.Pod("odd", "1")
-	odd.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: markup}}}}
+	claim := &corev1.PersistentVolumeClaimVolumeSource{ClaimName: markup}
+	odd.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: claim}}}
 	c.Create(odd)
 	b.holds("the message is there", `document.querySelector("#pending").textContent.includes("`+markup+`")`)
 	b.holds("it stayed text", `!document.getElementById("injected") && document.title.endsWith("evenkeel")`)
-	b.holds("updates kept the page, the open reasons and the focus", `window.neverReloaded && document.activeElement.matches("details[open] > summary")`)
+	b.holds("updates kept the page, the open reasons and the focus",
+		`window.neverReloaded && document.activeElement.matches("details[open] > summary")`)
 
-	b.click(`#pending details[open] a[href*="kind=pod"]`)
+	b.follow(`#pending details[open] a[href*="kind=pod"]`)
 	b.shows(".answer", "no node group can help it")
 	b.shows(".answer", "What to do")
-
-	b.do(chromedp.Navigate("http://" + address))
-	run.Stop()
-	b.holds("the page says that it is cut off", `!document.getElementById("lost").hidden`)
 }
 
 func TestTheThreeQuestionsAndTheMetricsWithSeparateServices(t *testing.T) {
@@ -72,19 +69,30 @@ func TestTheThreeQuestionsAndTheMetricsWithSeparateServices(t *testing.T) {
 	c.Create(harness.Pod("huge", "64"), harness.Deployment("web", 2, "3"))
 	node := c.WaitRunning("web", 2)[0].Spec.NodeName
 	serves(c, metrics+"/metrics",
-		"cluster_autoscaler_scaled_up_nodes_total 2", `cluster_autoscaler_nodes_count{state="ready"} 2`, `evenkeel_reaction_seconds_count{cluster="default"}`,
-		`evenkeel_unplaced_pods{cluster="default",reason="InsufficientResources"} 1`, `evenkeel_log_lag_seconds{cluster="default",service="actuator"}`)
+		"cluster_autoscaler_scaled_up_nodes_total 2", `cluster_autoscaler_nodes_count{state="ready"} 2`,
+		`evenkeel_reaction_seconds_count{cluster="default"}`,
+		`evenkeel_unplaced_pods{cluster="default",reason="InsufficientResources"} 1`,
+		`evenkeel_log_lag_seconds{cluster="default",service="actuator"}`)
 	serves(c, metrics+"/readyz", "OK")
 	serves(c, page, "Pod/default/huge")
 
 	for _, source := range [][]string{{"--kubeconfig", c.Kubeconfig}, {"--nats-url", c.NATSURL()}} {
-		for question, want := range map[string]string{"pod huge": "the pod needs 64 cpu", "node " + node: "OverThreshold", "group pool-a": "zones are level"} {
+		for question, want := range map[string]string{
+			"pod huge": "the pod needs 64 cpu", "node " + node: "OverThreshold", "group pool-a": "zones are level",
+		} {
 			p := c.Start(append(strings.Fields("explain "+question), source...)...)
 			if code := p.Wait(); code != 0 || !p.Said(want) || !p.Said("What to do") {
 				t.Errorf("explain %s %s exited with %d, and lacks %q:\n%s", question, source[0], code, want, p.Output())
 			}
 		}
 	}
+}
+
+func TestTheDemoServesItsPageWhereItIsTold(t *testing.T) {
+	c := &harness.Cluster{T: t}
+	address := c.FreeAddress()
+	c.Start("demo", "--keep", "--status-address", address)
+	serves(c, address, "on-demand-c")
 }
 
 func TestAProcessWithoutItsAPIServerIsLiveButNotReady(t *testing.T) {
