@@ -77,7 +77,8 @@ extraArgs: {namespace: kube-system, cloud-provider: clusterapi,
 				t.Errorf("want %q in:\n%s", want, notes)
 			}
 		}
-		if strings.Contains(notes, "hunter2") || strings.Contains(notes, "azureClientID") || c.notes == nil && notes != "" {
+		const onlyImage = "To do:\n  Set image.repository to where you have pushed evenkeel's image.\n"
+		if strings.Contains(notes, "hunter2") || strings.Contains(notes, "azureClientID") || c.notes == nil && notes != onlyImage {
 			t.Errorf("the notes say too much:\n%s", notes)
 		}
 	}

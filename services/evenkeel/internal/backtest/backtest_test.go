@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"strings"
 	"testing"
 	"time"
 
@@ -91,6 +92,14 @@ func TestASuccessorIsNoNewLoad(t *testing.T) {
 	}
 	if again := r.Runs[1]; again.Evictions != 2 || !near(again.Cost, r.Recorded.Cost, 0.01) {
 		t.Errorf("recorded %+v, and with the same flags %+v", r.Recorded, again)
+	}
+}
+
+func TestNodesWithoutAPriceAreNoSaving(t *testing.T) {
+	recorded, moved := history.Totals{Cost: 2, NodeHours: 2}, history.Totals{Cost: 1, NodeHours: 2, UnpricedNodeHours: 1}
+	page := backtest.Document(&backtest.Result{Recorded: recorded, Runs: []backtest.Run{{Totals: moved}}})
+	if change := page.Sections[0].Rows[1].Cells[1]; change != "" || !strings.Contains(page.Headline, "plus 1.00 node-hours without a price") {
+		t.Errorf("the change is %q, and the headline %q", change, page.Headline)
 	}
 }
 

@@ -117,9 +117,6 @@ func (s *script) notes() (notes []string) {
 	if len(s.fleet.boots) == 0 {
 		notes = append(notes, fmt.Sprintf("The recording shows no machine's boot, so each is taken to last %s.", assumedBoot))
 	}
-	if hours := s.tally.Totals().UnpricedNodeHours; hours > 0 {
-		notes = append(notes, fmt.Sprintf("The recorded cost leaves out %.1f node-hours without a price.", hours))
-	}
 	if s.lost > 0 {
 		notes = append(notes, "The recording has "+report.Count(s.lost, "gap")+".")
 	}

@@ -63,6 +63,7 @@ func Convert(theirs *Theirs, namespace string, flags *pflag.FlagSet) Result {
 		r.Values.ExpanderPriorities = theirs.ExpanderPriorities
 		r.ask("Run helm upgrade again once Cluster Autoscaler is uninstalled: its release takes the priority expander's ConfigMap with it.")
 	}
+	r.ask("Set image.repository to where you have pushed evenkeel's image.")
 	r.nameTheRest("", theirs.given)
 	return r
 }

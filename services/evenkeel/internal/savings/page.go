@@ -21,6 +21,14 @@ func Document(r *Report) document.Document {
 }
 
 func (r *Report) headline() string {
+	if len(r.Unpriced) == 0 || r.Before.Hourly == 0 {
+		return r.saving()
+	}
+	return fmt.Sprintf("%s. This is only part of the bill: it leaves out %s without a price",
+		r.saving(), report.Count(len(r.Unpriced), "node"))
+}
+
+func (r *Report) saving() string {
 	before, after := r.Before, r.After
 	evictions := report.Count(after.Evictions, "eviction")
 	switch {

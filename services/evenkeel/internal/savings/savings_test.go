@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"evenkeel.dev/evenkeel/pkg/events"
@@ -45,6 +46,13 @@ func outline(r *Report) string {
 }
 
 // An outline has today's price, each step's price and evictions, and each obstacle's pods and price.
+func TestTheHeadlineOwnsUpToNodesWithoutAPrice(t *testing.T) {
+	r := estimate(t, "group priced nodes=1 price=1\ngroup other nodes=1 min=1 cpu=8\npods web on=priced-1")
+	if got := r.headline(); !strings.HasPrefix(got, "Save 730") || !strings.HasSuffix(got, "it leaves out 1 node without a price") {
+		t.Error(got)
+	}
+}
+
 func TestEachStepSavesWhatTheRulesAllow(t *testing.T) {
 	const (
 		four  = "group g nodes=4 price=1\npods web on=g-1,g-2,g-3,g-4 cpu=500m"

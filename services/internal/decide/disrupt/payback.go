@@ -23,13 +23,19 @@ const (
 // leastShares has the part of its price that a swap must save, for each group that has a node to offer.
 type leastShares map[*inventory.Group]int
 
+// leastShares also tells each node whose swap must save more than usual.
 func (r rules) leastShares(nodes []*candidate) leastShares {
-	shares := leastShares{}
+	shares, waits, usual := leastShares{}, map[*inventory.Group][]events.Reason{}, r.State.Settings.Replace.MinSaving
 	for _, c := range nodes {
 		if _, known := shares[c.Group]; !known {
-			share, _ := r.shareAfterScaleUp(c.Group)
-			shares[c.Group] = max(share, r.State.Settings.Replace.MinSaving)
+			share, until := r.shareAfterScaleUp(c.Group)
+			shares[c.Group] = max(share, usual)
+			if share > usual {
+				what := fmt.Sprintf("its group has grown lately, so a swap for cheaper nodes must save %d%%", share/10)
+				waits[c.Group] = []events.Reason{r.startTimer(reason.CoolDown, until, what)}
+			}
 		}
+		c.waits = append(c.waits, waits[c.Group]...)
 	}
 	return shares
 }

@@ -147,8 +147,8 @@ var table = []topic{
 	}},
 	{"Why a node stays", []entry{
 		{reason.Unmanaged, "The node is in no managed group, or its machine cannot be deleted alone.",
-			"If it should be managed, give its group the size annotations, or on AKS and GKE its pool `evenkeel-max`, " +
-				"and check `--node-group-auto-discovery`. " +
+			"A node of Karpenter's stays Karpenter's. If another should be managed, give its group the size annotations, " +
+				"or on AKS and GKE its pool `evenkeel-max`, and check `--node-group-auto-discovery`. " +
 				"A MachinePool whose provider deletes the marked Machine takes `evenkeel.dev/deletes-marked-machines: \"true\"`."},
 		{reason.Virtual, "The node is a virtual kubelet, with no machine to delete.", ""},
 		{reason.Disabled, "A flag turns scale-down off, or the node is suspended.",
