@@ -48,7 +48,9 @@ func TestBodiesSurviveTheWire(t *testing.T) {
 	zero := new(int64)
 	bodies := []events.Body{
 		// A pointer to nothing means something else than no pointer.
-		&events.Changes{Pause: &events.Pause{}, Budgets: []events.Budget{{Selector: &events.Selector{}}}, NodeGroups: []events.NodeGroup{{PriceMicros: zero}}},
+		&events.Changes{
+			Pause: &events.Pause{}, Budgets: []events.Budget{{Selector: &events.Selector{}}}, NodeGroups: []events.NodeGroup{{PriceMicros: zero}},
+		},
 		&events.Plan{Unneeded: strings.Fields(strings.Repeat("node ", 100_000))}, // compressed
 	}
 	for seed := range int64(50) {
@@ -69,7 +71,8 @@ func TestALaterReleaseIsNoError(t *testing.T) {
 	if got := must(events.Decode(carrying(events.KindChanges, events.ContentMsgpackZstd, state))); got.(*events.Changes).Nodes[0].Name != "n" {
 		t.Errorf("got %+v", got)
 	}
-	if got := must(events.Decode(carrying(events.KindPlan, events.ContentJSON, []byte(`{"later":{},"id":"p"}`)))); got.(*events.Plan).ID != "p" {
+	if got := must(events.Decode(carrying(events.KindPlan, events.ContentJSON,
+		[]byte(`{"later":{},"id":"p"}`)))); got.(*events.Plan).ID != "p" {
 		t.Errorf("got %+v", got)
 	}
 	if _, err := events.Decode(carrying("later", "text/plain", nil)); !errors.Is(err, events.ErrUnknownType) {

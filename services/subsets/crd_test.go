@@ -17,7 +17,8 @@ func TestKruiseCRDIsCurrent(t *testing.T) {
 	const (
 		source = "../../deploy/crds/uniteddeployments.yaml"
 		copied = "../../deploy/crds/kruise/uniteddeployments.yaml"
-		header = "# Generated from ../uniteddeployments.yaml by `make generate`.\n# Do not apply this where OpenKruise itself is installed: it would replace its CRD.\n"
+		header = "# Generated from ../uniteddeployments.yaml by `make generate`.\n" +
+			"# Do not apply this where OpenKruise itself is installed: it would replace its CRD.\n"
 	)
 	ours, err := os.ReadFile(source)
 	if err != nil {

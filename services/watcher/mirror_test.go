@@ -61,7 +61,8 @@ func TestFoldingTheChangesGivesTheClusterWhereverTheyAreCut(t *testing.T) {
 					kube.AddAll(&whole, append(slices.Clone(c.Facts), kube.ShapeFact(c.Shape)))
 				}
 				want := state.Of(&whole, 1)
-				if diff := cmp.Diff(want.Pods, folded.Pods) + cmp.Diff(want.Shapes, folded.Shapes) + cmp.Diff(want.Problems, folded.Problems); diff != "" {
+				if diff := cmp.Diff(want.Pods, folded.Pods) + cmp.Diff(want.Shapes, folded.Shapes) +
+					cmp.Diff(want.Problems, folded.Problems); diff != "" {
 					t.Fatal(diff)
 				}
 				store.replace(truth)

@@ -86,7 +86,8 @@ func TestAWaitingDrainIsReleased(t *testing.T) {
 	s.expect(order, events.Released, "paused")
 	s.expect(s.drain(g, nodes[0]), events.Refused, "paused")
 	ours := s.node(nodes[0])
-	c.Must(harness.Equal([]bool{tainted(ours, hardTaint), ours.Spec.Unschedulable, tainted(s.node(nodes[1]), hardTaint)}, []bool{false, true, true}))
+	c.Must(harness.Equal([]bool{tainted(ours, hardTaint), ours.Spec.Unschedulable, tainted(s.node(nodes[1]), hardTaint)},
+		[]bool{false, true, true}))
 }
 
 // The third drain is refused, and must not hold the others up.
@@ -182,7 +183,9 @@ func TestAPlanThatOverspendsABudgetCannotBreakIt(t *testing.T) {
 			t.Errorf("the outcome is %+v", s.outcome(down.Order))
 		}
 	}
-	running := slices.DeleteFunc(c.Pods("web"), func(p corev1.Pod) bool { return p.Status.Phase != corev1.PodRunning || p.DeletionTimestamp != nil })
+	running := slices.DeleteFunc(c.Pods("web"), func(p corev1.Pod) bool {
+		return p.Status.Phase != corev1.PodRunning || p.DeletionTimestamp != nil
+	})
 	c.Must(harness.Equal(len(running), 2))
 	removal.pass()
 	s.expectIntact("a", slices.DeleteFunc(nodes, func(node string) bool { return strings.HasSuffix(removal.request.URL.Path, node) })...)

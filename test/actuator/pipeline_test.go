@@ -28,7 +28,8 @@ func TestThePipelineShrinksAGroupWithinASharedBudget(t *testing.T) {
 		c.Must(err)
 		serving, since = serving.Insert(pod.UID), max(since, version)
 	}
-	history, err := c.Kube.CoreV1().Pods(harness.Namespace).Watch(t.Context(), metav1.ListOptions{LabelSelector: "app=web", ResourceVersion: strconv.Itoa(since)})
+	history, err := c.Kube.CoreV1().Pods(harness.Namespace).Watch(t.Context(),
+		metav1.ListOptions{LabelSelector: "app=web", ResourceVersion: strconv.Itoa(since)})
 	c.Must(err)
 	fewest := make(chan int)
 	go func() {
@@ -44,13 +45,15 @@ func TestThePipelineShrinksAGroupWithinASharedBudget(t *testing.T) {
 		fewest <- least
 	}()
 
-	c.Run("--kubeconfig", c.KubeconfigFor("autoscaler", harness.AutoscalerRules()...), "--max-drain-parallelism=3", "--node-delete-delay-after-taint=0s",
-		"--scale-down-utilization-threshold=0.8", "--scale-down-unneeded-time=500ms", "--scale-down-delay-after-add=0s", "--unremovable-node-recheck-timeout=1s")
+	c.Run("--kubeconfig", c.KubeconfigFor("autoscaler", harness.AutoscalerRules()...), "--max-drain-parallelism=3",
+		"--node-delete-delay-after-taint=0s", "--scale-down-utilization-threshold=0.8", "--scale-down-unneeded-time=500ms",
+		"--scale-down-delay-after-add=0s", "--unremovable-node-recheck-timeout=1s")
 	c.WaitSizes(map[string]int{"a": 1})
 	c.WaitRunning("web", 3)
 	history.Stop()
 	c.Must(harness.Equal(<-fewest, 2))
-	if outcomes := c.Outcomes(); slices.ContainsFunc(outcomes, func(o harness.Outcome) bool { return o.Result == "failed" }) || len(c.ScaleUps()) > 0 {
+	if outcomes := c.Outcomes(); slices.ContainsFunc(outcomes, func(o harness.Outcome) bool { return o.Result == "failed" }) ||
+		len(c.ScaleUps()) > 0 {
 		t.Error("a drain failed or a node was bought: ", outcomes)
 	}
 }
@@ -59,7 +62,8 @@ func TestAGroupGrowsFromATemplateOfAKindThatArrivesLater(t *testing.T) {
 	c := harness.New(t)
 	const declares = "capacity.cluster-autoscaler.kubernetes.io/"
 	c.AddGroups(
-		harness.Group{Name: "a", Annotations: map[string]string{declares + "cpu": "", declares + "memory": ""}, Cloud: map[string]string{"capacity": "cpu=4,memory=16Gi"}},
+		harness.Group{Name: "a", Annotations: map[string]string{declares + "cpu": "", declares + "memory": ""},
+			Cloud: map[string]string{"capacity": "cpu=4,memory=16Gi"}},
 		harness.Group{Name: "bad", Min: 2, Max: 1},
 	)
 	(&stage{Cluster: c}).patch("MachineDeployment", "a",
@@ -80,10 +84,13 @@ func TestAGroupGrowsFromATemplateOfAKindThatArrivesLater(t *testing.T) {
 		return len(p.Unplaced) > 0 && strings.Contains(fmt.Sprint(p.Problems), "MachineDeployment/default/bad annotation")
 	})
 
-	c.Apply(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: lategalaxies.infrastructure.cluster.x-k8s.io},
+	c.Apply(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
+  metadata: {name: lategalaxies.infrastructure.cluster.x-k8s.io},
   spec: {group: infrastructure.cluster.x-k8s.io, scope: Namespaced, names: {kind: LateGalaxy, plural: lategalaxies},
-    versions: [{name: v1alpha1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`)
-	c.Apply(`{apiVersion: infrastructure.cluster.x-k8s.io/v1alpha1, kind: LateGalaxy, metadata: {name: t}, status: {capacity: {cpu: "4", memory: 16Gi}}}`)
+    versions: [{name: v1alpha1, served: true, storage: true,
+      schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`)
+	c.Apply(`{apiVersion: infrastructure.cluster.x-k8s.io/v1alpha1, kind: LateGalaxy, metadata: {name: t},
+  status: {capacity: {cpu: "4", memory: 16Gi}}}`)
 	c.WaitRunning("web", 2)
 	c.WaitSizes(map[string]int{"a": 2, "bad": 0})
 }

@@ -53,7 +53,9 @@ func TestOrdersAreCheckedAgainstTheLiveObjects(t *testing.T) {
 	c := harness.New(t)
 	a, b := harness.Group{Name: "a", Min: 1, Max: 3, Replicas: 1}, harness.Group{Name: "b", Replicas: 1}
 	paused := harness.Group{Name: "paused", Annotations: map[string]string{"cluster.x-k8s.io/paused": ""}}
-	unmanaged := harness.Group{Name: "unmanaged", Annotations: map[string]string{"cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size": "0"}}
+	unmanaged := harness.Group{
+		Name: "unmanaged", Annotations: map[string]string{"cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size": "0"},
+	}
 	foreign := harness.Group{Name: "foreign"}
 	c.AddGroups(paused, unmanaged, foreign, b)
 	inA, inB := populate(c, a), nodesOf(c, "b", 1)
@@ -196,7 +198,8 @@ func TestDeletionRaces(t *testing.T) {
 	race("a rollout is under way", func(s *stage, g harness.Group, nodes []string) {
 		s.Apply(fmt.Sprintf(`{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachineSet, spec: {replicas: 0}, metadata: {name: %[1]s-next,
   labels: {cluster.x-k8s.io/cluster-name: test, %s: %[1]s}, annotations: {machinedeployment.clusters.x-k8s.io/revision: "2"},
-  ownerReferences: [{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachineDeployment, name: %[1]s, uid: any, controller: true}]}}`, g.Name, harness.GroupLabel))
+  ownerReferences: [{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachineDeployment, name: %[1]s, uid: any, controller: true}]}}`,
+			g.Name, harness.GroupLabel))
 		s.expect(s.drain(g, nodes[2]), events.Refused, "rolling out")
 		s.expectIntact(g.Name, nodes...)
 	})
@@ -268,7 +271,9 @@ func TestADryRunWritesNothing(t *testing.T) {
 	s := open(c, cast{settings: []string{"--dry-run"}, actuator: []string{"--leader-elect"}})
 	s.patch("Node", nodes[0], annotation("evenkeel.dev/drain", `{"order":"earlier"}`))
 	up, down, cancel := growth(g, 1, 2), s.removal(g, nodes[0]), events.Cancel{Order: rand.Text(), NodeGroup: g.ID(), Machine: "default/m"}
-	s.publish(events.Plan{ScaleUp: []events.ScaleUp{up}, ScaleDown: []events.ScaleDown{down}, Cancel: []events.Cancel{cancel}, Unneeded: nodes})
+	s.publish(events.Plan{
+		ScaleUp: []events.ScaleUp{up}, ScaleDown: []events.ScaleDown{down}, Cancel: []events.Cancel{cancel}, Unneeded: nodes,
+	})
 	for _, order := range []string{up.Order, down.Order, cancel.Order} {
 		s.expect(order, events.NotApplied, "")
 	}

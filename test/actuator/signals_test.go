@@ -39,11 +39,15 @@ func TestSoftTaintsFollowThePlansAndSpareOthers(t *testing.T) {
 func TestComputeClassesGetConditions(t *testing.T) {
 	c := harness.New(t)
 	c.ApplyFiles("deploy/crds/*.yaml")
-	c.Apply(`{apiVersion: evenkeel.dev/v1alpha1, kind: ComputeClass, metadata: {name: cheap}, spec: {priorities: [{spot: true}, {machineFamily: n9}]}}`)
-	s := open(c, cast{rules: append(harness.AutoscalerRules(), harness.Allow("get list watch update", "evenkeel.dev", "computeclasses computeclasses/status"))})
+	c.Apply(`{apiVersion: evenkeel.dev/v1alpha1, kind: ComputeClass, metadata: {name: cheap},
+  spec: {priorities: [{spot: true}, {machineFamily: n9}]}}`)
+	s := open(c, cast{
+		rules: append(harness.AutoscalerRules(), harness.Allow("get list watch update", "evenkeel.dev", "computeclasses computeclasses/status")),
+	})
 	waitStatus := func(want string) {
 		c.Eventually("the status says "+want, func() error {
-			class, err := c.Dynamic.Resource(schema.GroupVersionResource{Group: "evenkeel.dev", Version: "v1alpha1", Resource: "computeclasses"}).Get(t.Context(), "cheap", metav1.GetOptions{})
+			class, err := c.Dynamic.Resource(schema.GroupVersionResource{Group: "evenkeel.dev", Version: "v1alpha1",
+				Resource: "computeclasses"}).Get(t.Context(), "cheap", metav1.GetOptions{})
 			c.Must(err)
 			return contains(fmt.Sprint(class.Object["status"]), want)
 		})
@@ -80,12 +84,15 @@ func TestEventsAndTheStatusConfigMap(t *testing.T) {
 		if err != nil {
 			return err
 		}
-		return contains(strings.Join(strings.Fields(status.Data["status"]), " "), "minSize: 0 nodeCounts: longUnregistered: 0 registered: beingDeleted: 0 notStarted: 0 ready: 2")
+		return contains(strings.Join(strings.Fields(status.Data["status"]), " "),
+			"minSize: 0 nodeCounts: longUnregistered: 0 registered: beingDeleted: 0 notStarted: 0 ready: 2")
 	})
 
 	up := growth(g, 2, 3)
 	up.For = []events.Demand{{Owner: "ReplicaSet/default/" + c.Pods("big")[0].OwnerReferences[0].Name, Count: 1}}
-	unplaced := []events.Unplaced{{Pods: []string{"default/huge"}, Reasons: []events.Reason{{NodeGroup: g.ID(), Code: "AtMaximum", Message: "it is full"}}}}
+	unplaced := []events.Unplaced{
+		{Pods: []string{"default/huge"}, Reasons: []events.Reason{{NodeGroup: g.ID(), Code: "AtMaximum", Message: "it is full"}}},
+	}
 	s.publish(events.Plan{ScaleUp: []events.ScaleUp{up}, Unplaced: unplaced})
 	s.publish(events.Plan{Unplaced: unplaced})
 	c.WaitNodes("a", 3)
@@ -101,7 +108,8 @@ func TestEventsAndTheStatusConfigMap(t *testing.T) {
 		}
 		slices.Sort(got)
 		return harness.Equal(got, []string{
-			"ConfigMap ScaleDown 1", "ConfigMap ScaledUpGroup 1", "Node ScaleDown 1", "Pod NotTriggerScaleUp 1", "Pod ScaleDown 1", "Pod TriggeredScaleUp 1",
+			"ConfigMap ScaleDown 1", "ConfigMap ScaledUpGroup 1", "Node ScaleDown 1", "Pod NotTriggerScaleUp 1", "Pod ScaleDown 1",
+			"Pod TriggeredScaleUp 1",
 			"pod didn't trigger scale-up: 1 max node group size reached; MachineDeployment/default/a: it is full",
 			"pod triggered scale-up: [{MachineDeployment/default/a 2->3 (max: 10)}]",
 		})

@@ -25,7 +25,8 @@ func (all report) chart() string {
 	panelHeight := (bars + 2) * lineHeight
 	width, height := 2*margin+2*panelWidth, margin+(len(shown)+1)/2*panelHeight
 	var out strings.Builder
-	fmt.Fprintf(&out, `<svg xmlns="http://www.w3.org/2000/svg" width="%[1]d" height="%[2]d" viewBox="0 0 %[1]d %[2]d" font-family="sans-serif" font-size="13" fill="#1f2328">
+	fmt.Fprintf(&out, `<svg xmlns="http://www.w3.org/2000/svg" width="%[1]d" height="%[2]d" viewBox="0 0 %[1]d %[2]d"`+
+		` font-family="sans-serif" font-size="13" fill="#1f2328">
 <title>evenkeel beside other autoscalers; shorter is better</title>
 <rect width="100%%" height="100%%" fill="#fff"/>
 `, width, height)

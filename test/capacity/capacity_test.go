@@ -135,7 +135,9 @@ func TestPodsMoveBackToSpotNewNodeFirst(t *testing.T) {
 	c.Eventually("a spot machine is booting", func() error {
 		return harness.Equal(slices.ContainsFunc(c.Machines("spot"), func(m harness.Machine) bool { return m.Launched }), true)
 	})
-	c.Consistently(2*time.Second, "the pods wait for it", func() error { return harness.Equal(c.PodsByGroup("web"), map[string]int{"on-demand": 2}) })
+	c.Consistently(2*time.Second, "the pods wait for it", func() error {
+		return harness.Equal(c.PodsByGroup("web"), map[string]int{"on-demand": 2})
+	})
 	c.SetCloud("spot", "boot-time", "")
 	c.WaitNodes("on-demand", 0)
 	settles(c, 2, map[string]int{"spot": 2, "on-demand": 0})

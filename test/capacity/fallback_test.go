@@ -13,7 +13,8 @@ import (
 	"evenkeel.dev/evenkeel/test/harness"
 )
 
-const failure = `{"status":{"conditions":[{"type":"InfrastructureReady","status":"False","reason":"InsufficientResources","message":"InsufficientInstanceCapacity"}]}}`
+const failure = `{"status":{"conditions":[{"type":"InfrastructureReady","status":"False",
+			"reason":"InsufficientResources","message":"InsufficientInstanceCapacity"}]}}`
 
 // BenchmarkFallback measures from just before a spot Machine's failure is written
 // until a watch shows the on-demand group resized, with the services as four processes.
@@ -35,7 +36,8 @@ func fallBack(c *harness.Cluster, zone string) time.Duration {
 	ctx, first, second := c.T.Context(), stocked(spot, "0", "silent"), onDemand
 	first.Name, first.Zone, second.Name, second.Zone = "spot-"+zone, zone, "on-demand-"+zone, zone
 	c.AddGroups(first, second)
-	c.Create(harness.Deployment(zone, 1, "3", harness.Selecting(classLabel, "thrifty"), harness.Selecting("topology.kubernetes.io/zone", zone)))
+	c.Create(harness.Deployment(zone, 1, "3", harness.Selecting(classLabel, "thrifty"),
+		harness.Selecting("topology.kubernetes.io/zone", zone)))
 	c.WaitSizes(map[string]int{first.Name: 1, second.Name: 0})
 	c.Consistently(300*time.Millisecond, "the order waits", func() error { return c.HasSizes(map[string]int{first.Name: 1, second.Name: 0}) })
 	machine := c.Machines(first.Name)[0].Name

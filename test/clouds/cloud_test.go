@@ -97,7 +97,9 @@ func fence(t *testing.T) []string {
 		w.WriteHeader(http.StatusForbidden)
 	}))
 	t.Cleanup(server.Close)
-	return []string{"HTTP_PROXY=" + server.URL, "HTTPS_PROXY=" + server.URL, "NO_PROXY=", "no_proxy=", "GCE_METADATA_HOST=" + server.Listener.Addr().String()}
+	return []string{
+		"HTTP_PROXY=" + server.URL, "HTTPS_PROXY=" + server.URL, "NO_PROXY=", "no_proxy=", "GCE_METADATA_HOST=" + server.Listener.Addr().String(),
+	}
 }
 
 func (c *cloud) json(value any) string {
@@ -135,7 +137,8 @@ func (c *cloud) services(settings ...string) harness.Pipeline {
 	if c.name == "externalgrpc" {
 		values += ",externalgrpc.address=server:8086"
 	}
-	roles, err := exec.CommandContext(c.T.Context(), c.Program("helm"), "template", "evenkeel", filepath.Join(harness.Root(), "deploy/helm/evenkeel"),
+	roles, err := exec.CommandContext(c.T.Context(), c.Program("helm"), "template", "evenkeel",
+		filepath.Join(harness.Root(), "deploy/helm/evenkeel"),
 		"-n", harness.Namespace, "--show-only", "templates/rbac.yaml", "--set", values).Output()
 	c.Must(err)
 	c.Apply(string(roles))

@@ -81,7 +81,8 @@ func TestAStockOutFallsBack(t *testing.T) {
 				t.Errorf("the cheap group was not tried first: %+v", orders)
 			}
 			c.WaitPlan("names the shortage", func(p harness.Plan) bool {
-				return len(p.Backoffs) == 1 && strings.Contains(p.Backoffs[0].Message, shortage.Fault) && strings.Contains(p.Backoffs[0].Message, "out.of.resources")
+				return len(p.Backoffs) == 1 && strings.Contains(p.Backoffs[0].Message, shortage.Fault) &&
+					strings.Contains(p.Backoffs[0].Message, "out.of.resources")
 			})
 		})
 	}

@@ -21,7 +21,8 @@ func (p *plane) eachObject(ctx context.Context, visit func(schema.GroupVersionRe
 	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
 		return err
 	}
-	resources, err := discovery.GroupVersionResources(discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list", "delete"}}, lists))
+	deletable := discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list", "delete"}}, lists)
+	resources, err := discovery.GroupVersionResources(deletable)
 	errs := []error{err}
 	for resource := range resources {
 		if slices.Contains(kept, resource.Resource) || resource.Group == "events.k8s.io" {
@@ -78,7 +79,8 @@ func (p *plane) empty(ctx context.Context) error {
 func (p *plane) remove(ctx context.Context, resource schema.GroupVersionResource, o *metav1.PartialObjectMetadata) error {
 	client := p.metadata.Resource(resource).Namespace(o.Namespace)
 	if len(o.Finalizers) > 0 {
-		if _, err := client.Patch(ctx, o.Name, types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{}); err != nil {
+		if _, err := client.Patch(ctx, o.Name, types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`),
+			metav1.PatchOptions{}); err != nil {
 			return err
 		}
 	}
@@ -91,7 +93,8 @@ func (p *plane) remove(ctx context.Context, resource schema.GroupVersionResource
 		_, err = p.kube.CoreV1().Namespaces().Finalize(ctx, namespace, metav1.UpdateOptions{})
 		return err
 	}
-	return client.Delete(ctx, o.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), PropagationPolicy: new(metav1.DeletePropagationBackground)})
+	return client.Delete(ctx, o.Name,
+		metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), PropagationPolicy: new(metav1.DeletePropagationBackground)})
 }
 
 func unlessGone(err error) error {

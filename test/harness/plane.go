@@ -81,7 +81,9 @@ func (p *plane) start(controllers []string) error {
 	if err := p.noteBuiltIn(context.Background()); err != nil {
 		return err
 	}
-	common := []string{"--kubeconfig=" + p.kubeconfig, "--secure-port=0", "--leader-elect=false", "--kube-api-qps=500", "--kube-api-burst=1000"}
+	common := []string{
+		"--kubeconfig=" + p.kubeconfig, "--secure-port=0", "--leader-elect=false", "--kube-api-qps=500", "--kube-api-burst=1000",
+	}
 	if len(controllers) > 0 {
 		if err := p.launch("kube-controller-manager", append(common, "--controllers="+strings.Join(controllers, ","))...); err != nil {
 			return err
@@ -100,7 +102,8 @@ func (p *plane) launchAPIServer(etcd, address, token string) error {
 		return err
 	}
 	keyFile, tokenFile := p.path("accounts.key"), p.path("tokens.csv")
-	if err := errors.Join(os.WriteFile(keyFile, key, 0o600), os.WriteFile(tokenFile, []byte(token+",admin,admin,system:masters\n"), 0o600)); err != nil {
+	if err := errors.Join(os.WriteFile(keyFile, key, 0o600),
+		os.WriteFile(tokenFile, []byte(token+",admin,admin,system:masters\n"), 0o600)); err != nil {
 		return err
 	}
 	return p.launch("kube-apiserver", "--etcd-servers="+etcd, "--cert-dir="+p.dir,

@@ -79,7 +79,8 @@ func (c *Cluster) WaitAllowed(account string, rule rbacv1.PolicyRule) {
 // KubeconfigOf returns the path of a kubeconfig for a ServiceAccount that exists.
 func (c *Cluster) KubeconfigOf(namespace, account string) string {
 	c.T.Helper()
-	token, err := c.Kube.CoreV1().ServiceAccounts(namespace).CreateToken(c.T.Context(), account, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
+	token, err := c.Kube.CoreV1().ServiceAccounts(namespace).CreateToken(c.T.Context(), account, &authenticationv1.TokenRequest{},
+		metav1.CreateOptions{})
 	c.Must(err)
 	path := filepath.Join(c.T.TempDir(), "kubeconfig")
 	c.Must(c.plane.writeKubeconfig(path, c.REST.Host, token.Status.Token))

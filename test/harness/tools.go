@@ -20,7 +20,8 @@ var (
 	planePrograms = []string{"etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager"}
 	planePackages = []string{"kubernetes-server=1.34", "etcd"}
 
-	errNoTools = fmt.Errorf("this test needs %s: put them on PATH or in $EVENKEEL_K8S_BIN, or install micromamba, which fetches them from conda-forge (%s)",
+	errNoTools = fmt.Errorf("this test needs %s: put them on PATH or in $EVENKEEL_K8S_BIN, "+
+		"or install micromamba, which fetches them from conda-forge (%s)",
 		strings.Join(planePrograms, ", "), strings.Join(planePackages, ", "))
 )
 

@@ -87,7 +87,9 @@ func Deployment(name string, replicas int32, cpu string, options ...PodOption) *
 
 // DaemonSet gets its pods from the sandbox.
 func DaemonSet(name, cpu string, options ...PodOption) *appsv1.DaemonSet {
-	return &appsv1.DaemonSet{ObjectMeta: named(name), Spec: appsv1.DaemonSetSpec{Selector: selectorOf(name), Template: Template(name, cpu, options...)}}
+	return &appsv1.DaemonSet{
+		ObjectMeta: named(name), Spec: appsv1.DaemonSetSpec{Selector: selectorOf(name), Template: Template(name, cpu, options...)},
+	}
 }
 
 // Budget protects an app's pods. It needs the controller disruption.
@@ -100,7 +102,8 @@ func Budget(app string, minAvailable int32) *policyv1.PodDisruptionBudget {
 // Node belongs to no group. The sandbox is its kubelet.
 func Node(name, cpu, memory string, nodeLabels map[string]string) *corev1.Node {
 	room := corev1.ResourceList{
-		corev1.ResourceCPU: resource.MustParse(cpu), corev1.ResourceMemory: resource.MustParse(memory), corev1.ResourcePods: resource.MustParse("110"),
+		corev1.ResourceCPU: resource.MustParse(cpu), corev1.ResourceMemory: resource.MustParse(memory),
+		corev1.ResourcePods: resource.MustParse("110"),
 	}
 	return &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels.Merge(labels.Set{corev1.LabelHostname: name}, nodeLabels)},
@@ -151,7 +154,8 @@ func (c *Cluster) WaitUnschedulable(app string, n int) {
 	c.T.Helper()
 	refusal := func(c corev1.PodCondition) bool { return c.Reason == corev1.PodReasonUnschedulable }
 	c.Eventually("the scheduler has refused the pods of "+app, func() error {
-		return Equal(len(slices.DeleteFunc(c.Pods(app), func(p corev1.Pod) bool { return !slices.ContainsFunc(p.Status.Conditions, refusal) })), n)
+		return Equal(len(slices.DeleteFunc(c.Pods(app),
+			func(p corev1.Pod) bool { return !slices.ContainsFunc(p.Status.Conditions, refusal) })), n)
 	})
 }
 

@@ -76,7 +76,9 @@ func TestAClusterThatWasOverboughtForASpreadShrinks(t *testing.T) {
 	c.Create(harness.Deployment("web", 24, "450m", overZonesAndNodes))
 	c.WaitRunning("web", 24)
 	c.Run("--scale-down-unneeded-time=1s", "--node-delete-delay-after-taint=0s", "--scale-down-utilization-threshold=0.4")
-	c.Within(90*time.Second, "two nodes a zone are left", func() error { return c.HasSizes(map[string]int{"pool-a": 2, "pool-b": 2, "pool-c": 2}) })
+	c.Within(90*time.Second, "two nodes a zone are left", func() error {
+		return c.HasSizes(map[string]int{"pool-a": 2, "pool-b": 2, "pool-c": 2})
+	})
 	c.WaitRunning("web", 24)
 	if orders := c.ScaleUps(); len(orders) > 0 {
 		t.Errorf("nodes were bought back: %+v", orders)

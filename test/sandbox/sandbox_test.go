@@ -52,7 +52,8 @@ func TestEveryKindGrowsAndGivesUpTheMarkedMachine(t *testing.T) {
 				c.Create(harness.Pod(name, "1", harness.OnNode(marked)))
 				c.WaitRunning(name, 1)
 
-				_, err := c.ClusterAPI("Machine").Patch(t.Context(), marked, types.MergePatchType, annotation("cluster.x-k8s.io/delete-machine", "yes"), metav1.PatchOptions{})
+				_, err := c.ClusterAPI("Machine").Patch(t.Context(), marked, types.MergePatchType,
+					annotation("cluster.x-k8s.io/delete-machine", "yes"), metav1.PatchOptions{})
 				c.Must(err)
 				c.Resize(name, 2)
 				c.Eventually("the marked machine is deleting", func() error { return harness.Equal(c.Machines(name)[2].Phase, "Deleting") })
@@ -79,9 +80,11 @@ func TestEveryKindGrowsAndGivesUpTheMarkedMachine(t *testing.T) {
 
 func TestANodeBootsInStepsAndRunsPods(t *testing.T) {
 	c := harness.New(t, "--node-leases")
-	c.Create(harness.DaemonSet("agent", "100m", harness.Tolerating("network")), harness.DaemonSet("elsewhere", "1", harness.Selecting("no", "such")))
+	c.Create(harness.DaemonSet("agent", "100m", harness.Tolerating("network")),
+		harness.DaemonSet("elsewhere", "1", harness.Selecting("no", "such")))
 	c.AddGroups(harness.Group{Name: "a", Replicas: 1, Zone: "zone-a", Cloud: map[string]string{
-		"ready-time": "1h", "boot-taints": "network:NoSchedule", "boot-taint-time": "1h", "labels": "rack=7", "attach-limits": "disk.example.com=5",
+		"ready-time": "1h", "boot-taints": "network:NoSchedule", "boot-taint-time": "1h", "labels": "rack=7",
+		"attach-limits": "disk.example.com=5",
 	}})
 	c.Create(harness.Pod("web", "3", harness.Selecting("rack", "7")))
 	waitTaints(c, "network", corev1.TaintNodeNotReady)
@@ -105,7 +108,8 @@ func TestANodeBootsInStepsAndRunsPods(t *testing.T) {
 
 	c.Delete(harness.Pod("web", "3"))
 	c.WaitRunning("web", 0)
-	_, err = c.Kube.CoreV1().Nodes().Patch(t.Context(), node.Name, types.MergePatchType, annotation("sandbox.evenkeel.dev/unready", "true"), metav1.PatchOptions{})
+	_, err = c.Kube.CoreV1().Nodes().Patch(t.Context(), node.Name, types.MergePatchType,
+		annotation("sandbox.evenkeel.dev/unready", "true"), metav1.PatchOptions{})
 	c.Must(err)
 	waitTaints(c, corev1.TaintNodeNotReady)
 }
@@ -152,7 +156,9 @@ func TestABadGroupOrAForeignNodeIsLeftAlone(t *testing.T) {
 func TestARealClusterAPIIsRefused(t *testing.T) {
 	c := harness.New(t)
 	c.Sandbox.Stop()
-	crds := c.Dynamic.Resource(schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"})
+	crds := c.Dynamic.Resource(schema.GroupVersionResource{
+		Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions",
+	})
 	label := func(value string) {
 		patch := fmt.Appendf(nil, `{"metadata":{"labels":{"sandbox.evenkeel.dev/version":%s}}}`, value)
 		_, err := crds.Patch(t.Context(), "machines.cluster.x-k8s.io", types.MergePatchType, patch, metav1.PatchOptions{})

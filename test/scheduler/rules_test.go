@@ -77,7 +77,8 @@ var rules = []rule{
 
 func (w *world) amounts(names ...corev1.ResourceName) corev1.ResourceRequirements {
 	choices := map[corev1.ResourceName][]string{
-		"cpu": {"0", "100m", "500m", "1", "1900m", "2"}, "memory": {"0", "512Mi", "1G", "2Gi", "4Gi"}, "ephemeral-storage": {"0", "0", "10Gi", "20Gi"},
+		"cpu": {"0", "100m", "500m", "1", "1900m", "2"}, "memory": {"0", "512Mi", "1G", "2Gi", "4Gi"},
+		"ephemeral-storage": {"0", "0", "10Gi", "20Gi"},
 	}
 	list := corev1.ResourceList{}
 	for _, name := range names {
@@ -156,7 +157,9 @@ func affinityOf(p *corev1.Pod) *corev1.Affinity {
 
 func nodeAffinity(w *world, p *corev1.Pod) {
 	terms := []corev1.NodeSelectorTerm{w.nodeTerm(), w.nodeTerm()}[:1+w.IntN(2)]
-	affinityOf(p).NodeAffinity = &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{NodeSelectorTerms: terms}}
+	affinityOf(p).NodeAffinity = &corev1.NodeAffinity{
+		RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{NodeSelectorTerms: terms},
+	}
 }
 
 func tolerating(keys ...string) (tolerations []corev1.Toleration) {
@@ -184,7 +187,8 @@ func hostPort(w *world, p *corev1.Pod) {
 	}
 	c, port := w.container(corev1.ResourceRequirements{}), pick[int32](w, 80, 80, 443)
 	c.Ports = []corev1.ContainerPort{{
-		ContainerPort: port, HostPort: port, HostIP: pick(w, "", "0.0.0.0", "192.0.2.1", "192.0.2.2"), Protocol: pick[corev1.Protocol](w, "", "TCP", "UDP"),
+		ContainerPort: port, HostPort: port, HostIP: pick(w, "", "0.0.0.0", "192.0.2.1", "192.0.2.2"),
+		Protocol: pick[corev1.Protocol](w, "", "TCP", "UDP"),
 	}}
 	switch w.IntN(6) {
 	case 0:
@@ -204,7 +208,8 @@ func (w *world) podSelector() *metav1.LabelSelector {
 	if w.oneIn(8) {
 		return pick(w, nil, new(metav1.LabelSelector), expression("DoesNotExist"))
 	}
-	return pick(w, matching("app", pick(w, apps...)), expression("In", "web", "db"), expression("NotIn", pick(w, apps...)), expression("Exists"))
+	return pick(w, matching("app", pick(w, apps...)), expression("In", "web", "db"), expression("NotIn", pick(w, apps...)),
+		expression("Exists"))
 }
 
 func matching(key, value string) *metav1.LabelSelector {
@@ -219,7 +224,8 @@ func spread(w *world, p *corev1.Pod) {
 // spreadWidely counts so many pods that few domains are empty, which is when it matters which domains count.
 func spreadWidely(w *world, p *corev1.Pod) {
 	w.label(p)
-	w.addSpread(p, pick(w, zoneKey, "rack"), &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "app", Operator: "Exists"}}})
+	w.addSpread(p, pick(w, zoneKey, "rack"),
+		&metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "app", Operator: "Exists"}}})
 }
 
 func (w *world) addSpread(p *corev1.Pod, key string, selector *metav1.LabelSelector) {
@@ -290,7 +296,8 @@ func eachTerm(p *corev1.Pod, visit func(*corev1.PodAffinityTerm)) {
 func otherNamespaces(w *world, p *corev1.Pod) {
 	eachTerm(p, func(t *corev1.PodAffinityTerm) {
 		t.Namespaces = pick(w, nil, nil, []string{pick(w, namespaces...)})
-		t.NamespaceSelector = pick(w, nil, new(metav1.LabelSelector), matching("team", "blue"), matching("tenant", "yes"), matching(corev1.LabelMetadataName, "default"))
+		t.NamespaceSelector = pick(w, nil, new(metav1.LabelSelector), matching("team", "blue"), matching("tenant", "yes"),
+			matching(corev1.LabelMetadataName, "default"))
 	})
 }
 

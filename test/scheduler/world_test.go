@@ -69,7 +69,8 @@ func newWorld(c *harness.Cluster, seed uint64) *world {
 
 func (w *world) addNode(i int) {
 	labels := map[string]string{
-		zoneKey: zones[i%len(zones)], "rack": pick(w, "r1", "r2", "r3", "r4"), "disk": pick(w, "ssd", "hdd", ""), "generation": pick(w, "3", "5", "7", "new"),
+		zoneKey: zones[i%len(zones)], "rack": pick(w, "r1", "r2", "r3", "r4"), "disk": pick(w, "ssd", "hdd", ""),
+		"generation": pick(w, "3", "5", "7", "new"),
 	}
 	for _, key := range []string{zoneKey, "rack", "disk", "generation"} {
 		if w.oneIn(8) {
@@ -97,7 +98,9 @@ func (w *world) addNode(i int) {
 		if !w.oneIn(5) {
 			attach.Allocatable = &storagev1.VolumeNodeResources{Count: new(pick[int32](w, 0, 1, 2, 3, 8))}
 		}
-		w.Create(&storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: node.Name}, Spec: storagev1.CSINodeSpec{Drivers: []storagev1.CSINodeDriver{attach}}})
+		w.Create(&storagev1.CSINode{
+			ObjectMeta: metav1.ObjectMeta{Name: node.Name}, Spec: storagev1.CSINodeSpec{Drivers: []storagev1.CSINodeDriver{attach}},
+		})
 	}
 }
 
@@ -135,7 +138,8 @@ func (w *world) addResident(node string) {
 	case 0:
 		w.Delete(pod)
 	case 1:
-		_, err := w.Kube.CoreV1().Pods(pod.Namespace).Patch(w.T.Context(), pod.Name, types.MergePatchType, []byte(`{"status":{"phase":"Succeeded"}}`), metav1.PatchOptions{}, "status")
+		_, err := w.Kube.CoreV1().Pods(pod.Namespace).Patch(w.T.Context(), pod.Name, types.MergePatchType,
+			[]byte(`{"status":{"phase":"Succeeded"}}`), metav1.PatchOptions{}, "status")
 		w.Must(err)
 	}
 }

@@ -162,7 +162,8 @@ func (e *engine) kubectl(args string) string {
 func (e *engine) waitGroups(prefix, want string) {
 	e.T.Helper()
 	e.Eventually("the groups have their nodes", func() error {
-		sizes := strings.Fields(e.kubectl(`get machinedeployments -o jsonpath={range.items[*]}{.metadata.name}={.spec.replicas}/{.status.readyReplicas}{"\n"}{end}`))
+		const each = `{range.items[*]}{.metadata.name}={.spec.replicas}/{.status.readyReplicas}{"\n"}{end}`
+		sizes := strings.Fields(e.kubectl("get machinedeployments -o jsonpath=" + each))
 		return harness.Equal(strings.Join(slices.DeleteFunc(sizes, func(s string) bool { return !strings.HasPrefix(s, prefix) }), " "), want)
 	})
 }
@@ -224,6 +225,7 @@ func TestTheOverrideIsADryRunOnTheUsersCluster(t *testing.T) {
 		}
 	}
 	e.upAll()
-	e.Exec(e.isolated(), e.Binary(), "audit", "--follow", fmt.Sprint("--nats-url=nats://", e.address("nats", "4222"))).WaitFor("not-applied: grow")
+	e.Exec(e.isolated(), e.Binary(), "audit", "--follow",
+		fmt.Sprint("--nats-url=nats://", e.address("nats", "4222"))).WaitFor("not-applied: grow")
 	c.Must(harness.Equal(c.Sizes(), level(0)))
 }

@@ -84,7 +84,8 @@ func (h host) localise(text, container string, mounts map[string]string) string 
 
 // isolated keeps a process from finding a cluster, bus or collector of the developer's.
 func (h host) isolated(env ...string) []string {
-	return append([]string{"HOME=" + h.folder("home"), "KUBECONFIG=" + os.DevNull, "KUBERNETES_SERVICE_HOST=", "NATS_URL=", "OTEL_EXPORTER_OTLP_ENDPOINT="}, env...)
+	return append([]string{"HOME=" + h.folder("home"), "KUBECONFIG=" + os.DevNull, "KUBERNETES_SERVICE_HOST=", "NATS_URL=",
+		"OTEL_EXPORTER_OTLP_ENDPOINT="}, env...)
 }
 
 // try runs a program to its end, in the repository's top folder, and returns its standard output.

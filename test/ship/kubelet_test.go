@@ -98,7 +98,8 @@ func (k *kubelet) sync(pod *corev1.Pod) error {
 		}
 		return errors.Join(client.Delete(ctx, pod.Name, *metav1.NewDeleteOptions(0)), fmt.Errorf("%s was ending", pod.Name))
 	case pod.Spec.NodeName == "": // nothing binds claims here, so the scheduler would wait
-		err := client.Bind(ctx, &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}, Target: corev1.ObjectReference{Name: realNode}}, metav1.CreateOptions{})
+		err := client.Bind(ctx,
+			&corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}, Target: corev1.ObjectReference{Name: realNode}}, metav1.CreateOptions{})
 		return errors.Join(err, fmt.Errorf("%s was not bound", pod.Name))
 	case pod.Spec.NodeName != realNode:
 		k.T.Fatalf("%s was put on the simulated node %s", pod.Name, pod.Spec.NodeName)

@@ -37,7 +37,8 @@ func (k *kubelet) route(pods []corev1.Pod) {
 			var backends []string
 			for _, pod := range pods {
 				selected := labels.SelectorFromSet(service.Spec.Selector).Matches(labels.Set(pod.Labels))
-				if address := k.portOf(&pod, port.TargetPort); selected && address != "" && pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil {
+				if address := k.portOf(&pod, port.TargetPort); selected && address != "" && pod.Status.Phase == corev1.PodRunning &&
+					pod.DeletionTimestamp == nil {
 					backends = append(backends, address)
 				}
 			}

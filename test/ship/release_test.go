@@ -54,7 +54,8 @@ func (k *kubelet) kubectl(args ...string) string {
 // install installs or upgrades the release, and runs its pods.
 func (k *kubelet) install(values string, flags ...string) {
 	k.T.Helper()
-	k.helm(append([]string{"upgrade", "--install", "evenkeel", chart, "-f", k.valuesFile(quickFlags), "-f", k.valuesFile(values)}, flags...)...)
+	k.helm(append([]string{"upgrade", "--install", "evenkeel", chart, "-f", k.valuesFile(quickFlags), "-f", k.valuesFile(values)},
+		flags...)...)
 	k.settle()
 }
 

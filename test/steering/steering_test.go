@@ -54,7 +54,8 @@ func nominations(c *harness.Cluster, app string) (nodes []string) {
 // nominate writes a nomination as the scheduler does.
 func nominate(c *harness.Cluster, pod, node string) {
 	patch := fmt.Appendf(nil, `{"status":{"nominatedNodeName":%q}}`, node)
-	_, err := c.Kube.CoreV1().Pods(harness.Namespace).Patch(c.T.Context(), pod, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: "kube-scheduler"}, "status")
+	_, err := c.Kube.CoreV1().Pods(harness.Namespace).Patch(c.T.Context(), pod, types.MergePatchType, patch,
+		metav1.PatchOptions{FieldManager: "kube-scheduler"}, "status")
 	c.Must(err)
 }
 
@@ -112,7 +113,8 @@ func TestAClearedNominationIsRenewedAndThatOfPreemptionIsLeftAlone(t *testing.T)
 		if nodes := c.Nodes(""); len(nodes) > 0 {
 			node = nodes[0].Name
 		}
-		return harness.Equal(slices.Concat(nominations(c, "api"), nominations(c, "batch"), []string{fmt.Sprint(node != "")}), []string{node, node, "true"})
+		return harness.Equal(slices.Concat(nominations(c, "api"), nominations(c, "batch"), []string{fmt.Sprint(node != "")}),
+			[]string{node, node, "true"})
 	})
 
 	nominate(c, "batch-0", "elsewhere")
@@ -153,7 +155,8 @@ func TestWithoutSteeringNodesOpenAndPodsRun(t *testing.T) {
 			waitOpen(c)
 			c.Must(harness.Equal(strings.Count(run.Output(), "may not patch pods/status"), test.warnings))
 			for _, pod := range c.Pods("") {
-				c.Must(harness.Equal(slices.ContainsFunc(pod.ManagedFields, func(e metav1.ManagedFieldsEntry) bool { return e.Manager == "evenkeel-steering" }), false))
+				c.Must(harness.Equal(slices.ContainsFunc(pod.ManagedFields,
+					func(e metav1.ManagedFieldsEntry) bool { return e.Manager == "evenkeel-steering" }), false))
 			}
 		})
 	}

@@ -24,7 +24,9 @@ func install(c *harness.Cluster) (uninstall func()) {
 	for _, name := range names {
 		c.ApplyFiles("deploy/crds/" + name + ".yaml")
 	}
-	crds := c.Dynamic.Resource(schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"})
+	crds := c.Dynamic.Resource(schema.GroupVersionResource{
+		Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions",
+	})
 	return func() {
 		for _, name := range names {
 			c.Must(crds.Delete(c.T.Context(), name+".evenkeel.dev", metav1.DeleteOptions{}))

@@ -69,7 +69,9 @@ func (l log) snapshot() events.Changes {
 
 func (l log) awaitRemoval(field, key string) (found events.Changes, index int) {
 	l.T.Helper()
-	return l.await("the removal of "+key, func(c events.Changes) bool { return slices.Contains(c.Removed, events.Ref{Field: field, Key: key}) })
+	return l.await("the removal of "+key, func(c events.Changes) bool {
+		return slices.Contains(c.Removed, events.Ref{Field: field, Key: key})
+	})
 }
 
 func stopsScaleDown(object string) func(events.Changes) bool {

@@ -30,7 +30,8 @@ func TestOnlySchedulingFieldsMakeEvents(t *testing.T) {
 			c.Must(harness.Equal(first.Settings.Flags["max-nodes-total"], []string{"7"}))
 
 			patch := func(body string, subresource ...string) {
-				_, err := c.Kube.CoreV1().Pods(harness.Namespace).Patch(t.Context(), "web", types.MergePatchType, []byte(body), metav1.PatchOptions{}, subresource...)
+				_, err := c.Kube.CoreV1().Pods(harness.Namespace).Patch(t.Context(), "web", types.MergePatchType, []byte(body),
+					metav1.PatchOptions{}, subresource...)
 				c.Must(err)
 			}
 			patch(`{"metadata":{"annotations":{"note":"a"}}}`)

@@ -33,7 +33,8 @@ func TestOverflowOnThePlannersWord(t *testing.T) {
 	}
 	u.scale(7)
 	u.waitRuns("prepaid:2 spot:2 virtual:3")
-	if said := fmt.Sprint(changes(c, "UnitedDeployment/default/web")); !strings.Contains(said, "spot overflows: ") || !strings.Contains(said, "the planner finds no node") {
+	if said := fmt.Sprint(changes(c, "UnitedDeployment/default/web")); !strings.Contains(said, "spot overflows: ") ||
+		!strings.Contains(said, "the planner finds no node") {
 		t.Errorf("the log says %s", said)
 	}
 	u.scale(5)
@@ -51,8 +52,12 @@ func TestOverflowOnTimersAndReservedPods(t *testing.T) {
 	c.WaitNodes("", 3)
 	startSubsets(c)
 	const timers = "type: Adaptive, adaptive: {rescheduleCriticalSeconds: 2, unschedulableDuration: 2, reserveUnschedulablePods: %t}"
-	moving := united{c: c, name: "moving", replicas: 3, cpu: "1500m", subsets: []string{pool("a", ""), virtual("")}, strategy: fmt.Sprintf(timers, false)}
-	waiting := united{c: c, name: "waiting", replicas: 3, cpu: "1500m", subsets: []string{pool("b", ""), virtual("")}, strategy: fmt.Sprintf(timers, true)}
+	moving := united{
+		c: c, name: "moving", replicas: 3, cpu: "1500m", subsets: []string{pool("a", ""), virtual("")}, strategy: fmt.Sprintf(timers, false),
+	}
+	waiting := united{
+		c: c, name: "waiting", replicas: 3, cpu: "1500m", subsets: []string{pool("b", ""), virtual("")}, strategy: fmt.Sprintf(timers, true),
+	}
 	moving.apply()
 	waiting.apply()
 	moving.waitRuns("a:2 virtual:1")

@@ -12,7 +12,8 @@ func TestHPAScalesOutInOrderAndInInReverse(t *testing.T) {
 	c.ApplyFiles(kruiseCRD)
 	addNodes(c, 0, 1)
 	startSubsets(c)
-	u := united{c: c, name: "web", group: kruise, replicas: 4, cpu: "500m", subsets: []string{"{name: first, maxReplicas: 4}", "{name: second, maxReplicas: null}"}}
+	u := united{c: c, name: "web", group: kruise, replicas: 4, cpu: "500m",
+		subsets: []string{"{name: first, maxReplicas: 4}", "{name: second, maxReplicas: null}"}}
 	u.apply()
 	u.waitRuns("first:4")
 	var used atomic.Int64

@@ -25,14 +25,16 @@ spec:
   group: apps.kruise.io
   scope: Namespaced
   names: {kind: %[1]s, plural: %[2]s}
-  versions: [{name: %[3]s, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]
+  versions: [{name: %[3]s, served: true, storage: true,
+    schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]
 `, kind, plural, version))
 	return schema.GroupVersionResource{Group: kruise, Version: version, Resource: plural}
 }
 
 func labelKruiseCRD(c *harness.Cluster, jsonValue string) {
 	patch := []byte(`{"metadata":{"labels":{"evenkeel.dev/controller":` + jsonValue + `}}}`)
-	_, err := c.Dynamic.Resource(definitions).Patch(c.T.Context(), "uniteddeployments."+kruise, types.MergePatchType, patch, metav1.PatchOptions{})
+	_, err := c.Dynamic.Resource(definitions).Patch(c.T.Context(), "uniteddeployments."+kruise, types.MergePatchType, patch,
+		metav1.PatchOptions{})
 	c.Must(err)
 }
 

@@ -38,7 +38,8 @@ func changes(c *harness.Cluster, workload string) []change {
 func waitWarning(c *harness.Cluster, object, text string) {
 	c.T.Helper()
 	c.Eventually("there is a warning on "+object, func() error {
-		list, err := c.Kube.CoreV1().Events(harness.Namespace).List(c.T.Context(), metav1.ListOptions{FieldSelector: "type=Warning,involvedObject.name=" + object})
+		list, err := c.Kube.CoreV1().Events(harness.Namespace).List(c.T.Context(),
+			metav1.ListOptions{FieldSelector: "type=Warning,involvedObject.name=" + object})
 		if err == nil && !slices.ContainsFunc(list.Items, func(e corev1.Event) bool { return strings.Contains(e.Message, text) }) {
 			return fmt.Errorf("none of %d says %q", len(list.Items), text)
 		}

@@ -80,7 +80,8 @@ func TestDropInNeedsOnlyTheUsualRights(t *testing.T) {
 	setRules(c, "linear", `{"coresPerReplica":8,"nodesPerReplica":4,"preventSinglePointFailure":true}`)
 	address := c.FreeAddress()
 	process := dropIn(c, c.KubeconfigFor("cpa",
-		harness.Allow("list watch", "", "nodes"), harness.Allow("get", "", "configmaps"), harness.Allow("get update", "apps", "deployments/scale"),
+		harness.Allow("list watch", "", "nodes"), harness.Allow("get", "", "configmaps"),
+		harness.Allow("get update", "apps", "deployments/scale"),
 	), address, "--nodelabels=pool=main", "--target=deployment/absent, Deployment/DNS")
 	c.Eventually("dns follows the cores, though another target is missing", hasReplicas(c, "dns", 2))
 	addNodes(c, 4, 9)
@@ -112,7 +113,8 @@ func TestDropInCreatesItsConfigMapAndStampsItsTarget(t *testing.T) {
 	c.Create(harness.Deployment("dns", 1, "10m"))
 	addNodes(c, 0, 3)
 	address := c.FreeAddress()
-	process := dropIn(c, c.Kubeconfig, address, "--max-sync-failures=3", `--default-params={"linear":{"nodesPerReplica":1,"dampeningPeriodSeconds":3600}}`)
+	process := dropIn(c, c.Kubeconfig, address, "--max-sync-failures=3",
+		`--default-params={"linear":{"nodesPerReplica":1,"dampeningPeriodSeconds":3600}}`)
 	c.Eventually("the first change is not held", hasReplicas(c, "dns", 3))
 
 	process.Kill()

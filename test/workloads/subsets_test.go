@@ -15,7 +15,8 @@ func TestFixedCountsAndBadSpecs(t *testing.T) {
 	c := harness.New(t, "--virtual-node=virtual")
 	c.ApplyFiles(kruiseCRD)
 	c.AddGroups(harness.Group{Name: "prepaid", Replicas: 1}, harness.Group{Name: "spot", Replicas: 1})
-	u := united{c: c, name: "web", group: kruise, replicas: 6, subsets: []string{pool("prepaid", "replicas: 1"), pool("spot", "replicas: 1"), virtual("replicas: 3")}}
+	u := united{c: c, name: "web", group: kruise, replicas: 6,
+		subsets: []string{pool("prepaid", "replicas: 1"), pool("spot", "replicas: 1"), virtual("replicas: 3")}}
 	u.apply()
 	startSubsets(c)
 	u.waitRuns("prepaid:1 spot:1 virtual:3")
@@ -26,12 +27,15 @@ func TestFixedCountsAndBadSpecs(t *testing.T) {
 	u.waitCondition("SpecValid", metav1.ConditionFalse, "add up to 5, above the total of 4")
 	waitWarning(c, "web", "above the total")
 	// Only the API server knows that this patch is bad, and by then spot could have been emptied.
-	u.subsets = []string{pool("prepaid", "replicas: 1, patch: {spec: {dnsPolicy: Never}}"), pool("spot", "replicas: 0"), virtual("replicas: 5")}
+	u.subsets = []string{
+		pool("prepaid", "replicas: 1, patch: {spec: {dnsPolicy: Never}}"), pool("spot", "replicas: 0"), virtual("replicas: 5"),
+	}
 	u.apply()
 	u.waitCondition("SpecValid", metav1.ConditionFalse, "dnsPolicy")
 	c.Consistently(moment, "a bad spec changes nothing", u.runs("prepaid:1 spot:1 virtual:3"))
 
-	for text, subset := range map[string]string{"should match": pool("spot", `replicas: "101%"`), "cannot be changed": in("spot", "zone", "b", "")} {
+	for text, subset := range map[string]string{"should match": pool("spot", `replicas: "101%"`),
+		"cannot be changed": in("spot", "zone", "b", "")} {
 		u.subsets = []string{subset}
 		if err := c.TryApply(u.yaml()); err == nil || !strings.Contains(err.Error(), text) {
 			t.Errorf("%s: got %v", subset, err)
@@ -83,7 +87,8 @@ func TestZonesPartitionsAndRevisions(t *testing.T) {
 	u.apply()
 	c.Eventually("all are updated", images("a/v4:1 b/v4:3 c/v4:2"))
 	u.waitCondition("UnitedDeploymentUpdated", metav1.ConditionTrue, "")
-	revisions, err := c.Kube.AppsV1().ControllerRevisions(harness.Namespace).List(t.Context(), metav1.ListOptions{LabelSelector: "!" + subsetLabel})
+	ofTheWhole := metav1.ListOptions{LabelSelector: "!" + subsetLabel}
+	revisions, err := c.Kube.AppsV1().ControllerRevisions(harness.Namespace).List(t.Context(), ofTheWhole)
 	c.Must(err)
 	numbers := map[int64]bool{}
 	for _, r := range revisions.Items {

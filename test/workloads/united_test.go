@@ -67,7 +67,8 @@ func (u united) apply() {
 
 // in is a subset on the nodes that have a label.
 func in(name, label, value, more string) string {
-	return fmt.Sprintf("{name: %s, nodeSelectorTerm: {matchExpressions: [{key: %s, operator: In, values: [%s]}]}, %s}", name, label, value, more)
+	return fmt.Sprintf("{name: %s, nodeSelectorTerm: {matchExpressions: [{key: %s, operator: In, values: [%s]}]}, %s}", name, label, value,
+		more)
 }
 
 func pool(name, more string) string { return in(name, harness.GroupLabel, name, more) }
@@ -77,7 +78,8 @@ func virtual(more string) string {
 }
 
 func (u united) client() dynamic.ResourceInterface {
-	return u.c.Dynamic.Resource(schema.GroupVersionResource{Group: u.apiGroup(), Version: "v1alpha1", Resource: "uniteddeployments"}).Namespace(harness.Namespace)
+	return u.c.Dynamic.Resource(schema.GroupVersionResource{Group: u.apiGroup(), Version: "v1alpha1",
+		Resource: "uniteddeployments"}).Namespace(harness.Namespace)
 }
 
 func (u united) scale(replicas int) {
@@ -108,7 +110,8 @@ func (u united) status() status {
 func (u united) waitCondition(kind string, want metav1.ConditionStatus, text string) {
 	u.c.T.Helper()
 	u.c.Eventually(kind+" is "+string(want), func() error {
-		if got := meta.FindStatusCondition(u.status().Conditions, kind); got == nil || got.Status != want || !strings.Contains(got.Message, text) {
+		if got := meta.FindStatusCondition(u.status().Conditions, kind); got == nil || got.Status != want ||
+			!strings.Contains(got.Message, text) {
 			return fmt.Errorf("it is %v", got)
 		}
 		return nil

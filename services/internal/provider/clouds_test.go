@@ -132,7 +132,8 @@ func TestAPoolWithTheCloudsAutoscalerIsLeftAlone(t *testing.T) {
 		s.refuses("growth", s.open().Grow(s.Context(), s.id("weba"), 2, 3))
 		s.refuses("removal", s.open().Remove(s.Context(), s.id("weba"), v.machineOf(nodes[0]), nodes[0]))
 		said := v.problems()
-		if v.group("weba").Paused == "" || !strings.Contains(said, "weba --disable-cluster-autoscaler") && !strings.Contains(said, "--no-enable-autoscaling") {
+		if v.group("weba").Paused == "" || !strings.Contains(said, "weba --disable-cluster-autoscaler") &&
+			!strings.Contains(said, "--no-enable-autoscaling") {
 			s.Errorf("paused: %q, problems: %s", v.group("weba").Paused, said)
 		}
 	})
@@ -212,7 +213,8 @@ func TestAWatcherRestsUntilAnotherProcessOrders(t *testing.T) {
 func TestAClusterThatDoesNotExistEndsTheWatch(t *testing.T) {
 	onClouds(t, clouds, nil, func(s *stage, cloud *played) {
 		cloud.config.Cluster += "-typo"
-		if err := s.open().Watch(s.Context(), func(provider.Inventory) { s.Error("it reported") }); !strings.Contains(fmt.Sprint(err), "HTTP 404") {
+		if err := s.open().Watch(s.Context(), func(provider.Inventory) { s.Error("it reported") }); !strings.Contains(fmt.Sprint(err),
+			"HTTP 404") {
 			s.Errorf("got %v", err)
 		}
 	})
@@ -222,17 +224,20 @@ func TestFlagsAndTagsOptGroupsIn(t *testing.T) {
 	groups := []group{
 		{Pool: "named", Zone: "a"}, {Pool: "byid", Zone: "a"}, {Pool: "not", Zone: "a"},
 		{Pool: "found", Zone: "a", Tags: map[string]string{"scaled": "yes", "max": "7"}},
-		{Pool: "huge", Zone: "a", Tags: map[string]string{"evenkeel-max": "5000", "evenkeel-hourly-price": "0_192", "evenkeel-location-policy": "any"}},
+		{Pool: "huge", Zone: "a",
+			Tags: map[string]string{"evenkeel-max": "5000", "evenkeel-hourly-price": "0_192", "evenkeel-location-policy": "any"}},
 		{Pool: "bad", Zone: "a", Tags: map[string]string{"evenkeel-max": "many"}},
 	}
 	onClouds(t, clouds, groups, func(s *stage, cloud *played) {
-		cloud.config.Nodes, cloud.config.Discovery = []string{"1:3:nameda", "0:4:" + s.id("byida"), "0:1:lost"}, []string{"label:scaled=yes,min=2,max=3"}
+		cloud.config.Nodes, cloud.config.Discovery = []string{"1:3:nameda", "0:4:" + s.id("byida"),
+			"0:1:lost"}, []string{"label:scaled=yes,min=2,max=3"}
 		if cloud.google != nil {
 			cloud.config.Nodes[0], cloud.config.Discovery = "1:3:named", []string{"mig:namePrefix=gke-shop-found,min=2,max=7"}
 			cloud.config.Nodes[1] = "0:4:https://www.googleapis.com/compute/v1/projects/shop/zones/europe-west1-a/instanceGroups/" + s.id("byida")
 		}
 		v := s.watch()
-		for name, want := range map[string][2]int{"nameda": {1, 3}, "byida": {0, 4}, "founda": {2, 7}, "hugea": {0, 1000}, "nota": {}, "bada": {}} {
+		for name, want := range map[string][2]int{"nameda": {1, 3}, "byida": {0, 4}, "founda": {2, 7}, "hugea": {0, 1000}, "nota": {},
+			"bada": {}} {
 			if g := v.group(name); [2]int{g.Min, g.Max} != want {
 				s.Errorf("%s may have %d to %d, want %v", name, g.Min, g.Max, want)
 			}
@@ -249,10 +254,11 @@ func TestFlagsAndTagsOptGroupsIn(t *testing.T) {
 func TestBadFlagsAreRefused(t *testing.T) {
 	onClouds(t, clouds, nil, func(s *stage, cloud *played) {
 		for flag, values := range map[string][]string{
-			"--cloud-cluster":             {"", "shop", providertest.AKSCluster + "/agentPools/a", providertest.GKECluster + "/nodePools/a"},
-			"--cloud-ledger":              {"", "ledger", "a/b/c"},
-			"--nodes":                     {"a", "3:1:a", "x:1:a", "0:1:"},
-			"--node-group-auto-discovery": {"clusterapi:namespace=a", "label:", "label:a", "label:a=b,max=x", "mig:min=0,max=1", "mig:namePrefix=(,max=1", "mig:namePrefix=a,min=2,max=1"},
+			"--cloud-cluster": {"", "shop", providertest.AKSCluster + "/agentPools/a", providertest.GKECluster + "/nodePools/a"},
+			"--cloud-ledger":  {"", "ledger", "a/b/c"},
+			"--nodes":         {"a", "3:1:a", "x:1:a", "0:1:"},
+			"--node-group-auto-discovery": {"clusterapi:namespace=a", "label:", "label:a", "label:a=b,max=x", "mig:min=0,max=1",
+				"mig:namePrefix=(,max=1", "mig:namePrefix=a,min=2,max=1"},
 		} {
 			for _, value := range values {
 				config := cloud.config
@@ -281,8 +287,10 @@ func TestReservationsAndCommitmentsAreRead(t *testing.T) {
 	onClouds(t, []string{"gke"}, []group{web("a", 2), held("a"), held("b")}, func(s *stage, cloud *played) {
 		v := s.watch()
 		reserve := func(name, zone, status, machineType string, specific bool, inUse int) {
-			cloud.google.Reserve(fmt.Sprintf(`{"name":%q,"zone":"https://www.googleapis.com/compute/v1/projects/shop/zones/europe-west1-%s","status":%q,"specificReservationRequired":%t,
-				"specificReservation":{"count":"5","inUseCount":"%d","instanceProperties":{"machineType":%q}}}`, name, zone, status, specific, inUse, machineType))
+			cloud.google.Reserve(fmt.Sprintf(`{"name":%q,"zone":"https://www.googleapis.com/compute/v1/projects/shop/zones/europe-west1-%s",
+			"status":%q,"specificReservationRequired":%t,
+				"specificReservation":{"count":"5","inUseCount":"%d","instanceProperties":{"machineType":%q}}}`,
+				name, zone, status, specific, inUse, machineType))
 		}
 		reserve("theirs", "a", "READY", "n2-standard-4", true, 0)
 		reserve("early", "a", "CREATING", "n2-standard-4", false, 0)
@@ -290,7 +298,8 @@ func TestReservationsAndCommitmentsAreRead(t *testing.T) {
 		reserve("open", "a", "READY", "n2-standard-4", false, 3)
 		reserve("ours", "a", "READY", "n2-standard-4", true, 0)
 		reserve("ours", "b", "READY", "n2-standard-4", true, 0)
-		for _, commitment := range []string{`"old","status":"EXPIRED"`, `"first","status":"ACTIVE","type":"GENERAL_PURPOSE"`, `"second","status":"ACTIVE","type":"GENERAL_PURPOSE_N2D"`} {
+		for _, commitment := range []string{`"old","status":"EXPIRED"`, `"first","status":"ACTIVE","type":"GENERAL_PURPOSE"`,
+			`"second","status":"ACTIVE","type":"GENERAL_PURPOSE_N2D"`} {
 			cloud.google.Commit(`{"name":` + commitment + `,"resources":[{"type":"VCPU","amount":"16"},{"type":"MEMORY","amount":"65536"}]}`)
 		}
 		s.eventually("they count", func() bool { return len(v.latest.Load().Reservations) == 3 && len(v.latest.Load().Commitments) == 2 })

@@ -80,7 +80,8 @@ func TestContractList(t *testing.T) {
 		for name, size := range map[string]int{"weba": 5, "webb": 0, "webc": 1} {
 			v.settles(name, size)
 			g := v.group(name)
-			if zones[g.Zone] = true; g.Min != 1 || g.Max != 8 || g.Capacity["cpu"] != 4000 || g.Capacity["memory"] != 16<<30 || g.Paused != "" || g.Revision == "" {
+			if zones[g.Zone] = true; g.Min != 1 || g.Max != 8 || g.Capacity["cpu"] != 4000 || g.Capacity["memory"] != 16<<30 || g.Paused != "" ||
+				g.Revision == "" {
 				s.Errorf("%s is %+v", name, g)
 			}
 		}
@@ -89,7 +90,8 @@ func TestContractList(t *testing.T) {
 				s.Errorf("node %s is joined with machine %s", node, id)
 			}
 		}
-		if inventory := v.latest.Load(); len(zones) != 3 || len(inventory.NodeGroups) != 3 || len(inventory.Machines) != 6 || len(inventory.Problems) > 0 {
+		if inventory := v.latest.Load(); len(zones) != 3 || len(inventory.NodeGroups) != 3 || len(inventory.Machines) != 6 ||
+			len(inventory.Problems) > 0 {
 			s.Errorf("want three groups in three zones, got %+v", inventory)
 		}
 	})

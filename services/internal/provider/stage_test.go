@@ -127,7 +127,8 @@ func (s *stage) background(run func(context.Context)) {
 
 func (s *stage) eventually(what string, holds func() bool) {
 	s.Helper()
-	if wait.PollUntilContextTimeout(s.Context(), 20*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) { return holds(), nil }) != nil {
+	if wait.PollUntilContextTimeout(s.Context(), 20*time.Millisecond, time.Minute, true,
+		func(context.Context) (bool, error) { return holds(), nil }) != nil {
 		s.Fatal("waited in vain until", what)
 	}
 }
@@ -166,7 +167,9 @@ func (v *view) group(name string) events.NodeGroup {
 }
 
 func (v *view) machines(name string) []events.Machine {
-	return slices.DeleteFunc(slices.Clone(v.latest.Load().Machines), func(m events.Machine) bool { return m.NodeGroup != v.id(name) || m.Deleting })
+	return slices.DeleteFunc(slices.Clone(v.latest.Load().Machines), func(m events.Machine) bool {
+		return m.NodeGroup != v.id(name) || m.Deleting
+	})
 }
 
 // settles waits until the truth and the inventory both have this size.
@@ -309,12 +312,14 @@ func newClusterAPI(s *stage, groups []group) backend {
 	}
 	for _, g := range groups {
 		var object unstructured.Unstructured
-		must(0, yaml.Unmarshal(fmt.Appendf(nil, machineDeployment, g.Name(), g.Size, g.Tags["evenkeel-min"], g.Tags["evenkeel-max"], g.Zone), &object))
+		text := fmt.Appendf(nil, machineDeployment, g.Name(), g.Size, g.Tags["evenkeel-min"], g.Tags["evenkeel-max"], g.Zone)
+		must(0, yaml.Unmarshal(text, &object))
 		must(c.resource("machinedeployments").Create(c.ctx, &object, metav1.CreateOptions{}))
 	}
 	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(s.api.Config().Host)))
 	proxy.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
-	server := httptest.NewServer(c.Guard(proxy, http.StatusTooManyRequests, `{"kind":"Status","apiVersion":"v1","status":"Failure","code":429}`))
+	server := httptest.NewServer(c.Guard(proxy, http.StatusTooManyRequests,
+		`{"kind":"Status","apiVersion":"v1","status":"Failure","code":429}`))
 	s.Cleanup(server.Close)
 	c.url = server.URL
 	return c

@@ -149,7 +149,8 @@ func TestOnThreeServersNothingIsLostOrRepeatedWhenTheLeaderStops(t *testing.T) {
 		}
 	}
 	if len(log.State().Nodes) != 100 || len(log.State().Problems) > 0 || s.last != info.State.LastSeq+101 {
-		t.Errorf("%d events were stored, and the reader got %s with problems %v", s.last-info.State.LastSeq, strings.Join(got, " "), log.State().Problems)
+		t.Errorf("%d events were stored, and the reader got %s with problems %v", s.last-info.State.LastSeq, strings.Join(got, " "),
+			log.State().Problems)
 	}
 }
 

@@ -69,7 +69,8 @@ func TestPeekShowsEachEventOnceAndFoldsNone(t *testing.T) {
 		seen = append(seen, log.Peek()...)
 		return len(seen) > 0
 	})
-	if changes, ok := seen[0].(*events.Changes); !ok || changes.Nodes[0].Name != "second" || len(log.Peek()) > 0 || log.State().Nodes["second"] != nil {
+	if changes, ok := seen[0].(*events.Changes); !ok || changes.Nodes[0].Name != "second" || len(log.Peek()) > 0 ||
+		log.State().Nodes["second"] != nil {
 		t.Fatalf("saw %+v, and the state has %v", seen, log.State().Nodes)
 	}
 	if entries := must(log.Next(t.Context(), time.Time{})); len(entries) != 1 || log.State().Nodes["second"] == nil {
@@ -125,7 +126,8 @@ func TestAnUndecodableEventStopsScaleDownUntilTheNextSnapshot(t *testing.T) {
 	s.snapshot("a")
 	raw := func(kind events.Kind) uint64 {
 		header := nats.Header{"ce-specversion": {"1.0"}, "ce-id": {"1"}, "ce-source": {"/x"}, "ce-type": {kind.Type()}}
-		return must(link.Bus.JetStream().PublishMsg(t.Context(), &nats.Msg{Subject: bus.Subject("test", "watcher", kind), Header: header, Data: []byte("?")})).Sequence
+		return must(link.Bus.JetStream().PublishMsg(t.Context(),
+			&nats.Msg{Subject: bus.Subject("test", "watcher", kind), Header: header, Data: []byte("?")})).Sequence
 	}
 	if foldTo(t, log, raw("of-a-later-release")); len(log.State().Problems) > 0 {
 		t.Errorf("an unknown type gave %v", log.State().Problems)
@@ -150,7 +152,8 @@ func TestAMissingEventStopsScaleDown(t *testing.T) {
 	if err := must(link.Bus.JetStream().Stream(t.Context(), s.stream.Name())).DeleteMsg(t.Context(), lost); err != nil {
 		t.Fatal(err)
 	}
-	if problem := follow(t, link).State().Problems["Log"]; problem == nil || !problem.StopsScaleDown || !strings.Contains(problem.Message, fmt.Sprint(lost)) {
+	if problem := follow(t, link).State().Problems["Log"]; problem == nil || !problem.StopsScaleDown ||
+		!strings.Contains(problem.Message, fmt.Sprint(lost)) {
 		t.Errorf("got %+v", problem)
 	}
 }

@@ -17,7 +17,9 @@ func TestServicesThatShareADecoderEachHoldTheirOwnPods(t *testing.T) {
 	s := newScript(t, link)
 	objects := nodes("a")
 	objects.Shapes = []events.Shape{{ID: "s"}}
-	objects.Pods = []events.Pod{{Name: "web", Shape: "s"}, {Name: "agent", Shape: "s", Daemon: true}, {Name: "disowned", Shape: "s", Daemon: true}}
+	objects.Pods = []events.Pod{
+		{Name: "web", Shape: "s"}, {Name: "agent", Shape: "s", Daemon: true}, {Name: "disowned", Shape: "s", Daemon: true},
+	}
 	s.say("watcher", &events.SnapshotEnd{FirstSequence: s.say("watcher", &events.SnapshotChunk{Objects: *objects}), Chunks: 1})
 	logs := map[service.Pods]*service.Log{}
 	for _, pods := range []service.Pods{service.NoPods, service.ResidentPods, service.AllPods} {
@@ -26,10 +28,12 @@ func TestServicesThatShareADecoderEachHoldTheirOwnPods(t *testing.T) {
 	s.say("watcher", &events.Changes{Pods: []events.Pod{{Name: "disowned", Shape: "s"}, {Name: "static", Shape: "s", Mirror: true}}})
 
 	inputs := map[events.Input]bool{}
-	for pods, want := range [][]string{service.AllPods: {"agent", "disowned", "static", "web"}, service.ResidentPods: {"agent", "static"}, service.NoPods: nil} {
+	for pods, want := range [][]string{service.AllPods: {"agent", "disowned", "static", "web"}, service.ResidentPods: {"agent", "static"},
+		service.NoPods: nil} {
 		log := logs[service.Pods(pods)]
 		must(log.Next(t.Context(), time.Now().Add(servicetest.Patience)))
-		if got := slices.Sorted(maps.Keys(log.State().Pods)); !slices.Equal(got, want) || len(log.State().Nodes) != 1 || len(log.State().Problems) > 0 {
+		if got := slices.Sorted(maps.Keys(log.State().Pods)); !slices.Equal(got, want) || len(log.State().Nodes) != 1 ||
+			len(log.State().Problems) > 0 {
 			t.Errorf("the state has the pods %q, want %q, with %d nodes and problems %v", got, want, len(log.State().Nodes), log.State().Problems)
 		}
 		inputs[log.Input()] = true

@@ -183,7 +183,8 @@ func TestOrdersCountOnceTheyEnd(t *testing.T) {
 		Cancel:    []events.Cancel{{Order: "late", Reason: events.Reason{Code: reason.Unregistered}}},
 	})
 	m.enter(0, &events.Outcome{Order: "down", Result: events.Evicting})
-	for order, result := range map[string]events.Result{"again": events.Applied, "dry": events.NotApplied, "short": events.OutOfStock, "down": events.Applied, "late": events.Applied} {
+	for order, result := range map[string]events.Result{"again": events.Applied, "dry": events.NotApplied, "short": events.OutOfStock,
+		"down": events.Applied, "late": events.Applied} {
 		m.enter(0, &events.Outcome{Order: order, Result: result})
 		m.enter(0, &events.Outcome{Order: order, Result: result})
 	}

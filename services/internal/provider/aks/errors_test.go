@@ -16,7 +16,9 @@ import (
 
 func answered(status int, code, message string) error {
 	body := fmt.Sprintf(`{"error":{"code":%q,"message":%q}}`, code, message)
-	return classify(runtime.NewResponseError(&http.Response{StatusCode: status, Header: http.Header{"Retry-After": {"90"}}, Body: io.NopCloser(strings.NewReader(body))}))
+	return classify(runtime.NewResponseError(&http.Response{
+		StatusCode: status, Header: http.Header{"Retry-After": {"90"}}, Body: io.NopCloser(strings.NewReader(body)),
+	}))
 }
 
 func TestAnOperationInTheWayIsToldFromARejection(t *testing.T) {

@@ -25,23 +25,29 @@ func decode[T any](t *testing.T, text string) *T {
 
 // poolOf has these properties, and a scale set of capacity 3.
 func poolOf(t *testing.T, properties string) *pool {
-	c := &cluster{id: &arm.ResourceID{}, sizes: sizes{byName: map[string]size{"standard_nc8": {cores: 8, memory: 56 * gibibyte, nvidia: 1, arch: "amd64"}}}}
-	return newPool(c, "MC_shop", decode[armcontainerservice.AgentPool](t, `{"name":"gpu","properties":{"type":"VirtualMachineScaleSets",`+properties+`}}`),
+	c := &cluster{
+		id: &arm.ResourceID{}, sizes: sizes{byName: map[string]size{"standard_nc8": {cores: 8, memory: 56 * gibibyte, nvidia: 1, arch: "amd64"}}},
+	}
+	return newPool(c, "MC_shop",
+		decode[armcontainerservice.AgentPool](t, `{"name":"gpu","properties":{"type":"VirtualMachineScaleSets",`+properties+`}}`),
 		decode[armcompute.VirtualMachineScaleSet](t, `{"name":"aks-gpu-1-vmss","location":"WestEurope","sku":{"capacity":3},"tags":{"team":"old"},
-			"properties":{"virtualMachineProfile":{"osProfile":{"computerNamePrefix":"aksgpu"},"storageProfile":{"osDisk":{"managedDisk":{"storageAccountType":"Premium_LRS"}}}}}}`))
+			"properties":{"virtualMachineProfile":{"osProfile":{"computerNamePrefix":"aksgpu"},
+			"storageProfile":{"osDisk":{"managedDisk":{"storageAccountType":"Premium_LRS"}}}}}}`))
 }
 
 func TestAnEmptyPoolDescribesItsNodes(t *testing.T) {
-	g, faults := poolOf(t, `"vmSize":"Standard_NC8","maxPods":30,"availabilityZones":["2"],"scaleSetPriority":"Spot","nodeLabels":{"disk":"ssd"},
+	g, faults := poolOf(t,
+		`"vmSize":"Standard_NC8","maxPods":30,"availabilityZones":["2"],"scaleSetPriority":"Spot","nodeLabels":{"disk":"ssd"},
 		"nodeTaints":["sku=gpu:NoSchedule","kubernetes.azure.com/scalesetpriority=spot:NoSchedule","wrong"],"tags":{
 		"k8s.io_cluster-autoscaler_node-template_label_example.com_cost~2centre":"ml",
 		"k8s.io_cluster-autoscaler_node-template_taint_example.com_own":"yes:NoExecute",
 		"k8s.io_cluster-autoscaler_node-template_resources_nvidia.com_gpu":"7",
 		"k8s.io_cluster-autoscaler_node-template_autoscaling-options_scaledownutilizationthreshold":"0.3"}`).Describe(t.Context())
-	diff := cmp.Diff(events.Resources{"cpu": 8000, "memory": 56 * gibibyte, "pods": 30, "nvidia.com/gpu": 7}, g.Capacity) + cmp.Diff([]events.Taint{
-		{Key: "sku", Value: "gpu", Effect: "NoSchedule"}, {Key: "kubernetes.azure.com/scalesetpriority", Value: "spot", Effect: "NoSchedule"},
-		{Key: "example.com/own", Value: "yes", Effect: "NoExecute"},
-	}, g.Taints) + cmp.Diff(300, *g.Options.Threshold) + cmp.Diff("westeurope-2", g.Zone)
+	diff := cmp.Diff(events.Resources{"cpu": 8000, "memory": 56 * gibibyte, "pods": 30, "nvidia.com/gpu": 7}, g.Capacity) +
+		cmp.Diff([]events.Taint{
+			{Key: "sku", Value: "gpu", Effect: "NoSchedule"}, {Key: "kubernetes.azure.com/scalesetpriority", Value: "spot", Effect: "NoSchedule"},
+			{Key: "example.com/own", Value: "yes", Effect: "NoExecute"},
+		}, g.Taints) + cmp.Diff(300, *g.Options.Threshold) + cmp.Diff("westeurope-2", g.Zone)
 	for key, want := range map[string]string{
 		"disk": "ssd", "example.com/cost_centre": "ml", "kubernetes.azure.com/agentpool": "gpu", "topology.kubernetes.io/zone": "westeurope-2",
 		"kubernetes.azure.com/scalesetpriority": "spot", "kubernetes.azure.com/accelerator": "nvidia", "kubernetes.io/os": "linux",
@@ -63,9 +69,11 @@ func TestReservedCPUIsAKSsTable(t *testing.T) {
 
 func TestSizesAreReadFromCapabilities(t *testing.T) {
 	for name, nvidia := range map[string]int64{
-		"Standard_NC24ads_A100_v4": 2, "Standard_NV36ads_A10_v5": 2, "Standard_NV8as_v4": 0, "Standard_NP20s": 0, "Standard_ND96isr_MI300X_v5": 0, "Standard_NV8ads_V710_v5": 0,
+		"Standard_NC24ads_A100_v4": 2, "Standard_NV36ads_A10_v5": 2, "Standard_NV8as_v4": 0, "Standard_NP20s": 0,
+		"Standard_ND96isr_MI300X_v5": 0, "Standard_NV8ads_V710_v5": 0,
 	} {
-		got := sizeOf(decode[armcompute.ResourceSKU](t, fmt.Sprintf(`{"name":%q,"capabilities":[{"name":"vCPUs","value":"16"},{"name":"vCPUsAvailable","value":"4"},
+		got := sizeOf(decode[armcompute.ResourceSKU](t,
+			fmt.Sprintf(`{"name":%q,"capabilities":[{"name":"vCPUs","value":"16"},{"name":"vCPUsAvailable","value":"4"},
 			{"name":"MemoryGB","value":"3.5"},{"name":"GPUs","value":"2"},{"name":"CpuArchitectureType","value":"Arm64"}]}`, name)))
 		if want := (size{cores: 4, memory: 3584 * mebibyte, nvidia: nvidia, arch: "arm64"}); got != want {
 			t.Errorf("%s: got %+v, want %+v", name, got, want)
@@ -117,7 +125,8 @@ func TestPoolsThatMustBeLeftAlone(t *testing.T) {
 func TestAPoolWithoutZonesHasTheLabelsThatDisksAndOldChartsSelect(t *testing.T) {
 	g, _ := poolOf(t, `"vmSize":"Standard_NC8","osDiskType":"Managed","gpuInstanceProfile":"MIG2g"`).Describe(t.Context())
 	for key, want := range map[string]string{
-		"topology.disk.csi.azure.com/zone": "", "failure-domain.beta.kubernetes.io/zone": "0", "beta.kubernetes.io/os": "linux", "accelerator": "nvidia",
+		"topology.disk.csi.azure.com/zone": "", "failure-domain.beta.kubernetes.io/zone": "0", "beta.kubernetes.io/os": "linux",
+		"accelerator":                      "nvidia",
 		"beta.kubernetes.io/instance-type": "Standard_NC8", "kubernetes.azure.com/storageprofile": "managed", "storagetier": "Premium_LRS",
 	} {
 		if got, has := g.DefaultLabels[key]; !has || got != want {
@@ -137,7 +146,8 @@ func TestTheCaseOfATagsNameIsIgnored(t *testing.T) {
 }
 
 func TestMachinesAreReadFromVMs(t *testing.T) {
-	const deallocated = `{"instanceId":"1","properties":{"provisioningState":"Succeeded","instanceView":{"statuses":[{"code":"PowerState/deallocated"}]}}}`
+	const deallocated = `{"instanceId":"1","properties":{"provisioningState":"Succeeded",
+			"instanceView":{"statuses":[{"code":"PowerState/deallocated"}]}}}`
 	for _, c := range []struct {
 		priority, vm, name, instance string
 		failed                       bool

@@ -38,11 +38,15 @@ func groupOf(t *testing.T, name, pool string) *group {
 }
 
 func TestAnEmptyGroupDescribesItsNodes(t *testing.T) {
-	g, faults := groupOf(t, "gke-shop-ml-1-grp", `{"name":"ml","maxPodsConstraint":{"maxPodsPerNode":"32"},"config":{"machineType":"c4a-standard-8","spot":true,
+	g, faults := groupOf(t, "gke-shop-ml-1-grp",
+		`{"name":"ml","maxPodsConstraint":{"maxPodsPerNode":"32"},"config":{"machineType":"c4a-standard-8","spot":true,
 		"labels":{"disk":"ssd"},"taints":[{"key":"own","value":"ml","effect":"NO_EXECUTE"}],
-		"accelerators":[{"acceleratorType":"nvidia-l4","acceleratorCount":"2","gpuSharingConfig":{"maxSharedClientsPerGpu":"3"}}]}}`).Describe(t.Context())
-	diff := cmp.Diff(events.Resources{"cpu": 8000, "memory": 32 * gibibyte, "pods": 32, "nvidia.com/gpu": 6, "ephemeral-storage": 96000 * mebibyte}, g.Capacity) +
-		cmp.Diff([]events.Taint{{Key: "own", Value: "ml", Effect: "NoExecute"}, {Key: "kubernetes.io/arch", Value: "arm64", Effect: "NoSchedule"}}, g.Taints) +
+		"accelerators":[{"acceleratorType":"nvidia-l4","acceleratorCount":"2",
+			"gpuSharingConfig":{"maxSharedClientsPerGpu":"3"}}]}}`).Describe(t.Context())
+	diff := cmp.Diff(events.Resources{"cpu": 8000, "memory": 32 * gibibyte, "pods": 32, "nvidia.com/gpu": 6,
+		"ephemeral-storage": 96000 * mebibyte}, g.Capacity) +
+		cmp.Diff([]events.Taint{{Key: "own", Value: "ml", Effect: "NoExecute"},
+			{Key: "kubernetes.io/arch", Value: "arm64", Effect: "NoSchedule"}}, g.Taints) +
 		cmp.Diff("ANY", g.LocationPolicy) + cmp.Diff(int64(90), g.Reserved["cpu"]) +
 		cmp.Diff("https://www.googleapis.com/compute/v1/projects/shop/zones/europe-west1-b/instanceGroups/gke-shop-ml-1-grp", g.Alias)
 	for key, want := range map[string]string{
@@ -74,7 +78,8 @@ func TestGroupsThatMustBeLeftAlone(t *testing.T) {
 }
 
 func TestAHaltedBlueGreenUpgradeIsStillARollout(t *testing.T) {
-	if !groupOf(t, "a-grp", `{"status":"RUNNING","updateInfo":{"blueGreenInfo":{"greenInstanceGroupUrls":["`+managers+`a-grp"]}}}`).Spec().RollingOut {
+	if !groupOf(t, "a-grp",
+		`{"status":"RUNNING","updateInfo":{"blueGreenInfo":{"greenInstanceGroupUrls":["`+managers+`a-grp"]}}}`).Spec().RollingOut {
 		t.Error("its new nodes could be removed")
 	}
 }
@@ -111,7 +116,8 @@ func TestAnswersAreJudged(t *testing.T) {
 	} {
 		err := judge(c.status, c.text, 0)
 		_, throttled := errors.AsType[*managed.ThrottledError](err)
-		if throttled != (c.want == "throttled") || errors.Is(err, managed.ErrRejected) != (c.want == "rejected") || errors.Is(err, managed.ErrBusy) != (c.want == "busy") {
+		if throttled != (c.want == "throttled") || errors.Is(err, managed.ErrRejected) != (c.want == "rejected") ||
+			errors.Is(err, managed.ErrBusy) != (c.want == "busy") {
 			t.Errorf("%d %s: got %v, want %s", c.status, c.text, err, c.want)
 		}
 	}

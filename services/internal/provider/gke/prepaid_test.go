@@ -26,8 +26,10 @@ func TestWhatAPoolCanHaveOfAReservation(t *testing.T) {
 		count             int
 		target            string
 	}{
-		"GPUs that it lacks":  {plain, five(plain+gpu, ""), 0, ""},
-		"the same GPUs":       {plain + `,"accelerators":[{"acceleratorType":"nvidia-tesla-t4","acceleratorCount":"1"}]`, five(plain+gpu, ""), 5, ""},
+		"GPUs that it lacks": {plain, five(plain+gpu, ""), 0, ""},
+		"the same GPUs": {
+			plain + `,"accelerators":[{"acceleratorType":"nvidia-tesla-t4","acceleratorCount":"1"}]`, five(plain+gpu, ""), 5, "",
+		},
 		"SSDs that it lacks":  {plain, five(plain+ssd, ""), 0, ""},
 		"the same SSDs":       {plain + `,"localSsdCount":1`, five(plain+ssd, ""), 5, ""},
 		"both in the type":    {`"machineType":"bundled"`, five(`"machineType":"bundled"`+gpu+ssd, ""), 5, ""},
@@ -42,7 +44,8 @@ func TestWhatAPoolCanHaveOfAReservation(t *testing.T) {
 		if err := json.Unmarshal([]byte(`{"name":"r","zone":"zones/europe-west1-b","status":"READY",`+c.reservation+`}`), &r); err != nil {
 			t.Fatal(err)
 		}
-		d := &managed.Described{Group: groupOf(t, "a-grp", `{"config":{`+c.pool+`}}`), Members: managed.Members{Machines: []managed.Machine{{Failure: "holds no place"}}}}
+		d := &managed.Described{Group: groupOf(t, "a-grp", `{"config":{`+c.pool+`}}`),
+			Members: managed.Members{Machines: []managed.Machine{{Failure: "holds no place"}}}}
 		d.Declared, _ = d.Group.Describe(t.Context())
 		count := 0
 		for _, usable := range reservations([]*compute.Reservation{&r}, []*managed.Described{d}) {
@@ -56,7 +59,8 @@ func TestWhatAPoolCanHaveOfAReservation(t *testing.T) {
 
 func TestACommitmentsTypeGivesItsFamily(t *testing.T) {
 	for kind, want := range map[string]string{
-		"TYPE_UNSPECIFIED": "n1", "COMPUTE_OPTIMIZED": "c2", "COMPUTE_OPTIMIZED_C3D": "c3d", "ACCELERATOR_OPTIMIZED_A3": "a3", "ACCELERATOR_OPTIMIZED_A3_MEGA": "",
+		"TYPE_UNSPECIFIED": "n1", "COMPUTE_OPTIMIZED": "c2", "COMPUTE_OPTIMIZED_C3D": "c3d", "ACCELERATOR_OPTIMIZED_A3": "a3",
+		"ACCELERATOR_OPTIMIZED_A3_MEGA": "",
 	} {
 		if got := new(cluster).commitment(&compute.Commitment{Type: kind}).MachineFamily; got != want {
 			t.Errorf("%s is for %q, want %q", kind, got, want)

@@ -89,7 +89,8 @@ func TestTheClustersSettingsDecideWhichSystemPodsANodeGets(t *testing.T) {
 }
 
 func TestSpecialNodesHaveTheLabelsThatPodsSelect(t *testing.T) {
-	g := describe(t, `"machineType":"bundled","ephemeralStorageLocalSsdConfig":{},"sandboxConfig":{"type":"GVISOR"},"workloadMetadataConfig":{"mode":"GKE_METADATA"},
+	g := describe(t, `"machineType":"bundled","ephemeralStorageLocalSsdConfig":{},"sandboxConfig":{"type":"GVISOR"},
+			"workloadMetadataConfig":{"mode":"GKE_METADATA"},
 		"accelerators":[{"acceleratorType":"nvidia-tesla-a100","acceleratorCount":"2","gpuPartitionSize":"2g.10gb",
 		"gpuSharingConfig":{"maxSharedClientsPerGpu":"4","gpuSharingStrategy":"TIME_SHARING"}}]`)
 	diff := cmp.Diff(int64(2*3*4), g.Capacity["nvidia.com/gpu"]) + cmp.Diff(int64(727), g.Capacity["ephemeral-storage"]/gibibyte) +

@@ -65,7 +65,8 @@ func start(t *testing.T, after func(c *scripted, listings int) error) (*Provider
 	}
 	kube := *api.Config()
 	kube.QPS = -1
-	p, err := New(Config{Kube: &kube, Ledger: "default/ledger", Logger: slog.New(slog.DiscardHandler), Timing: Timing{Soon: lag / 4, Active: lag / 4, Lag: lag}}, c)
+	p, err := New(Config{Kube: &kube, Ledger: "default/ledger", Logger: slog.New(slog.DiscardHandler),
+		Timing: Timing{Soon: lag / 4, Active: lag / 4, Lag: lag}}, c)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -176,7 +177,8 @@ func TestANodeMadeAgainWhileItsRemovalQueuesIsKept(t *testing.T) {
 	for queued := false; !queued; time.Sleep(time.Second) { // a creation time has whole seconds
 		_, queued = p.drained.Load("a")
 	}
-	if _, err := p.kube.CoreV1().Nodes().Create(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "a"}}, metav1.CreateOptions{}); err != nil {
+	if _, err := p.kube.CoreV1().Nodes().Create(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "a"}},
+		metav1.CreateOptions{}); err != nil {
 		t.Error(err)
 	}
 	release()

@@ -34,7 +34,8 @@ func TestAStoreHasOneServerAtATimeAndOutlastsIt(t *testing.T) {
 	dir := t.TempDir()
 	first := start(t, dir)
 	claim := must(must(first.Bus.Create(t.Context(), "c", 1)).Claim(t.Context(), "planner", "a"))
-	if _, err := embedded.Start(embedded.Config{Dir: dir, Logger: slog.Default()}); err == nil || !strings.Contains(err.Error(), dir+" is in use") {
+	if _, err := embedded.Start(embedded.Config{Dir: dir, Logger: slog.Default()}); err == nil ||
+		!strings.Contains(err.Error(), dir+" is in use") {
 		t.Errorf("a second server gave %v", err)
 	}
 	if err := first.Close(); err != nil {
@@ -84,7 +85,8 @@ func TestOtherProcessesCanOnlyRead(t *testing.T) {
 
 func TestTheExampleSubscriberGoesOnWhereItStopped(t *testing.T) {
 	program := filepath.Join(t.TempDir(), "subscriber")
-	if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", program, "../../../../deploy/examples/subscriber").CombinedOutput(); err != nil {
+	if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", program,
+		"../../../../deploy/examples/subscriber").CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
 	server := start(t, t.TempDir())
