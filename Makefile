@@ -28,6 +28,7 @@ soak: ## Run the long checks on fresh seeds; each prints the seed that fails
 	go test ./services/internal/decide/plan/optimum -count=1 -timeout=60m -first-seed=$$(date +%s)00000 -seeds=20000
 	go test ./services/evenkeel/internal/faults -count=1 -timeout=60m -v -faults=10000 -seed=$$(date +%s)000
 	cd test && go test ./pipeline -count=1 -timeout=60m -run AllBoundOnFewNodes -args -every-count
+	cd test/kueue && export GOWORK=off && go mod tidy -diff && go vet . && go test -count=1 -timeout=15m .
 	cd test && go test ./clouds -count=1 -timeout=20m -run '/^aws' -args -also-aws
 	cd test && for provider in aws externalgrpc; do go test ./chaos -count=1 -timeout=20m -args -provider=$$provider -seed=$$(date +%s) || exit; done
 

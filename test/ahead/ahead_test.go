@@ -1,4 +1,5 @@
-// Package ahead_test runs buffers, quotas and provisioning requests on a real control plane. The tests play Kueue's part.
+// Package ahead_test runs buffers, quotas and provisioning requests on a real control plane. The tests play Kueue's part;
+// test/kueue runs the real one.
 package ahead_test
 
 import (
