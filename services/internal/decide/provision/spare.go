@@ -61,7 +61,7 @@ func (p *provisioner) sparesFor(bought []placement.Purchase, random *rand.Rand) 
 	}
 	for i := range spares {
 		spares[i].Pods, spares[i].Assignments = nil, nil
-		spares[i].Why = reason.Because(reason.PendingPods, "the scheduler has left these pods over once, so they get spare room")
+		spares[i].Why = reason.Because(reason.PendingPods, "some of these pods stayed pending after the last scale-up, so this adds spare room")
 	}
 	return spares
 }
