@@ -16,7 +16,7 @@ import (
 
 var inABrowser = []struct {
 	name string
-	run  func(*testing.T, context.Context)
+	run  func(*testing.T, chromium)
 }{
 	{"a live burst is followed", followALiveBurst}, // the only one that uses the control plane
 	{"a stock-out is one story among pages of decisions", tellAStockOut},
@@ -61,7 +61,10 @@ func findChromium(t *testing.T) string {
 	return ""
 }
 
-func startBrowser(t *testing.T) context.Context {
+// chromium is the one browser that the tests share.
+type chromium struct{ ctx context.Context }
+
+func startBrowser(t *testing.T) chromium {
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(findChromium(t)), chromedp.DisableGPU,
 		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true), chromedp.WSURLReadTimeout(harness.Patience))
 	if os.Geteuid() == 0 { // Chromium's sandbox refuses root.
@@ -74,7 +77,7 @@ func startBrowser(t *testing.T) context.Context {
 	if err := chromedp.Do(browser); err != nil {
 		t.Fatal(err)
 	}
-	return browser
+	return chromium{browser}
 }
 
 // tab is one test's window of the shared browser.
@@ -83,8 +86,8 @@ type tab struct {
 	ctx context.Context
 }
 
-func openTab(c *harness.Cluster, browser context.Context, address string) tab {
-	ctx, closeTab := chromedp.NewContext(browser, chromedp.WithNewWindow(true))
+func openTab(c *harness.Cluster, browser chromium, address string) tab {
+	ctx, closeTab := chromedp.NewContext(browser.ctx, chromedp.WithNewWindow(true))
 	c.T.Cleanup(closeTab)
 	b := tab{c, ctx}
 	b.do(chromedp.Navigate("http://" + address))

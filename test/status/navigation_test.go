@@ -1,12 +1,11 @@
 package status_test
 
 import (
-	"context"
 	"fmt"
 	"testing"
 )
 
-func keepWhatTheReaderDid(t *testing.T, browser context.Context) {
+func keepWhatTheReaderDid(t *testing.T, browser chromium) {
 	const rowIsOpen = `document.getElementById("order:lost")?.open`
 	s := newSite(t)
 	s.addNodes("n1")
@@ -54,7 +53,7 @@ const crawl = `(async () => {
 	document.querySelector("h1").append(" reached " + [...kinds].sort() + "; faults: [" + faults + "]");
 })()`
 
-func followEveryLink(t *testing.T, browser context.Context) {
+func followEveryLink(t *testing.T, browser chromium) {
 	s := newSite(t)
 	for i := range 51 {
 		s.addPod(fmt.Sprintf("shop/job%02d-a", i), fmt.Sprintf("Job/shop/job%02d", i), "")
@@ -84,7 +83,7 @@ func followEveryLink(t *testing.T, browser context.Context) {
 	}
 }
 
-func searchWithoutAKind(t *testing.T, browser context.Context) {
+func searchWithoutAKind(t *testing.T, browser chromium) {
 	s := newSite(t)
 	s.busyDay()
 	b := s.open(browser)

@@ -1,7 +1,6 @@
 package status_test
 
 import (
-	"context"
 	"testing"
 	"time"
 
@@ -92,7 +91,7 @@ func (s *site) snapshot() {
 }
 
 // open serves the page, and shows it once it has read the log.
-func (s *site) open(browser context.Context) tab {
+func (s *site) open(browser chromium) tab {
 	address := s.c.FreeAddress()
 	s.server = s.c.Start("status", "--nats-url", s.c.NATSURL(), "--cluster-name", "default", "--status-address", address)
 	s.server.WaitFor("serving the status page")

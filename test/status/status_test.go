@@ -1,7 +1,6 @@
 package status_test
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -22,7 +21,7 @@ func TestMain(m *testing.M) { harness.Main(m, "deployment", "replicaset") }
 // markup reaches the page as the name of a missing volume claim, which the planner quotes.
 const markup = `<img id=injected src=x onerror=document.title=1>`
 
-func followALiveBurst(t *testing.T, browser context.Context) {
+func followALiveBurst(t *testing.T, browser chromium) {
 	c := harness.New(t)
 	c.AddGroups(harness.Group{Name: "pool", Max: 2}.InZones()...)
 	address := c.FreeAddress()

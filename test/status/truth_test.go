@@ -1,7 +1,6 @@
 package status_test
 
 import (
-	"context"
 	"fmt"
 	"testing"
 	"time"
@@ -28,7 +27,7 @@ func (s *site) stockOut() {
 	s.applied("lost", "fallback")
 }
 
-func tellAStockOut(t *testing.T, browser context.Context) {
+func tellAStockOut(t *testing.T, browser chromium) {
 	s := newSite(t)
 	s.addNodes("n1", "n2")
 	s.snapshot()
@@ -58,7 +57,7 @@ func tellAStockOut(t *testing.T, browser context.Context) {
 	b.shows("main", "Node old-39 has gone", "Remove old-39")
 }
 
-func openWithoutPlanner(t *testing.T, browser context.Context) tab {
+func openWithoutPlanner(t *testing.T, browser chromium) tab {
 	s := newSite(t)
 	s.addPod("shop/web-6d9f7-a", web, "")
 	s.snapshot()
@@ -70,7 +69,7 @@ func openWithoutPlanner(t *testing.T, browser context.Context) tab {
 	return s.open(browser)
 }
 
-func nameSilentServices(t *testing.T, browser context.Context) {
+func nameSilentServices(t *testing.T, browser chromium) {
 	s := newSite(t)
 	s.addPod("shop/web-6d9f7-a", web, "")
 	s.snapshot()
@@ -92,7 +91,7 @@ func nameSilentServices(t *testing.T, browser context.Context) {
 	b.shows("main", "The watcher has gone silent", "Pod shop/web-6d9f7-a")
 }
 
-func countOnlyWhatRan(t *testing.T, browser context.Context) {
+func countOnlyWhatRan(t *testing.T, browser chromium) {
 	s := newSite(t)
 	s.addNodes("broken").Ready = false
 	s.addNodes("trainer").Allocatable = events.Resources{"cpu": 8000, "memory": 32 << 30, "nvidia.com/gpu": 1}
@@ -140,7 +139,7 @@ func (s *site) busyDay() {
 	s.applied("1")
 }
 
-func showSavingsDisruptionsAndRoom(t *testing.T, browser context.Context) {
+func showSavingsDisruptionsAndRoom(t *testing.T, browser chromium) {
 	s := newSite(t)
 	s.busyDay()
 	b := s.open(browser)
