@@ -40,6 +40,7 @@ func (n *natsServer) start() {
 
 func (n *natsServer) stop() {
 	s := n.running.Swap(nil)
+	check(s.ShutdownJetStream()) // or Shutdown would sleep with a mutex that requests need, and virtual time would stand still
 	s.Shutdown()
 	s.WaitForShutdown()
 }
