@@ -30,13 +30,13 @@ soak: ## Run the long checks on fresh seeds; each prints the seed that fails
 	cd test && go test ./pipeline -count=1 -timeout=60m -run AllBoundOnFewNodes -args -every-count
 	cd test/kueue && export GOWORK=off && go mod tidy -diff && go vet . && go test -count=1 -timeout=15m .
 	cd test && go test ./clouds -count=1 -timeout=20m -run '/^aws' -args -also-aws
-	cd test && for provider in aws externalgrpc; do go test ./chaos -count=1 -timeout=20m -args -provider=$$provider -seed=$$(date +%s) || exit; done
+	cd test && for provider in aws externalgrpc; do go test ./chaos -count=1 -timeout=20m -args -partitions -provider=$$provider -seed=$$(date +%s) || exit; done
 
 SEED ?= 1
 PROVIDER ?= clusterapi
 chaos: ## Inject 200 faults into a replicated installation; SEED=N varies them, and PROVIDER may be aws or externalgrpc
 	mkdir -p bin/chaos
-	cd test && go test ./chaos -count=1 -timeout=60m -v -artifacts -outputdir=$(CURDIR)/bin/chaos -args -faults=200 -cause-faults=60 -lull=4 -seed=$(SEED) -provider=$(PROVIDER)
+	cd test && go test ./chaos -count=1 -timeout=60m -v -artifacts -outputdir=$(CURDIR)/bin/chaos -args -partitions -faults=200 -cause-faults=60 -lull=4 -seed=$(SEED) -provider=$(PROVIDER)
 
 lint: ## Vet and lint all three modules; needs golangci-lint
 	go mod tidy -diff

@@ -169,8 +169,7 @@ func TestBudgetsAndProtectionsHoldWithEveryCauseUnderFaults(t *testing.T) {
 		t.Skip("its load changes Cluster API's groups")
 	}
 	w := &world{Cluster: harness.New(t)}
-	w.nats, w.witness = startNATS(w.Cluster), newWitness(w.Cluster)
-	w.gate = newGate(w.Cluster, w.witness)
+	w.connect()
 	l, random := newCauseLoad(w.Cluster, w.witness), rand.New(rand.NewPCG(*seed, 2))
 	w.startServices(causeSettings)
 

@@ -19,6 +19,9 @@ var (
 	faults   = flag.Int("faults", 1, "least number of faults; each kind comes equally often")
 	provider = flag.String("provider", "clusterapi", "who owns the machines: clusterapi, aws or externalgrpc")
 	lull     = flag.Int("lull", 0, "most resizes that go by between two storms")
+	only     = flag.String("only", "", "inject only the faults whose names match this; one must be of those that wait for a write")
+
+	partitions = flag.Bool("partitions", false, "add partitions and a full disk to the faults")
 )
 
 func TestMain(m *testing.M) { harness.Main(m, "deployment", "replicaset", "disruption") }

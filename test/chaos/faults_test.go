@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -47,11 +48,14 @@ func allFaults() []fault {
 			fault{name: "kill the " + service, inject: onActive(service, 1, crash)},
 			fault{name: "pause the " + service, inject: onActive(service, pastLease, pause)})
 	}
+	if *partitions {
+		faults = append(faults, partitionFaults()...)
+	}
 	if onCloud() {
 		needsCreation := func(f fault) bool { return strings.HasSuffix(f.name, "a group") }
-		return append(slices.DeleteFunc(faults, needsCreation), cloudFaults...)
+		faults = append(slices.DeleteFunc(faults, needsCreation), cloudFaults...)
 	}
-	return faults
+	return slices.DeleteFunc(faults, func(f fault) bool { return !regexp.MustCompile(*only).MatchString(f.name) })
 }
 
 func crash(d *harness.Daemon, length time.Duration) {

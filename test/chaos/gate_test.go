@@ -62,14 +62,15 @@ func newGate(c *harness.Cluster, w *witness) *gate {
 }
 
 // kubeconfig opens a port for one process, so that its requests can be told from the others'.
-func (g *gate) kubeconfig(sender string) string {
+func (g *gate) kubeconfig(sender string, between *network) string {
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { g.serve(sender, w, r) }))
 	server.Config.BaseContext = func(net.Listener) context.Context { return g.c.T.Context() }
 	server.Start()
 	g.c.T.Cleanup(server.Close)
+	address := "http://" + between.via(sender+toAPI, server.Listener.Addr().String())
 	file := filepath.Join(g.c.T.TempDir(), "kubeconfig")
 	g.c.Must(os.WriteFile(file, fmt.Appendf(nil,
-		"{current-context: g, contexts: [{name: g, context: {cluster: g}}], clusters: [{name: g, cluster: {server: %q}}]}", server.URL), 0o600))
+		"{current-context: g, contexts: [{name: g, context: {cluster: g}}], clusters: [{name: g, cluster: {server: %q}}]}", address), 0o600))
 	return file
 }
 

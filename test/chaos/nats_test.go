@@ -22,30 +22,34 @@ const (
 	natsConfig  = `server_name: %s
 listen: %q
 jetstream { store_dir: %q, sync_interval: always, max_file_store: 16MB }
-cluster { name: chaos, listen: %q, routes: [%s] }
+cluster { name: chaos, listen: %q, advertise: %q, routes: [%s], no_advertise: %t }
 `
 )
 
 // natsCluster is three nats-server processes.
 type natsCluster struct {
+	clients []string
 	url     string
 	servers map[string]*harness.Daemon
 	conn    *bus.Conn
 	js      jetstream.JetStream
 }
 
-func startNATS(c *harness.Cluster) *natsCluster {
+func startNATS(c *harness.Cluster, between *network) *natsCluster {
 	program := c.Build("nats-server", "github.com/nats-io/nats-server/v2")
-	var clients, peers, routes []string
-	for range 3 {
+	var clients, peers, advertised, routes []string
+	for i := range 3 {
 		clients, peers = append(clients, c.FreeAddress()), append(peers, c.FreeAddress())
-		routes = append(routes, fmt.Sprintf("%q", "nats://"+peers[len(peers)-1]))
+		advertised = append(advertised, between.via(fmt.Sprint("nats-", i, toPeers), peers[i]))
+		routes = append(routes, fmt.Sprintf("%q", "nats://"+advertised[i]))
 	}
-	n := &natsCluster{url: "nats://" + strings.Join(clients, ",nats://"), servers: map[string]*harness.Daemon{}}
+	n := &natsCluster{clients: clients, url: natsURL(clients), servers: map[string]*harness.Daemon{}}
 	for i := range clients {
 		name, dir := fmt.Sprint("nats-", i), c.T.TempDir()
 		config := filepath.Join(dir, "nats.conf")
-		c.Must(os.WriteFile(config, fmt.Appendf(nil, natsConfig, name, clients[i], dir, peers[i], strings.Join(routes, ",")), 0o600))
+		// A client that was told the servers' own addresses would get round a partition.
+		text := fmt.Appendf(nil, natsConfig, name, clients[i], dir, peers[i], advertised[i], strings.Join(routes, ","), *partitions)
+		c.Must(os.WriteFile(config, text, 0o600))
 		n.servers[name] = c.Daemon(name, program, "--config", config)
 	}
 	c.Eventually("NATS answers", func() (err error) {
@@ -56,6 +60,8 @@ func startNATS(c *harness.Cluster) *natsCluster {
 	n.js = n.conn.JetStream()
 	return n
 }
+
+func natsURL(addresses []string) string { return "nats://" + strings.Join(addresses, ",nats://") }
 
 // leader returns the server that leads the log, once all three hold it.
 func (n *natsCluster) leader(ctx context.Context) (leader *harness.Daemon, err error) {

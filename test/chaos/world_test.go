@@ -36,6 +36,7 @@ var (
 // world is two replicas of each service, and all that they talk to.
 type world struct {
 	*harness.Cluster
+	network *network
 	nats    *natsCluster
 	witness *witness
 	gate    *gate
@@ -66,8 +67,8 @@ func newWorld(t testing.TB) *world {
 		w.Cluster = harness.New(t)
 		addGroups(w.Cluster)
 	}
-	w.nats, w.witness = startNATS(w.Cluster), newWitness(w.Cluster)
-	w.gate, w.load = newGate(w.Cluster, w.witness), newLoad(w.Cluster, w.witness)
+	w.connect()
+	w.load = newLoad(w.Cluster, w.witness)
 	if onCloud() {
 		w.cloud = newCloud(w.Cluster, w.gate)
 		w.load.groups = w.cloud.groups
@@ -77,6 +78,13 @@ func newWorld(t testing.TB) *world {
 		w.startServices(slices.Concat(settings, creating))
 	}
 	return w
+}
+
+// connect starts all that stands between the services and the cluster.
+func (w *world) connect() {
+	w.network = &network{c: w.Cluster}
+	w.nats, w.witness = startNATS(w.Cluster, w.network), newWitness(w.Cluster)
+	w.gate = newGate(w.Cluster, w.witness)
 }
 
 func (w *world) startServices(settings []string) {
@@ -90,12 +98,16 @@ func (w *world) startServices(settings []string) {
 
 func (w *world) startReplica(service, name string, flags ...string) *replica {
 	r := &replica{address: w.FreeAddress()}
-	command := append([]string{w.Binary(), service, "--nats-url", w.nats.url, "--address", r.address}, flags...)
+	var servers []string
+	for _, address := range w.nats.clients {
+		servers = append(servers, w.network.via(name+toNATS, address))
+	}
+	command := append([]string{w.Binary(), service, "--nats-url", natsURL(servers), "--address", r.address}, flags...)
 	if service == "watcher" {
 		command = append(command, w.settings...)
 	}
 	if service == "watcher" || service == "actuator" {
-		command = append(command, "--kubeconfig", w.gate.kubeconfig(name))
+		command = append(command, "--kubeconfig", w.gate.kubeconfig(name, w.network))
 		if w.cloud != nil {
 			command = w.cloud.command(name, command)
 		}

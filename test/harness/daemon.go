@@ -78,6 +78,13 @@ func (d *Daemon) Pause() (resume func()) {
 	}
 }
 
+// PID is that of a program that runs.
+func (d *Daemon) PID() int {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.child.cmd.Process.Pid
+}
+
 func (d *Daemon) signal(signal os.Signal) {
 	if d.child != nil {
 		_ = d.child.cmd.Process.Signal(signal) // End reports a program that is gone.
