@@ -83,8 +83,6 @@ func leavesNoNode(c cluster) {
 func fallsBackWhole(c cluster) {
 	cheap, dear := pool("either-cheap", "either", "2"), pool("either-dear", "either", "")
 	cheap.Price, dear.Price = 0.1, 0.3
-	// The scheduler may put the pods on nodes that are still to be given back, so those get the time to go.
-	dear.Cloud = map[string]string{"boot-time": "15s"}
 	c.AddGroups(cheap, dear)
 	c.addQueue("either", atomic, 0)
 	c.submit("either", 3)

@@ -9,6 +9,7 @@ import (
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/demand"
+	"evenkeel.dev/evenkeel/services/internal/decide/fit"
 	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
 	"evenkeel.dev/evenkeel/services/internal/decide/list"
 	"evenkeel.dev/evenkeel/services/internal/decide/reason"
@@ -16,8 +17,12 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/decide/supply"
 )
 
-// clockSlack covers the API server's clock, and its whole seconds.
-const clockSlack = 5 * time.Second
+const (
+	// clockSlack covers the API server's clock, and its whole seconds.
+	clockSlack = 5 * time.Second
+	// givenBackWait is the longest that a request waits for the nodes that it has given back to be tainted.
+	givenBackWait = 30 * time.Second
+)
 
 // serve finds room for all of a request's pods or for none, and notes how far it has come.
 func (q *request) serve(r *room) {
@@ -99,6 +104,18 @@ func (q *request) gaveBack(n *inventory.Node) bool {
 	return ordered != 0 && (n.Member == nil || n.Member.Created >= ordered.Add(-clockSlack))
 }
 
+// awaitsGivenBack says that the scheduler could still put the request's pods on a node that is to go, and so keep it.
+func (q *request) awaitsGivenBack(r *room) bool {
+	open := func(n *inventory.Node) bool { return q.gaveBack(n) && r.vacant(n) && !n.HasTaint(fit.DrainTaint) }
+	if len(q.progress.Avoided) == 0 || !slices.ContainsFunc(r.Inventory.Nodes, open) {
+		return false
+	}
+	q.progress.Whole = cmp.Or(q.progress.Whole, r.now)
+	until := q.progress.Whole.Add(givenBackWait)
+	r.result.Timers.Add(until)
+	return r.now < until
+}
+
 // leaveFailedGroups gives up, for this request, the groups that have not delivered what it ordered, with the nodes that they did.
 func (q *request) leaveFailedGroups(r *room) (lost bool) {
 	for _, id := range slices.Sorted(maps.Keys(q.progress.Ordered)) {
@@ -174,7 +191,8 @@ func (q *request) conclude(r *room) {
 	if p.Failure != "" {
 		q.fail(p.Failure)
 	}
-	if s.State == "" && s.Ready == s.Pods {
+	whole := s.State == "" && s.Ready == s.Pods
+	if whole && !q.awaitsGivenBack(r) {
 		p.Provisioned = cmp.Or(p.Provisioned, r.now)
 	}
 	switch {
@@ -188,8 +206,10 @@ func (q *request) conclude(r *room) {
 	case s.State != "":
 	case q.booked():
 		s.State, s.Until, s.Message = events.RoomReady, p.Provisioned.Add(bookingTime), q.describeBooking()
-		p.Ordered, p.Avoided, p.Setback = nil, nil, ""
+		p.Ordered, p.Avoided, p.Setback, p.Whole = nil, nil, "", 0
 		r.result.Timers.Add(s.Until)
+	case whole:
+		s.State, s.Message = events.RoomComing, "its nodes are ready, and it waits for those that it has given back to be tainted"
 	default:
 		s.State, s.Message = events.RoomComing, partlyReady(s, "pod")
 	}

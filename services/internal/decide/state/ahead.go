@@ -32,6 +32,8 @@ type RequestProgress struct {
 	// Provisioned begins its booking, and Consumed says that all its pods have had their nodes.
 	Provisioned events.Time `json:"provisioned,omitempty"`
 	Consumed    bool        `json:"consumed,omitempty"`
+	// Whole is since when all its room has been ready, while nodes that it has given back are still open.
+	Whole events.Time `json:"whole,omitempty"`
 }
 
 // Span is a stretch of time.
