@@ -68,18 +68,25 @@ type Member struct {
 // Members returns every node, in the order of the state's Hosts.
 func Members(c *state.Cluster, now events.Time) []Member {
 	members := make([]Member, len(c.Hosts))
+	var last *events.NodeGroup // nodes of a group tend to come together
 	for i, host := range c.Hosts {
 		m := &members[i]
 		if m.Node = host.Node; host.Machine != nil && !m.Virtual {
-			if m.Group = c.NodeGroups[host.Machine.NodeGroup]; m.Group != nil {
+			if last == nil || last.ID != host.Machine.NodeGroup {
+				last = c.NodeGroups[host.Machine.NodeGroup]
+			}
+			if m.Group = last; m.Group != nil {
 				m.Machine, m.Announced = host.Machine, host.Machine.Notice != nil || m.Notice != nil
 			}
 		}
 		m.StartedBy = m.Created.Add(m.startupTime(c.Settings.Nodes))
+		m.Phase = m.phase(c, now, false)
 	}
 	expected := expectedDevices(c, members, now)
 	for i, m := range members {
-		members[i].Phase = m.phase(c, now, expected.missing(m, now))
+		if expected.missing(m, now) {
+			members[i].Phase = m.phase(c, now, true)
+		}
 	}
 	return members
 }

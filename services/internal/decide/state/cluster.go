@@ -23,10 +23,6 @@ func (c *Cluster) put(b *events.Changes, in *intake) {
 	for _, f := range foldings {
 		f.put(c, b)
 	}
-	for _, m := range b.Machines {
-		m.NodeGroup = intern(m.NodeGroup)
-		c.putMachine(&m)
-	}
 	for _, controller := range b.Controllers {
 		controller.Requests = c.amounts(controller.Requests)
 		c.Controllers[controller.ID] = &controller

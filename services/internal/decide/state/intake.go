@@ -13,12 +13,13 @@ import (
 // intake holds the numerous objects of a snapshot's chunks, or of one batch of changes, until all
 // have come. Then a shape may be in any chunk, and a snapshot's tables are made at their final size.
 type intake struct {
-	shapes  []*events.Shape
-	pods    []*Pod
-	claims  []*events.VolumeClaim
-	volumes []*events.Volume
-	nodes   []*events.Node
-	removed []events.Ref
+	shapes   []*events.Shape
+	pods     []*Pod
+	claims   []*events.VolumeClaim
+	volumes  []*events.Volume
+	nodes    []*events.Node
+	machines []*events.Machine
+	removed  []events.Ref
 
 	// packs puts objects and their names in a few large blocks, which the collector marks far faster.
 	// One object keeps its block alive until the next snapshot, so short-lived changes are not packed.
@@ -56,6 +57,10 @@ func (in *intake) take(b *events.Changes, known *copies) {
 		n.Labels = in.labels(n.Labels)
 		in.nodes = append(in.nodes, &n)
 	}
+	for _, m := range b.Machines {
+		m.NodeGroup = intern(m.NodeGroup)
+		in.machines = append(in.machines, &m)
+	}
 	in.removed = append(in.removed, b.Removed...)
 }
 
@@ -76,7 +81,7 @@ func adopt[T, Given any](to []*T, given []Given, inBlock bool, fill func(*T, *Gi
 	return to
 }
 
-// together moves objects into one block, in their order. Every plan goes through the nodes several times.
+// together moves objects into one block, in their order. Every plan goes through the nodes and their machines several times.
 func together[T any](objects []*T) {
 	block := make([]T, len(objects))
 	for i, object := range objects {
@@ -128,7 +133,12 @@ func (c *Cluster) admit(in *intake) {
 	slices.SortStableFunc(in.nodes, func(a, b *events.Node) int { return cmp.Compare(a.Name, b.Name) })
 	if in.packs {
 		c.Hosts = slices.Grow(c.Hosts, len(in.nodes))
+		slices.SortStableFunc(in.machines, func(a, b *events.Machine) int { return cmp.Compare(a.Node, b.Node) })
 		together(in.nodes)
+		together(in.machines)
+	}
+	for _, m := range in.machines {
+		c.putMachine(m)
 	}
 	for _, n := range in.nodes {
 		c.putNode(Host{Node: n, Load: c.openLoad(n.Name), Zone: intern(n.Labels[corev1.LabelTopologyZone])})
