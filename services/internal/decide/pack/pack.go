@@ -23,8 +23,8 @@ type Item struct {
 type Bin struct {
 	Room []int64
 	Cost int64
-	// Uses is what one such bin takes of each of the problem's limits.
-	Uses []int64
+	// Uses is what one such bin takes of the problem's limits, by their index.
+	Uses map[int]int64
 }
 
 // Problem is what to pack, and into what.

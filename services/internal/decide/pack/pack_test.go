@@ -138,7 +138,7 @@ func TestPackingsAreLegalCompleteAndRepeatable(t *testing.T) {
 		if limited {
 			p.Limits = []int64{r.Int64N(20), r.Int64N(200)}
 			for b := range p.Bins {
-				p.Bins[b].Uses = []int64{int64(b % 2), p.Bins[b].Room[1] / 1000}
+				p.Bins[b].Uses = map[int]int64{0: int64(b % 2), 1: p.Bins[b].Room[1] / 1000}
 			}
 		}
 		patterns := Solve(p)
@@ -154,7 +154,7 @@ func TestPackingsAreLegalCompleteAndRepeatable(t *testing.T) {
 func TestALimitOnBinsBuysTheLargerOne(t *testing.T) {
 	p := Problem{
 		Items:  []Item{{Size: []int64{1}, Count: 6, Allowed: []bool{true, true}}},
-		Bins:   []Bin{{Room: []int64{2}, Cost: 1, Uses: []int64{1}}, {Room: []int64{6}, Cost: 9, Uses: []int64{1}}},
+		Bins:   []Bin{{Room: []int64{2}, Cost: 1, Uses: map[int]int64{0: 1}}, {Room: []int64{6}, Cost: 9, Uses: map[int]int64{0: 1}}},
 		Limits: []int64{1}, Effort: testEffort, Conflict: func(int, int) bool { return false },
 	}
 	if cost, packed := audit(t, p, Solve(p)); cost != 9 || packed != 6 {

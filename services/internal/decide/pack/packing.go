@@ -21,7 +21,7 @@ func (p *packing) left() int {
 	return total
 }
 
-// draws are the bins' Uses without their zeros, since most kinds have a limit of their own.
+// draws are the bins' Uses as lists, which are quicker to go through.
 type draws struct {
 	byBin [][]draw
 	// heaviest is the most that one bin takes of each limit.
@@ -36,11 +36,12 @@ type draw struct {
 func drawsOf(p *Problem) draws {
 	all := draws{make([][]draw, len(p.Bins)), make([]int64, len(p.Limits))}
 	for b, bin := range p.Bins {
-		for limit, amount := range bin.Uses[:len(p.Limits)] {
+		for limit, amount := range bin.Uses {
 			if amount > 0 {
 				all.byBin[b], all.heaviest[limit] = append(all.byBin[b], draw{limit, amount}), max(all.heaviest[limit], amount)
 			}
 		}
+		slices.SortFunc(all.byBin[b], func(x, y draw) int { return x.limit - y.limit })
 	}
 	return all
 }

@@ -4,9 +4,9 @@ package placement
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/demand"
@@ -122,7 +122,7 @@ func (c *Cluster) nextNode(g *inventory.Group) *fit.Node {
 	c.serial++
 	t := c.Template(g)
 	return &fit.Node{
-		Name: fmt.Sprintf("new node %d", c.serial), Planned: true, Labels: t.Labels, Taints: t.Taints,
+		Name: "new node " + strconv.Itoa(c.serial), Planned: true, Labels: t.Labels, Taints: t.Taints,
 		Allocatable: t.Allocatable, AttachLimits: t.AttachLimits, Overhead: t.Overhead, Daemons: g.Daemons, Template: t,
 	}
 }
@@ -132,8 +132,13 @@ type Probes map[*supply.Offering]*inventory.Node
 
 // Probe adds the probes of the wanted offerings, or of all if that is nil.
 func (c *Cluster) Probe(wanted func(*supply.Offering) bool) Probes {
+	return c.ProbeAmong(c.Supply.Offerings, wanted)
+}
+
+// ProbeAmong is Probe for only some offerings.
+func (c *Cluster) ProbeAmong(offerings []*supply.Offering, wanted func(*supply.Offering) bool) Probes {
 	probes := Probes{}
-	for _, o := range c.Supply.Offerings {
+	for _, o := range offerings {
 		if o.Template != nil && (wanted == nil || wanted(o)) {
 			probes[o] = c.AddNode(o.Group)
 		}

@@ -24,12 +24,18 @@ type Justifier struct {
 	cluster *placement.Cluster
 	// existing has the next offering of each group that exists, and idle those of them that do not grow.
 	existing, idle []*supply.Offering
+	// position is each offering's in the supply.
+	position map[*supply.Offering]int
 }
 
 // NewJustifier takes a cluster with all its orders.
 func NewJustifier(c *placement.Cluster) Justifier {
 	existing := list.Keep(c.Supply.Next(), func(o *supply.Offering) bool { return o.Creation == nil })
-	return Justifier{c, existing, list.Keep(existing, func(o *supply.Offering) bool { return o.Ordered == 0 })}
+	position := make(map[*supply.Offering]int, len(c.Supply.Offerings))
+	for i, o := range c.Supply.Offerings {
+		position[o] = i
+	}
+	return Justifier{c, existing, list.Keep(existing, func(o *supply.Offering) bool { return o.Ordered == 0 }), position}
 }
 
 // Justify says whom the purchases of one group are for, why it was chosen, and why others were not.
@@ -135,7 +141,9 @@ func (j Justifier) whyNotOthers(chosen *supply.Offering, pod fit.ClassedPod) (re
 		return r
 	}
 	others := j.nearest(rankOf(chosen), rankOf)
-	probes := c.Probe(func(o *supply.Offering) bool { return o == chosen || slices.Contains(others, o) })
+	wanted := append(slices.Clone(others), chosen)
+	slices.SortFunc(wanted, func(a, b *supply.Offering) int { return j.position[a] - j.position[b] })
+	probes := c.ProbeAmong(slices.Compact(wanted), nil)
 	for _, o := range others {
 		why, found := whyNot(c, pod.Class, o, probes[o])
 		switch {

@@ -162,8 +162,7 @@ func (p *packing) problem(open []*nodeKind) pack.Problem {
 		problem.Items = append(problem.Items, packed)
 	}
 	rows := map[*supply.Limit]int{}
-	uses := make([]map[int]int64, len(p.kinds))
-	for i, kind := range p.kinds {
+	for _, kind := range p.kinds {
 		// The members' own bounds and reservations add up; other limits are shared.
 		var own int64
 		if slices.Contains(open, kind) {
@@ -171,7 +170,7 @@ func (p *packing) problem(open []*nodeKind) pack.Problem {
 				own += int64(o.Headroom())
 			}
 		}
-		uses[i] = map[int]int64{len(problem.Limits): 1}
+		uses := map[int]int64{len(problem.Limits): 1}
 		problem.Limits = append(problem.Limits, own)
 		for _, d := range kind.members[0].SharedDraws() {
 			// A quota may select only some of the members, whose headroom then stands for it.
@@ -181,15 +180,9 @@ func (p *packing) problem(open []*nodeKind) pack.Problem {
 			if _, known := rows[d.Limit]; !known {
 				rows[d.Limit], problem.Limits = len(problem.Limits), append(problem.Limits, d.Left)
 			}
-			uses[i][rows[d.Limit]] = d.Amount
+			uses[rows[d.Limit]] = d.Amount
 		}
-	}
-	for i, kind := range p.kinds {
-		bin := pack.Bin{Room: kind.room, Cost: kind.cost, Uses: make([]int64, len(problem.Limits))}
-		for row, amount := range uses[i] {
-			bin.Uses[row] = amount
-		}
-		problem.Bins = append(problem.Bins, bin)
+		problem.Bins = append(problem.Bins, pack.Bin{Room: kind.room, Cost: kind.cost, Uses: uses})
 	}
 	return problem
 }

@@ -1,6 +1,7 @@
 package shortlist
 
 import (
+	"maps"
 	"slices"
 
 	"evenkeel.dev/evenkeel/pkg/events"
@@ -99,8 +100,8 @@ func (e *estimator) problem(options []*option, effort Effort) pack.Problem {
 	}
 	for _, o := range options {
 		bin := o.bin
-		bin.Uses = slices.Concat(bin.Uses, make([]int64, len(limited)))
 		if row := slices.Index(limited, o); row >= 0 {
+			bin.Uses = maps.Clone(bin.Uses)
 			bin.Uses[len(e.limits)+row] = 1
 		}
 		problem.Bins = append(problem.Bins, bin)

@@ -36,8 +36,9 @@ func optionsOf(c *placement.Cluster, wishes []*wish) (existing, candidates []*op
 	newOption := func(g *inventory.Group, cost int64) *option {
 		defer c.Try().Undo()
 		o := &option{bin: pack.Bin{Room: c.World.Room(c.AddNode(g).Node), Cost: cost}, takes: make([]bool, len(wishes))}
-		for _, draw := range bindingLimits(c, g.Template) {
-			o.bin.Uses = append(o.bin.Uses, draw.Amount)
+		o.bin.Uses = map[int]int64{}
+		for row, draw := range bindingLimits(c, g.Template) {
+			o.bin.Uses[row] = draw.Amount
 		}
 		return o
 	}
