@@ -45,6 +45,8 @@ func (a *topologyKey) lookUp(n *Node) domain {
 type domainCounts struct {
 	first [8]int32
 	rest  map[domain]int32 // without zeros
+	// buckets counts the keys of rest by their lowest byte. Most nodes have no pod of a workload, and this says so without a lookup.
+	buckets *[256]uint16
 	// domains is how many counts are not 0.
 	domains int
 }
@@ -53,20 +55,18 @@ func (t *domainCounts) of(d domain) int {
 	if d >= 0 && int(d) < len(t.first) {
 		return int(t.first[d])
 	}
+	if t.rest == nil || t.buckets[uint8(d)] == 0 {
+		return 0
+	}
 	return int(t.rest[d])
 }
 
 func (t *domainCounts) add(d domain, by int) (was int) {
 	was = t.of(d)
-	switch now := int32(was + by); {
-	case int(d) < len(t.first):
+	if now := int32(was + by); int(d) < len(t.first) {
 		t.first[d] = now
-	case now == 0:
-		delete(t.rest, d)
-	case t.rest == nil:
-		t.rest = map[domain]int32{d: now}
-	default:
-		t.rest[d] = now
+	} else {
+		t.setRest(d, was != 0, now)
 	}
 	if was == 0 {
 		t.domains++
@@ -75,6 +75,21 @@ func (t *domainCounts) add(d domain, by int) (was int) {
 		t.domains--
 	}
 	return was
+}
+
+func (t *domainCounts) setRest(d domain, present bool, count int32) {
+	if t.rest == nil {
+		t.rest, t.buckets = map[domain]int32{}, new([256]uint16)
+	}
+	if present {
+		t.buckets[uint8(d)]--
+	}
+	if count == 0 {
+		delete(t.rest, d)
+		return
+	}
+	t.rest[d] = count
+	t.buckets[uint8(d)]++
 }
 
 // least returns the lowest count that is not 0.

@@ -119,13 +119,16 @@ func has(n *Node, unmet []events.Requirement) string {
 // Nearest returns the node that comes closest to taking a pod of the class: one that it may use and that has room,
 // or else one that it may use, or else the one that misses fewest of its labels. It is nil if all are closed.
 func (w *World) Nearest(c *PodClass, nodes iter.Seq[*Node]) *Node {
+	const mostCompared = 50
 	var roomiest *Node
 	var refused []*Node
 	for n := range nodes {
 		switch {
 		case n.closed:
 		case !w.profiles.accepts(c, n):
-			refused = append(refused, n)
+			if len(refused) < mostCompared {
+				refused = append(refused, n)
+			}
 		case w.HasRoom(c, n):
 			return n
 		case roomiest == nil || Score(c, n) > Score(c, roomiest):
@@ -135,7 +138,6 @@ func (w *World) Nearest(c *PodClass, nodes iter.Seq[*Node]) *Node {
 	if roomiest != nil || len(refused) == 0 {
 		return roomiest
 	}
-	const mostCompared = 50
 	misses := func(n *Node) int {
 		count := 2 * len(c.Unmet(n))
 		if _, tainted := selector.Untolerated(n.Taints, c.Shape.Tolerations); tainted {
@@ -143,5 +145,5 @@ func (w *World) Nearest(c *PodClass, nodes iter.Seq[*Node]) *Node {
 		}
 		return count
 	}
-	return slices.MinFunc(refused[:min(len(refused), mostCompared)], func(a, b *Node) int { return misses(a) - misses(b) })
+	return slices.MinFunc(refused, func(a, b *Node) int { return misses(a) - misses(b) })
 }

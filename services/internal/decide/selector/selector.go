@@ -48,6 +48,7 @@ func Nodes(required map[string]string, terms []events.NodeTerm) NodeMatcher {
 			corev1.NodeSelectorTerm{MatchExpressions: nodeRequirements(t.Labels), MatchFields: nodeRequirements(t.Fields)})
 	}
 	compiled := nodeaffinity.NewLazyErrorNodeSelector(&spec)
+	byName := slices.ContainsFunc(terms, func(t events.NodeTerm) bool { return len(t.Fields) > 0 })
 	return func(name string, labels map[string]string) bool {
 		for key, want := range required {
 			if got, ok := labels[key]; !ok || got != want {
@@ -56,6 +57,9 @@ func Nodes(required map[string]string, terms []events.NodeTerm) NodeMatcher {
 		}
 		if len(terms) == 0 {
 			return true
+		}
+		if !byName {
+			name = "" // the matcher would make a map of it
 		}
 		// As in the scheduler, a term that does not parse matches nothing.
 		matches, _ := compiled.Match(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}})

@@ -3,7 +3,6 @@ package state
 import (
 	"fmt"
 	"strings"
-	"unique"
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/selector"
@@ -17,12 +16,13 @@ type copies struct {
 	byRules   map[string]*events.Shape
 	terms     map[string][]events.NodeTerm
 	modes     map[string][]string
+	texts     map[string]string
 }
 
 func newCopies() copies {
 	return copies{
 		resources: map[string]events.Resources{}, byRules: map[string]*events.Shape{},
-		terms: map[string][]events.NodeTerm{}, modes: map[string][]string{},
+		terms: map[string][]events.NodeTerm{}, modes: map[string][]string{}, texts: map[string]string{},
 	}
 }
 
@@ -34,8 +34,8 @@ func shared[T any](known map[string]T, key string, value T) T {
 	return value
 }
 
-// intern returns a copy of a string that equal ones share.
-func intern(s string) string { return unique.Make(s).Value() }
+// intern returns a copy of a string that equal ones share. Package unique is slower, and forgets it at each collection.
+func (c *copies) intern(s string) string { return shared(c.texts, s, s) }
 
 func (c *copies) amounts(r events.Resources) events.Resources {
 	if len(r) == 0 {
@@ -51,7 +51,7 @@ func (c *copies) shareShape(s *events.Shape) {
 		*s = *first
 		s.ID, s.Labels = id, labels
 	} else {
-		s.Namespace, s.Requests, c.byRules[s.Rules] = intern(s.Namespace), c.amounts(s.Requests), s
+		s.Namespace, s.Requests, c.byRules[s.Rules] = c.intern(s.Namespace), c.amounts(s.Requests), s
 	}
 }
 
@@ -60,10 +60,10 @@ func (c *copies) accessModes(modes []string) []string {
 }
 
 func (c *copies) shareClaim(claim *events.VolumeClaim) {
-	claim.Class, claim.AccessModes = intern(claim.Class), c.accessModes(claim.AccessModes)
+	claim.Class, claim.AccessModes = c.intern(claim.Class), c.accessModes(claim.AccessModes)
 }
 
 func (c *copies) shareVolume(v *events.Volume) {
-	v.Driver, v.Class, v.AccessModes = intern(v.Driver), intern(v.Class), c.accessModes(v.AccessModes)
+	v.Driver, v.Class, v.AccessModes = c.intern(v.Driver), c.intern(v.Class), c.accessModes(v.AccessModes)
 	v.NodeAffinity = shared(c.terms, selector.TermsKey(v.NodeAffinity), v.NodeAffinity)
 }

@@ -33,14 +33,14 @@ func (in *intake) take(b *events.Changes, known *copies) {
 	in.shapes = adopt(in.shapes, b.Shapes, in.packs, func(s *events.Shape, given *events.Shape) {
 		*s = *given
 		in.pack(&in.names, &s.ID)
-		s.Labels = in.labels(s.Labels)
+		s.Labels = in.labels(s.Labels, known)
 		known.shareShape(s)
 	})
 	in.pods = adopt(in.pods, b.Pods, in.packs, func(p *Pod, given *events.Pod) {
 		p.Pod = *given
 		in.pack(&in.names, &p.Name, &p.UID)
 		in.pack(&in.references, &p.Shape, &p.Node)
-		p.Owner = intern(p.Owner)
+		p.Owner = known.intern(p.Owner)
 	})
 	in.claims = adopt(in.claims, b.VolumeClaims, in.packs, func(claim *events.VolumeClaim, given *events.VolumeClaim) {
 		*claim = *given
@@ -54,11 +54,11 @@ func (in *intake) take(b *events.Changes, known *copies) {
 	})
 	for _, n := range b.Nodes {
 		n.Capacity, n.Allocatable = known.amounts(n.Capacity), known.amounts(n.Allocatable)
-		n.Labels = in.labels(n.Labels)
+		n.Labels = in.labels(n.Labels, known)
 		in.nodes = append(in.nodes, &n)
 	}
 	for _, m := range b.Machines {
-		m.NodeGroup = intern(m.NodeGroup)
+		m.NodeGroup = known.intern(m.NodeGroup)
 		in.machines = append(in.machines, &m)
 	}
 	in.removed = append(in.removed, b.Removed...)
@@ -89,14 +89,14 @@ func together[T any](objects []*T) {
 	}
 }
 
-func (in *intake) labels(given map[string]string) map[string]string {
+func (in *intake) labels(given map[string]string, known *copies) map[string]string {
 	if !in.packs || len(given) == 0 {
 		return given
 	}
 	labels := make(map[string]string, len(given))
 	for key, value := range given {
 		in.pack(&in.names, &value)
-		labels[intern(key)] = value
+		labels[known.intern(key)] = value
 	}
 	return labels
 }
@@ -141,7 +141,7 @@ func (c *Cluster) admit(in *intake) {
 		c.putMachine(m)
 	}
 	for _, n := range in.nodes {
-		c.putNode(Host{Node: n, Load: c.openLoad(n.Name), Zone: intern(n.Labels[corev1.LabelTopologyZone])})
+		c.putNode(Host{Node: n, Load: c.openLoad(n.Name), Zone: c.intern(n.Labels[corev1.LabelTopologyZone])})
 	}
 	for _, pod := range in.pods {
 		if pod.Spec = c.Shapes[pod.Shape]; pod.Spec != nil {
