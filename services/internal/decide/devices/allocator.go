@@ -73,7 +73,8 @@ type allocator struct {
 }
 
 func newAllocator(c *state.Cluster, all *usages) *allocator {
-	return &allocator{classes: classLister{c}, usages: all, layouts: newLayouts(), selections: newSelections(), requests: map[string]*request{}}
+	return &allocator{classes: classLister{c}, usages: all, layouts: newLayouts(), selections: newSelections(),
+		requests: map[string]*request{}}
 }
 
 func (a *allocator) request(claims []*claim) *request {

@@ -67,7 +67,8 @@ func (j *Judge) Budgets(shape *events.Shape) []*events.Budget {
 // count evictions against allowances, because those add up over many pods.
 func (j *Judge) Blockers(p *state.Pod) []events.Reason {
 	if p.TooLarge && !j.Stuck(p) {
-		return []events.Reason{reason.Because(reason.Unmodelled, "the spec of pod %s is too large to record, so its rules are unknown", p.Name)}
+		return []events.Reason{reason.Because(reason.Unmodelled, "the spec of pod %s is too large to record, so its rules are unknown",
+			p.Name)}
 	}
 	if p.Mirror || j.Stuck(p) {
 		return nil

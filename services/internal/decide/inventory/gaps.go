@@ -48,7 +48,8 @@ func (f machines) followGap(g *Group, missing int) {
 	case g.Failure != nil && g.Retractable && g.From == g.Target:
 		// As with a failed machine, it does not matter who asked for it.
 		gap.Ordered = missing
-		g.Ungrowable = new(reason.Because(reason.BackedOff, "%s cannot be created: %s", reason.Count(missing, "machine"), g.Failure.Message))
+		g.Ungrowable = new(reason.Because(reason.BackedOff, "%s cannot be created: %s", reason.Count(missing, "machine"),
+			g.Failure.Message))
 	case f.now >= gap.Since.Add(limit):
 		// A higher target would only pile more on top.
 		g.Ungrowable = new(reason.Because(reason.BackedOff, "%s did not appear within %s", reason.Count(missing, "machine"), limit))

@@ -148,6 +148,9 @@ func (r *reading) followOutage() {
 	}
 }
 
+// heardAfter says that the watcher has spoken since a time. Its clock may be ahead, so the planner's must have passed that time too.
+func (r *reading) heardAfter(at events.Time) bool { return min(r.state.Heard, r.now) > at }
+
 // StaleAfter is how long the watcher may be silent before nothing is removed.
 const StaleAfter = 45 * time.Second
 

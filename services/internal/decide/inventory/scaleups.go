@@ -73,9 +73,6 @@ func (f scaleUps) followOpen(g *Group, up *state.ScaleUp) bool {
 	return true
 }
 
-// heardAfter says that the watcher has spoken since a time. Its clock may be ahead, so the planner's must have passed that time too.
-func (r *reading) heardAfter(at events.Time) bool { return min(r.state.Heard, r.now) > at }
-
 // unregistered counts the nodes that were ordered from a group and have not registered.
 func (f scaleUps) unregistered(g *Group) (count int) {
 	for _, up := range f.ScaleUps {

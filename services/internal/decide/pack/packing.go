@@ -134,3 +134,14 @@ func worth(holds []Holding, values []fixed) fixed {
 	}
 	return total
 }
+
+// limitsInUse says, for each limit, whether a bin that can hold one of the items draws on it.
+func (s *solver) limitsInUse() []bool {
+	used := make([]bool, len(s.draws.heaviest))
+	for bin, draws := range s.draws.byBin {
+		for _, d := range draws {
+			used[d.limit] = used[d.limit] || len(s.holdable[bin]) > 0
+		}
+	}
+	return used
+}

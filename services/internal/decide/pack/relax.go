@@ -107,17 +107,6 @@ func newMaster(s *solver, p *packing) *master {
 	return m
 }
 
-// limitsInUse says, for each limit, whether a bin that can hold one of the items draws on it.
-func (s *solver) limitsInUse() []bool {
-	used := make([]bool, len(s.draws.heaviest))
-	for bin, draws := range s.draws.byBin {
-		for _, d := range draws {
-			used[d.limit] = used[d.limit] || len(s.holdable[bin]) > 0
-		}
-	}
-	return used
-}
-
 func (m *master) column(pattern Pattern) *column {
 	c := &column{cost: m.solver.cost[pattern.Bin], pattern: &pattern, entries: make([]entry, 0, len(pattern.Holds))}
 	for _, h := range pattern.Holds {
