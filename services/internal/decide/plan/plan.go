@@ -69,7 +69,8 @@ func decide(r request) (p *stages, err error) {
 	wanted := ahead.Gather(ahead.Input{State: s, Inventory: p.inventory, Apart: p.pending.Apart, Now: now})
 	p.cluster = placement.New(s, now, p.inventory, p.supply)
 
-	// The stages from here on leave their orders in the cluster. Purchases go by a new node's likely room, and refusals by its declared one.
+	// The stages from here on leave their orders in the cluster.
+	// Purchases go by a new node's likely room, and refusals by its declared one.
 	p.cluster.ExpectReserves(p.pending.Demands, wanted.Demands)
 	p.resumed = resume.Resume(p.cluster, p.pending.Demands, now)
 	p.provisioned = provision.Provision(p.cluster, p.resumed.Demands, now)
