@@ -11,6 +11,7 @@ linters:
     - forbidigo
     - gocritic
     - intrange
+    - lll
     - misspell
     - nilerr
     - nolintlint
@@ -21,6 +22,7 @@ linters:
     - usetesting
     - wastedassign
   settings:
+    lll: {line-length: 140}
     depguard:
       rules:
         pkg:

@@ -93,7 +93,8 @@ func TestTheInvariantsHoldUnderFaults(t *testing.T) {
 	w.Must(w.load.settle(t.Context()))
 	defer w.judge()
 	w.Within(2*harness.Patience, "the cluster converges", w.load.settled)
-	t.Logf("seed %d: %d faults in %s, converged %s later", *seed, injected, calm.Sub(began).Round(time.Second), time.Since(calm).Round(time.Second))
+	t.Logf("seed %d: %d faults in %s, converged %s later", *seed, injected,
+		calm.Sub(began).Round(time.Second), time.Since(calm).Round(time.Second))
 	w.Eventually("every service is back", w.healthy)
 	w.Consistently(2*time.Second, "the cluster stays as it is", w.load.settled)
 }

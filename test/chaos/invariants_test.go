@@ -100,7 +100,8 @@ func (h history) violations() (found []string) {
 	used := map[string]bool{}
 	for _, r := range h.resizes {
 		if r.to < r.from {
-			if ordered := slices.DeleteFunc(slices.Clone(r.marked), func(m string) bool { return h.removal(m, r.at) == nil }); len(ordered) < r.from-r.to {
+			if ordered := slices.DeleteFunc(slices.Clone(r.marked),
+				func(m string) bool { return h.removal(m, r.at) == nil }); len(ordered) < r.from-r.to {
 				complain("no plan: %s, with orders for only %v", r, ordered)
 			}
 			continue

@@ -59,7 +59,8 @@ type load struct {
 func addGroups(c *harness.Cluster) {
 	for name, most := range maximums {
 		pool, zone, _ := strings.Cut(name, "-")
-		c.AddGroups(harness.Group{Name: name, Max: most, Zone: zone, Labels: map[string]string{"pool": pool}, Cloud: map[string]string{"taints": placingTaint + ":NoSchedule"}})
+		c.AddGroups(harness.Group{Name: name, Max: most, Zone: zone, Labels: map[string]string{"pool": pool},
+			Cloud: map[string]string{"taints": placingTaint + ":NoSchedule"}})
 	}
 	c.AddTemplate(large, "cores-4")
 	c.AddGroups(harness.Group{Name: "large-a", Zone: "a", Template: large, Labels: map[string]string{"pool": large}})
@@ -173,7 +174,8 @@ func (l *load) settled() error {
 	sizes, machines := l.groups()
 	nodes, pods := l.c.Nodes(""), l.c.Pods("")
 	const want = peakBatch + 1
-	err := harness.Equal([]int{total(sizes, batch), total(sizes, web), len(nodes), len(machines), len(pods)}, []int{peakBatch, 1, want, want, want})
+	err := harness.Equal([]int{total(sizes, batch), total(sizes, web), len(nodes), len(machines), len(pods)},
+		[]int{peakBatch, 1, want, want, want})
 	if err != nil {
 		return fmt.Errorf("batch size, web size, nodes, machines and pods: %w", err)
 	}

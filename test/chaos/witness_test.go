@@ -120,7 +120,8 @@ func (w *witness) compare(at time.Time, groups, machines []unstructured.Unstruct
 		}
 		w.sizes[r.group] = r.to
 		r.sizes = maps.Clone(w.sizes)
-		for _, m := range slices.DeleteFunc(slices.Clone(machines), func(m unstructured.Unstructured) bool { return m.GetDeletionTimestamp() != nil }) {
+		for _, m := range slices.DeleteFunc(slices.Clone(machines),
+			func(m unstructured.Unstructured) bool { return m.GetDeletionTimestamp() != nil }) {
 			r.machines = append(r.machines, m.GetName())
 			if m.GetLabels()["cluster.x-k8s.io/deployment-name"] == r.group && m.GetAnnotations()["cluster.x-k8s.io/delete-machine"] != "" {
 				r.marked = append(r.marked, m.GetName())

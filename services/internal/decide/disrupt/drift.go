@@ -14,6 +14,7 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/decide/list"
 	"evenkeel.dev/evenkeel/services/internal/decide/reason"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
+	"evenkeel.dev/evenkeel/services/internal/decide/supply"
 )
 
 // driftPause is how long drift is left alone in a group whose new nodes have it too.
@@ -85,7 +86,7 @@ func (r renewals) findDrift() map[*candidate]string {
 			c.waits = append(c.waits, why)
 			continue
 		}
-		if how = cmp.Or(how, r.outsideClass(c)); how != "" {
+		if how = cmp.Or(how, outsideClass(r.Supply, c)); how != "" {
 			drifted[c], memory.Drifted[c.Name] = how, cmp.Or(r.Memory.Drifted[c.Name], r.Now)
 		}
 	}
@@ -109,12 +110,12 @@ func differs(n *inventory.Node) string {
 	return ""
 }
 
-func (r rules) outsideClass(c *candidate) string {
+func outsideClass(offered *supply.Supply, c *candidate) string {
 	if c.offering.Class == nil {
 		return ""
 	}
 	for _, pod := range c.pods {
-		if why := r.Supply.WhyForbidden(pod.Spec, c.offering); why != nil && why.Code == reason.NotInClass {
+		if why := offered.WhyForbidden(pod.Spec, c.offering); why != nil && why.Code == reason.NotInClass {
 			return "its group no longer matches a priority of ComputeClass " + c.offering.Class.Name
 		}
 	}

@@ -139,7 +139,7 @@ func (r replacer) try(old []*candidate, destinations []*inventory.Node, only fun
 		}
 		if len(r.rules.minimumBlockers(c.Node)) > 0 {
 			// No saving is worth a node that only keeps a minimum.
-			if r.cause.Rules().Rationed || !c.offering.Next().Open() || r.rules.outsideClass(c) != "" {
+			if r.cause.Rules().Rationed || !c.offering.Next().Open() || outsideClass(r.Supply, c) != "" {
 				return nil
 			}
 			standIns = append(standIns, r.TryBuying(c.offering.Next()))

@@ -2,6 +2,7 @@
 package provision
 
 import (
+	"math/rand/v2"
 	"slices"
 
 	"evenkeel.dev/evenkeel/pkg/events"
@@ -95,6 +96,13 @@ func (p *provisioner) buyMissing(bought []placement.Purchase) []placement.Purcha
 		p.placeWith(bought[:useful])
 	}
 	return bought[:useful]
+}
+
+func (p *provisioner) addSpares() {
+	if len(p.bought) > 0 && slices.ContainsFunc(p.buyers, func(d *demand.Demand) bool { return leftOver(p.Inventory, d) }) {
+		search := spareSearch{Cluster: p.Cluster, wanted: p.wanted, buyers: p.buyers, start: p.start, random: rand.New(rand.NewPCG(1, 1))}
+		p.placeWith(search.addTo(p.bought))
+	}
 }
 
 // buyFairly buys for all pods at once, unless a limit then lets a pod in ahead of a more urgent one.

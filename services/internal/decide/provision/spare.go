@@ -24,36 +24,41 @@ const (
 	spareHaste = 50
 )
 
-// addSpares is for pods that the scheduler has left over on the nodes that were bought for them. It would leave some
+// spareSearch is for pods that the scheduler has left over on the nodes that were bought for them. It would leave some
 // over again on a tight packing, and they would wait for a third boot. So the nodes for those are bought now.
-func (p *provisioner) addSpares() {
-	if len(p.bought) == 0 || !slices.ContainsFunc(p.buyers, func(d *demand.Demand) bool { return leftOver(p.Inventory, d) }) {
-		return
-	}
-	bought, random := p.bought, rand.New(rand.NewPCG(1, 1))
+type spareSearch struct {
+	*placement.Cluster
+	wanted, buyers []*demand.Demand
+	// start is from before any pod was placed.
+	start  fit.Trial
+	random *rand.Rand
+}
+
+// addTo returns a purchase with its spare nodes.
+func (s spareSearch) addTo(bought []placement.Purchase) []placement.Purchase {
 	for range mostSpareRounds {
-		spares := p.sparesFor(bought, random)
+		spares := s.sparesFor(bought)
 		if len(spares) == 0 {
 			break
 		}
 		bought = slices.Concat(bought, spares)
 	}
-	p.placeWith(bought)
+	return bought
 }
 
 // sparesFor simulates the scheduler on a purchase. Of the orders of arrival that strand pods, it returns the cheapest nodes for one.
-func (p *provisioner) sparesFor(bought []placement.Purchase, random *rand.Rand) (spares []placement.Purchase) {
-	p.start.Undo()
-	p.Order(bought...)
-	present, _ := placement.PlaceNominees(p.Cluster, p.wanted)
+func (s spareSearch) sparesFor(bought []placement.Purchase) (spares []placement.Purchase) {
+	s.start.Undo()
+	s.Order(bought...)
+	present, _ := placement.PlaceNominees(s.Cluster, s.wanted)
 	hosts := list.Keep(present.Nodes, func(n *inventory.Node) bool {
-		return slices.ContainsFunc(p.buyers, func(d *demand.Demand) bool { return p.World.FitsHost(d.Class, n.Node) })
+		return slices.ContainsFunc(s.buyers, func(d *demand.Demand) bool { return s.World.FitsHost(d.Class, n.Node) })
 	})
-	workPerOrder := demand.Waiting(p.buyers)*len(hosts)*len(bought)/2 + 1
+	workPerOrder := demand.Waiting(s.buyers)*len(hosts)*len(bought)/2 + 1
 	for order := range min(spareOrders, spareWork/workPerOrder) {
-		trial := p.Try()
-		p.simulateArrival(hosts, order%4 != 1, random)
-		more := p.Purchases(Buy(Request{Cluster: p.Cluster, Demands: p.buyers, Present: hosts, Haste: spareHaste}))
+		trial := s.Try()
+		s.simulateArrival(hosts, order%4 != 1)
+		more := s.Purchases(Buy(Request{Cluster: s.Cluster, Demands: s.buyers, Present: hosts, Haste: spareHaste}))
 		if len(more) > 0 && (spares == nil || placement.CostOf(more) < placement.CostOf(spares)) {
 			spares = more
 		}
@@ -61,22 +66,23 @@ func (p *provisioner) sparesFor(bought []placement.Purchase, random *rand.Rand) 
 	}
 	for i := range spares {
 		spares[i].Pods, spares[i].Assignments = nil, nil
-		spares[i].Why = reason.Because(reason.PendingPods, "some of these pods stayed pending after the last scale-up, so this adds spare room")
+		spares[i].Why = reason.Because(reason.PendingPods,
+			"some of these pods stayed pending after the last scale-up, so this adds spare room")
 	}
 	return spares
 }
 
 // simulateArrival binds the pods in a random order, while the nodes that are not ready come one by one, or all at once.
-func (p *provisioner) simulateArrival(hosts []*inventory.Node, oneByOne bool, random *rand.Rand) {
+func (s spareSearch) simulateArrival(hosts []*inventory.Node, oneByOne bool) {
 	ready := list.Count(hosts, (*inventory.Node).Ready)
-	pending, coming := placement.QueueOf(p.buyers), hosts[ready:]
-	random.Shuffle(len(pending), func(a, b int) { pending[a], pending[b] = pending[b], pending[a] })
-	random.Shuffle(len(coming), func(a, b int) { coming[a], coming[b] = coming[b], coming[a] })
+	pending, coming := placement.QueueOf(s.buyers), hosts[ready:]
+	s.random.Shuffle(len(pending), func(a, b int) { pending[a], pending[b] = pending[b], pending[a] })
+	s.random.Shuffle(len(coming), func(a, b int) { coming[a], coming[b] = coming[b], coming[a] })
 	if !oneByOne {
 		ready = len(hosts)
 	}
 	for ; ready <= len(hosts); ready++ {
-		pending = placement.NewDrainScheduler(p.Cluster, hosts[:ready], random).BindAll(pending)
+		pending = placement.NewDrainScheduler(s.Cluster, hosts[:ready], s.random).BindAll(pending)
 	}
 }
 
