@@ -22,7 +22,7 @@ const (
 	trialWork  = 100 * mostTrials
 	// mostSearches is how many vain searches, each among other sets of nodes, are followed by another.
 	// After those, a change brings only the first search again, so that a cluster comes to rest.
-	mostSearches = 10
+	mostSearches = 6
 	searchPause  = 30 * time.Second
 )
 

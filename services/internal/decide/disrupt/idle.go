@@ -36,7 +36,7 @@ func (s *idleSearch) findUnneeded() (unneeded []*candidate, _ error) {
 	s.open = slices.Clone(s.destinations)
 	for _, risky := range []bool{false, true} {
 		eligible := list.Keep(s.all, func(c *candidate) bool { return c.eligible() && slices.Contains(s.Memory.Risky, c.Name) == risky })
-		order := removalOrder{supply: s.Supply, unneeded: s.Memory.Unneeded, now: s.Now}
+		order := removalOrder{supply: s.Supply, unneeded: s.Memory.Unneeded, now: s.Now, swaps: s.State.Settings.Replace.Enabled}
 		for c := range order.inTurn(eligible) {
 			if err := s.checkInterrupted(); err != nil {
 				return nil, err

@@ -19,6 +19,8 @@ type removalOrder struct {
 	now      events.Time
 	// perEviction is what an eviction counts against a node's price.
 	perEviction int64
+	// swaps says that --replace-nodes is on.
+	swaps bool
 }
 
 // inTurn yields candidates in that order. It depends on the sizes of their groups, which the caller changes between turns.
@@ -64,8 +66,16 @@ func priceOfEviction(candidates []*candidate) int64 {
 	return price / max(2*pods, 1)
 }
 
+// gainsMore puts the largest gain first. Going by its share of the price takes fewer evictions,
+// but can leave a node that is too large, so that is done only where a swap can mend it.
 func (r removalOrder) gainsMore(a, b *candidate) int {
-	gain := func(c *candidate) int64 { return c.offering.Price - r.perEviction*int64(len(c.pods)) }
+	gain := func(c *candidate) int64 {
+		gain := c.offering.Price - r.perEviction*int64(len(c.pods))
+		if r.swaps {
+			return gain * wholePrice / max(c.offering.Price, 1)
+		}
+		return gain
+	}
 	return cmp.Compare(gain(b), gain(a))
 }
 
