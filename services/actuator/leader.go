@@ -116,6 +116,7 @@ func (l *leader) handle(ctx context.Context, entry service.Entry) error {
 	case *events.Changes:
 		if !l.dryRun {
 			l.drainer.SeeChanges(ctx, l.log.State(), body)
+			l.softTaints.SeeChanges(body)
 		}
 	case *events.SnapshotEnd: // stands for events that were folded unseen
 		l.drainer.ForgetRemoved(l.log.State())

@@ -18,7 +18,9 @@ const Superseded = "evenkeel.dev/superseded"
 
 // Deployment converts a Deployment, with the rounding of Kubernetes' own controller.
 func Deployment(d *appsv1.Deployment) events.Deployment {
-	replicas, available := int(ptr.Deref(d.Spec.Replicas, 1)), int(d.Status.AvailableReplicas)
+	replicas := int(ptr.Deref(d.Spec.Replicas, 1))
+	// Pods beyond that are about to be deleted, or are gone and the status has yet to say so.
+	available := min(int(d.Status.AvailableReplicas), replicas)
 	converted := events.Deployment{
 		Name: nameOf(d), Replicas: replicas, ProgressDeadline: time.Duration(ptr.Deref(d.Spec.ProgressDeadlineSeconds, 600)) * time.Second,
 	}

@@ -56,6 +56,7 @@ func TestADeploymentSparesWhatItsStrategyAllows(t *testing.T) {
 		want                string // spare, surge, and whether it must never be unavailable
 	}{
 		{1, 1, "25%", "25%", "0 1 false"},
+		{1, 2, "25%", "25%", "0 1 false"}, // just scaled in
 		{3, 3, "25%", "25%", "0 1 false"},
 		{10, 10, "25%", "25%", "2 3 false"},
 		{10, 7, "25%", "25%", "0 3 false"},

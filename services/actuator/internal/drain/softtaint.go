@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -36,15 +37,39 @@ type SoftTaints struct {
 	logger   *slog.Logger
 	limits   atomic.Pointer[settings.Drain]
 	unneeded async.Latest[[]string]
+
+	// shown has the nodes that the log has lately shown with a soft taint, and showed says that there are some.
+	mu     sync.Mutex
+	shown  []string
+	showed async.Latest[struct{}]
 }
 
 // NewSoftTaints returns one that writes nothing until it runs.
 func NewSoftTaints(client kubernetes.Interface, logger *slog.Logger) *SoftTaints {
-	return &SoftTaints{client: client, logger: logger, unneeded: async.NewLatest[[]string]()}
+	return &SoftTaints{client: client, logger: logger, unneeded: async.NewLatest[[]string](), showed: async.NewLatest[struct{}]()}
 }
 
 // See takes in the bulk limits.
 func (t *SoftTaints) See(s *state.State) { t.limits.Store(new(s.Settings.Drain)) }
+
+// SeeChanges notes the taints of writes that were not answered, or that an earlier leader sent and that landed late.
+func (t *SoftTaints) SeeChanges(changes *events.Changes) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, node := range changes.Nodes {
+		if slices.ContainsFunc(node.Taints, func(taint events.Taint) bool { return taint.Key == softTaint }) {
+			t.shown = append(t.shown, node.Name)
+			t.showed.Put(struct{}{})
+		}
+	}
+}
+
+func (t *SoftTaints) takeShown() (nodes []string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	nodes, t.shown = t.shown, nil
+	return nodes
+}
 
 // Update takes in a plan's unneeded nodes, if it looked for any.
 func (t *SoftTaints) Update(plan *events.Plan) {
@@ -57,6 +82,7 @@ func (t *SoftTaints) Update(plan *events.Plan) {
 func (t *SoftTaints) Run(ctx context.Context, tainted sets.Set[string]) {
 	var unneeded []string
 	var again <-chan time.Time
+	var showed async.Latest[struct{}] // nil until a plan has said which nodes are unneeded
 	var began time.Time
 	var writes int
 	var spent time.Duration
@@ -65,8 +91,11 @@ func (t *SoftTaints) Run(ctx context.Context, tainted sets.Set[string]) {
 		case <-ctx.Done():
 			return
 		case unneeded = <-t.unneeded:
+			showed = t.showed
+		case <-showed:
 		case <-again:
 		}
+		tainted.Insert(t.takeShown()...)
 		if time.Since(began) >= softTaintPeriod {
 			began, writes, spent = time.Now(), 0, 0
 		}
