@@ -98,10 +98,17 @@ func (p *provisioner) buyMissing(bought []placement.Purchase) []placement.Purcha
 	return bought[:useful]
 }
 
+// addSpares leaves out the pods that nothing can be bought for, and takes back spare nodes that would cost a pod its place.
 func (p *provisioner) addSpares() {
-	if len(p.bought) > 0 && slices.ContainsFunc(p.buyers, func(d *demand.Demand) bool { return leftOver(p.Inventory, d) }) {
-		search := spareSearch{Cluster: p.Cluster, wanted: p.wanted, buyers: p.buyers, start: p.start, random: rand.New(rand.NewPCG(1, 1))}
-		p.placeWith(search.addTo(p.bought))
+	served := list.Keep(p.buyers, func(d *demand.Demand) bool { return !d.Unplaced() })
+	if len(p.bought) == 0 || !slices.ContainsFunc(served, func(d *demand.Demand) bool { return leftOver(p.Inventory, d) }) {
+		return
+	}
+	bought, placed := p.bought, placement.CountPlaced(p.buyers)
+	search := spareSearch{Cluster: p.Cluster, wanted: p.wanted, buyers: served, start: p.start, random: rand.New(rand.NewPCG(1, 1))}
+	p.placeWith(search.addTo(bought))
+	if placement.CountPlaced(p.buyers).Compare(placed) < 0 {
+		p.placeWith(bought)
 	}
 }
 

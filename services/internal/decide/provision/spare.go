@@ -54,7 +54,8 @@ func (s spareSearch) sparesFor(bought []placement.Purchase) (spares []placement.
 	hosts := list.Keep(present.Nodes, func(n *inventory.Node) bool {
 		return slices.ContainsFunc(s.buyers, func(d *demand.Demand) bool { return s.World.FitsHost(d.Class, n.Node) })
 	})
-	workPerOrder := demand.Waiting(s.buyers)*len(hosts)*len(bought)/2 + 1
+	coming := len(hosts) - list.Count(hosts, (*inventory.Node).Ready)
+	workPerOrder := demand.Waiting(s.buyers)*len(hosts)*max(coming, 1)/2 + 1
 	for order := range min(spareOrders, spareWork/workPerOrder) {
 		trial := s.Try()
 		s.simulateArrival(hosts, order%4 != 1)
