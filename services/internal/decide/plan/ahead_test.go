@@ -29,6 +29,7 @@ func addAhead(t *rapid.T, c *scenario.Cluster) {
 }
 
 func TestRoomAheadOfDemandTakesNothingFromPendingPods(t *testing.T) {
+	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
 		c := randomCluster(t)
 		unplaced := func(p *events.Plan) (count int) {
@@ -55,6 +56,7 @@ func TestRoomAheadOfDemandTakesNothingFromPendingPods(t *testing.T) {
 }
 
 func TestAClusterWithBuffersAndRequestsComesToRestWithinItsQuota(t *testing.T) {
+	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
 		c, most := scenario.New(rapid.Uint64().Draw(t, "seed")), rapid.SampledFrom([]int{3, 6, 99}).Draw(t, "quota")
 		c.Do(t, fmt.Sprintf("quota all limit=nodes:%d\nflags %s", most, oneOf(t, "", "--autoscaling-profile=optimize-utilization")))

@@ -13,6 +13,7 @@ import (
 )
 
 func TestAnAttemptIsAPlanOrLeavesNoTrace(t *testing.T) {
+	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
 		c := randomCluster(t)
 		c.Do(t, "flags --scale-down-unneeded-time=0s --autoscaling-profile=optimize-utilization")
@@ -43,6 +44,7 @@ func TestAnAttemptIsAPlanOrLeavesNoTrace(t *testing.T) {
 
 // The planner would otherwise try the search again at once, for as long as the actuator is down.
 func TestAWithdrawalDoesNotPutTheSearchOff(t *testing.T) {
+	t.Parallel()
 	c := scenario.New(1)
 	c.Do(t, "group web nodes=1\npods api nominated=gone steered never-preempts")
 	c.Plan()

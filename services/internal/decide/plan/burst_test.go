@@ -13,6 +13,7 @@ import (
 
 // Each plan sees a few more pods, and no node has booted yet.
 func TestASlowBurstKeepsZonesLevel(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(8) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			c, random := pricedCluster(t, seed, "balanced"), rand.New(rand.NewPCG(seed, 3))
@@ -40,6 +41,7 @@ func TestASlowBurstKeepsZonesLevel(t *testing.T) {
 
 // Nothing is steered, so the scheduler leaves pods over on the first nodes. It must not do so again on the second.
 func TestABurstTakesTwoBootsAtMost(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(6) {
 		c := pricedCluster(t, seed, "balanced")
 		c.Do(t, "flags --steer-pods=false")
@@ -78,6 +80,7 @@ func addManyPods(t testing.TB, c *scenario.Cluster, workloads int, stateful bool
 
 // Volumes tie each pod to a zone, so a workload that spreads is three demands that wait for each other.
 func TestStatefulSetsThatSpreadAllGetAPlace(t *testing.T) {
+	t.Parallel()
 	c := scenario.Generate(t, 5000, 3000)
 	addManyPods(t, c, 200, true)
 	if made, _ := plan.Make(c.State, c.Now, plan.Options{ScaleUpOnly: true}); len(made.Unplaced) > 0 {

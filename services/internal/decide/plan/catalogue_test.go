@@ -34,6 +34,7 @@ func createdGroups(c *scenario.Cluster) (count int) {
 
 // The load rises and falls each day, and every day some workloads give way to new ones of other sizes.
 func TestAWeekOfChangingLoadKeepsFewGroups(t *testing.T) {
+	t.Parallel()
 	for _, profile := range profiles {
 		t.Run(profile, func(t *testing.T) {
 			t.Parallel()
@@ -72,6 +73,7 @@ func TestAWeekOfChangingLoadKeepsFewGroups(t *testing.T) {
 }
 
 func TestTheCatalogueNeverMakesABurstDearer(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(24) {
 		var plans []*events.Plan
 		for _, flags := range []string{"flags --max-autoprovisioned-node-group-count=0", ""} {

@@ -66,6 +66,7 @@ func (w workload) scale(t testing.TB, c *scenario.Cluster, want int) {
 
 // The load changes once an hour, and is steady in between.
 func TestADayOfRisingAndFallingLoad(t *testing.T) {
+	t.Parallel()
 	for _, profile := range profiles {
 		for seed := range uint64(*days) {
 			t.Run(fmt.Sprint(profile, "/", seed), func(t *testing.T) {
@@ -169,6 +170,7 @@ func shrink(t testing.TB, seed uint64, profile string) (price, afresh float64, e
 }
 
 func TestOptimizeUtilizationEndsNearAFreshPacking(t *testing.T) {
+	t.Parallel()
 	// These two are left with large pods on full nodes, which only a tight replacement can move.
 	for _, seed := range []uint64{2, 5} {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {

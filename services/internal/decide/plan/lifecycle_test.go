@@ -153,6 +153,7 @@ func (r *referee) happen() {
 }
 
 func TestNoVoluntaryDisruptionBreaksABudgetOrAProtectionAndTheClusterComesToRest(t *testing.T) {
+	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
 		r := eventfulCluster(t)
 		for range rapid.IntRange(1, 6).Draw(t, "events") {
@@ -175,6 +176,7 @@ func TestNoVoluntaryDisruptionBreaksABudgetOrAProtectionAndTheClusterComesToRest
 
 // The cron library, given the time zone itself, is the oracle for the offsets that the log carries.
 func TestQuietHoursFollowTheirTimeZone(t *testing.T) {
+	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
 		zone := oneOf(t, "UTC", "Europe/Berlin", "America/New_York", "Australia/Sydney", "Asia/Kathmandu")
 		schedule := oneOf(t, "0 9 * * mon-fri", "30 22 * * *", "0 4 * * sun", "@monthly")

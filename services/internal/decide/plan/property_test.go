@@ -125,6 +125,7 @@ func brokenRule(at int, all []placedPod, nodes []*fit.Node) string {
 }
 
 func TestNoPlanBreaksARuleOrALimit(t *testing.T) {
+	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
 		c := randomCluster(t)
 		made, nodes := plan.Placing(c.State, c.Now)
@@ -198,6 +199,7 @@ func shuffled[K comparable, T, U any](r *rand.Rand, table map[K]*T, as func(*T) 
 func same[T any](o *T) T { return *o }
 
 func TestTheOrderOfTheInputDoesNotMatter(t *testing.T) {
+	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
 		c, r := randomCluster(t), rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "order"), 0))
 		twin := state.Of(&events.Changes{
@@ -218,6 +220,7 @@ func TestTheOrderOfTheInputDoesNotMatter(t *testing.T) {
 }
 
 func TestPlanningAgainOrdersNothing(t *testing.T) {
+	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
 		c := randomCluster(t)
 		// A later plan may begin to replace other nodes, but buys nothing more for pods or for an earlier disruption.
@@ -240,6 +243,7 @@ func TestPlanningAgainOrdersNothing(t *testing.T) {
 }
 
 func TestEveryClusterComesToRest(t *testing.T) {
+	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
 		c := randomCluster(t)
 		c.Do(t, "flags --autoscaling-profile="+oneOf(t, "balanced", "optimize-utilization"))

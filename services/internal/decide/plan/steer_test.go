@@ -34,6 +34,7 @@ func steeredBurst(t *rapid.T, rules ...string) *scenario.Cluster {
 }
 
 func TestSteeredPodsNeedNoSecondPurchase(t *testing.T) {
+	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
 		c := steeredBurst(t, "", "never-preempts")
 		c.Run(time.Second)
@@ -45,6 +46,7 @@ func TestSteeredPodsNeedNoSecondPurchase(t *testing.T) {
 }
 
 func TestSteeringOpensEveryNodeAndHoldsNoPodBack(t *testing.T) {
+	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
 		c := steeredBurst(t, "", "never-preempts", "apart=host", "spread=zone", "spread=zone never-preempts")
 		if c.Run(10 * time.Minute); c.Pending() > 0 {
