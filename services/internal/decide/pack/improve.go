@@ -122,8 +122,8 @@ func (r *repacker) fillings(lead int, spent, bound fixed) []filling {
 	const stepsPerBin = 100
 	var all []filling
 	var bin int
-	visit := func(holds []Holding, value fixed) {
-		if r.joined = merged(r.joined[:0], holds); !r.filler.hasRoomForMore(bin, r.joined) {
+	visit := func(f *filler, value fixed) {
+		if r.joined = merged(r.joined[:0], f.holds); !f.hasRoomForMore(bin, r.joined) {
 			all = append(all, filling{Pattern{Bin: bin, Holds: slices.Clone(r.joined), Times: 1}, r.cost[bin] - value})
 		}
 	}
@@ -137,7 +137,7 @@ func (r *repacker) fillings(lead int, spent, bound fixed) []filling {
 		f := r.newFiller(bin, r.values, blend)
 		at := slices.IndexFunc(f.candidates, func(c candidate) bool { return c.item == lead })
 		f.candidates[at].most--
-		f.take(lead, 1)
+		f.take(r.items[lead].Size, 1)
 		f.holds = append(f.holds, Holding{lead, 1})
 		f.atLeast, f.steps, f.visit = cost-(r.toBeat-bound), stepsPerBin, visit
 		f.search(0, r.values[lead], capacityOf(blend)-f.candidates[at].weight, r.conflicts[lead])
@@ -159,13 +159,13 @@ func merged(rest, holds []Holding) []Holding {
 
 // hasRoomForMore says whether a fuller bin exists, which is never worse.
 func (f *filler) hasRoomForMore(bin int, holds []Holding) bool {
-	var conflicting itemSet
+	excluded := f.sizes.largerThan(f.room)
 	for _, h := range holds {
-		conflicting = conflicting.union(f.conflicts[h.Item])
+		excluded = excluded.union(f.conflicts[h.Item])
 	}
 	f.effort -= 4 * len(f.candidates)
 	return slices.ContainsFunc(f.candidates, func(c candidate) bool {
-		if conflicting.has(c.item) || fitting(f.items[c.item].Size, f.room, 1) == 0 {
+		if excluded.has(c.item) {
 			return false
 		}
 		i := slices.IndexFunc(holds, func(h Holding) bool { return h.Item == c.item })

@@ -49,7 +49,10 @@ type Pattern struct {
 type Holding struct{ Item, Count int }
 
 // batchSize is the most items solved together; the relaxation is cubic in it.
-const batchSize = 128
+const (
+	batchBits = 7
+	batchSize = 1 << batchBits
+)
 
 // Solve packs as many items as the limits allow, as cheaply as it can. Of two
 // packings with one cost, it prefers the one with fewer bins.

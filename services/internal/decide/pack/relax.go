@@ -30,6 +30,7 @@ type master struct {
 	packing           *packing
 	itemRow, limitRow []int // -1 for none
 	columns           []*column
+	itemValues        []fixed
 }
 
 // relaxer solves relaxations. The patterns that one has found start the next.
@@ -55,7 +56,7 @@ func (s *relaxer) relax(p *packing, floor int) relaxation {
 			if len(s.holdable[bin]) == 0 {
 				continue
 			}
-			price := m.reducedCost(m.column(Pattern{Bin: bin}))
+			price := m.reducedCost(&column{cost: s.cost[bin], entries: m.appendLimits(nil, bin)})
 			pattern, _ := s.best(bin, m.values(), blend, price+price>>12+noise, pricingSteps)
 			if c := m.add(pattern); c != nil && m.pivot(c) {
 				s.pool = append(s.pool, pattern)
@@ -74,7 +75,7 @@ func (s *relaxer) relax(p *packing, floor int) relaxation {
 }
 
 func newMaster(s *solver, p *packing) *master {
-	m := &master{solver: s, packing: p}
+	m := &master{solver: s, packing: p, itemValues: make([]fixed, len(p.demand))}
 	var bounds, costs []fixed
 	row := func(needed bool, bound, cost, slack fixed) int {
 		if !needed {
@@ -112,12 +113,18 @@ func (m *master) column(pattern Pattern) *column {
 	for _, h := range pattern.Holds {
 		c.entries = append(c.entries, entry{m.itemRow[h.Item], whole(h.Count)})
 	}
-	for _, d := range m.solver.drawsOn(m.packing, pattern.Bin) {
+	c.entries = m.appendLimits(c.entries, pattern.Bin)
+	return c
+}
+
+// appendLimits adds a kind of bin's entries in the rows of the limits.
+func (m *master) appendLimits(entries []entry, bin int) []entry {
+	for _, d := range m.solver.drawsOn(m.packing, bin) {
 		if row := m.limitRow[d.limit]; row >= 0 {
-			c.entries = append(c.entries, entry{row, fixed(scale(d.amount, int64(one), m.solver.draws.heaviest[d.limit]))})
+			entries = append(entries, entry{row, fixed(scale(d.amount, int64(one), m.solver.draws.heaviest[d.limit]))})
 		}
 	}
-	return c
+	return entries
 }
 
 func (m *master) add(pattern Pattern) *column {
@@ -129,8 +136,9 @@ func (m *master) add(pattern Pattern) *column {
 	return m.columns[len(m.columns)-1]
 }
 
+// values returns what one more of each item would cost. The next call overwrites the answer.
 func (m *master) values() []fixed {
-	values := make([]fixed, len(m.itemRow))
+	values := m.itemValues
 	for i, row := range m.itemRow {
 		if row >= 0 {
 			values[i] = min(max(m.duals[row], 0), unpackedCost)

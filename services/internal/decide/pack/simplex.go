@@ -10,6 +10,8 @@ type simplex struct {
 	effort  *int
 	// idleRows are left out, since no column has an entry in them. They count for the effort all the same.
 	idleRows int
+	// direction is scratch space for pivot.
+	direction []fixed
 }
 
 type column struct {
@@ -25,7 +27,7 @@ type entry struct {
 
 // newSimplex starts from one unit column a row, at the given costs.
 func newSimplex(bounds, costs []fixed, effort *int) *simplex {
-	x := &simplex{level: bounds, duals: costs, effort: effort}
+	x := &simplex{level: bounds, duals: costs, effort: effort, direction: make([]fixed, len(costs))}
 	for row, cost := range costs {
 		x.inverse = append(x.inverse, make([]fixed, len(costs)))
 		x.inverse[row][row] = one
@@ -62,7 +64,8 @@ func (x *simplex) optimise(columns []*column, floor int) {
 
 // pivot brings a column into the basis, unless rounding errors leave no row for it.
 func (x *simplex) pivot(c *column) bool {
-	direction := make([]fixed, len(x.level))
+	direction := x.direction
+	clear(direction)
 	leaving, step := -1, fixed(0)
 	for row, inverse := range x.inverse {
 		for _, e := range c.entries {
@@ -89,13 +92,20 @@ func (x *simplex) pivot(c *column) bool {
 		if row == leaving || -noise>>8 < factor && factor < noise>>8 {
 			continue
 		}
-		inverse := x.inverse[row][:len(lead)]
-		for i, value := range lead {
-			inverse[i] -= factor.times(value)
-		}
+		subtract(x.inverse[row], lead, factor)
 		x.level[row] = max(x.level[row]-factor.times(step), 0)
 		*x.effort -= len(lead) + x.idleRows
 	}
 	x.level[leaving], x.basis[leaving] = step, c
 	return true
+}
+
+// subtract takes a multiple of one row from another. Inlined, its loop would run out of registers.
+//
+//go:noinline
+func subtract(from, row []fixed, factor fixed) {
+	from = from[:len(row)]
+	for i, value := range row {
+		from[i] -= factor.times(value)
+	}
 }

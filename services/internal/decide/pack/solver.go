@@ -16,6 +16,7 @@ type solver struct {
 	most      [][]int   // by bin and item: how many fit in an empty bin
 	share     [][]int64 // by bin, then item and dimension: its part of the room, of wholeBin
 	conflicts []itemSet
+	sizes     sizeIndex
 	dims      int
 	effort    int // what is left
 	random    *rand.Rand
@@ -32,17 +33,6 @@ const (
 	unpackedCost = 8 * maxCost
 )
 
-type itemSet [batchSize / 64]uint64
-
-func (s itemSet) has(i int) bool { return s[i/64]>>(i%64)&1 == 1 }
-
-func (s itemSet) union(o itemSet) itemSet {
-	for i := range s {
-		s[i] |= o[i]
-	}
-	return s
-}
-
 func newSolver(p *Problem, draws draws, items []int, effort int) *solver {
 	s := &solver{
 		bins: p.Bins, draws: draws, holdable: make([][]int, len(p.Bins)), conflicts: make([]itemSet, len(items)),
@@ -53,12 +43,11 @@ func newSolver(p *Problem, draws draws, items []int, effort int) *solver {
 		s.dims = len(p.Items[a].Size)
 		for j, b := range items[:i] {
 			if p.Conflict != nil && p.Conflict(a, b) {
-				s.conflicts[i][j/64] |= 1 << (j % 64)
-				s.conflicts[j][i/64] |= 1 << (i % 64)
+				s.conflicts[i], s.conflicts[j] = s.conflicts[i].union(setOf(j)), s.conflicts[j].union(setOf(i))
 			}
 		}
 	}
-	s.blend = make([]int64, s.dims)
+	s.blend, s.sizes = make([]int64, s.dims), indexSizes(s.items, s.dims)
 	var costliest int64 = 1
 	for _, bin := range p.Bins {
 		costliest = max(costliest, bin.Cost)
