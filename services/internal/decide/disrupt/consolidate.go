@@ -30,6 +30,8 @@ const (
 type consolidation struct {
 	replacer
 	shares leastShares
+	// tried counts the sets of nodes so far.
+	tried int
 	// promising is the trial that would have saved most, had the scheduler needed no spare nodes.
 	promising struct {
 		old    []*candidate
@@ -58,7 +60,6 @@ func (s *consolidation) find() error {
 		s.found.Timers.Add(until)
 		return nil
 	}
-	var best *replacement
 	variant := searches.Vain % (mostSearches + 1)
 	random := rand.New(rand.NewPCG(1, uint64(variant)))
 	// The types that suit all of these pods may be too large for those of one swap.
@@ -67,21 +68,9 @@ func (s *consolidation) find() error {
 	} else {
 		offerTypesFor(s.Cluster, list.First(nodes, max(s.mostNodes()/variant, 1)))
 	}
-	for trial := 0; trial < trials && (best == nil || trial < mostTrials/2); trial++ {
-		if err := s.checkInterrupted(); err != nil {
-			return err
-		}
-		old := s.pickNodes(nodes, variant, trial, random)
-		// The scheduler mixes pods over new nodes of several sizes, so every other trial buys one size.
-		var oneSize []*inventory.Group
-		if trial%2 == 0 && trial > 0 {
-			oneSize = s.Supply.Listed[random.IntN(len(s.Supply.Listed))].Similar
-		}
-		// A set that is like a good one is much more likely to be good than a random one.
-		if trial%4 >= 2 && trial >= mostTrials/10 && s.promising.saving > 0 {
-			old, oneSize = s.varied(s.promising.old, nodes, random), s.promising.among
-		}
-		best = cmp.Or(s.betterThan(best, old, oneSize), best)
+	best, err := s.bestOf(trials, nodes, variant, random)
+	if err != nil {
+		return err
 	}
 	if best == nil {
 		if len(nodes) > 1 && searches.Vain <= mostSearches {
@@ -93,12 +82,59 @@ func (s *consolidation) find() error {
 	// A node that adds nothing to the saving would be drained in vain.
 	for _, c := range slices.Clone(best.old) {
 		if fewer := list.Keep(best.old, func(other *candidate) bool { return other != c }); len(fewer) > 0 {
-			best = cmp.Or(s.betterThan(best, fewer, nil), best)
+			best = s.better(best, s.trySet(fewer, nil))
 		}
 	}
 	*searches = state.Searches{}
 	s.start(best, whyCheaper(best))
 	return nil
+}
+
+// bestOf returns the best safe replacement of the first half of mostTrials, or else the first safe one after those, or nil.
+func (s *consolidation) bestOf(trials int, nodes []*candidate, variant int, random *rand.Rand) (best *replacement, err error) {
+	var tried []*replacement
+	for trial := 0; trial < trials && best == nil; trial++ {
+		if err := s.checkInterrupted(); err != nil {
+			return nil, err
+		}
+		old := s.pickNodes(nodes, variant, trial, random)
+		// The scheduler mixes pods over new nodes of several sizes, so every other trial buys one size.
+		var oneSize []*inventory.Group
+		if trial%2 == 0 && trial > 0 {
+			oneSize = s.Supply.Listed[random.IntN(len(s.Supply.Listed))].Similar
+		}
+		// A set that is like a good one is much more likely to be good than a random one.
+		if trial%4 >= 2 && trial >= mostTrials/10 && s.promising.saving > 0 {
+			old, oneSize = s.varied(s.promising.old, nodes, random), s.promising.among
+		}
+		if p := s.trySet(old, oneSize); p != nil {
+			tried = append(tried, p)
+		}
+		if trial+1 >= min(trials, mostTrials/2) {
+			if best, err = s.bestSafe(tried); err != nil {
+				return nil, err
+			}
+			tried = nil
+		}
+	}
+	return best, nil
+}
+
+// bestSafe simulates the best replacements first. Spare nodes only lower a gain, so most of the others then need no simulation.
+func (s *consolidation) bestSafe(tried []*replacement) (best *replacement, err error) {
+	slices.SortFunc(tried, s.bestFirst)
+	for _, p := range tried {
+		if err := s.checkInterrupted(); err != nil {
+			return nil, err
+		}
+		best = s.better(best, p)
+	}
+	return best, nil
+}
+
+// bestFirst orders replacements by their gain, then by the fewest evictions, and then as they were tried.
+func (s *consolidation) bestFirst(a, b *replacement) int {
+	return cmp.Or(cmp.Compare(s.shares.gain(b), s.shares.gain(a)), a.evictions-b.evictions, a.trial-b.trial)
 }
 
 func whyCheaper(p *replacement) events.Reason {
@@ -163,20 +199,30 @@ func (s *consolidation) fairPrice(c *candidate) int64 {
 	return least
 }
 
-// betterThan returns a safe replacement of these nodes, if one gains more than the best so far, or as much with fewer evictions.
-func (s *consolidation) betterThan(best *replacement, old []*candidate, among []*inventory.Group) *replacement {
+// trySet returns a replacement of these nodes that has yet to be simulated, or nil.
+func (s *consolidation) trySet(old []*candidate, among []*inventory.Group) *replacement {
 	allowed := func(o *supply.Offering) bool {
 		return noWorse(o, old) && !s.growing[o.Group] && (among == nil || slices.Contains(among, o.Group))
 	}
-	tried := s.try(old, s.destinations, allowed, s.shares.mostCost(old))
-	if tried != nil && len(old) > 1 && tried.saving() >= s.promising.saving && s.keepsZones(tried) {
-		s.promising.old, s.promising.among, s.promising.saving = old, among, tried.saving()
+	p := s.try(old, s.staying, allowed, s.shares.mostCost(old))
+	if p == nil {
+		return nil
 	}
-	return s.secured(tried, func(p *replacement) bool {
+	s.tried++
+	p.trial = s.tried
+	if len(old) > 1 && p.saving() >= s.promising.saving && s.keepsZones(p) {
+		s.promising.old, s.promising.among, s.promising.saving = old, among, p.saving()
+	}
+	return p
+}
+
+// better returns a tried replacement if it is safe and beats the best so far, and else that. Either may be nil.
+func (s *consolidation) better(best, tried *replacement) *replacement {
+	safe := s.secured(tried, func(p *replacement) bool {
 		worthwhile := p.saving() > p.spotRisk() && s.shares.gain(p) >= 0
-		beatsBest := best == nil || cmp.Or(cmp.Compare(s.shares.gain(p), s.shares.gain(best)), best.evictions-p.evictions) > 0
-		return worthwhile && beatsBest && s.keepsZones(p) && p.keepsSpotSpread(s.Supply)
+		return worthwhile && (best == nil || s.bestFirst(p, best) < 0) && s.keepsZones(p) && p.keepsSpotSpread(s.Supply)
 	})
+	return cmp.Or(safe, best)
 }
 
 // pickNodes picks the nodes for one trial: in turn the next most wasteful alone, and

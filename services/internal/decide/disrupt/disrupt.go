@@ -102,6 +102,8 @@ type search struct {
 	all   []*candidate
 	// destinations are where pods may move, those least likely to go themselves first.
 	destinations []*inventory.Node
+	// staying are those of them that are not idle, once that is known.
+	staying []*inventory.Node
 	// going are the nodes being drained, or ordered to be by this plan, and replacing those that wait for new nodes. None has a notice.
 	going, replacing []*inventory.Node
 	// idle are the nodes that go without a replacement, now or once their waits end.
@@ -176,6 +178,7 @@ func (s *search) findRemovals() error {
 	if err := idle.removeDue(unneeded); err != nil {
 		return err
 	}
+	s.staying = list.Keep(s.destinations, s.stays)
 	if err := s.findReplacements(); err != nil {
 		return err
 	}
@@ -205,6 +208,8 @@ func (s *search) findReplacements() error {
 	cheaper := consolidation{replacer: newSaver(s, cause.Replacement)}
 	return cheaper.find()
 }
+
+func (s *search) stays(n *inventory.Node) bool { return !s.idle[n] }
 
 func (s *search) checkInterrupted() error {
 	if s.Interrupted != nil && s.Interrupted() {

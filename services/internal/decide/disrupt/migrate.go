@@ -34,7 +34,7 @@ func (m migration) find() error {
 			}
 			old = append(slices.Clone(best.old), c)
 		}
-		betterNodes := list.Keep(m.destinations, func(n *inventory.Node) bool {
+		betterNodes := list.Keep(m.staying, func(n *inventory.Node) bool {
 			o := m.Supply.Of(n.Group)
 			return o != nil && m.outranks(o, o.HeldTier, from)
 		})

@@ -32,7 +32,7 @@ func renew(s *search, all []due) error {
 		}
 	}
 	offerTypesFor(s.Cluster, free)
-	destinations := list.Keep(s.destinations, func(n *inventory.Node) bool { return whyDue[n].Code == "" })
+	destinations := list.Keep(s.staying, func(n *inventory.Node) bool { return whyDue[n].Code == "" })
 	for _, c := range (replacer{search: s}).inTurn(free) {
 		if err := s.checkInterrupted(); err != nil {
 			return err

@@ -34,6 +34,8 @@ type replacement struct {
 	only      func(*supply.Offering) bool
 	oldPrice  int64
 	evictions int
+	// trial numbers those that a search compares.
+	trial int
 }
 
 func (p *replacement) saving() int64 { return p.oldPrice - placement.CostOf(p.bought) }
@@ -125,7 +127,7 @@ func (r replacer) inTurn(all []*candidate) []*candidate {
 }
 
 // try returns the nodes that would take the old ones' pods, or nil if a pod or a budget forbids it,
-// or if they would clearly cost more than so much. It leaves the cluster as it was.
+// or if they would clearly cost more than so much. The destinations must stay. It leaves the cluster as it was.
 func (r replacer) try(old []*candidate, destinations []*inventory.Node, only func(*supply.Offering) bool, mostCost int64) *replacement {
 	if len(old) > r.mostNodes() || len(r.budgets.Blockers(r.cause, nodesOf(old)...)) > 0 {
 		return nil
@@ -155,7 +157,10 @@ func (r replacer) try(old []*candidate, destinations []*inventory.Node, only fun
 	r.placeOthers()
 	placement.Fill(r.Cluster, r.Held.Assignments)
 	demands = append(demands, list.Keep(r.Held.Demands, (*demand.Demand).Unplaced)...)
-	present := slices.Concat(standIns, list.Keep(destinations, r.stays))
+	present := destinations
+	if len(standIns) > 0 {
+		present = slices.Concat(standIns, destinations)
+	}
 	placement.FirstFit(r.Cluster, demands, present)
 	request := provision.Request{Cluster: r.Cluster, Demands: demands, Present: present, Only: only, Haste: trialHaste}
 	if provision.LeastCost(request) > mostCost {
@@ -176,8 +181,6 @@ func (r replacer) placeOthers() {
 		placement.PlaceAll(r.Cluster, demands)
 	}
 }
-
-func (r replacer) stays(n *inventory.Node) bool { return !r.idle[n] }
 
 // noWorse says that an offering is in stock, and in no worse tier than any of some nodes.
 func noWorse(o *supply.Offering, old []*candidate) bool {
