@@ -41,8 +41,9 @@ type Cluster struct {
 	retriesFail bool
 	// successorsOn keeps what Successors has worked out, since every trial asks again.
 	successorsOn map[*inventory.Node][]*state.Pod
-	// roomy is scratch space for firstFitOne.
-	roomy []*inventory.Node
+	// all, unregistered and roomy are scratch space for FirstFit.
+	all                 []host
+	unregistered, roomy []*inventory.Node
 }
 
 // New takes an inventory's world over.
@@ -142,6 +143,31 @@ func (c *Cluster) ProbeAmong(offerings []*supply.Offering, wanted func(*supply.O
 		if o.Template != nil && (wanted == nil || wanted(o)) {
 			probes[o] = c.AddNode(o.Group)
 		}
+	}
+	return probes
+}
+
+// Prober is for probing many times over while no template changes. It adds the same nodes each time, so the last must have been undone.
+type Prober struct {
+	cluster *Cluster
+	made    Probes
+}
+
+// NewProber has made no probe yet.
+func NewProber(c *Cluster) Prober { return Prober{c, Probes{}} }
+
+// Probe adds the probes of the wanted offerings.
+func (p Prober) Probe(wanted func(*supply.Offering) bool) Probes {
+	probes := make(Probes, len(p.made))
+	for _, o := range p.cluster.Supply.Offerings {
+		if o.Template == nil || !wanted(o) {
+			continue
+		}
+		if p.made[o] == nil {
+			p.made[o] = &inventory.Node{Group: o.Group, Node: p.cluster.nextNode(o.Group)}
+		}
+		probes[o] = p.made[o]
+		p.cluster.World.Add(probes[o].Node)
 	}
 	return probes
 }

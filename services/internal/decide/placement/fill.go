@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"evenkeel.dev/evenkeel/services/internal/decide/demand"
+	"evenkeel.dev/evenkeel/services/internal/decide/fit"
 	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
 	"evenkeel.dev/evenkeel/services/internal/decide/list"
 )
@@ -54,18 +55,59 @@ func Evenly(c *Cluster, demands []*demand.Demand, nodes []*inventory.Node) {
 // FirstFit places pods on the first nodes that take them. Spread and affinity can
 // open a node that refused a pod before, so those pods go round until none moves.
 func FirstFit(c *Cluster, demands []*demand.Demand, nodes []*inventory.Node) {
-	unregistered := list.Keep(nodes, func(n *inventory.Node) bool { return n.Member == nil })
+	if !slices.ContainsFunc(demands, (*demand.Demand).Unplaced) {
+		return
+	}
+	c.all, c.unregistered = slices.Grow(c.all[:0], len(nodes)), c.unregistered[:0]
+	for _, n := range nodes {
+		c.all = append(c.all, host{n, n.Headroom()})
+		if n.Member == nil {
+			c.unregistered = append(c.unregistered, n)
+		}
+	}
 	for again := true; again; {
 		again = false
 		for _, d := range demands {
-			hopeful, placed := nodes, d.Placed
-			if len(unregistered) < len(nodes) && d.Unplaced() && c.World.FitsNoRegistered(d.Class) {
-				hopeful = unregistered
+			placed := d.Placed
+			if len(c.unregistered) < len(nodes) && d.Unplaced() && c.World.FitsNoRegistered(d.Class) {
+				FirstFitOne(c, d, c.unregistered)
+			} else {
+				firstFitAmongAll(c, d)
 			}
-			FirstFitOne(c, d, hopeful)
 			again = again || d.Placed > placed
 		}
 		demands = list.Keep(demands, MayYetFit)
+	}
+}
+
+// host is a node with its headroom when it was last looked at.
+type host struct {
+	node     *inventory.Node
+	headroom fit.Headroom
+}
+
+// firstFitAmongAll is FirstFitOne on the nodes of the FirstFit under way.
+func firstFitAmongAll(c *Cluster, d *demand.Demand) {
+	if !d.Unplaced() || d.Class.Unusable() != "" {
+		return
+	}
+	placed, roomy := d.Placed, slices.Grow(c.roomy[:0], len(c.all))
+	c.roomy = roomy
+	for i := range c.all {
+		h := &c.all[i]
+		if h.headroom.TooSmallFor(d.Class) {
+			continue
+		}
+		Put(c, d, h.node, d.Waiting())
+		if h.headroom = h.node.Headroom(); !d.Unplaced() {
+			return
+		}
+		if !d.Class.Independent() {
+			roomy = append(roomy, h.node)
+		}
+	}
+	if d.Placed > placed {
+		FirstFitOne(c, d, roomy)
 	}
 }
 

@@ -34,6 +34,7 @@ type Request struct {
 type buyer struct {
 	Request
 	effort int
+	prober placement.Prober
 	bought []*inventory.Node
 }
 
@@ -41,6 +42,7 @@ type buyer struct {
 // the pods on their best tier; what a limit or a rule leaves over goes into the next, and so to the next tier.
 func Buy(r Request) []*inventory.Node {
 	b := &buyer{Request: r, effort: min(fullEffort, effortPerPod*demand.Waiting(r.Demands)) / max(r.Haste, 1)}
+	b.prober = placement.NewProber(r.Cluster)
 	b.buyForCompanions()
 	placement.FirstFit(b.Cluster, b.Demands, b.bought)
 	for {
@@ -117,12 +119,15 @@ type choice struct {
 func choicesFor(
 	c *placement.Cluster, d *demand.Demand, offerings []*supply.Offering, probes placement.Probes, fits func(*fit.PodClass, *fit.Node) bool,
 ) (all []choice) {
-	for _, o := range offerings {
+	for i, o := range offerings {
 		probe := probes[o]
 		if probe == nil || o.Group == d.Avoids || !fits(d.Class, probe.Node) {
 			continue
 		}
 		if rank, allowed := c.Supply.Rank(d.Class.Shape, o); allowed {
+			if all == nil {
+				all = make([]choice, 0, len(offerings)-i)
+			}
 			all = append(all, choice{o, rank, d.Class.Preference(probe.Node), c.World.Holds(d.Class, probe.Node)})
 		}
 	}

@@ -2,7 +2,6 @@ package provision
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"evenkeel.dev/evenkeel/services/internal/decide/demand"
@@ -27,11 +26,16 @@ type nodeKind struct {
 type item struct {
 	batches []*podBatch
 	allowed []bool // by kind
-	usable  map[*supply.Offering]bool
 	perNode int
 }
 
 func (it *item) class() *fit.PodClass { return it.batches[0].Class }
+
+func (it *item) sharesOffering(other *podBatch) bool {
+	return slices.ContainsFunc(it.batches, func(own *podBatch) bool {
+		return slices.ContainsFunc(other.choices, func(c choice) bool { return own.usable[c.Offering] })
+	})
+}
 
 // packing is one problem for the packer, and how to read its answer.
 type packing struct {
@@ -47,7 +51,7 @@ func newPacking(b *buyer, demands []*demand.Demand) *packing {
 		perNode[d] = d.Class.PerNode()
 	}
 	trial := b.Try()
-	probes := b.Probe(b.open)
+	probes := b.prober.Probe(b.open)
 	choices := make([][]choice, len(demands))
 	probed := list.Keep(b.Supply.Offerings, func(o *supply.Offering) bool { return probes[o] != nil })
 	labelled := selector.NewLabelled(probed, func(o *supply.Offering) map[string]string { return probes[o].Labels })
@@ -62,25 +66,24 @@ func newPacking(b *buyer, demands []*demand.Demand) *packing {
 		demand  *demand.Demand
 		allowed string
 	}
-	items, kindOf := map[itemKey]*item{}, map[*supply.Offering]int{}
+	items, kindOf := map[itemKey]*item{}, make(map[*supply.Offering]int, len(probes))
 	for i, kind := range p.kinds {
 		for _, o := range kind.members {
 			kindOf[o] = i
 		}
 	}
 	for _, batch := range splitByZone(b, demands, choices) {
-		usable, allowed := map[*supply.Offering]bool{}, make([]bool, len(p.kinds))
+		usable, allowed := make(map[*supply.Offering]bool, len(batch.choices)), make([]bool, len(p.kinds))
 		for _, c := range batch.choices {
 			usable[c.Offering], allowed[kindOf[c.Offering]] = true, true
 		}
 		batch.usable = usable
 		key := itemKey{batch.Demand, keyOf(allowed)}
 		if items[key] == nil {
-			items[key] = &item{allowed: allowed, usable: map[*supply.Offering]bool{}, perNode: perNode[batch.Demand]}
+			items[key] = &item{allowed: allowed, perNode: perNode[batch.Demand]}
 			p.items = append(p.items, items[key])
 		}
 		items[key].batches = append(items[key].batches, batch)
-		maps.Copy(items[key].usable, usable)
 	}
 	return p
 }
@@ -113,12 +116,11 @@ func keyOf(flags []bool) string {
 // nodeKinds splits each similar set by tier and price band.
 func nodeKinds(c *placement.Cluster, demands []*demand.Demand, probes placement.Probes) (kinds []*nodeKind) {
 	// A pod that fits only the larger groups of a set cannot be packed on its smallest.
-	roomFor := map[*supply.Offering]string{}
+	roomFor, fits := make(map[*supply.Offering]string, len(probes)), make([]bool, len(demands))
 	for o, probe := range probes {
 		if len(o.Alike) == 1 {
 			continue
 		}
-		fits := make([]bool, len(demands))
 		for i, d := range demands {
 			fits[i] = c.World.HasRoom(d.Class, probe.Node)
 		}
@@ -126,7 +128,7 @@ func nodeKinds(c *placement.Cluster, demands []*demand.Demand, probes placement.
 	}
 	byPrice := list.Keep(c.Supply.Offerings, func(o *supply.Offering) bool { return probes[o] != nil })
 	slices.SortStableFunc(byPrice, func(a, b *supply.Offering) int { return cmp.Compare(a.Price, b.Price) })
-	taken := map[*supply.Offering]bool{}
+	taken := make(map[*supply.Offering]bool, len(probes))
 	for _, cheapest := range byPrice {
 		if taken[cheapest] {
 			continue
@@ -189,13 +191,5 @@ func (p *packing) problem(open []*nodeKind) pack.Problem {
 
 func (p *packing) conflict(a, b int) bool {
 	x, y := p.items[a], p.items[b]
-	if fit.Conflict(x.class(), y.class()) {
-		return true
-	}
-	for o := range x.usable {
-		if y.usable[o] {
-			return false
-		}
-	}
-	return true
+	return fit.Conflict(x.class(), y.class()) || !slices.ContainsFunc(x.batches, y.sharesOffering)
 }

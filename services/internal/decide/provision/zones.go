@@ -40,7 +40,7 @@ const wholeNode = 1000
 // share is the part of a node that one pod takes.
 func (z *zoneBatch) share() int { return wholeNode / min(max(z.best.perNode, 1), wholeNode) }
 
-// splitByZone settles the rules that look beyond one node, so that the packer need not know them.
+// splitByZone settles the rules that look beyond one node, so that the packer need not know them. It uses the choices up.
 func splitByZone(r *buyer, demands []*demand.Demand, choices [][]choice) []*podBatch {
 	defer r.Try().Undo()
 	classes := make([]*fit.PodClass, len(demands))
@@ -54,7 +54,7 @@ func splitByZone(r *buyer, demands []*demand.Demand, choices [][]choice) []*podB
 		}
 	}
 	// These nodes make every zone that could get one count for spread.
-	probes := r.Probe(func(o *supply.Offering) bool { return wanted[o] })
+	probes := r.prober.Probe(func(o *supply.Offering) bool { return wanted[o] })
 	zones := make([][]*zoneBatch, len(demands))
 	for i, interdependent := range fit.ZonesInterdependent(classes) {
 		if interdependent {
@@ -69,8 +69,8 @@ func splitByZone(r *buyer, demands []*demand.Demand, choices [][]choice) []*podB
 			batches = append(batches, &z.podBatch)
 		}
 		if zones[i] == nil {
-			open := list.Keep(choices[i], func(c choice) bool {
-				return probes[c.Offering] == nil || d.Class.FitsDomain(probes[c.Offering].Node)
+			open := slices.DeleteFunc(choices[i], func(c choice) bool {
+				return probes[c.Offering] != nil && !d.Class.FitsDomain(probes[c.Offering].Node)
 			})
 			batches = append(batches, &podBatch{Demand: d, count: d.Waiting(), choices: bestTier(r.Supply, open)})
 		}
@@ -81,18 +81,24 @@ func splitByZone(r *buyer, demands []*demand.Demand, choices [][]choice) []*podB
 // zoneBatches splits a demand's choices by their domains. The batches have no pods yet.
 func zoneBatches(cluster *placement.Cluster, d *demand.Demand, choices []choice, probes placement.Probes) []*zoneBatch {
 	zones, byDomains, keys := []*zoneBatch{}, map[string]*zoneBatch{}, d.Class.WideKeys()
-	for _, c := range choices {
-		var domains []string
-		for _, key := range keys {
-			domain, _ := probes[c.Offering].Domain(key)
-			domains = append(domains, domain)
+	zoneOf, counts, domains := make([]*zoneBatch, len(choices)), map[*zoneBatch]int{}, make([]string, len(keys))
+	for i, c := range choices {
+		for k, key := range keys {
+			domains[k], _ = probes[c.Offering].Domain(key)
 		}
 		name := strings.Join(domains, " ")
 		if byDomains[name] == nil {
 			byDomains[name] = &zoneBatch{podBatch: podBatch{Demand: d}, probe: probes[c.Offering]}
 			zones = append(zones, byDomains[name])
 		}
-		z := byDomains[name]
+		zoneOf[i] = byDomains[name]
+		counts[zoneOf[i]]++
+	}
+	for _, z := range zones {
+		z.choices = make([]choice, 0, counts[z])
+	}
+	for i, c := range choices {
+		z := zoneOf[i]
 		z.choices = append(z.choices, c)
 		z.room += min(c.Headroom(), d.Waiting()) * min(c.perNode, d.Waiting())
 	}
@@ -107,9 +113,9 @@ func zoneBatches(cluster *placement.Cluster, d *demand.Demand, choices []choice,
 		}
 		// The pods that the scheduler leaves over are often all of one zone. Sharing
 		// them among the sizes keeps each size level, unless that costs too much.
-		behind := list.Keep(z.choices, func(c choice) bool { return !ahead(c) && costPerPod(c) <= 4*z.costPerPod })
-		if len(behind) > 0 && slices.ContainsFunc(z.choices, ahead) {
-			z.choices = behind
+		behind := func(c choice) bool { return !ahead(c) && costPerPod(c) <= 4*z.costPerPod }
+		if slices.ContainsFunc(z.choices, ahead) && slices.ContainsFunc(z.choices, behind) {
+			z.choices = list.Keep(z.choices, behind)
 		}
 	}
 	return zones
@@ -120,8 +126,7 @@ func shareOut(r *buyer, demands []*demand.Demand, zones [][]*zoneBatch) {
 	given, roomy := make([]int, len(demands)), make([][]*inventory.Node, len(demands))
 	for i, d := range demands {
 		if len(zones[i]) > 0 {
-			takes := func(n *inventory.Node) bool { return r.World.FitsHost(d.Class, n.Node) && d.MayMoveTo(n) }
-			roomy[i] = list.First(list.Keep(slices.Concat(r.bought, r.Present), takes), placement.SmallCluster)
+			roomy[i] = firstTakers(r, d)
 		}
 	}
 	load := map[string]int{} // by zone, in parts of a wholeNode
@@ -142,6 +147,21 @@ func shareOut(r *buyer, demands []*demand.Demand, zones [][]*zoneBatch) {
 			}
 		}
 	}
+}
+
+// firstTakers returns the first of the bought and present nodes that could take a demand's pod, zones aside.
+func firstTakers(r *buyer, d *demand.Demand) (takers []*inventory.Node) {
+	for _, nodes := range [][]*inventory.Node{r.bought, r.Present} {
+		for _, n := range nodes {
+			if len(takers) == placement.SmallCluster {
+				return takers
+			}
+			if r.World.FitsHost(d.Class, n.Node) && d.MayMoveTo(n) {
+				takers = append(takers, n)
+			}
+		}
+	}
+	return takers
 }
 
 // nextZone picks, of the zones that the rules allow, the best tier and price; then one with a node begun, and then the smallest.

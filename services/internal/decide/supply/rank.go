@@ -22,8 +22,8 @@ type Preferences struct {
 
 // Rank orders offerings for a pod; lower is better.
 type Rank struct {
-	OutOfStock     bool
 	Tier, Priority int
+	OutOfStock     bool
 	// Avoided says that the nodes have a PreferNoSchedule taint which the pod does not tolerate.
 	Avoided bool
 }
