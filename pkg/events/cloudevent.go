@@ -3,6 +3,7 @@ package events
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"time"
 
 	"github.com/cloudevents/sdk-go/v2/event"
@@ -74,14 +75,22 @@ func Decode(e event.Event) (Body, error) {
 	if err := e.Validate(); err != nil {
 		return nil, fmt.Errorf("not a CloudEvent: %w", err)
 	}
-	for _, body := range Bodies() {
-		if body.Kind().Type() != e.Type() {
-			continue
-		}
-		if err := unmarshal(e.Data(), e.DataMediaType(), body); err != nil {
-			return nil, fmt.Errorf("decode %s: %w", body.Kind(), err)
-		}
-		return body, nil
+	bodyType, known := bodyTypes[e.Type()]
+	if !known {
+		return nil, fmt.Errorf("%w %q", ErrUnknownType, e.Type())
 	}
-	return nil, fmt.Errorf("%w %q", ErrUnknownType, e.Type())
+	body, _ := reflect.TypeAssert[Body](reflect.New(bodyType)) // it is the type of one
+	if err := unmarshal(e.Data(), e.DataMediaType(), body); err != nil {
+		return nil, fmt.Errorf("decode %s: %w", body.Kind(), err)
+	}
+	return body, nil
 }
+
+// bodyTypes is by CloudEvents type.
+var bodyTypes = func() map[string]reflect.Type {
+	types := map[string]reflect.Type{}
+	for _, body := range Bodies() {
+		types[body.Kind().Type()] = reflect.TypeOf(body).Elem()
+	}
+	return types
+}()
