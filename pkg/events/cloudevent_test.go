@@ -53,9 +53,15 @@ func TestBodiesSurviveTheWire(t *testing.T) {
 		},
 		&events.Plan{Unneeded: strings.Fields(strings.Repeat("node ", 100_000))}, // compressed
 	}
+	// A pod without ephemeral claims has no pointer to their list.
+	fillClaims := func(claims **[]string, c randfill.Continue) {
+		if c.Bool() {
+			*claims = &[]string{c.String(0)}
+		}
+	}
 	for seed := range int64(50) {
 		for _, body := range events.Bodies() {
-			randfill.NewWithSeed(seed).NumElements(0, 2).Fill(body)
+			randfill.NewWithSeed(seed).NumElements(0, 2).Funcs(fillClaims).Fill(body)
 			bodies = append(bodies, body)
 		}
 	}

@@ -1,5 +1,7 @@
 package events
 
+import "slices"
+
 // Pod is a pod that has not finished. What the scheduler looks at is in its Shape.
 type Pod struct {
 	Name  string `json:"name"`
@@ -13,7 +15,7 @@ type Pod struct {
 	// Claims names its PersistentVolumeClaims, those of ephemeral volumes included.
 	Claims []string `json:"claims,omitempty"`
 	// EphemeralClaims are those of Claims that end with the pod.
-	EphemeralClaims []string `json:"ephemeralClaims,omitempty"`
+	EphemeralClaims *[]string `json:"ephemeralClaims,omitempty"`
 	// Request names the ProvisioningRequest that it consumes, and Group its PodGroup.
 	Request string `json:"request,omitempty"`
 	Group   string `json:"group,omitempty"`
@@ -52,6 +54,11 @@ type Pod struct {
 	DoNotDisrupt     bool `json:"doNotDisrupt,omitempty"`
 	// TooLarge says that the log has only part of the pod and of its shape.
 	TooLarge bool `json:"tooLarge,omitempty"`
+}
+
+// IsEphemeral says whether a claim is one of EphemeralClaims. Those are behind a pointer because few pods have any.
+func (p *Pod) IsEphemeral(claim string) bool {
+	return p.EphemeralClaims != nil && slices.Contains(*p.EphemeralClaims, claim)
 }
 
 // Shape is what pods that the scheduler cannot tell apart have in common.

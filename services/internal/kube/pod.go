@@ -155,18 +155,22 @@ func foreignGroup(apiVersion string) string {
 
 func describeVolumes(p *corev1.Pod, pod *events.Pod) {
 	disposable := convertAll(strings.Split(p.Annotations[autoscalerPrefix+"safe-to-evict-local-volumes"], ","), strings.TrimSpace)
+	var ephemeral []string
 	for _, v := range p.Spec.Volumes {
 		onNode := v.HostPath != nil || v.EmptyDir != nil && v.EmptyDir.Medium != corev1.StorageMediumMemory
 		switch {
 		case v.PersistentVolumeClaim != nil:
 			pod.Claims = append(pod.Claims, namespaceOf(p)+"/"+v.PersistentVolumeClaim.ClaimName)
 		case v.Ephemeral != nil:
-			pod.EphemeralClaims = append(pod.EphemeralClaims, nameOf(p)+"-"+v.Name)
+			ephemeral = append(ephemeral, nameOf(p)+"-"+v.Name)
 		case onNode && !slices.Contains(disposable, v.Name):
 			pod.LocalVolumes = append(pod.LocalVolumes, v.Name)
 		}
 	}
-	pod.Claims = sorted(append(pod.Claims, pod.EphemeralClaims...))
+	pod.Claims = sorted(append(pod.Claims, ephemeral...))
+	if len(ephemeral) > 0 {
+		pod.EphemeralClaims = new(ephemeral)
+	}
 }
 
 // withoutNodeName drops what ties each of a DaemonSet's pods to its own node.

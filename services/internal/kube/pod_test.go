@@ -85,7 +85,7 @@ func TestPods(t *testing.T) {
 	equal(t, got, []events.Pod{
 		{Name: "default/bare", Refused: true}, {Name: "default/unjudged"}, {Name: "default/gated", Gated: true},
 		{Name: "default/delayed", Created: 1000, NotBefore: 3000, Refused: true, Refusal: "full"},
-		{Name: "default/bound", Node: "one", SafeToEvict: "false", EphemeralClaims: []string{"default/bound-e"}, LocalVolumes: []string{"c"},
+		{Name: "default/bound", Node: "one", SafeToEvict: "false", EphemeralClaims: &[]string{"default/bound-e"}, LocalVolumes: []string{"c"},
 			Claims: []string{"default/bound-e", "default/data"}},
 	})
 }

@@ -63,7 +63,7 @@ func (j *Judge) obstacle(p *state.Pod, d *events.Deployment) string {
 		return "its strategy allows no extra pod"
 	}
 	for _, name := range p.Claims {
-		if claim := j.cluster.VolumeClaims[name]; claim != nil && !slices.Contains(p.EphemeralClaims, name) && !shared(claim) {
+		if claim := j.cluster.VolumeClaims[name]; claim != nil && !p.IsEphemeral(name) && !shared(claim) {
 			return "only one node can mount claim " + name
 		}
 	}

@@ -100,7 +100,7 @@ func (b *volumeBinder) disksFor(claims unboundClaims) map[string]int64 {
 // and its successor's is made where the scheduler puts that, if the storage class waits for it.
 func (b *volumeBinder) claimFor(p *state.Pod, name string) *events.VolumeClaim {
 	claim := b.cluster.VolumeClaims[name]
-	if claim == nil || p.Node == "" || !slices.Contains(p.EphemeralClaims, name) {
+	if claim == nil || p.Node == "" || !p.IsEphemeral(name) {
 		return claim
 	}
 	if class := b.cluster.StorageClasses[claim.Class]; class == nil || !class.WaitsForPod || class.Driver == "" {

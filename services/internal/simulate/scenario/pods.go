@@ -148,7 +148,7 @@ func (c *Cluster) addPods(l *line) {
 		for range l.number("count", 1) {
 			pod.Name = c.Workloads.NewName(shape.Namespace, l.name())
 			if pod.Claims = claimsOf(l, pod.Name, &changes); l.flag("ephemeral") {
-				pod.EphemeralClaims = pod.Claims
+				pod.EphemeralClaims = new(pod.Claims)
 			}
 			changes.Pods = append(changes.Pods, pod)
 		}
