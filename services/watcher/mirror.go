@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/kube"
@@ -26,20 +28,22 @@ type mirror struct {
 }
 
 type sharedShape struct {
-	fact kube.Fact
-	pods int
+	fact  kube.Fact
+	pods  int
+	texts kube.Texts
 }
 
 // store holds the objects of one source, by a key of its choice.
 type store struct {
 	*mirror
 	objects map[string]held
+	// waiting has the keys of the few objects that are urgent.
+	waiting sets.Set[string]
 }
 
 type held struct {
-	shape  *sharedShape
-	facts  []kube.Fact
-	urgent bool
+	shape *sharedShape
+	facts []kube.Fact
 }
 
 // removal is the fact that an object is gone.
@@ -55,7 +59,7 @@ func newMirror() *mirror {
 func (m *mirror) newStore() *store {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	s := &store{mirror: m, objects: map[string]held{}}
+	s := &store{mirror: m, objects: map[string]held{}, waiting: sets.New[string]()}
 	m.stores = append(m.stores, s)
 	return s
 }
@@ -104,15 +108,19 @@ func (s *store) set(key string, c kube.Converted) {
 	if len(c.Facts) == 0 {
 		delete(s.objects, key)
 	} else {
-		s.objects[key] = held{shape: s.share(c.Shape), facts: c.Facts, urgent: c.Urgent}
+		s.objects[key] = held{shape: s.share(c), facts: c.Facts}
 	}
 	s.release(old.shape)
-	if c.Urgent && !old.urgent {
+	if !c.Urgent || len(c.Facts) == 0 {
+		s.waiting.Delete(key)
+	} else if !s.waiting.Has(key) {
+		s.waiting.Insert(key)
 		async.Signal(s.urgent)
 	}
 }
 
-func (m *mirror) share(shape *events.Shape) *sharedShape {
+func (m *mirror) share(c kube.Converted) *sharedShape {
+	shape := c.Shape
 	if shape == nil {
 		return nil
 	}
@@ -123,6 +131,7 @@ func (m *mirror) share(shape *events.Shape) *sharedShape {
 		m.note(shared.fact)
 	}
 	shared.pods++
+	shared.texts.Share(c)
 	return shared
 }
 

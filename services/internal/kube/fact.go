@@ -24,6 +24,26 @@ type Converted struct {
 	Urgent bool
 }
 
+// Texts are those that the pods of a shape mostly have in common.
+type Texts struct{ shape, owner string }
+
+// Share gives a pod that nobody else has seen yet the last one's copy of each text that is the same.
+func (last *Texts) Share(c Converted) {
+	for _, f := range c.Facts {
+		if pod, is := f.(*fact[events.Pod]); is {
+			shareText(&last.shape, &pod.Value.Shape)
+			shareText(&last.owner, &pod.Value.Owner)
+		}
+	}
+}
+
+func shareText(last, text *string) {
+	if *last != *text {
+		*last = *text
+	}
+	*text = *last
+}
+
 // Shapes lets the pods of one list share their shapes. It is by ID.
 type Shapes map[string]*events.Shape
 
