@@ -35,9 +35,12 @@ const (
 	requestTimeout  = 5 * time.Second
 )
 
+// longestName is JetStream's limit, in bytes.
+const longestName = 255
+
 var (
 	gatedRequest = regexp.MustCompile(`^CONSUMER\.(CREATE|DURABLE\.CREATE|DELETE)\.(evenkeel-[a-z0-9-]+)(?:\.([^.]+))?(?:\.|$)`)
-	consumerName = regexp.MustCompile(`^[^\s.*>/\\]{0,255}$`)
+	consumerName = regexp.MustCompile(`^[^\s.*>/\\]*$`)
 )
 
 // refusal is an answer for the reader. Other errors are the bus's, and the reader tries again.
@@ -136,7 +139,7 @@ func (g gate) checkCreation(ctx context.Context, log jetstream.Stream, name stri
 
 // findOwn says whether a consumer exists, and refuses one of a service. No service has a durable one.
 func (g gate) findOwn(ctx context.Context, log jetstream.Stream, name string) (exists bool, err error) {
-	if !consumerName.MatchString(name) {
+	if !consumerName.MatchString(name) || len(name) > longestName {
 		return false, refusal("that is no name for a consumer")
 	}
 	if name == "" {
