@@ -34,9 +34,11 @@ func charts(s *state.State, p past, now events.Time) (nodes, price chart) {
 	step := max(now.Sub(since)/chartWidth, 250*time.Millisecond)
 	sizes, priced := map[string]int{}, census.Priced(s)
 	count, cost := float64(len(s.Nodes)), 0.0
-	for _, m := range groups.Members(s.Cluster, now) {
-		sizes[groupID(m)]++
-		cost += census.NodePrice(priced[groupID(m)])
+	for _, host := range s.Hosts {
+		if g := groups.Of(s.Cluster, host); g != nil && !host.Virtual {
+			sizes[g.ID]++
+			cost += census.NodePrice(priced[g.ID])
+		}
 	}
 	resize := func(o order, size int) {
 		change, each := float64(size-sizes[o.NodeGroup]), o.NodePrice
@@ -100,23 +102,20 @@ type fullness struct {
 
 // measure counts each node by the fullest of its CPU, its memory and its GPUs.
 func measure(c *state.Cluster) (f fullness) {
-	requested, allocatable := events.Resources{}, events.Resources{}
+	var requested, allocatable [2]int64 // CPU and memory
 	percent := func(part, whole int64) int { return int(100*float64(part)/float64(max(whole, 1)) + 0.5) }
 	most := 1
-	for name, n := range c.Nodes {
+	for _, n := range c.Hosts {
 		if n.Virtual {
 			continue
 		}
 		share := 0
-		for _, resource := range []string{"cpu", "memory"} {
-			allocatable[resource] += n.Allocatable[resource]
-			if load := c.Loads[name]; load != nil {
-				requested[resource] += load.Requested.Of(resource)
-				share = max(share, percent(load.Requested.Of(resource), n.Allocatable[resource]))
-			}
+		for i, resource := range []string{"cpu", "memory"} {
+			part, whole := n.Load.Requested.Of(resource), n.Allocatable[resource]
+			requested[i], allocatable[i], share = requested[i]+part, allocatable[i]+whole, max(share, percent(part, whole))
 		}
-		if gpu, count := groups.GPUs(n.Allocatable); count > 0 && c.Loads[name] != nil {
-			share = max(share, percent(c.Loads[name].Requested.Of(gpu), count))
+		if gpu, count := groups.GPUs(n.Allocatable); count > 0 {
+			share = max(share, percent(n.Load.Requested.Of(gpu), count))
 		}
 		b := &f.Buckets[min(share/10, len(f.Buckets)-1)]
 		b.Nodes++
@@ -125,6 +124,6 @@ func measure(c *state.Cluster) (f fullness) {
 	for i := range f.Buckets {
 		f.Buckets[i].From, f.Buckets[i].Height = 10*i, 1+float64(f.Buckets[i].Nodes)/float64(most)*(chartHeight-3)
 	}
-	f.CPU, f.Memory = percent(requested["cpu"], allocatable["cpu"]), percent(requested["memory"], allocatable["memory"])
+	f.CPU, f.Memory = percent(requested[0], allocatable[0]), percent(requested[1], allocatable[1])
 	return f
 }

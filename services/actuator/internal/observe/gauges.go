@@ -155,10 +155,10 @@ func (r *reading) health(all *status) {
 func (r *reading) capacity(s *state.State) {
 	var millicores, bytes int64
 	zones := map[string]int{}
-	for _, n := range s.Nodes {
+	for _, n := range s.Hosts {
 		if !n.Virtual {
 			millicores, bytes = millicores+n.Capacity["cpu"], bytes+n.Capacity["memory"]
-			zones[groups.Zone(n.Labels)]++
+			zones[groups.ZoneOf(n)]++
 		}
 	}
 	r.counts(zoneGauge, zones)

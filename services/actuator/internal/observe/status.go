@@ -91,16 +91,16 @@ func describe(s *state.State, unneeded []string, last *status, now time.Time) *s
 		own.Health.Target, own.Health.MinSize, own.Health.MaxSize = new(g.Target), new(g.Min), new(g.Max)
 		sections[id], all.NodeGroups = own, append(all.NodeGroups, own)
 	}
-	candidates, registered := sets.New(unneeded...), sets.New[string]()
+	candidates, registered := sets.New(unneeded...), make(sets.Set[*events.Machine], len(s.Machines))
 	for _, m := range groups.Members(s.Cluster, events.At(now)) {
 		cluster.countNode(m, candidates.Has(m.Name))
 		if m.Group != nil {
 			sections[m.Group.ID].countNode(m, candidates.Has(m.Name))
-			registered.Insert(m.Machine.ID)
+			registered.Insert(m.Machine)
 		}
 	}
 	for _, m := range s.Machines {
-		if g := s.NodeGroups[m.NodeGroup]; g != nil && !m.Deleting && !registered.Has(m.ID) {
+		if g := s.NodeGroups[m.NodeGroup]; g != nil && !m.Deleting && !registered.Has(m) {
 			overdue := m.Created != 0 && events.At(now).Sub(m.Created) > ptr.Deref(g.Options.ProvisionTime, s.Settings.Nodes.ProvisionTime)
 			cluster.countMachine(overdue)
 			sections[g.ID].countMachine(overdue)

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
+
 	corev1 "k8s.io/api/core/v1"
 )
 
@@ -71,6 +73,14 @@ func firstOf(labels map[string]string, keys []string) string {
 
 // Zone returns the zone that a node's labels give.
 func Zone(labels map[string]string) string { return firstOf(labels, zoneLabels) }
+
+// ZoneOf is Zone for a host, and quicker.
+func ZoneOf(host state.Host) string {
+	if host.Zone != "" {
+		return host.Zone
+	}
+	return Zone(host.Labels)
+}
 
 // MachineType returns the machine type that a node's labels give.
 func MachineType(labels map[string]string) string { return firstOf(labels, typeLabels) }
