@@ -123,9 +123,11 @@ func countDeployments(objects []manifest.Object, missing map[string]int) {
 		}
 	}
 	for _, o := range objects {
-		var d appsv1.Deployment
-		if o.Kind == "Deployment" && o.Group() == appsv1.GroupName && o.Decode(&d) == nil {
-			missing["Deployment/"+nameOf(&d)] += int(d.Status.ReadyReplicas)
+		if o.Kind != "Deployment" || o.Group() != appsv1.GroupName {
+			continue
+		}
+		if d := new(appsv1.Deployment); o.Decode(d) == nil {
+			missing["Deployment/"+nameOf(d)] += int(d.Status.ReadyReplicas)
 		}
 	}
 }

@@ -1,8 +1,7 @@
 package kube
 
 import (
-	"maps"
-	"reflect"
+	"bytes"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,9 +11,11 @@ import (
 
 // shapedPod is what is left of a pod without all that tells it from the others of its workload, and its shape.
 type shapedPod struct {
-	pod    corev1.Pod
-	daemon bool
-	shape  events.Shape
+	// pod is scratch space. Encoded is the last one as protobuf, which compares several times faster than reflection does.
+	pod     corev1.Pod
+	encoded []byte
+	daemon  bool
+	shape   events.Shape
 }
 
 // lastShaped has about one pod for each core.
@@ -25,12 +26,10 @@ var lastShaped = sync.Pool{New: func() any { return new(shapedPod) }}
 func shapeAsTheLast(p *corev1.Pod, daemon bool) events.Shape {
 	last := lastShaped.Get().(*shapedPod)
 	defer lastShaped.Put(last)
-	spec, status := sharedSpec(p.Spec), resizeStatus(&p.Status)
-	same := last.shape.ID != "" && last.daemon == daemon && last.pod.Namespace == p.Namespace && maps.Equal(last.pod.Labels, p.Labels) &&
-		reflect.DeepEqual(&last.pod.Spec, &spec) && reflect.DeepEqual(&last.pod.Status, &status)
-	if !same {
-		last.pod.Namespace, last.pod.Labels, last.pod.Spec, last.pod.Status = p.Namespace, p.Labels, spec, status
-		last.daemon, last.shape = daemon, identifiedShape(&last.pod, daemon)
+	last.pod.Namespace, last.pod.Labels, last.pod.Spec, last.pod.Status = p.Namespace, p.Labels, sharedSpec(p.Spec), resizeStatus(&p.Status)
+	encoded, err := last.pod.Marshal()
+	if err != nil || last.daemon != daemon || !bytes.Equal(last.encoded, encoded) {
+		last.encoded, last.daemon, last.shape = encoded, daemon, identifiedShape(&last.pod, daemon)
 	}
 	return last.shape
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Object is one Kubernetes object, not yet decoded.
@@ -37,7 +38,8 @@ func (o Object) String() string {
 
 // Decode fills a struct as the API server would. Its error names the file, the object and the field.
 func (o Object) Decode(into any, options ...json.Options) error {
-	if err := Unmarshal(o.JSON, into, options...); err != nil {
+	// Reading has refused a name that is given twice.
+	if err := Unmarshal(o.JSON, into, append(options, jsontext.AllowDuplicateNames(true))...); err != nil {
 		return fmt.Errorf("%s: %w", o, err)
 	}
 	return nil

@@ -35,7 +35,10 @@ var (
 	errNoItemFollows  = errors.New("the next piece does not begin an item")
 )
 
-// convertItems converts the items of Lists one at a time and on all cores, since the parser's tree of a whole List takes 30
+// runLength is how many pieces share a parser, which costs as much to set up as a small item does to parse.
+const runLength = 8
+
+// convertItems converts the items of Lists a few at a time and on all cores, since the parser's tree of a whole List takes 30
 // times its size. It returns the text with a placeholder for each such item, on the same line, and the items by placeholder.
 // What it cannot convert stays in the text, so only the parser of that text reports errors.
 func convertItems(text []byte) (rest []byte, items map[string]*item) {
@@ -44,7 +47,7 @@ func convertItems(text []byte) (rest []byte, items map[string]*item) {
 	for batch := range slices.Chunk(pieces, 4096) {
 		// A piece that cannot be parsed may end within quotes, so no cut after it can be trusted.
 		if trusted {
-			trusted = InParallel(batch, (*piece).convert) == nil
+			trusted = InParallel(slices.Collect(slices.Chunk(batch, runLength)), convertRun) == nil
 		}
 		for _, p := range batch {
 			if !trusted || p.item == nil {
@@ -69,13 +72,38 @@ func cutAtItems(text []byte) (pieces []piece, tail []byte) {
 	return pieces, bytes.Clone(text)
 }
 
-// convert parses a piece between the start of a List and a further item. That item shows that the piece has left nothing open.
-func (p *piece) convert() error {
-	before := "items:\n"
-	if p.first {
-		before = ""
+// convertRun converts pieces together, or failing that one by one.
+func convertRun(run *[]piece) error {
+	pieces := *run
+	if pieces[0].first {
+		if err := convert(pieces[:1]); err != nil {
+			return err
+		}
+		pieces = pieces[1:]
 	}
-	decoder := yaml.NewDecoder(io.MultiReader(strings.NewReader(before), bytes.NewReader(p.text), strings.NewReader("- next")))
+	if len(pieces) > 1 && convert(pieces) == nil && pieces[0].item != nil {
+		return nil
+	}
+	for i := range pieces {
+		if err := convert(pieces[i : i+1]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// convert gives each piece its item, or none. It parses them between the start of a List and a further item,
+// which shows that they have left nothing open.
+func convert(pieces []piece) error {
+	var text bytes.Buffer
+	if !pieces[0].first {
+		text.WriteString("items:\n")
+	}
+	for _, p := range pieces {
+		text.Write(p.text)
+	}
+	text.WriteString("- next")
+	size, decoder := text.Len(), yaml.NewDecoder(&text)
 	var last yaml.Node
 	documents := 0
 	for err := decoder.Decode(&last); !errors.Is(err, io.EOF); err = decoder.Decode(&last) {
@@ -88,18 +116,33 @@ func (p *piece) convert() error {
 	if root.Kind == yaml.ScalarNode {
 		return errNoItemFollows
 	}
-	if p.first || documents > 1 || len(root.Content) != 2 {
+	if pieces[0].first || documents > 1 || len(root.Content) != 2 {
 		return nil
 	}
-	if items := root.Content[1].Content; len(items) == 2 && standsAlone(items[0]) {
-		c := converter{allowance: aliasFactor * len(p.text), json: make([]byte, 0, len(p.text))}
-		c.value(items[0], 2)
-		converted := &item{json: bytes.Clone(c.json), lines: items[1].Line - root.Line - 1}
-		if c.err == nil && Unmarshal(converted.json, &converted.outline) == nil && converted.outline.Items == nil {
-			p.item = converted
+	if list := root.Content[1]; len(list.Content) == len(pieces)+1 {
+		for i, converted := range itemsOf(list, root.Line+1, size) {
+			pieces[i].item = converted
 		}
 	}
 	return nil
+}
+
+// itemsOf converts all but the last node of a list of so many bytes that begins at a line, or returns nil.
+func itemsOf(list *yaml.Node, line, size int) (items []*item) {
+	c := converter{allowance: aliasFactor * size, json: make([]byte, 0, size)}
+	for i, next := range list.Content[1:] {
+		if !standsAlone(list.Content[i]) {
+			return nil
+		}
+		c.json = c.json[:0]
+		c.value(list.Content[i], 2)
+		converted := &item{json: bytes.Clone(c.json), lines: next.Line - line}
+		if c.err != nil || Unmarshal(converted.json, &converted.outline) != nil || converted.outline.Items != nil {
+			return nil
+		}
+		items, line = append(items, converted), next.Line
+	}
+	return items
 }
 
 // standsAlone says that a node has no anchor, which other items might use, and no tag, which a directive might define.
