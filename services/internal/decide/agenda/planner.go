@@ -39,6 +39,9 @@ type Planner struct {
 	up, whole             time.Time
 	upRested, wholeRested time.Time
 	notBefore             time.Time
+	// lone says that nothing hints at more pods to come, and lastScaled is when a workload last changed.
+	lone       bool
+	lastScaled time.Time
 	// retry is when to search again after giving way, and insists that the search goes before any pod.
 	retry   time.Time
 	insists bool
@@ -72,12 +75,18 @@ func (a *Planner) Next() (due time.Time, whole bool) {
 		return later(a.whole, a.notBefore), true
 	}
 	if !a.firstNew.IsZero() {
-		lull := min(shortestLull+lullPerPod*time.Duration(a.burst-1), longestLull)
-		return later(earlier(a.lastNew.Add(lull), a.firstNew.Add(longestWait)), a.notBefore), false
+		return later(earlier(a.lastNew.Add(a.lull()), a.firstNew.Add(longestWait)), a.notBefore), false
 	}
 	search := later(a.whole, a.retry)
 	due = earlier(a.up, search)
 	return later(due, a.notBefore), due.Equal(search)
+}
+
+func (a *Planner) lull() time.Duration {
+	if a.lone {
+		return 0
+	}
+	return min(shortestLull+lullPerPod*time.Duration(a.burst-1), longestLull)
 }
 
 // RestUntil keeps changes from calling for a search for nodes to remove before then. Timers still do.
@@ -118,6 +127,9 @@ func (a *Planner) noteChanges(s *state.State, c *events.Changes, now time.Time) 
 		a.notBefore = now.Add(grouperDelay)
 	}
 	a.changed(s, now, delay)
+	if len(c.Controllers) > 0 {
+		a.lastScaled = now
+	}
 	for _, pod := range c.Pods {
 		if pod.Node != "" || a.known[pod.Name] || !demand.Refused(s.Cluster, pod.Shape) {
 			continue
@@ -129,8 +141,21 @@ func (a *Planner) noteChanges(s *state.State, c *events.Changes, now time.Time) 
 			a.firstNew, cause = now, true
 		}
 		a.burst, a.lastNew = a.burst+1, now
+		a.lone = a.burst == 1 && now.Sub(a.lastScaled) > longestWait && a.knowsAllUnbound(s)
 	}
 	return cause
+}
+
+// knowsAllUnbound is false while some pod has yet to be tried by the scheduler.
+func (a *Planner) knowsAllUnbound(s *state.State) bool {
+	for _, pods := range s.Unbound {
+		for name, pod := range pods {
+			if !a.known[name] && !pod.Gated && !pod.Daemon {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 func grouped(s *state.State, id string) bool {

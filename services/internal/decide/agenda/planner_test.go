@@ -49,10 +49,24 @@ func TestAQuietClusterIsNotPlannedFor(t *testing.T) {
 	}
 }
 
-func TestALonePodWaitsLeastAndABurstOneSecond(t *testing.T) {
+func TestALonePodWaitsOnlyIfMoreMayFollow(t *testing.T) {
+	for name, hint := range map[string]*events.Changes{
+		"a workload has changed":         {Controllers: []events.Controller{{ID: "ReplicaSet/default/web"}}},
+		"another pod has not been tried": {Shapes: []events.Shape{{ID: "t"}}, Pods: []events.Pod{{Name: "untried", Shape: "t"}}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d := newDesk()
+			d.see(0, hint)
+			d.refuse(0, "first")
+			d.expect(t, shortestLull, false)
+		})
+	}
+}
+
+func TestALonePodDoesNotWaitAndABurstOneSecond(t *testing.T) {
 	d := newDesk()
 	d.refuse(0, "first")
-	d.expect(t, 25*time.Millisecond, false)
+	d.expect(t, 0, false)
 	for i := range 100 {
 		d.refuse(time.Duration(i)*10*time.Millisecond, fmt.Sprint(i))
 	}
@@ -88,7 +102,7 @@ func TestAnOverdueSearchGoesBeforeTheNextPod(t *testing.T) {
 	d.see(0, &events.Changes{Nodes: []events.Node{{Name: "n"}}})
 	late := downDelay + searchPatience
 	d.refuse(late, "first")
-	d.expect(t, late+shortestLull, false)
+	d.expect(t, late, false)
 	d.planned(d.state, &events.Plan{ScaleUpOnly: true}, d.start.Add(late), d.start.Add(late))
 	d.refuse(late, "second")
 	d.expect(t, downDelay, true)
