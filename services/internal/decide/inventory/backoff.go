@@ -12,6 +12,9 @@ import (
 // OutOfResources is GKE's name for a stock-out, which people search for.
 const OutOfResources = "scale.up.error.out.of.resources"
 
+// untilNextAttempt is ample time to order another group after a failure. It is short, because unrelated groups wait for it too.
+const untilNextAttempt = time.Minute
+
 // backoffs passes over the groups that have failed to grow.
 type backoffs struct{ *reading }
 
@@ -41,7 +44,7 @@ func (f backoffs) begin(g *Group, attempt events.Time, shortage bool, message st
 	// circle among the top tiers whenever a failure takes longer than a back-off.
 	for i := range f.Memory.Backoffs {
 		if other := &f.Memory.Backoffs[i]; other.At <= attempt.Add(clockSlack) && attempt < other.Until {
-			other.Until = max(other.Until, f.now.Add(rules.InitialBackoff))
+			other.Until = max(other.Until, f.now.Add(min(rules.InitialBackoff, untilNextAttempt)))
 		}
 	}
 	for _, up := range f.ScaleUps {
