@@ -44,7 +44,7 @@ func (r removalOrder) inTurn(candidates []*candidate) iter.Seq[*candidate] {
 			}
 			next := slices.MinFunc(heads, func(a, b *candidate) int {
 				return cmp.Or(supply.LessPreferred(a.offering, b.offering), list.TrueFirst(len(a.pods) == 0, len(b.pods) == 0),
-					r.gainsMore(a, b), cmp.Compare(b.offering.Price, a.offering.Price), r.cheaperToLose(a, b))
+					r.savesMore(a, b), cmp.Compare(b.offering.Price, a.offering.Price), r.cheaperToLose(a, b))
 			})
 			queues[next.offering] = queues[next.offering][1:]
 			if !yield(next) {
@@ -66,17 +66,18 @@ func priceOfEviction(candidates []*candidate) int64 {
 	return price / max(2*pods, 1)
 }
 
-// gainsMore puts the largest gain first. Going by its share of the price takes fewer evictions,
-// but can leave a node that is too large, so that is done only where a swap can mend it.
-func (r removalOrder) gainsMore(a, b *candidate) int {
-	gain := func(c *candidate) int64 {
-		gain := c.offering.Price - r.perEviction*int64(len(c.pods))
+// savesMore puts first the node that saves most, less its evictions. Going by that saving's share of the price takes
+// fewer evictions, but can leave a node that is too large, so that is done only where a swap can mend it.
+func (r removalOrder) savesMore(a, b *candidate) int {
+	const thousandths = 1000
+	saving := func(c *candidate) int64 {
+		net := c.offering.Price - r.perEviction*int64(len(c.pods))
 		if r.swaps {
-			return gain * wholePrice / max(c.offering.Price, 1)
+			return net * thousandths / max(c.offering.Price, 1)
 		}
-		return gain
+		return net
 	}
-	return cmp.Compare(gain(b), gain(a))
+	return cmp.Compare(saving(b), saving(a))
 }
 
 // largest returns the group of a similar set that should shrink first.
@@ -96,5 +97,5 @@ func (r removalOrder) cheaperToLose(a, b *candidate) int {
 	return cmp.Or(
 		list.TrueFirst(!a.Ready(), !b.Ready()), list.TrueFirst(len(a.pods) == 0, len(b.pods) == 0),
 		list.TrueFirst(!a.evictions.tooManyAtOnce(), !b.evictions.tooManyAtOnce()),
-		cmp.Compare(since(a), since(b)), r.gainsMore(a, b), a.usage.Share-b.usage.Share)
+		cmp.Compare(since(a), since(b)), r.savesMore(a, b), a.usage.Share-b.usage.Share)
 }
