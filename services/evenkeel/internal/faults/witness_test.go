@@ -142,7 +142,9 @@ func drainOrder(n *corev1.Node) string {
 }
 
 func (w *witness) sawPod(before, after *corev1.Pod) {
-	if pods := len(w.cluster.podsOf(batch)); len(w.demands) == 0 || w.demands[len(w.demands)-1].pods != pods {
+	// A terminating pod still fills its node.
+	isBatch := func(p *corev1.Pod) bool { return p.Labels["app"] == batch }
+	if pods := len(keep(byName(w.cluster.pods), isBatch)); len(w.demands) == 0 || w.demands[len(w.demands)-1].pods != pods {
 		w.demands = append(w.demands, demand{time.Now(), pods})
 	}
 	if before == nil || before.DeletionTimestamp != nil {
