@@ -56,6 +56,7 @@ func Gather(in Input) Gathered {
 	}
 	g.result.Demands = Of(in.Inventory.World, pending, Pending)
 	g.result.Memory = state.DemandMemory{Mismatches: g.findMismatches(), Binding: g.awaitBindings()}
+	g.awaitTerminations()
 	for _, d := range g.result.Demands {
 		if shape := d.Class.Shape; shape.Scheduler != "" && !bypassed(in.Cluster, shape) {
 			g.result.Warnings = append(g.result.Warnings, reason.Because(reason.Unmodelled,

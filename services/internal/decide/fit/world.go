@@ -124,6 +124,24 @@ func (w *World) takeLast(n *Node) {
 	}
 }
 
+// End frees the requests of a terminating pod on an open node, and stops counting it for the affinity rules met so far.
+// It keeps its ports, volumes and devices. Undo it before the node is closed.
+func (w *World) End(p *state.Pod, n *Node) {
+	if w.cluster.Expendable(p.Spec) {
+		return // it takes no room anyway
+	}
+	dims, counted := w.resources.dims, shapePods{countedBy: w.topology.podsOf(p.Spec).countedBy}
+	count := func(sign int) {
+		counted.count(n, sign, true)
+		n.free[podsDim] -= int64(sign)
+		for dim, name := range dims {
+			n.free[dim] -= int64(sign) * p.Spec.Requests[name]
+		}
+	}
+	count(-1)
+	w.OnUndo(func() { count(1) })
+}
+
 // Close taints and empties a node, as a drain does. It stays a topology
 // domain, because its pods must find their place before it is deleted.
 func (w *World) Close(n *Node) {

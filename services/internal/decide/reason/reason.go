@@ -44,6 +44,7 @@ const (
 	Unmodelled    = "UnmodelledRule"
 	Disagreement  = "SchedulerDisagrees"
 	TooYoung      = "ScaleUpDelay"
+	Terminating   = "AwaitsTerminatingPods"
 	Expendable    = "Expendable"
 	LowerTier     = "LowerTier"
 	BeingCreated  = "GroupBeingCreated"

@@ -16,13 +16,15 @@ type pods struct {
 	LastSlot int
 	// Unbound is by shape, and then by name.
 	Unbound map[string]table[Pod]
+	// Terminating are the bound pods that have been deleted.
+	Terminating table[Pod]
 	// Bound is by shape, and ClaimUsers (bound pods) by volume claim.
 	Bound, ClaimUsers lists[string, Pod]
 }
 
 func newPods(in *intake) pods {
 	return pods{
-		Pods: make(table[Pod], len(in.pods)), Loads: make(loads, len(in.nodes)), Unbound: map[string]table[Pod]{},
+		Pods: make(table[Pod], len(in.pods)), Loads: make(loads, len(in.nodes)), Unbound: map[string]table[Pod]{}, Terminating: table[Pod]{},
 		Bound: make(lists[string, Pod], len(in.shapes)), ClaimUsers: make(lists[string, Pod], len(in.claims)),
 	}
 }
@@ -51,6 +53,9 @@ func (p *pods) putPod(pod *Pod) {
 	if pod.Daemon {
 		load.Daemons = append(load.Daemons, pod)
 	}
+	if pod.GoneBy != 0 {
+		p.Terminating[pod.Name] = pod
+	}
 	load.Requested.add(pod.Spec.Requests, 1)
 	p.Bound.put(pod.Shape, pod)
 	for _, claim := range pod.Claims {
@@ -73,6 +78,7 @@ func (p *pods) removePod(name string) {
 		}
 		return
 	}
+	delete(p.Terminating, name)
 	load := p.Loads[pod.Node]
 	load.Requested.add(pod.Spec.Requests, -1)
 	load.Pods, load.Daemons = without(load.Pods, pod), without(load.Daemons, pod)

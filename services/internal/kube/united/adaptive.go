@@ -43,7 +43,7 @@ func ForecastOf(plan *events.Plan, provisionTime time.Duration) Forecast {
 	}
 	for _, u := range plan.Unplaced {
 		v := f.Owners[u.Owner]
-		if slices.ContainsFunc(u.Reasons, func(r events.Reason) bool { return r.Code == reason.TooYoung }) {
+		if slices.ContainsFunc(u.Reasons, func(r events.Reason) bool { return r.Code == reason.TooYoung || r.Code == reason.Terminating }) {
 			v.Awaiting += u.Count
 		} else {
 			v.Refusal = "the planner finds no node" + likeliest(u.Reasons)

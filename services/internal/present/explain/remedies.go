@@ -88,6 +88,7 @@ var table = []topic{
 			"Read the scheduler's message, and correct what the group declares. Buying resumes by itself."},
 		{reason.TooYoung, "The pod's scale-up delay has not passed.",
 			"Wait, or shorten `--new-pod-scale-up-delay` or the pod's annotation `cluster-autoscaler.kubernetes.io/pod-scale-up-delay`."},
+		{reason.Terminating, "The pod will get the room of pods that are about to end.", "Wait. If they are late, it gets a node."},
 		{reason.Expendable, "The pod's priority is too low for it to get a node of its own.",
 			"Give it a higher PriorityClass, or lower `--expendable-pods-priority-cutoff`."},
 		{reason.LowerTier, "Another group is in a more preferred tier.",
