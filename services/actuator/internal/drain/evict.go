@@ -172,8 +172,10 @@ func evictPods(ctx context.Context, client kubernetes.Interface, pods []pod, max
 		all.Go(func() error {
 			asked := ptr.Deref(p.live.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
 			grace := min(asked, int64(maxGraceSeconds))
+			// An eviction can arrive late, when the pod has gained protection, or has been given back to a ReplicaSet that
+			// may delete its successor. A DaemonSet's pod has neither, and may get only this one attempt.
 			unchanged := metav1.NewUIDPreconditions(p.UID)
-			if p.Superseded { // once it is given back, its ReplicaSet may delete the successor
+			if !p.Daemon {
 				unchanged.ResourceVersion = &p.live.ResourceVersion
 			}
 			err := client.CoreV1().Pods(p.live.Namespace).EvictV1(ctx, &policyv1.Eviction{
