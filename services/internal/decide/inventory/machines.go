@@ -86,10 +86,20 @@ func (f machines) followMachine(g *Group, m *events.Machine, since events.Time) 
 	case g.Paused != "":
 	case m.Node == "":
 		g.Coming++
-	case f.now < m.Created.Add(limit) && f.now < since.Add(nodeLag):
+	case f.now < m.Created.Add(limit) && f.nodeMayLag(since):
 		g.Coming++
-		f.Timers.Add(since.Add(nodeLag))
 	}
+}
+
+// nodeMayLag says that the watcher may have yet to see a node that a machine has named since a time.
+// Only one that is alive, and can reach the API server, can vouch that there is none.
+func (f machines) nodeMayLag(since events.Time) bool {
+	until := max(since, f.Memory.Outage.Ended).Add(nodeLag)
+	if f.heardAfter(until) && !f.Memory.Outage.Lasts {
+		return false
+	}
+	f.Timers.Add(max(until, f.now.Add(nodeLag/3)))
+	return true
 }
 
 // stopIfRolloutFails keeps a group from growing whose new template gives no nodes. A rollout's

@@ -28,3 +28,27 @@ func TestAnOrderStaysOpenThoughTheWatchersClockIsAhead(t *testing.T) {
 		}
 	}
 }
+
+func TestANodeIsStillComingWhileTheWatcherCannotSeeIt(t *testing.T) {
+	began := events.At(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC))
+	outage := &events.Changes{Problems: []events.Problem{{Object: state.APIServer, Message: "no answer", StopsScaleDown: true}}}
+	for name, c := range map[string]struct {
+		heard  events.Body
+		orders int
+	}{"silent": {nil, 0}, "cut off": {outage, 0}, "sees no node": {&events.Heartbeat{}, 1}} {
+		s := state.Of(&events.Changes{
+			NodeGroups: []events.NodeGroup{{ID: "a", Max: 5, Target: 1, Capacity: events.Resources{"cpu": 4000, "memory": 16 << 30, "pods": 110}}},
+			Machines:   []events.Machine{{ID: "m", NodeGroup: "a", Node: "unseen", Created: began}},
+			Shapes:     []events.Shape{{ID: "web", Rules: "web", Namespace: "shop", Requests: events.Resources{"cpu": 3000}}},
+			Pods:       []events.Pod{{Name: "shop/web", Shape: "web", Owner: "ReplicaSet/shop/web", Refused: true}},
+		}, began)
+		s.Grouping = groups.Compute(s, began)
+		_, memory := plan.Make(s, began, plan.Options{ID: "first"})
+		s.Remember(memory)
+		later := began.Add(time.Minute)
+		s.Apply(c.heard, later)
+		if made, _ := plan.Make(s, later, plan.Options{ID: "later"}); len(made.ScaleUp) != c.orders {
+			t.Errorf("%s: the plan orders %+v", name, made.ScaleUp)
+		}
+	}
+}
