@@ -10,8 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/utils/ptr"
-
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/groups"
 	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
@@ -20,23 +18,7 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/decide/reason"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/decide/supply"
-
-	corev1 "k8s.io/api/core/v1"
 )
-
-// model is the groups, one for each zone, that can be copied to the same effect.
-type model struct {
-	key    string
-	groups []*inventory.Group
-	nodes  int
-}
-
-func (m *model) template() *events.Template { return m.groups[0].Template }
-func (m *model) accelerated() bool          { return groups.HasAccelerator(m.template().Capacity) }
-
-func architecture(labels map[string]string) string {
-	return cmp.Or(labels[corev1.LabelArchStable], "amd64")
-}
 
 // candidate is a copy of a model that could be created.
 type candidate struct {
@@ -51,6 +33,15 @@ type candidate struct {
 	reasons []events.Reason
 }
 
+// keepWantedZones drops the zones that no pod can use, which would count in its price and against the limit on groups.
+func (c *candidate) keepWantedZones() {
+	c.zones, c.price = list.Keep(c.zones, func(z *zonal) bool { return z.wanted }), 0
+	for _, z := range c.zones {
+		c.price += z.price
+	}
+	c.price /= int64(len(c.zones))
+}
+
 // anyGroup returns the first of its groups that has been worked out.
 func (c *candidate) anyGroup() *inventory.Group {
 	return c.zones[slices.IndexFunc(c.zones, func(z *zonal) bool { return z.group != nil })].group
@@ -62,6 +53,8 @@ type zonal struct {
 	price int64
 	// group is nil until it is needed.
 	group *inventory.Group
+	// wanted says that some pod could go there.
+	wanted bool
 }
 
 // catalogue makes the candidates, each only once.
@@ -72,6 +65,8 @@ type catalogue struct {
 	types   []*events.MachineType
 	models  []*model
 	special map[*events.MachineType]supply.Special
+	// anyAccelerated says that some model has accelerators.
+	anyAccelerated bool
 	// taken has the keys of the groups that exist, and begun those of the created ones in any zone.
 	taken, begun map[groups.OfferingKey]bool
 	outOfStock   map[string]bool
@@ -106,42 +101,8 @@ func newCatalogue(c *placement.Cluster) *catalogue {
 	}
 	k.left = min(k.left-pending, c.State.Settings.Create.MaxGroups-k.created)
 	k.sortModels()
+	k.anyAccelerated = slices.ContainsFunc(k.models, (*model).accelerated)
 	return k
-}
-
-func (k *catalogue) addModel(g *inventory.Group) {
-	key := groups.ModelKey(g.NodeGroup, g.Template)
-	k.taken[groups.OfferingKey{MachineType: groups.MachineType(g.Template.Labels), Zone: g.Zone, Spot: g.Spot(), Model: key}] = true
-	if g.Model == nil || g.Paused != "" || g.RollingOut {
-		return
-	}
-	k.left = min(k.left, ptr.Deref(g.Model.GroupsLeft, math.MaxInt))
-	at := slices.IndexFunc(k.models, func(m *model) bool { return m.key == key })
-	if at < 0 {
-		at, k.models = len(k.models), append(k.models, &model{key: key})
-	}
-	m := k.models[at]
-	m.nodes += len(g.Nodes)
-	// A group that has nodes shows that its image and network work, and what it will be like.
-	switch same := slices.IndexFunc(m.groups, func(other *inventory.Group) bool { return other.Zone == g.Zone }); {
-	case same < 0:
-		m.groups = append(m.groups, g)
-	case len(m.groups[same].Nodes) == 0 && len(g.Nodes) > 0:
-		m.groups[same] = g
-	}
-}
-
-// sortModels puts the cluster's main architecture first, and then the plainest and most used models.
-func (k *catalogue) sortModels() {
-	nodes := map[string]int{}
-	for _, m := range k.models {
-		nodes[architecture(m.template().Labels)] += m.nodes
-	}
-	slices.SortStableFunc(k.models, func(a, b *model) int {
-		archA, archB := architecture(a.template().Labels), architecture(b.template().Labels)
-		return cmp.Or(nodes[archB]-nodes[archA], strings.Compare(archA, archB), len(a.template().Taints)-len(b.template().Taints),
-			list.TrueFirst(!a.groups[0].Spot(), !b.groups[0].Spot()), b.nodes-a.nodes)
-	})
 }
 
 // whyClosed returns why no group at all can be created now, or nil.
@@ -180,13 +141,11 @@ func (k *catalogue) candidate(m *model, of groups.Copy) *candidate {
 			if !of.Spot {
 				price = groups.Discounted(k.State.Settings.Create, price, groups.TypeLabels(of.Machine))
 			}
-			c.zones, c.price = append(c.zones, &zonal{model: g, price: price}), c.price+price
+			c.zones = append(c.zones, &zonal{model: g, price: price})
 		}
 	}
 	if len(c.zones) == 0 {
 		c = nil
-	} else {
-		c.price /= int64(len(c.zones))
 	}
 	k.candidates[key.AnyZone()] = c
 	return c

@@ -19,12 +19,14 @@ const (
 )
 
 // choose returns the candidates that save enough, or take pods that nothing else does, the most used first.
-func (k *catalogue) choose(wishes []*wish, effort Effort) (chosen []*candidate) {
+// It also returns the millicores that one spot type may have.
+func (k *catalogue) choose(wishes []*wish, effort Effort) (chosen []*candidate, spotCores int64) {
 	e := newEstimator(k.Cluster, wishes, effort)
 	existing, candidates := optionsOf(k.Cluster, wishes)
 	contenders := withoutDominated(candidates)
 	begun := list.Keep(contenders, func(o *option) bool { return o.candidate.begun })
 
+	spotCores = e.limitSpot(slices.Concat(existing, contenders))
 	all := e.estimate(slices.Concat(existing, contenders), 1)
 	used := list.Keep(contenders, func(o *option) bool { return all.spent[o] > 0 && !o.candidate.begun })
 	slices.SortStableFunc(used, func(a, b *option) int { return cmp.Compare(all.spent[b], all.spent[a]) })
@@ -40,7 +42,7 @@ func (k *catalogue) choose(wishes []*wish, effort Effort) (chosen []*candidate) 
 			chosen = append(chosen, o.candidate)
 		}
 	}
-	return chosen
+	return chosen, spotCores
 }
 
 // selection is the search for a few types that do nearly as well as all.

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/fit"
 	"evenkeel.dev/evenkeel/services/internal/decide/list"
@@ -13,60 +15,85 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/decide/supply"
 )
 
-// estimator packs the wishes on different sets of options, with no regard to rules between zones.
+// estimator packs the wishes on different sets of options.
 type estimator struct {
 	wishes []*wish
 	items  []pack.Item
-	// shares has the pods of each wish that are packed together: those of one zone, if that makes a difference.
-	shares [][]int
+	shares []share
 	limits []int64
 	effort Effort
+}
+
+// share is the pods that are packed together: those of one zone, if some spread.
+type share struct {
+	zone string
+	// pods is by wish.
+	pods []int
 }
 
 // estimate is what a set of options achieves.
 type estimate struct {
 	cost     int64
 	unplaced int
+	// spotCores are the millicores bought in created spot groups.
+	spotCores int64
 	// spent is by option, and typical has what its most used pattern holds.
 	spent   map[*option]int64
 	typical map[*option][]pack.Holding
 }
 
 func newEstimator(c *placement.Cluster, wishes []*wish, effort Effort) *estimator {
-	e, pods, zones := &estimator{wishes: wishes}, 0, 1
+	e, pods := &estimator{wishes: wishes, shares: sharesOf(wishes)}, 0
 	for _, w := range wishes {
 		e.items = append(e.items, pack.Item{Size: c.World.Size(w.Class), PerBin: w.Class.PerNode()})
-		if pods += w.Waiting(); w.Class.SpreadsWidely() {
-			zones = max(zones, min(len(w.candidates[0].zones), w.Waiting()))
-		}
-	}
-	// Pods that spread leave a node partly empty in each zone, which counts unless there are very many.
-	if pods > manyPods {
-		zones = 1
-	}
-	for zone := range zones {
-		share := make([]int, len(wishes))
-		for i, w := range wishes {
-			share[i] = (w.Waiting() + (zone+i)%zones) / zones
-		}
-		e.shares = append(e.shares, share)
+		pods += w.Waiting()
 	}
 	for _, draw := range bindingLimits(c, wishes[0].candidates[0].anyGroup().Template) {
 		e.limits = append(e.limits, draw.Left)
 	}
-	e.effort = min(effort, Effort(pods)*effort/100) / Effort(zones)
+	e.effort = min(effort, Effort(pods)*effort/100) / Effort(len(e.shares))
 	return e
 }
 
-const manyPods = 3000
+// sharesOf divides the pods evenly among the zones that some of them spread over. Those need a type that is sold in each,
+// and leave a node partly empty in each.
+func sharesOf(wishes []*wish) (shares []share) {
+	spread := sets.New[string]()
+	for _, w := range wishes {
+		spread.Insert(w.zones...)
+	}
+	if len(spread) == 0 {
+		spread.Insert("")
+	}
+	all := sets.List(spread)
+	for _, zone := range all {
+		pods := make([]int, len(wishes))
+		for i, w := range wishes {
+			zones := w.zones
+			if len(zones) == 0 {
+				zones = all
+			}
+			if at := slices.Index(zones, zone); at >= 0 {
+				pods[i] = (w.Waiting() + (at+i)%len(zones)) / len(zones)
+			}
+		}
+		shares = append(shares, share{zone, pods})
+	}
+	return shares
+}
 
 // estimate divides the effort by haste.
 func (e *estimator) estimate(options []*option, haste Effort) estimate {
 	result := estimate{spent: map[*option]int64{}, typical: map[*option][]pack.Holding{}}
 	problem := e.problem(options, e.effort/haste)
 	for _, share := range e.shares {
-		for i, count := range share {
-			problem.Items[i].Count, result.unplaced = count, result.unplaced+count
+		for i, w := range e.wishes {
+			item := &problem.Items[i]
+			item.Count, item.Allowed = share.pods[i], make([]bool, len(options))
+			for bin, o := range options {
+				item.Allowed[bin] = o.takes[i] && (len(w.zones) == 0 || o.soldIn(share.zone))
+			}
+			result.unplaced += item.Count
 		}
 		patterns := pack.Solve(problem)
 		slices.SortStableFunc(patterns, func(a, b pack.Pattern) int { return a.Times - b.Times })
@@ -74,6 +101,7 @@ func (e *estimator) estimate(options []*option, haste Effort) estimate {
 			o := options[pattern.Bin]
 			cost := o.bin.Cost * int64(pattern.Times)
 			result.cost, result.spent[o], result.typical[o] = result.cost+cost, result.spent[o]+cost, pattern.Holds
+			result.spotCores += o.spotCores * int64(pattern.Times)
 			for _, h := range pattern.Holds {
 				result.unplaced -= h.Count * pattern.Times
 			}
@@ -105,9 +133,6 @@ func (e *estimator) problem(options []*option, effort Effort) pack.Problem {
 			bin.Uses[len(e.limits)+row] = 1
 		}
 		problem.Bins = append(problem.Bins, bin)
-		for i := range problem.Items {
-			problem.Items[i].Allowed = append(problem.Items[i].Allowed, o.takes[i])
-		}
 	}
 	return problem
 }

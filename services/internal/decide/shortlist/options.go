@@ -23,6 +23,14 @@ type option struct {
 	takes []bool
 	// most is how many nodes it may have.
 	most int64
+	// zones are those that it can be bought in. An empty name stands for any.
+	zones []string
+	// spotCores is the size of a node, in millicores, if it is a created group's and spot.
+	spotCores int64
+}
+
+func (o *option) soldIn(zone string) bool {
+	return slices.Contains(o.zones, zone) || slices.Contains(o.zones, "")
 }
 
 func (o *option) name() string {
@@ -36,6 +44,9 @@ func optionsOf(c *placement.Cluster, wishes []*wish) (existing, candidates []*op
 	newOption := func(g *inventory.Group, cost int64) *option {
 		defer c.Try().Undo()
 		o := &option{bin: pack.Bin{Room: c.World.Room(c.AddNode(g).Node), Cost: cost}, takes: make([]bool, len(wishes))}
+		if g.Origin != nil && g.Spot() {
+			o.spotCores = g.Template.Capacity["cpu"]
+		}
 		o.bin.Uses = map[int]int64{}
 		for row, draw := range bindingLimits(c, g.Template) {
 			o.bin.Uses[row] = draw.Amount
@@ -53,12 +64,16 @@ func optionsOf(c *placement.Cluster, wishes []*wish) (existing, candidates []*op
 			o := byKey[key]
 			if o.takes[i] = true; !slices.Contains(o.existing, offering) {
 				o.existing, o.most = append(o.existing, offering), o.most+int64(offering.Headroom())
+				o.zones = append(o.zones, offering.Zone)
 			}
 		}
 		for _, one := range w.candidates {
 			if byCandidate[one] == nil {
 				o := newOption(one.anyGroup(), one.price)
 				o.candidate, o.most = one, int64(len(one.zones)*one.anyGroup().Max)
+				for _, z := range one.zones {
+					o.zones = append(o.zones, z.model.Zone)
+				}
 				byCandidate[one], candidates = o, append(candidates, o)
 			}
 			byCandidate[one].takes[i] = true
@@ -69,11 +84,6 @@ func optionsOf(c *placement.Cluster, wishes []*wish) (existing, candidates []*op
 		for i, w := range wishes {
 			mayFill := c.Supply.ClassOf(w.Class.Shape) == nil && (!o.candidate.Spot || c.Supply.AsksForSpot(w.Class.Shape))
 			o.takes[i] = o.takes[i] || mayFill && accepts(w.Demand, o.candidate.anyGroup().Template)
-		}
-	}
-	if spot := list.Keep(candidates, func(o *option) bool { return o.candidate.Spot }); len(spot) >= leastSpotTypes {
-		for _, o := range spot {
-			o.most = spotCores(wishes, o.candidate.Machine.Capacity) / o.candidate.Machine.Capacity["cpu"]
 		}
 	}
 	return existing, candidates
@@ -117,5 +127,5 @@ func (o *option) covers(other *option) bool {
 			return false
 		}
 	}
-	return len(o.candidate.zones) >= len(other.candidate.zones)
+	return !slices.ContainsFunc(other.zones, func(zone string) bool { return !o.soldIn(zone) })
 }

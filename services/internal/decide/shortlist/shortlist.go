@@ -10,7 +10,6 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/decide/demand"
 	"evenkeel.dev/evenkeel/services/internal/decide/list"
 	"evenkeel.dev/evenkeel/services/internal/decide/placement"
-	"evenkeel.dev/evenkeel/services/internal/decide/reason"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/decide/supply"
 )
@@ -30,6 +29,8 @@ type wish struct {
 	candidates []*candidate
 	// existing are the open offerings that are as good for them, in rank, as those candidates.
 	existing []*supply.Offering
+	// zones are those that the pods will spread over, if they spread.
+	zones []string
 }
 
 // Offer adds the groups worth creating for the pods that have no place to the cluster's supply, and says whether there are any.
@@ -54,9 +55,10 @@ func Offer(c *placement.Cluster, demands []*demand.Demand, effort Effort) (offer
 	if len(wishes) == 0 {
 		return false
 	}
-	added := catalogue.groupsOf(catalogue.choose(wishes, effort))
+	chosen, spotCores := catalogue.choose(wishes, effort)
+	added := catalogue.groupsOf(chosen)
 	c.Supply.OfferNew(c.Inventory, added)
-	spreadSpot(c, wishes)
+	spreadSpot(c, wishes, spotCores)
 	return len(added) > 0
 }
 
@@ -64,53 +66,6 @@ func Offer(c *placement.Cluster, demands []*demand.Demand, effort Effort) (offer
 func MayCreate(c *placement.Cluster, pod *events.Shape) bool {
 	class := c.Supply.ClassOf(pod)
 	return c.State.Settings.Create.ForAllPods || class != nil && class.AutoCreation
-}
-
-const (
-	// spotShare is the most that one spot type takes of a plan's cores, in percent, where there are leastSpotTypes to choose from.
-	spotShare      = 40
-	leastSpotTypes = 3
-)
-
-// spotCores is how many millicores one spot type of this size may have: its share, or one node.
-func spotCores(wishes []*wish, capacity events.Resources) int64 {
-	var cores int64
-	for _, w := range wishes {
-		cores += w.Class.Shape.Requests["cpu"] * int64(w.Waiting())
-	}
-	return max(cores*spotShare/100, capacity["cpu"])
-}
-
-// spreadSpot keeps one interruption from taking most of what a plan buys in created spot groups.
-func spreadSpot(c *placement.Cluster, wishes []*wish) {
-	byType := map[string][]*supply.Offering{}
-	for _, o := range c.Supply.Listed {
-		wanted := func(w *wish) bool { return slices.Contains(w.existing, o) }
-		if o.Origin != nil && o.Spot() && o.Open() && (o.Creation != nil || slices.ContainsFunc(wishes, wanted)) {
-			byType[o.MachineType] = append(byType[o.MachineType], o)
-		}
-	}
-	if len(byType) < leastSpotTypes {
-		return
-	}
-	for name, offerings := range byType {
-		why := reason.Because(reason.ClusterLimit, "spot nodes are spread over several machine types, and %s already has its share", name)
-		supply.CapCores(offerings, &supply.Limit{Left: spotCores(wishes, offerings[0].Template.Capacity), Why: why})
-	}
-}
-
-// StaysSpread says that, of spot cores which are spread over enough types, a change takes no type above its share.
-func StaysSpread(before, change map[string]int64) bool {
-	var total int64
-	for _, cores := range before {
-		total += cores
-	}
-	for name, more := range change {
-		if len(before) >= leastSpotTypes && more > 0 && before[name]+more > total*spotShare/100 {
-			return false
-		}
-	}
-	return true
 }
 
 // patience is how long pods wait for a group that is being created, before they take the groups that exist.

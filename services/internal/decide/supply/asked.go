@@ -39,20 +39,38 @@ func SpecialType(machine *events.MachineType) Special {
 
 // AsksForType says whether a pod, its ComputeClass or the operator asks for a type that is special.
 func (p Preferences) AsksForType(pod *events.Shape, machine *events.MachineType, special Special) bool {
-	labels := groups.TypeLabels(machine)
-	matches := func(pattern string) bool {
-		return pattern != "" && groups.TypeMatches(strings.ToLower(pattern), labels)
-	}
-	if special == Accelerated && groups.HasAccelerator(pod.Requests) ||
-		special == Unusual && slices.ContainsFunc(p.settings.Create.Allow, matches) {
-		return true
+	if special == Unusual {
+		return p.Names(pod, machine)
 	}
 	byRule := func(r events.ClassRule) bool {
-		return matches(r.MachineType) || machine.Burstable && matches(r.MachineFamily) ||
-			special == Accelerated && (r.GPUType != "" || r.GPUCount > 0)
+		return names(r.MachineType, machine) || r.GPUType != "" || r.GPUCount > 0
 	}
-	byPod := func(r events.Requirement) bool { return r.Operator == "In" && slices.Contains(r.Values, machine.Name) }
-	return slices.ContainsFunc(p.rulesOf(pod), byRule) || slices.ContainsFunc(Requirements(pod), byPod)
+	return groups.HasAccelerator(pod.Requests) || slices.ContainsFunc(p.rulesOf(pod), byRule) || selects(pod, machine)
+}
+
+// Names says whether a pod, its ComputeClass or the operator names a type or its family.
+func (p Preferences) Names(pod *events.Shape, machine *events.MachineType) bool {
+	byFlag := func(pattern string) bool { return names(pattern, machine) }
+	byRule := func(r events.ClassRule) bool { return names(r.MachineType, machine) || names(r.MachineFamily, machine) }
+	return slices.ContainsFunc(p.settings.Create.Allow, byFlag) || slices.ContainsFunc(p.rulesOf(pod), byRule) || selects(pod, machine)
+}
+
+// names says that a pattern is meant for a type. One such as *.large is for sizes, and a family is not for its bare metal.
+func names(pattern string, machine *events.MachineType) bool {
+	pattern, name := strings.ToLower(pattern), strings.ToLower(machine.Name)
+	if pattern == "" || !groups.TypeMatches(pattern, groups.TypeLabels(machine)) {
+		return false
+	}
+	if machine.BareMetal || strings.Contains(name, "metal") {
+		return pattern == name || strings.Contains(pattern, "metal")
+	}
+	return !strings.HasPrefix(pattern, "*")
+}
+
+func selects(pod *events.Shape, machine *events.MachineType) bool {
+	return slices.ContainsFunc(Requirements(pod), func(r events.Requirement) bool {
+		return r.Operator == "In" && slices.Contains(r.Values, machine.Name)
+	})
 }
 
 // AsksForSpot says whether a pod, its ComputeClass or the operator asks for spot.
@@ -75,6 +93,9 @@ func (p Preferences) Unasked(pod *events.Shape, o *Offering) Special {
 	}
 	if o.special != "" && !p.AsksForType(pod, o.machine, o.special) {
 		return o.special
+	}
+	if t := o.Template; t != nil && !p.AsksForPlatform(pod, PlatformOf(t.Labels), o.machine, t.Labels) {
+		return Special(PlatformOf(t.Labels).String())
 	}
 	return ""
 }

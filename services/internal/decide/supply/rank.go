@@ -18,6 +18,8 @@ import (
 type Preferences struct {
 	Classes
 	settings *settings.Settings
+	// plainest is what a pod gets that asks for nothing, or nil.
+	plainest *events.Template
 }
 
 // Rank orders offerings for a pod; lower is better.

@@ -44,7 +44,7 @@ func (s *Supply) Next() []*Offering {
 // Survey lists what an inventory's groups offer.
 func Survey(c *state.Cluster, inv *inventory.Inventory) *Supply {
 	s := &Supply{cluster: c, Stop: whyNothing(c, inv), byGroup: make(map[*inventory.Group]*Offering, len(inv.Groups))}
-	s.Preferences, s.Balancing = Preferences{classesIn(c), &c.Settings}, Balancing{c.Settings.Balancing}
+	s.Preferences, s.Balancing = Preferences{classesIn(c), &c.Settings, plainestOf(inv.Groups)}, Balancing{c.Settings.Balancing}
 	s.limits = clusterLimits(c.Settings.Limits, inv)
 	quotas, statuses := quotaLimits(c, inv)
 	s.limits, s.Quotas = append(s.limits, quotas...), statuses
