@@ -36,6 +36,7 @@ func (f creations) follow() {
 		switch {
 		case g != nil:
 			f.followSeen(g, creation)
+		case creation.Seen != 0: // it was there, and has been deleted since
 		case outcome.Result == events.Failed || outcome.Result == events.OutOfStock || outcome.Result == events.Refused:
 			f.fail(creation, outcome.Message)
 		case f.now >= creation.At.Add(limit):

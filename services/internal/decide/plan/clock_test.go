@@ -13,9 +13,10 @@ import (
 func TestAnOrderStaysOpenThoughTheWatchersClockIsAhead(t *testing.T) {
 	began := events.At(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC))
 	s := state.Of(&events.Changes{
-		NodeGroups: []events.NodeGroup{{ID: "a", Name: "a", Max: 5, Capacity: events.Resources{"cpu": 4000, "memory": 16 << 30, "pods": 110}}},
-		Shapes:     []events.Shape{{ID: "web", Rules: "web", Namespace: "shop", Requests: events.Resources{"cpu": 3000}}},
-		Pods:       []events.Pod{{Name: "shop/web", Shape: "web", Owner: "ReplicaSet/shop/web", Refused: true}},
+		NodeGroups: []events.NodeGroup{{ID: "a", Name: "a", Max: 5,
+			Capacity: events.Resources{"cpu": 4000, "memory": 16 << 30, "pods": 110}}},
+		Shapes: []events.Shape{{ID: "web", Rules: "web", Namespace: "shop", Requests: events.Resources{"cpu": 3000}}},
+		Pods:   []events.Pod{{Name: "shop/web", Shape: "web", Owner: "ReplicaSet/shop/web", Refused: true}},
 	}, began.Add(time.Hour))
 	s.Grouping = groups.Compute(s, began)
 	for _, step := range []struct {
@@ -37,10 +38,11 @@ func TestANodeIsStillComingWhileTheWatcherCannotSeeIt(t *testing.T) {
 		orders int
 	}{"silent": {nil, 0}, "cut off": {outage, 0}, "sees no node": {&events.Heartbeat{}, 1}} {
 		s := state.Of(&events.Changes{
-			NodeGroups: []events.NodeGroup{{ID: "a", Max: 5, Target: 1, Capacity: events.Resources{"cpu": 4000, "memory": 16 << 30, "pods": 110}}},
-			Machines:   []events.Machine{{ID: "m", NodeGroup: "a", Node: "unseen", Created: began}},
-			Shapes:     []events.Shape{{ID: "web", Rules: "web", Namespace: "shop", Requests: events.Resources{"cpu": 3000}}},
-			Pods:       []events.Pod{{Name: "shop/web", Shape: "web", Owner: "ReplicaSet/shop/web", Refused: true}},
+			NodeGroups: []events.NodeGroup{{ID: "a", Max: 5, Target: 1,
+				Capacity: events.Resources{"cpu": 4000, "memory": 16 << 30, "pods": 110}}},
+			Machines: []events.Machine{{ID: "m", NodeGroup: "a", Node: "unseen", Created: began}},
+			Shapes:   []events.Shape{{ID: "web", Rules: "web", Namespace: "shop", Requests: events.Resources{"cpu": 3000}}},
+			Pods:     []events.Pod{{Name: "shop/web", Shape: "web", Owner: "ReplicaSet/shop/web", Refused: true}},
 		}, began)
 		s.Grouping = groups.Compute(s, began)
 		_, memory := plan.Make(s, began, plan.Options{ID: "first"})
@@ -49,6 +51,19 @@ func TestANodeIsStillComingWhileTheWatcherCannotSeeIt(t *testing.T) {
 		s.Apply(c.heard, later)
 		if made, _ := plan.Make(s, later, plan.Options{ID: "later"}); len(made.ScaleUp) != c.orders {
 			t.Errorf("%s: the plan orders %+v", name, made.ScaleUp)
+		}
+	}
+}
+
+func TestAGroupThatIsDeletedJustAfterItsCreationIsNotOrderedAgain(t *testing.T) {
+	now := events.At(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC))
+	for seen, orders := range map[events.Time]int{0: 1, now.Add(-50 * time.Second): 0} {
+		s := state.Of(&events.Changes{}, now)
+		s.Grouping = groups.Compute(s, now)
+		s.Memory.Creations = []state.Creation{{CreateGroup: events.CreateGroup{Order: "1", NodeGroup: "new"},
+			At: now.Add(-time.Minute), Seen: seen}}
+		if made, _ := plan.Make(s, now, plan.Options{}); len(made.CreateGroups) != orders {
+			t.Errorf("seen at %d, the plan creates %+v", seen, made.CreateGroups)
 		}
 	}
 }
