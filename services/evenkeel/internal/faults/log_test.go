@@ -85,7 +85,14 @@ func (w *witness) checkNodeBudget(plans []*events.Plan) {
 
 // checkPurchases gives each purchase an order of its own, and holds the batch pool against its pods.
 func (w *witness) checkPurchases(plans []*events.Plan) {
-	used := map[string]bool{}
+	// A new group's first scale-up stands for as long as plans repeat the creation.
+	used, waiting := map[string]bool{}, map[string][]events.ScaleUp{}
+	for _, plan := range plans {
+		for _, create := range plan.CreateGroups {
+			first := keep(plan.ScaleUp, func(up events.ScaleUp) bool { return up.NodeGroup == create.NodeGroup })
+			waiting[create.Order] = append(waiting[create.Order], first...)
+		}
+	}
 	for _, p := range w.purchases {
 		recent := keep(plans, func(plan *events.Plan) bool {
 			return !plan.Time.Std().After(p.at) && p.at.Sub(plan.Time.Std()) < memory
@@ -93,6 +100,9 @@ func (w *witness) checkPurchases(plans []*events.Plan) {
 		var orders []events.ScaleUp
 		for _, plan := range recent {
 			orders = append(orders, plan.ScaleUp...)
+			for _, create := range plan.CreateGroups {
+				orders = append(orders, waiting[create.Order]...)
+			}
 		}
 		at := slices.IndexFunc(orders, func(up events.ScaleUp) bool {
 			return !used[up.Order] && path.Base(up.NodeGroup) == p.group && up.From == p.from && up.To == p.to
