@@ -10,6 +10,10 @@ type PodTemplate struct {
 	Shape      Shape  `json:"shape"`
 	// Claims names the PersistentVolumeClaims that all its pods mount.
 	Claims []string `json:"claims,omitempty"`
+	// EphemeralClaims are those that each of its pods gets for itself.
+	EphemeralClaims []VolumeClaim `json:"ephemeralClaims,omitempty"`
+	// Group is the PodGroup that its pods join.
+	Group string `json:"group,omitempty"`
 	// Unstated and UnstatedAtInit are as in a DaemonSet.
 	Unstated       map[string]int `json:"unstated,omitempty"`
 	UnstatedAtInit []string       `json:"unstatedAtInit,omitempty"`

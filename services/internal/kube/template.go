@@ -17,10 +17,16 @@ func PodTemplate(kind string, o metav1.Object, template *corev1.PodTemplateSpec)
 	defaultRequests(&pod.Spec)
 	converted := events.PodTemplate{ID: kind + "/" + nameOf(o), Generation: o.GetGeneration(), Shape: shapeOf(pod)}
 	identify(&converted.Shape)
+	converted.Group = podGroupOf(pod)
 	converted.Unstated, converted.UnstatedAtInit = unstatedRequests(&pod.Spec)
 	for _, v := range pod.Spec.Volumes {
 		if v.PersistentVolumeClaim != nil {
 			converted.Claims = append(converted.Claims, namespaceOf(o)+"/"+v.PersistentVolumeClaim.ClaimName)
+		}
+		if v.Ephemeral != nil && v.Ephemeral.VolumeClaimTemplate != nil {
+			claim := VolumeClaim(&corev1.PersistentVolumeClaim{Spec: v.Ephemeral.VolumeClaimTemplate.Spec})
+			claim.Name = converted.ID + "/" + v.Name
+			converted.EphemeralClaims = append(converted.EphemeralClaims, claim)
 		}
 	}
 	return converted

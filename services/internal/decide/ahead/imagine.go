@@ -34,12 +34,29 @@ func newImagination(in Input) imagination {
 // podFrom returns the pod that a template gives once LimitRanges have filled in its requests.
 func (i *imagination) podFrom(t *events.PodTemplate, owner string) *state.Pod {
 	pod := &state.Pod{Pod: events.Pod{Name: owner, Owner: owner, Claims: t.Claims}, Spec: &t.Shape}
+	for _, claim := range t.EphemeralClaims {
+		// A class that does not wait for a pod has made the volume by the time that the scheduler looks.
+		if class := i.storageClass(claim.Class); class != nil && class.WaitsForPod {
+			claim.Class, pod.Claims = class.Name, append(slices.Clip(pod.Claims), claim.Name)
+			i.world.ImagineClaim(&claim)
+		}
+	}
 	if requests := groups.Admitted(i.cluster, &t.Shape, t.Unstated, t.UnstatedAtInit); !maps.Equal(requests, t.Shape.Requests) {
 		shape, size := t.Shape, fmt.Sprint(requests)
 		shape.ID, shape.Rules, shape.Requests = shape.ID+size, shape.Rules+size, requests
 		pod.Spec = &shape
 	}
 	return pod
+}
+
+// storageClass returns the class of a name, a default one for none, or nil.
+func (i *imagination) storageClass(name string) *events.StorageClass {
+	for _, known := range slices.Sorted(maps.Keys(i.cluster.StorageClasses)) {
+		if class := i.cluster.StorageClasses[known]; known == name || name == "" && class.Default {
+			return class
+		}
+	}
+	return nil
 }
 
 // podLike returns a pod like a live one, but without its volumes.

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/demand"
 	"evenkeel.dev/evenkeel/services/internal/decide/fit"
@@ -30,6 +32,11 @@ type request struct {
 	// consumers are its pending pods. Its demands stand for them, and for those that do not exist yet.
 	consumers []*state.Pod
 	served    bool
+	// templateFault is why the pods of a booked request are no longer known, if that is so.
+	templateFault string
+	// confinement is that of its pods' PodGroup. If it has one, domain is where they go in this plan.
+	confinement
+	domain *domain
 }
 
 func (q *request) booked() bool { return q.progress.Provisioned != 0 }
@@ -93,9 +100,34 @@ func (q *request) size(g *gathering) {
 	case q.progress.Consumed:
 	default:
 		g.result.Timers.Add(expiry)
-		if fault := q.imagine(g); fault != "" && !q.booked() {
+		switch fault := q.imagine(g); {
+		case fault == "":
+		case q.booked():
+			q.holdForConsumers(g, fault)
+		default:
 			g.refuse(&q.asker, fault)
 		}
+	}
+}
+
+func (q *request) holdForConsumers(g *gathering, fault string) {
+	q.templateFault, q.status.Pods, q.demands = fault, len(q.consumers), demand.Of(g.world, q.consumers, demand.Imagined)
+	g.result.Problems = append(g.result.Problems, events.Problem{Object: q.object, Message: fault})
+}
+
+// pickDomain confines a request whose pods must share a topology domain to the best one.
+func (q *request) pickDomain(r *room) {
+	if q.key == "" || q.status.State != "" {
+		return
+	}
+	search := domainSearch{room: r, confinement: q.confinement, demands: q.demands, earlier: q.progress.Places}
+	best := search.tryEach(false)
+	if best.placed < q.status.Pods && !q.spec.CheckOnly {
+		best = search.best()
+	}
+	q.domain = cmp.Or(best.domain, &domain{})
+	if best.placed < q.status.Pods && q.key == corev1.LabelHostname {
+		q.domain.offerings = nil // several new nodes would hold the pods, but are several hosts
 	}
 }
 
@@ -111,6 +143,9 @@ func (q *request) imagine(g *gathering) (fault string) {
 			return g.whyNoTemplate(set.Template)
 		}
 		pods, counts = append(pods, g.podFrom(template, q.object)), append(counts, set.Count)
+		if group := g.State.PodGroups[template.Group]; group != nil && group.TopologyKey != "" {
+			q.confinement = confinementOf(g.Inventory, group, g.pods.boundMembers(template.Group))
+		}
 	}
 	for _, consumer := range slices.SortedFunc(slices.Values(g.pods.boundConsumers(q.spec.Name)), demand.ByName) {
 		counts[setOf(consumer, pods, counts)]--

@@ -27,6 +27,7 @@ const (
 // serve finds room for all of a request's pods or for none, and notes how far it has come.
 func (q *request) serve(r *room) {
 	q.served = true
+	q.pickDomain(r)
 	switch {
 	case q.status.State != "":
 	case q.booked():
@@ -43,15 +44,15 @@ func (q *request) serve(r *room) {
 
 // keepBooking holds what room there is. Other pods may have taken some, and then it is bought again if consumers wait for it.
 func (q *request) keepBooking(r *room) {
-	r.place(q.demands, r.nodes, q.progress.Places)
+	r.placeTogether(q.demands, q.hosts(r), q.progress.Places)
 	if demand.Waiting(q.demands) > 0 && len(q.consumers) > 0 && !q.spec.CheckOnly {
-		q.status.Reasons = q.buyRest(r, r.nodes)
+		q.status.Reasons = q.buyRest(r, q.hosts(r))
 	}
 }
 
 func (q *request) check(r *room) {
 	trial := r.Try()
-	r.place(q.demands, list.Keep(r.nodes, (*inventory.Node).Ready), nil)
+	r.placeTogether(q.demands, list.Keep(q.hosts(r), (*inventory.Node).Ready), nil)
 	if waiting := demand.Waiting(q.demands); waiting > 0 {
 		trial.Undo()
 		q.status.State = events.RoomMissing
@@ -65,35 +66,44 @@ func (q *request) check(r *room) {
 
 func (q *request) provision(r *room) {
 	trial := r.Try()
-	r.place(q.demands, q.hosts(r), q.progress.Places)
+	r.placeTogether(q.demands, q.hosts(r), q.progress.Places)
 	if demand.Waiting(q.demands) == 0 {
 		return
 	}
 	if lost := q.leaveFailedGroups(r); lost {
 		trial.Undo()
-		r.place(q.demands, q.hosts(r), q.progress.Places)
+		r.placeTogether(q.demands, q.hosts(r), q.progress.Places)
 	}
 	if demand.Waiting(q.demands) > 0 {
 		q.status.Reasons = q.buyRest(r, q.hosts(r))
+	}
+	if demand.Waiting(q.demands) > 0 && pinnedByPlaced(q.demands) {
+		trial.Undo()
+		q.status.Reasons = q.buyRest(r, nil)
 	}
 	if demand.Waiting(q.demands) == 0 {
 		return
 	}
 	trial.Undo()
+	r.noteLacking(q.demands, q.hosts(r))
 	q.status.State = events.RoomMissing
-	q.status.Message = fmt.Sprintf("no room can be made for its %s together; %s", reason.Count(q.status.Pods, "pod"),
-		nearest(q.status.Reasons))
+	q.status.Message = fmt.Sprintf("no room can be made for its %s together%s; %s", reason.Count(q.status.Pods, "pod"),
+		q.within(), nearest(q.status.Reasons))
 	if len(q.progress.Avoided) > 0 && !q.mayYetFallBack(r) {
 		q.progress.Failure = q.progress.Setback + "; no other group can take its place"
 	}
 }
 
-// hosts leaves out the nodes that it has given back.
+// hosts leaves out the nodes that it has given back, and those outside its domain.
 func (q *request) hosts(r *room) []*inventory.Node {
-	if len(q.progress.Avoided) == 0 {
-		return r.nodes
+	nodes := r.nodes
+	if q.domain != nil {
+		nodes = q.domain.nodes
 	}
-	return list.Keep(r.nodes, func(n *inventory.Node) bool { return !q.gaveBack(n) })
+	if len(q.progress.Avoided) == 0 {
+		return nodes
+	}
+	return list.Keep(nodes, func(n *inventory.Node) bool { return !q.gaveBack(n) })
 }
 
 func (q *request) gaveBack(n *inventory.Node) bool {
@@ -151,7 +161,7 @@ func (q *request) mayYetFallBack(r *room) bool {
 
 // buyRest orders nodes for all the pods that have no place, or else for none, and then says why.
 func (q *request) buyRest(r *room, hosts []*inventory.Node) []events.Reason {
-	key := fmt.Sprint(q.progress.Avoided)
+	key := fmt.Sprint(q.progress.Avoided, q.confinement)
 	for _, d := range q.demands {
 		key += fmt.Sprint(" ", d.Class.Shape.ID, d.Key(), " ", d.Waiting())
 	}
@@ -162,7 +172,9 @@ func (q *request) buyRest(r *room, hosts []*inventory.Node) []events.Reason {
 		return []events.Reason{*stop}
 	}
 	trial, waiting := r.Try(), demand.Waiting(q.demands)
-	bought := r.tryBuying(q.demands, hosts, func(o *supply.Offering) bool { return q.progress.Avoided[o.ID] == 0 })
+	bought := r.tryBuying(q.demands, hosts, func(o *supply.Offering) bool {
+		return q.progress.Avoided[o.ID] == 0 && (q.domain == nil || slices.Contains(q.domain.offerings, o))
+	})
 	if demand.Waiting(q.demands) > 0 {
 		r.refusals[key] = q.whyNoMore(r)
 		trial.Undo()
@@ -176,7 +188,12 @@ func (q *request) buyRest(r *room, hosts []*inventory.Node) []events.Reason {
 }
 
 func (q *request) whyNoMore(r *room) []events.Reason {
-	reasons := r.whyNoMore(q.demands)
+	var reasons []events.Reason
+	if q.domain == nil {
+		reasons = r.whyNoMore(q.demands)
+	} else {
+		reasons = domainSearch{room: r, confinement: q.confinement, demands: q.demands}.whyNoMoreIn(q.domain)
+	}
 	for i, why := range reasons {
 		if q.progress.Avoided[why.NodeGroup] != 0 {
 			reasons[i].Code, reasons[i].Message = reason.BackedOff, "the group has already failed to deliver nodes for this request"
@@ -223,6 +240,8 @@ func (q *request) conclude(r *room) {
 
 func (q *request) describeBooking() string {
 	switch s := q.status; {
+	case q.templateFault != "":
+		return q.templateFault + ", so room is held only for its pods that are pending"
 	case s.Pods == 0:
 		return "its pods have taken their room"
 	case s.Ready == s.Pods:

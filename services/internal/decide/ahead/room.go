@@ -2,6 +2,7 @@ package ahead
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -39,9 +40,11 @@ type room struct {
 	places map[*asker][]placement.Assignment
 	// refusals has why requests found no room, by their pods, so that a queue of like ones is packed for only once.
 	refusals map[string][]events.Reason
-	earlier  state.AheadMemory
-	now      events.Time
-	result   *Provided
+	// lacking has the gangs and requests that got no room.
+	lacking []lackingSet
+	earlier state.AheadMemory
+	now     events.Time
+	result  *Provided
 }
 
 func newRoom(c *placement.Cluster, in Input, others []*demand.Demand, placed placement.Placement, result *Provided) *room {
@@ -161,6 +164,10 @@ func (r *room) unusedNodes(nodes []*inventory.Node) map[*inventory.Group][]*inve
 			unused[n.Group] = append(unused[n.Group], n)
 		}
 	}
+	// One node among others may have a fault of its own. If the next is like it, there will be two.
+	maps.DeleteFunc(unused, func(g *inventory.Group, nodes []*inventory.Node) bool {
+		return len(nodes) == 1 && nodes[0].Member != nil && len(g.Nodes) > 1
+	})
 	return unused
 }
 

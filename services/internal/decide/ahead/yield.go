@@ -8,6 +8,7 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/decide/demand"
 	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
 	"evenkeel.dev/evenkeel/services/internal/decide/list"
+	"evenkeel.dev/evenkeel/services/internal/decide/placement"
 	"evenkeel.dev/evenkeel/services/internal/decide/reason"
 	"evenkeel.dev/evenkeel/services/internal/decide/supply"
 )
@@ -20,47 +21,112 @@ type yield struct {
 	nodes map[*inventory.Node]bool
 }
 
+// lackingSet is a gang or a request that got no room.
+type lackingSet struct {
+	// demands are its pods that the nodes which are there or coming do not take, and uses has the nodes that take the others.
+	demands []*demand.Demand
+	uses    map[*inventory.Node]bool
+}
+
+// noteLacking takes pods of which none is placed.
+func (r *room) noteLacking(demands []*demand.Demand, nodes []*inventory.Node) {
+	if len(r.State.CapacityBuffers) == 0 {
+		return
+	}
+	defer r.Try().Undo()
+	set, empty := lackingSet{uses: map[*inventory.Node]bool{}}, list.Keep(nodes, func(n *inventory.Node) bool {
+		return len(n.Placed()) == 0
+	})
+	placement.FirstFit(r.Cluster, demands, nodes)
+	for _, n := range empty {
+		set.uses[n] = len(n.Placed()) > 0
+	}
+	for _, d := range list.Keep(demands, (*demand.Demand).Unplaced) {
+		set.demands = append(set.demands, &demand.Demand{Class: d.Class, Pods: d.Pods[d.Placed:]})
+	}
+	r.lacking = append(r.lacking, set)
+}
+
 func yieldToPods(r *room) yield {
 	y := yield{groups: map[*inventory.Group]events.Reason{}, nodes: map[*inventory.Node]bool{}}
 	stuck := list.Keep(r.others, func(d *demand.Demand) bool { return d.Unplaced() && d.MayBuy() })
-	if len(stuck) == 0 || r.Supply.Stop != nil {
+	if len(stuck)+len(r.lacking) == 0 || r.Supply.Stop != nil {
 		return y
 	}
 	defer r.Try().Undo()
-	probes := r.Probe(func(o *supply.Offering) bool { return len(o.SharedLimitsReached()) > 0 })
+	probes := r.Probe(nil)
 	for _, o := range r.Supply.Listed {
-		helped := list.Keep(stuck, func(d *demand.Demand) bool {
-			_, allowed := r.Supply.Rank(d.Class.Shape, o)
-			return allowed && probes[o] != nil && o.Group != d.Avoids && r.World.Fits(d.Class, probes[o].Node)
-		})
+		need := need{least: 1, reached: o.SharedLimitsReached(1)}
+		if len(need.reached) == 0 {
+			continue
+		}
+		helped, wanted := r.helpedBy(o, probes[o], stuck)
 		if len(helped) == 0 {
 			continue
 		}
-		var wanted int64
-		for _, d := range helped {
-			perNode := max(r.World.Holds(d.Class, probes[o].Node), 1)
-			wanted += int64((d.Waiting() + perNode - 1) / perNode)
-		}
-		y.closeGroups(r, o, demand.OwnerOf(helped[0].Pods[0].Pod))
-		if freed := y.freeNodes(r, o, min(wanted, o.Limits[0].Left)); freed {
+		need.most = min(wanted, o.Limits[0].Left)
+		y.closeGroups(r, need, helped[0])
+		if freed := y.freeNodes(r, need); freed {
 			stuck = list.Keep(stuck, func(d *demand.Demand) bool { return !slices.Contains(helped, d) })
 		}
+	}
+	for _, set := range r.lacking {
+		y.yieldToSet(r, set, probes)
 	}
 	return y
 }
 
-func (y yield) closeGroups(r *room, o *supply.Offering, owner string) {
-	for _, reached := range o.SharedLimitsReached() {
-		why := reason.Because(reason.PodsFirst, "pods of %s wait because %s", owner, reached.Why.Message)
+// need is the nodes that some pods lack. Fewer than least are of no use to them.
+type need struct {
+	least, most int64
+	// reached are the limits that do not allow so many, and keeps has the empty nodes that the pods need as well.
+	reached supply.Draws
+	keeps   map[*inventory.Node]bool
+}
+
+// helpedBy returns the demands that an offering's nodes would take, and how many nodes that makes. Probe may be nil.
+func (r *room) helpedBy(o *supply.Offering, probe *inventory.Node, demands []*demand.Demand) (helped []*demand.Demand, nodes int64) {
+	for _, d := range demands {
+		_, allowed := r.Supply.Rank(d.Class.Shape, o)
+		if allowed && probe != nil && o.Group != d.Avoids && r.World.Fits(d.Class, probe.Node) {
+			perNode := max(r.World.Holds(d.Class, probe.Node), 1)
+			helped, nodes = append(helped, d), nodes+int64((d.Waiting()+perNode-1)/perNode)
+		}
+	}
+	return helped, nodes
+}
+
+// yieldToSet gives up nodes only if that lets some groups take all the pods that a gang or a request has no room for.
+func (y yield) yieldToSet(r *room, set lackingSet, probes placement.Probes) {
+	for _, o := range r.Supply.Listed {
+		helped, wanted := r.helpedBy(o, probes[o], set.demands)
+		var headroom int64
+		for _, alike := range o.Alike {
+			headroom += int64(alike.Max - alike.From)
+		}
+		need := need{least: wanted, most: wanted, reached: o.SharedLimitsReached(wanted), keeps: set.uses}
+		if len(helped) == 0 || len(helped) < len(set.demands) || headroom < wanted || len(need.reached) == 0 {
+			continue
+		}
+		if freed := y.freeNodes(r, need); freed {
+			y.closeGroups(r, need, helped[0])
+			return
+		}
+	}
+}
+
+func (y yield) closeGroups(r *room, need need, waiting *demand.Demand) {
+	for _, reached := range need.reached {
+		why := reason.Because(reason.PodsFirst, "pods of %s wait because %s", demand.OwnerOf(waiting.Pods[0].Pod), reached.Why.Message)
 		for _, other := range list.Keep(r.Supply.Listed, func(other *supply.Offering) bool { return other.DrawOn(reached.Limit) > 0 }) {
 			y.groups[other.Group] = cmp.Or(y.groups[other.Group], why)
 		}
 	}
 }
 
-// freeNodes picks empty nodes until the limits would allow so many of an offering. It picks none unless that allows one.
-func (y yield) freeNodes(r *room, o *supply.Offering, wanted int64) (freed bool) {
-	reached := o.SharedLimitsReached()
+// freeNodes picks empty nodes until the limits would allow all that is needed. It picks none unless that is of use.
+func (y yield) freeNodes(r *room, need need) (freed bool) {
+	reached := need.reached
 	left := map[*supply.Limit]int64{}
 	lacks := func(nodes int64) func(supply.Draw) bool {
 		return func(d supply.Draw) bool { return d.Left+left[d.Limit] < nodes*d.Amount }
@@ -78,15 +144,15 @@ func (y yield) freeNodes(r *room, o *supply.Offering, wanted int64) (freed bool)
 	for _, n := range slices.Backward(r.nodes) {
 		g := n.Group
 		removable := n.Ready() && g != nil && n.Member.Pinned == "" && g.Size()-taken[g] > g.Min
-		if !removable || y.nodes[n] || len(n.Placed()) > 0 || !r.vacant(n) {
+		if !removable || y.nodes[n] || need.keeps[n] || len(n.Placed()) > 0 || !r.vacant(n) {
 			continue
 		}
-		if slices.ContainsFunc(reached, func(d supply.Draw) bool { return lacks(wanted)(d) && r.Supply.Of(g).DrawOn(d.Limit) > 0 }) {
+		if slices.ContainsFunc(reached, func(d supply.Draw) bool { return lacks(need.most)(d) && r.Supply.Of(g).DrawOn(d.Limit) > 0 }) {
 			free(n)
 			picked, taken[g] = append(picked, n), taken[g]+1
 		}
 	}
-	if slices.ContainsFunc(reached, lacks(1)) {
+	if slices.ContainsFunc(reached, lacks(need.least)) {
 		return false
 	}
 	for _, n := range picked {

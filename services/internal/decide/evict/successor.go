@@ -28,16 +28,17 @@ func (s *Successors) Of(p *state.Pod) *state.Pod {
 	if p.Superseded || !s.judge.Moves(p) && !s.returnsAfterEnd(p) {
 		return nil
 	}
-	if p.SizedByAdmission {
+	if p.SizedByAdmission && p.Group == "" {
 		return p
 	}
-	controller := s.judge.cluster.ControllerOf(p)
-	if controller == nil || covers(p.Spec.Requests, controller.Requests) {
+	if known := s.pods[p]; known != nil {
+		return known
+	}
+	shape := s.confined(s.enlarged(p), p)
+	if shape == p.Spec {
 		return p
 	}
-	if s.pods[p] == nil {
-		s.pods[p] = &state.Pod{Pod: p.Pod, Spec: s.enlarged(p.Spec, controller)}
-	}
+	s.pods[p] = &state.Pod{Pod: p.Pod, Spec: shape}
 	return s.pods[p]
 }
 
@@ -67,18 +68,38 @@ func covers(requests, other events.Resources) bool {
 	return true
 }
 
-// enlarged returns a shape with at least the requests of a controller's template. It never shrinks one, because
+// enlarged returns a pod's shape with at least the requests of its controller's template. It never shrinks one, because
 // admission adds to a template, and whatever has grown a pod in place will do so again.
-func (s *Successors) enlarged(shape *events.Shape, controller *events.Controller) *events.Shape {
-	larger := *shape
+func (s *Successors) enlarged(p *state.Pod) *events.Shape {
+	controller := s.judge.cluster.ControllerOf(p)
+	if p.SizedByAdmission || controller == nil || covers(p.Spec.Requests, controller.Requests) {
+		return p.Spec
+	}
+	larger := *p.Spec
 	larger.Requests = maps.Clone(controller.Requests)
-	for name, amount := range shape.Requests {
+	for name, amount := range p.Spec.Requests {
 		larger.Requests[name] = max(larger.Requests[name], amount)
 	}
-	size := fmt.Sprint(larger.Requests)
-	larger.ID, larger.Rules = shape.ID+size, shape.Rules+size
-	if s.shapes[larger.ID] == nil {
-		s.shapes[larger.ID] = &larger
+	return s.variant(&larger, fmt.Sprint(larger.Requests))
+}
+
+// confined returns a shape that selects the topology domain which the pod's PodGroup is in, if it must stay in one.
+func (s *Successors) confined(shape *events.Shape, p *state.Pod) *events.Shape {
+	group, node := s.judge.cluster.PodGroups[p.Group], s.judge.cluster.Nodes[p.Node]
+	if group == nil || group.TopologyKey == "" || node == nil {
+		return shape
 	}
-	return s.shapes[larger.ID]
+	narrower := *shape
+	narrower.NodeSelector = map[string]string{group.TopologyKey: node.Labels[group.TopologyKey]}
+	maps.Copy(narrower.NodeSelector, shape.NodeSelector)
+	return s.variant(&narrower, fmt.Sprint(narrower.NodeSelector))
+}
+
+// variant returns the one copy of a changed shape, which is named after the change.
+func (s *Successors) variant(shape *events.Shape, change string) *events.Shape {
+	shape.ID, shape.Rules = shape.ID+change, shape.Rules+change
+	if s.shapes[shape.ID] == nil {
+		s.shapes[shape.ID] = shape
+	}
+	return s.shapes[shape.ID]
 }

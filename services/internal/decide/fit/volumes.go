@@ -1,6 +1,7 @@
 package fit
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,6 +18,8 @@ type volumeBinder struct {
 	capacities  map[string]*storage.Class   // by storage class
 	freeVolumes map[string][]*events.Volume // by storage class
 	waiting     map[string]int              // unbound pods, by claim
+	// imagined are the claims of pods that do not exist.
+	imagined map[string]*events.VolumeClaim
 	// termKeys is by the first of a list of terms, which the state shares among volumes.
 	termKeys map[*events.NodeTerm]string
 }
@@ -40,6 +43,14 @@ type volumeTopology struct {
 }
 
 type sharedClaim struct{ name, driver string }
+
+// ImagineClaim makes a claim known of which each pod that names it will get a copy of its own.
+func (w *World) ImagineClaim(claim *events.VolumeClaim) {
+	if w.volumes.imagined == nil {
+		w.volumes.imagined = map[string]*events.VolumeClaim{}
+	}
+	w.volumes.imagined[claim.Name] = claim
+}
 
 func (b *volumeBinder) needs(p *state.Pod) volumeNeeds {
 	var v volumeNeeds
@@ -99,7 +110,7 @@ func (b *volumeBinder) disksFor(claims unboundClaims) map[string]int64 {
 // claimFor returns the claim that a pod needs on its next node. An ephemeral volume ends with a running pod,
 // and its successor's is made where the scheduler puts that, if the storage class waits for it.
 func (b *volumeBinder) claimFor(p *state.Pod, name string) *events.VolumeClaim {
-	claim := b.cluster.VolumeClaims[name]
+	claim := cmp.Or(b.cluster.VolumeClaims[name], b.imagined[name])
 	if claim == nil || p.Node == "" || !p.IsEphemeral(name) {
 		return claim
 	}

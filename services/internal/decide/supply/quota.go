@@ -67,12 +67,12 @@ func quotaLimit(quota *events.CapacityQuota, selects labels.Selector, resource s
 	return clusterLimit{Limit: &Limit{Left: most - used, Why: why, Quota: quota.Name}, measure: amount}
 }
 
-// SharedLimitsReached returns the quotas, and the limits on the cluster, that close an offering whose own group could grow.
-func (o *Offering) SharedLimitsReached() Draws {
+// SharedLimitsReached returns the quotas, and the limits on the cluster, that do not allow so many nodes of a group that could grow.
+func (o *Offering) SharedLimitsReached(nodes int64) Draws {
 	if o.barred != nil || o.Limits[:1].Lacking() != nil {
 		return nil
 	}
-	return list.Keep(o.Limits, func(d Draw) bool { return d.Left < d.Amount })
+	return list.Keep(o.Limits[1:], func(d Draw) bool { return d.Left < nodes*d.Amount })
 }
 
 // DrawOn returns what one of the offering's nodes takes of a limit.

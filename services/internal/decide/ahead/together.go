@@ -1,0 +1,92 @@
+package ahead
+
+import (
+	"cmp"
+	"slices"
+
+	"evenkeel.dev/evenkeel/services/internal/decide/demand"
+	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
+	"evenkeel.dev/evenkeel/services/internal/decide/list"
+	"evenkeel.dev/evenkeel/services/internal/decide/placement"
+	"evenkeel.dev/evenkeel/services/internal/decide/state"
+)
+
+// Both bound the pairs of pod and node that one way of placing looks at. They are small, since a plan may try many sets.
+const (
+	mostEvenWork = 200_000
+	exactWork    = 5_000
+)
+
+// placeTogether is place for pods that are of no use singly. If some are left over, it tries other ways and keeps the best.
+func (r *room) placeTogether(demands []*demand.Demand, nodes []*inventory.Node, earlier []state.PlannedNode) {
+	trial, pods := r.Try(), demand.Waiting(demands)
+	first := func() { r.place(demands, nodes, earlier) }
+	first()
+	best, left := first, demand.Waiting(demands)
+	if left == 0 || left == pods || !orderMatters(demands) {
+		return
+	}
+	trial.Undo()
+	ordered, hosts, most := r.fewestPlacesFirst(demands, nodes)
+	ways := []func(){
+		func() { placement.FirstFit(r.Cluster, ordered, hosts) },
+		func() { r.placeEvenly(ordered, hosts) },
+		func() { r.placeExactly(ordered, hosts) },
+	}
+	for _, way := range ways {
+		if pods-left >= most {
+			break
+		}
+		way()
+		if waiting := demand.Waiting(demands); waiting < left {
+			best, left = way, waiting
+		}
+		trial.Undo()
+	}
+	best()
+}
+
+// fewestPlacesFirst also returns the nodes that could take one of the pods, and a bound on how many pods those take.
+func (r *room) fewestPlacesFirst(
+	demands []*demand.Demand, nodes []*inventory.Node,
+) (ordered []*demand.Demand, hosts []*inventory.Node, most int) {
+	takers, holds := map[*demand.Demand]int{}, map[*demand.Demand]int{}
+	for _, n := range nodes {
+		taken := list.Keep(demands, func(d *demand.Demand) bool { return r.World.HasRoom(d.Class, n.Node) && d.Class.Accepts(n.Node) })
+		for _, d := range taken {
+			takers[d], holds[d] = takers[d]+1, holds[d]+r.World.Holds(d.Class, n.Node)
+		}
+		if len(taken) > 0 {
+			hosts = append(hosts, n)
+		}
+	}
+	for _, d := range demands {
+		most += min(holds[d], d.Waiting())
+	}
+	ordered = slices.SortedStableFunc(slices.Values(demands), func(a, b *demand.Demand) int {
+		return cmp.Or(takers[a]-takers[b], cmp.Compare(b.Weight, a.Weight))
+	})
+	return ordered, hosts, most
+}
+
+func (r *room) placeEvenly(demands []*demand.Demand, nodes []*inventory.Node) {
+	if demand.Waiting(demands)*len(nodes) <= mostEvenWork {
+		placement.Evenly(r.Cluster, demands, nodes)
+	}
+}
+
+// placeExactly tries every order of binding for a few pods.
+func (r *room) placeExactly(demands []*demand.Demand, nodes []*inventory.Node) {
+	few := placement.FewPods(r.Cluster, demands)
+	if len(few) == 0 {
+		return
+	}
+	search := &placement.BindingSearch{Cluster: r.Cluster, Demands: few, Best: placement.CountPlaced(few), Work: new(exactWork)}
+	search.Place(placement.HostsFor(r.Cluster, few, nodes), nil)
+}
+
+// pinnedByPlaced says that the pods which have a place may keep the others from the nodes that can be bought,
+// as with an affinity to each other or a claim that they share.
+func pinnedByPlaced(demands []*demand.Demand) bool {
+	return slices.ContainsFunc(demands, (*demand.Demand).Started) && slices.ContainsFunc(demands, (*demand.Demand).Interacts)
+}
