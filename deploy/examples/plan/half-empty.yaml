@@ -1,4 +1,4 @@
-# Two nodes of one pool, both nearly empty. node-1 runs the pod of ../long-job.yaml, and node-2 a pod that could move.
+# Three nodes of one pool. node-1 runs the pod of ../long-job.yaml, node-2 a pod that could move, and node-3 is busy.
 apiVersion: v1
 kind: Node
 metadata:
@@ -11,6 +11,14 @@ apiVersion: v1
 kind: Node
 metadata:
   name: node-2
+  labels: {pool: general, eks.amazonaws.com/nodegroup: general}
+status:
+  capacity: {cpu: "4", memory: 16Gi, pods: "110"}
+---
+apiVersion: v1
+kind: Node
+metadata:
+  name: node-3
   labels: {pool: general, eks.amazonaws.com/nodegroup: general}
 status:
   capacity: {cpu: "4", memory: 16Gi, pods: "110"}
@@ -42,3 +50,12 @@ metadata:
 spec:
   nodeName: node-2
   containers: [{name: api, resources: {requests: {cpu: 500m}}}]
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: api-m4zd8
+  ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: api, controller: true}]
+spec:
+  nodeName: node-3
+  containers: [{name: api, resources: {requests: {cpu: "3"}}}]

@@ -159,7 +159,7 @@ func (r rules) minimumBlockers(n *inventory.Node) (all []events.Reason) {
 			"not counting %s, its group is at its minimum of %d", reason.Count(g.Unready, "unready node"), g.Min))
 	case size == 1 && (g.Capacity["cpu"] == 0 || g.Capacity["memory"] == 0):
 		all = append(all, reason.Because(reason.AtMinimum,
-			"it is its group's last node, and without one evenkeel would not know how large the group's machines are"))
+			"its group must keep one node, or evenkeel would not know how large the group's machines are"))
 	}
 	for _, floor := range r.Supply.Floors {
 		if amount := floor.Amount(n); amount > 0 && floor.Spare < amount {

@@ -154,7 +154,8 @@ func (r *Replace) declare(f *pflag.FlagSet) {
 func (r *Renew) declare(f *pflag.FlagSet) {
 	f.BoolVar(&r.Drifted, "replace-drifted-nodes", false, "replace nodes that no longer match their group's template or their class")
 	f.Var(duration(&r.MaxAge, 0), "max-node-age", "replace nodes of this age; 0 is never")
-	f.Var(duration(&r.OverrideAfter, 0), "override-budgets-after", "time after which no budget holds a drifted or expired node; 0 is never")
+	f.Var(duration(&r.OverrideAfter, 0), "override-budgets-after",
+		"time after which no node budget holds a drifted or expired node; 0 is never")
 }
 
 func (r *Repair) declare(f *pflag.FlagSet) {

@@ -136,7 +136,7 @@ var table = []topic{
 		{reason.NeededAgain, "Pods need the room of a node that was about to be drained.", ""},
 		{reason.Drifted, "The node no longer matches its group's template, or its pods' ComputeClass.", ""},
 		{reason.Expired, "The node is older than `--max-node-age`.", ""},
-		{reason.Overdue, "The node has been drifted or expired for `--override-budgets-after`, so no budget holds it.", ""},
+		{reason.Overdue, "The node has been drifted or expired for `--override-budgets-after`, so no node budget holds it.", ""},
 		{reason.Repair, "The node has stayed unready, or has a condition that `--repair-condition` lists.", ""},
 		{reason.Maintenance, "The cloud has announced that it will stop the machine.", ""},
 		{reason.SpotInterruption, "The cloud is reclaiming a spot machine.", ""},
