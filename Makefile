@@ -24,7 +24,7 @@ test: ## Run the unit tests, then the suites on a real control plane and on Clus
 
 soak: export RAPID_SEED = 0
 soak: ## Run the long checks on fresh seeds; each prints the seed that fails
-	go test ./services/internal/decide/plan -count=1 -timeout=60m -rapid.checks=3000
+	go test ./services/internal/decide/plan -count=1 -timeout=60m -rapid.checks=3000 -whole-week
 	go test ./services/internal/decide/plan/optimum -count=1 -timeout=60m -first-seed=$$(date +%s)00000 -seeds=20000
 	go test ./services/evenkeel/internal/faults -count=1 -timeout=60m -v -faults=10000 -seed=$$(date +%s)000
 	cd test && go test ./pipeline -count=1 -timeout=60m -run AllBoundOnFewNodes -args -every-count

@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"flag"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -32,6 +33,8 @@ func createdGroups(c *scenario.Cluster) (count int) {
 	return count
 }
 
+var wholeWeek = flag.Bool("whole-week", false, "play a whole week under optimize-utilization too, which takes two minutes")
+
 // The load rises and falls each day, and every day some workloads give way to new ones of other sizes.
 func TestAWeekOfChangingLoadKeepsFewGroups(t *testing.T) {
 	t.Parallel()
@@ -40,8 +43,11 @@ func TestAWeekOfChangingLoadKeepsFewGroups(t *testing.T) {
 			t.Parallel()
 			c, random := catalogueCluster(t, 1, profile), rand.New(rand.NewPCG(1, 2))
 			all := randomWorkloads(random, 20, 24, "", "spread=zone", "", "", "apart=host")
-			most := 0
-			for hour := 0; hour < 7*24; hour += 4 {
+			most, days := 0, 7
+			if profile != "balanced" && !*wholeWeek {
+				days = 2
+			}
+			for hour := 0; hour < days*24; hour += 4 {
 				first := hour / 24 * 2
 				for i, w := range all {
 					want := int(float64(w.peak) * (0.6 - 0.4*math.Cos(float64(hour)*math.Pi/12)))
