@@ -3,6 +3,7 @@ package pack
 import (
 	"cmp"
 	"slices"
+	"sync"
 )
 
 const (
@@ -22,7 +23,8 @@ type improver struct {
 // their cost, until that has stopped helping.
 func (s improver) improve(p *packing) {
 	waste := func(pattern Pattern) fixed { return s.cost[pattern.Bin] - worth(pattern.Holds, s.values) }
-	sorted := false
+	sorted, r := false, &repacker{solver: s.solver, values: s.values, stacks: spareStacks.Get().(*stacks)}
+	defer spareStacks.Put(r.stacks)
 	for failures := 0; s.effort > 0 && failures < 4*len(p.patterns); failures++ {
 		if !sorted {
 			slices.SortStableFunc(p.patterns, func(a, b Pattern) int { return cmp.Compare(waste(b), waste(a)) })
@@ -38,7 +40,7 @@ func (s improver) improve(p *packing) {
 			s.charge(part, p.patterns[i], -1)
 			cost += s.cost[p.patterns[i].Bin]
 		}
-		r := repacker{solver: s.solver, part: part, values: s.values, toBeat: cost, steps: repackSteps}
+		r.part, r.toBeat, r.steps, r.found = part, cost, repackSteps, nil
 		r.complete(0)
 		if sorted = r.found == nil; sorted {
 			continue
@@ -81,8 +83,17 @@ type repacker struct {
 	toBeat fixed
 	steps  int
 	found  []Pattern
-	joined []Holding // scratch space
+	*stacks
 }
+
+// stacks have the fillings that each level of a search has listed. They are empty between searches.
+type stacks struct {
+	open      []filling
+	openHolds []Holding
+}
+
+// spareStacks saves growing them for each of the hundreds of small problems in a search for nodes to replace.
+var spareStacks = sync.Pool{New: func() any { return new(stacks) }}
 
 func (r *repacker) complete(spent fixed) {
 	lead, bound := -1, spent
@@ -96,9 +107,13 @@ func (r *repacker) complete(spent fixed) {
 	if lead < 0 {
 		if spent < r.toBeat {
 			r.found, r.toBeat = slices.Clone(r.part.patterns), spent
+			for i := range r.found {
+				r.found[i].Holds = slices.Clone(r.found[i].Holds)
+			}
 		}
 		return
 	}
+	defer r.closeTo(len(r.open), len(r.openHolds))
 	for _, next := range r.fillings(lead, spent, bound) {
 		// No bin holds more value than it costs, so its waste adds to the bound.
 		if bound+next.waste >= r.toBeat-noise || r.steps <= 0 {
@@ -112,6 +127,10 @@ func (r *repacker) complete(spent fixed) {
 	}
 }
 
+func (s *stacks) closeTo(fillings, holds int) {
+	s.open, s.openHolds = s.open[:fillings], s.openHolds[:holds]
+}
+
 type filling struct {
 	Pattern
 	waste fixed
@@ -120,11 +139,14 @@ type filling struct {
 // fillings returns the full bins that hold the lead item and could be part of a cheaper packing, least waste first.
 func (r *repacker) fillings(lead int, spent, bound fixed) []filling {
 	const stepsPerBin = 100
-	var all []filling
-	var bin int
+	first, bin := len(r.open), 0
 	visit := func(f *filler, value fixed) {
-		if r.joined = merged(r.joined[:0], f.holds); !f.hasRoomForMore(bin, r.joined) {
-			all = append(all, filling{Pattern{Bin: bin, Holds: slices.Clone(r.joined), Times: 1}, r.cost[bin] - value})
+		start := len(r.openHolds)
+		r.openHolds = appendMerged(r.openHolds, f.holds)
+		if holds := r.openHolds[start:]; f.hasRoomForMore(bin, holds) {
+			r.openHolds = r.openHolds[:start]
+		} else {
+			r.open = append(r.open, filling{Pattern{Bin: bin, Holds: holds, Times: 1}, r.cost[bin] - value})
 		}
 	}
 	r.focus(r.part.demand)
@@ -143,18 +165,20 @@ func (r *repacker) fillings(lead int, spent, bound fixed) []filling {
 		f.search(0, r.values[lead], capacityOf(blend)-f.candidates[at].weight, r.conflicts[lead])
 		r.steps -= 1 + stepsPerBin - f.steps
 	}
+	all := r.open[first:]
 	slices.SortStableFunc(all, func(a, b filling) int { return cmp.Compare(a.waste, b.waste) })
 	return all
 }
 
-// merged appends holdings to an empty list, joining the first with its repeat.
-func merged(rest, holds []Holding) []Holding {
-	rest = append(rest, holds[1:]...)
-	if i := slices.IndexFunc(rest, func(h Holding) bool { return h.Item == holds[0].Item }); i >= 0 {
-		rest[i].Count += holds[0].Count
-		return rest
+// appendMerged appends holdings, joining the first with its repeat.
+func appendMerged(to, holds []Holding) []Holding {
+	start := len(to)
+	to = append(to, holds[1:]...)
+	if i := slices.IndexFunc(holds[1:], func(h Holding) bool { return h.Item == holds[0].Item }); i >= 0 {
+		to[start+i].Count += holds[0].Count
+		return to
 	}
-	return append(rest, holds[0])
+	return append(to, holds[0])
 }
 
 // hasRoomForMore says whether a fuller bin exists, which is never worse.
