@@ -110,6 +110,8 @@ These differ from Cluster Autoscaler:
   ['aws'](eks.md) and ['externalgrpc'](externalgrpc.md) is refused, except when
   reading files. So is '--expander=grpc'.
 - '--balance-similar-node-groups' is on, and '--max-nodes-per-scaleup' and '--kube-client-qps' set no limit, unless given.
+- [Repair, notices, the return to a better tier and successors first](lifecycle.md), [steering](steering.md), and
+  [buffers, quotas and ProvisioningRequests](ahead-of-demand.md) are on.
 - '--max-bulk-soft-taint-count' is 100.
 - '--cluster-name' names the log of the cluster, and must be a DNS label.
 `

@@ -69,7 +69,8 @@ func (n *Nodes) declare(f *pflag.FlagSet) {
 	f.Var(appendTo(&n.StartupTaintPrefixes), "startup-taint-prefix", "prefix of start-up taint keys (repeatable)")
 	f.Var(appendTo(&n.StatusTaints), "status-taint", "key of a taint that new nodes will not have (repeatable)")
 	f.Var(atLeast(&n.OKUnready, 3, 0), "ok-total-unready-count", "unready nodes that never make the cluster unhealthy")
-	f.Var(ratio(&n.MaxUnready, 450, 100), "max-total-unready-percentage", "share of unready nodes above which scale-down stops")
+	f.Var(ratio(&n.MaxUnready, 450, 100), "max-total-unready-percentage",
+		"share of unready nodes above which the cluster does not shrink, or a group does not grow")
 }
 
 func (l *Limits) declare(f *pflag.FlagSet) {
@@ -169,7 +170,8 @@ func (c *Create) declare(f *pflag.FlagSet) {
 	f.BoolVar(&c.ForAllPods, "node-autoprovisioning-enabled", false, "create node groups from the catalogue for any pod")
 	f.Var(atLeast(&c.MaxGroups, 30, 0), "max-autoprovisioned-node-group-count", "most created groups; each is in one zone")
 	f.Var(duration(&c.EmptyTime, time.Hour), "delete-empty-group-time", "time that a created group must be empty before it is deleted")
-	f.Var(patterns(&c.Allow), "allow-machine-types", "create groups only of these types or families, such as m6i,c7*; also burstable ones")
+	f.Var(patterns(&c.Allow), "allow-machine-types",
+		"create groups only of these types or families, such as m6i,c7i*, even if they are burstable or arm64")
 	f.Var(patterns(&c.Deny), "deny-machine-types", "create no groups of these types or families")
 	f.Var(bounds(&c.Cores, 1024), "machine-cores", "cores of a created group's machines, as min:max")
 	f.BoolVar(&c.Spot, "create-spot-groups", false, "create spot groups also for pods that do not ask for spot")

@@ -54,23 +54,23 @@ var table = []topic{
 	{"Why a group does not grow, or a pod is not planned for", []entry{
 		{reason.AtMaximum, "The group has its largest allowed size.",
 			"Raise the group's annotation `cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size`, " +
-				"on AKS and GKE its pool's `evenkeel-max`, or on AWS the Auto Scaling group's maximum."},
+				"on AKS and GKE its maximum with `--nodes`, or on AWS the Auto Scaling group's maximum."},
 		{reason.ClusterLimit, "Another node would exceed a limit on the whole cluster, or on one plan.",
 			"Raise the flag that the message names."},
-		{reason.BackedOff, "The group, or one of the same machines, has just failed to grow.",
+		{reason.BackedOff, "The group has just failed to grow, or comes last because another has run out of the same machines.",
 			"Fix the failure, or wait: the group is tried again when the time is up. Groups of other machine types or zones give pods a fallback."},
 		{reason.GroupPaused, "The group must be left alone.", "Resume the group or its Cluster, or correct what the message names."},
 		{reason.HeldBack, "The provider makes no machines for the group now, as while the control plane upgrades.",
 			"Wait, or fix what the message names. The group is tried again by itself."},
 		{reason.ResizeUndone, "Something put the group's size back after evenkeel had changed it.",
 			"Take `replicas` out of what your GitOps tool applies. Changing the size by hand ends the pause."},
-		{reason.Unhealthy, "Too many nodes of the group or the cluster are unready.",
+		{reason.Unhealthy, "Too many nodes are unready. In a group, that stops its growth; in the whole cluster, it stops scale-down.",
 			"Repair or delete the unready nodes. `--ok-total-unready-count` and `--max-total-unready-percentage` say how many are tolerated."},
 		{reason.NoTemplate, "The group's machine size is unknown.",
 			"Annotate the group with `capacity.cluster-autoscaler.kubernetes.io/cpu` and `capacity.cluster-autoscaler.kubernetes.io/memory`. " +
 				"On AKS and GKE, the group's problem says why its machine type could not be read."},
 		{reason.NoGroups, "No node group was found.",
-			"Give the groups their size annotations, or on AKS and GKE the pools `evenkeel-max`, and check `--node-group-auto-discovery`."},
+			"Give the groups their size annotations, or on AKS and GKE name the pools in `--nodes`, and check `--node-group-auto-discovery`."},
 		{reason.BeingCreated, "The group has been ordered, and does not exist yet.", "Wait: it can grow once it exists."},
 		{reason.NotCreated, "The pod may have a group created for it, and none can be.",
 			"Correct what the message names. `evenkeel catalogue` lists the machine types on sale."},
@@ -81,8 +81,8 @@ var table = []topic{
 		{reason.NoReservation, "The group may grow only within a reservation, which is used up or missing.",
 			"Raise the Reservation's count, or add a group or priority that needs none."},
 		{reason.Paused, "Scaling is paused.", "Set `pauseScaleUp` or `pauseScaleDown` to `false` in the ConfigMap `evenkeel`."},
-		{reason.Unmodelled, "The pod has another scheduler, or is too large, so its rules are unknown.",
-			"Size the groups for such pods by hand."},
+		{reason.Unmodelled, "A pod of another scheduler gets nodes by kube-scheduler's rules. An oversized pod gets none, and keeps its node.",
+			"Where that falls short, add or remove the pod's nodes by hand."},
 		{reason.Disagreement, "The scheduler refuses a pod that fits by every rule that evenkeel knows, " +
 			"or a new node differs from its group's declaration.",
 			"Read the scheduler's message, and correct what the group declares. Buying resumes by itself."},
@@ -110,7 +110,7 @@ var table = []topic{
 		{reason.Migration, "Pods move back to a more preferred tier.", ""},
 		{reason.SpotOnly, "A warning: the pods fit only spot groups.", "Give the pods an on-demand group to fall back on."},
 		{reason.NoPrice, "A warning: some groups have a price and others do not.",
-			"Annotate every group with `evenkeel.dev/hourly-price`, or on AKS and GKE give every pool `evenkeel-hourly-price`."},
+			"Annotate every group with `evenkeel.dev/hourly-price`, or list its machine type in `--catalogue`."},
 	}},
 	{"Buffers, requests, gangs and quotas", []entry{
 		{reason.Buffer, "A node is added, or stays, for the room that a CapacityBuffer asks for.",
@@ -149,7 +149,7 @@ var table = []topic{
 	{"Why a node stays", []entry{
 		{reason.Unmanaged, "The node is in no managed group, or its machine cannot be deleted alone.",
 			"A node of Karpenter's stays Karpenter's. If another should be managed, give its group the size annotations, " +
-				"or on AKS and GKE its pool `evenkeel-max`, and check `--node-group-auto-discovery`. " +
+				"or on AKS and GKE name its pool in `--nodes`, and check `--node-group-auto-discovery`. " +
 				"A MachinePool whose provider deletes the marked Machine takes `evenkeel.dev/deletes-marked-machines: \"true\"`."},
 		{reason.Virtual, "The node is a virtual kubelet, with no machine to delete.", ""},
 		{reason.Disabled, "A flag turns scale-down off, or the node is suspended.",
@@ -158,7 +158,7 @@ var table = []topic{
 			"Fix what the message names: usually a permission, or the watcher's connection to the API server."},
 		{reason.AtMinimum, "The group or the cluster would fall below its minimum.",
 			"Lower the group's annotation `cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size` (on AKS and GKE, " +
-				"its pool's `evenkeel-min`; on AWS, its minimum), or the flag that the message names. If its machine size is unknown, " +
+				"its minimum with `--nodes`; on AWS, its minimum), or the flag that the message names. If its machine size is unknown, " +
 				"annotate it with `capacity.cluster-autoscaler.kubernetes.io/cpu` and `/memory`."},
 		{reason.RollingOut, "The group is replacing its machines.", "Let the rollout finish."},
 		{reason.Pinned, "An annotation on the node forbids removing it.", "Take the annotation off the node."},
