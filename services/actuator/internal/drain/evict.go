@@ -26,6 +26,8 @@ const (
 	parallelEvictions = 16
 	// graceMargin is how long past the longest grace period a pod may take to end.
 	graceMargin = 30 * time.Second
+	// budgetRefund is how long a disruption budget stays charged for an eviction that failed because its pod had changed.
+	budgetRefund = 2 * time.Minute
 )
 
 // An instrument works even if its name is refused, so the error carries nothing to act on.
@@ -110,7 +112,7 @@ func (e evictor) evictTier(ctx context.Context, due tier) error {
 	giveUp := time.Now().Add(retryFor)
 	patience := time.Duration(due.graceSeconds)*time.Second + graceMargin
 	endBy, evicted := time.Now().Add(patience), sets.New[string]()
-	version := latest
+	version, changed := latest, sets.New[string]()
 	return poll(ctx, func(ctx context.Context) (bool, error) {
 		found, err := e.node.inspect(ctx, version)
 		if err != nil {
@@ -139,6 +141,9 @@ func (e evictor) evictTier(ctx context.Context, due tier) error {
 			case p.Daemon && (due.unawaited || time.Now().After(giveUp)):
 				due.uids.Delete(p.UID)
 				countEviction(ctx, "failed")
+			case apierrors.IsConflict(err) && !changed.Has(p.UID):
+				changed.Insert(p.UID)
+				giveUp = time.Now().Add(budgetRefund + retryFor)
 			case time.Now().After(giveUp) && !e.node.notice():
 				countEviction(ctx, "failed")
 				return false, &order.PodError{Pod: p.Name, Err: fmt.Errorf("could not be evicted within --max-pod-eviction-time: %w", err)}
