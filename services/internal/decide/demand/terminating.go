@@ -44,13 +44,16 @@ func (g *gathering) awaitTerminations() {
 	var waiting []fit.ClassedPod
 	awaits := map[*state.Pod]vacancy{}
 	for _, d := range NotHeld(g.result.Demands) {
-		for _, pod := range list.Keep(d.Pods, g.mayWait) {
-			at := slices.IndexFunc(vacancies, func(v vacancy) bool { return world.Fits(pod.Class, v.node.Node) })
-			if at < 0 {
-				break
+		pods := list.Keep(d.Pods, g.mayWait)
+		// A spread can open a node that refused a pod before, so this goes round until no pod moves.
+		for left := -1; left != len(pods); {
+			left = len(pods)
+			for _, v := range vacancies {
+				for ; len(pods) > 0 && world.Fits(d.Class, v.node.Node); pods = pods[1:] {
+					world.Place(pods[0], v.node.Node)
+					waiting, awaits[pods[0].Pod] = append(waiting, pods[0]), v
+				}
 			}
-			world.Place(pod, vacancies[at].node.Node)
-			waiting, awaits[pod.Pod] = append(waiting, pod), vacancies[at]
 		}
 	}
 	trial.Undo()
