@@ -40,23 +40,23 @@ func SpecialType(machine *events.MachineType) Special {
 // AsksForType says whether a pod, its ComputeClass or the operator asks for a type that is special.
 func (p Preferences) AsksForType(pod *events.Shape, machine *events.MachineType, special Special) bool {
 	if special == Unusual {
-		return p.Names(pod, machine)
+		return p.names(pod, machine, namesType)
 	}
 	byRule := func(r events.ClassRule) bool {
-		return names(r.MachineType, machine) || r.GPUType != "" || r.GPUCount > 0
+		return namesType(r.MachineType, machine) || r.GPUType != "" || r.GPUCount > 0
 	}
 	return groups.HasAccelerator(pod.Requests) || slices.ContainsFunc(p.rulesOf(pod), byRule) || selects(pod, machine)
 }
 
-// Names says whether a pod, its ComputeClass or the operator names a type or its family.
-func (p Preferences) Names(pod *events.Shape, machine *events.MachineType) bool {
-	byFlag := func(pattern string) bool { return names(pattern, machine) }
-	byRule := func(r events.ClassRule) bool { return names(r.MachineType, machine) || names(r.MachineFamily, machine) }
+// names says whether a pod selects a type, or its ComputeClass or the operator has a pattern that is meant for it.
+func (p Preferences) names(pod *events.Shape, machine *events.MachineType, meant func(string, *events.MachineType) bool) bool {
+	byFlag := func(pattern string) bool { return meant(pattern, machine) }
+	byRule := func(r events.ClassRule) bool { return meant(r.MachineType, machine) || meant(r.MachineFamily, machine) }
 	return slices.ContainsFunc(p.settings.Create.Allow, byFlag) || slices.ContainsFunc(p.rulesOf(pod), byRule) || selects(pod, machine)
 }
 
-// names says that a pattern is meant for a type. One such as *.large is for sizes, and a family is not for its bare metal.
-func names(pattern string, machine *events.MachineType) bool {
+// namesType says that a pattern is meant for a type. One such as *.large is for sizes, and a family is not for its bare metal.
+func namesType(pattern string, machine *events.MachineType) bool {
 	pattern, name := strings.ToLower(pattern), strings.ToLower(machine.Name)
 	if pattern == "" || !groups.TypeMatches(pattern, groups.TypeLabels(machine)) {
 		return false

@@ -3,6 +3,7 @@ package supply
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/groups"
@@ -41,6 +42,13 @@ func plainestOf(all []*inventory.Group) (plainest *events.Template) {
 	return plainest
 }
 
+// namesFamily says that a pattern spells out a type or its family. One such as c7* is not meant for c7g's architecture.
+func namesFamily(pattern string, machine *events.MachineType) bool {
+	family := strings.ToLower(groups.Family(groups.TypeLabels(machine)))
+	spelt := strings.EqualFold(pattern, machine.Name) || strings.HasPrefix(strings.ToLower(pattern), family)
+	return spelt && namesType(pattern, machine)
+}
+
 // AsksForPlatform says that a platform is the usual one, or that a pod, its ComputeClass or the operator asks for a type of it.
 // Labels are those that the type's nodes have beyond its own.
 func (p Preferences) AsksForPlatform(pod *events.Shape, platform Platform, machine *events.MachineType, labels map[string]string) bool {
@@ -57,5 +65,5 @@ func (p Preferences) AsksForPlatform(pod *events.Shape, platform Platform, machi
 		}
 		return slices.Contains(r.Values, value) && !slices.Contains(r.Values, p.plainest.Labels[r.Key])
 	}
-	return slices.ContainsFunc(Requirements(pod), selectsIt) || p.Names(pod, machine)
+	return slices.ContainsFunc(Requirements(pod), selectsIt) || p.names(pod, machine, namesFamily)
 }
