@@ -36,6 +36,12 @@ func confinementOf(inv *inventory.Inventory, group *events.PodGroup, bound []*st
 	return c
 }
 
+// allows says whether the pods could all go to nodes with these labels.
+func (c confinement) allows(labels map[string]string) bool {
+	value, labelled := labels[c.key]
+	return c.key == "" || labelled && (c.settled == "" || c.settled == value)
+}
+
 func (c confinement) within() string {
 	if c.key == "" {
 		return ""
@@ -68,6 +74,9 @@ type domainSearch struct {
 	*room
 	confinement
 	demands []*demand.Demand
+	// hosts are the nodes that they may use, and avoided has the groups that they may not grow.
+	hosts   []*inventory.Node
+	avoided state.Times
 	// earlier is where the last plan had them.
 	earlier []state.PlannedNode
 }
@@ -133,8 +142,9 @@ func (s domainSearch) try(d *domain, buys bool) []*inventory.Node {
 	if left == 0 || !pinned {
 		return bought
 	}
+	unused := s.unusedNodes(d.nodes)
 	trial.Undo()
-	bought = s.tryBuying(s.demands, nil, inDomain)
+	bought = s.tryBuying(s.demands, nil, func(o *supply.Offering) bool { return inDomain(o) && len(unused[o.Group]) == 0 })
 	if demand.Waiting(s.demands) < left {
 		return bought
 	}
@@ -155,16 +165,16 @@ func (s domainSearch) tryOneNode(o *supply.Offering) []*inventory.Node {
 
 // domains returns those that the pods may use. Each new node is a hostname of its own.
 func (s domainSearch) domains() []*domain {
-	offerings := list.Keep(s.Supply.Offerings, func(o *supply.Offering) bool { return o.Template != nil })
+	offerings := list.Keep(s.Supply.Offerings, func(o *supply.Offering) bool { return o.Template != nil && s.avoided[o.ID] == 0 })
 	if s.key == "" {
-		return []*domain{{nodes: s.nodes, offerings: offerings}}
+		return []*domain{{nodes: s.hosts, offerings: offerings}}
 	}
 	byName := map[string]*domain{}
 	named := func(name string) *domain {
 		byName[name] = cmp.Or(byName[name], &domain{name: name})
 		return byName[name]
 	}
-	for _, n := range s.nodes {
+	for _, n := range s.hosts {
 		if name, labelled := n.Domain(s.key); labelled {
 			named(name).nodes = append(named(name).nodes, n)
 		}

@@ -79,14 +79,16 @@ func (g *gang) serve(r *room) {
 }
 
 func (g *gang) provision(r *room) {
-	search := domainSearch{room: r, confinement: g.confinement, demands: g.demands, earlier: r.earlier.GangPlaces[g.status.Name]}
+	search := domainSearch{
+		room: r, confinement: g.confinement, demands: g.demands, hosts: r.nodes, earlier: r.earlier.GangPlaces[g.status.Name],
+	}
 	best := search.best()
 	g.status.Reasons = best.reasons
 	if best.placed < g.needed {
 		g.status.State = events.RoomMissing
 		g.status.Message = fmt.Sprintf("%d of its pods must start together%s, but room can be made for %d; %s",
 			g.needed, g.within(), best.placed, nearest(best.reasons))
-		r.noteLacking(g.demands, r.nodes)
+		r.noteLacking(g.demands, g.confinement)
 		return
 	}
 	bought := search.try(best.domain, best.buys)

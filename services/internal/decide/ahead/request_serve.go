@@ -46,7 +46,7 @@ func (q *request) serve(r *room) {
 func (q *request) keepBooking(r *room) {
 	r.placeTogether(q.demands, q.hosts(r), q.progress.Places)
 	if demand.Waiting(q.demands) > 0 && len(q.consumers) > 0 && !q.spec.CheckOnly {
-		q.status.Reasons = q.buyRest(r, q.hosts(r))
+		q.status.Reasons = q.buyRest(r, q.hosts(r), nil)
 	}
 }
 
@@ -75,17 +75,20 @@ func (q *request) provision(r *room) {
 		r.placeTogether(q.demands, q.hosts(r), q.progress.Places)
 	}
 	if demand.Waiting(q.demands) > 0 {
-		q.status.Reasons = q.buyRest(r, q.hosts(r))
+		q.status.Reasons = q.buyRest(r, q.hosts(r), nil)
 	}
 	if demand.Waiting(q.demands) > 0 && pinnedByPlaced(q.demands) {
+		unused := r.unusedNodes(q.hosts(r))
 		trial.Undo()
-		q.status.Reasons = q.buyRest(r, nil)
+		q.status.Reasons = q.buyRest(r, nil, unused)
 	}
 	if demand.Waiting(q.demands) == 0 {
 		return
 	}
 	trial.Undo()
-	r.noteLacking(q.demands, q.hosts(r))
+	if len(q.progress.Avoided) == 0 {
+		r.noteLacking(q.demands, q.confinement)
+	}
 	q.status.State = events.RoomMissing
 	q.status.Message = fmt.Sprintf("no room can be made for its %s together%s; %s", reason.Count(q.status.Pods, "pod"),
 		q.within(), nearest(q.status.Reasons))
@@ -160,7 +163,8 @@ func (q *request) mayYetFallBack(r *room) bool {
 }
 
 // buyRest orders nodes for all the pods that have no place, or else for none, and then says why.
-func (q *request) buyRest(r *room, hosts []*inventory.Node) []events.Reason {
+// It passes over the groups that have an unused node, among the hosts or the ones given.
+func (q *request) buyRest(r *room, hosts []*inventory.Node, unused map[*inventory.Group][]*inventory.Node) []events.Reason {
 	key := fmt.Sprint(q.progress.Avoided, q.confinement)
 	for _, d := range q.demands {
 		key += fmt.Sprint(" ", d.Class.Shape.ID, d.Key(), " ", d.Waiting())
@@ -173,7 +177,7 @@ func (q *request) buyRest(r *room, hosts []*inventory.Node) []events.Reason {
 	}
 	trial, waiting := r.Try(), demand.Waiting(q.demands)
 	bought := r.tryBuying(q.demands, hosts, func(o *supply.Offering) bool {
-		return q.progress.Avoided[o.ID] == 0 && (q.domain == nil || slices.Contains(q.domain.offerings, o))
+		return q.progress.Avoided[o.ID] == 0 && len(unused[o.Group]) == 0 && (q.domain == nil || slices.Contains(q.domain.offerings, o))
 	})
 	if demand.Waiting(q.demands) > 0 {
 		r.refusals[key] = q.whyNoMore(r)

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/demand"
 	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
@@ -26,15 +28,25 @@ type lackingSet struct {
 	// demands are its pods that the nodes which are there or coming do not take, and uses has the nodes that take the others.
 	demands []*demand.Demand
 	uses    map[*inventory.Node]bool
+	confinement
 }
 
-// noteLacking takes pods of which none is placed.
-func (r *room) noteLacking(demands []*demand.Demand, nodes []*inventory.Node) {
-	if len(r.State.CapacityBuffers) == 0 {
+// noteLacking takes pods of which none is placed. It leaves out a set for which it is not plain how many nodes would do,
+// or a buffer could give up a node in vain, buy it back, and give it up again.
+func (r *room) noteLacking(demands []*demand.Demand, c confinement) {
+	interdependent := func(d *demand.Demand) bool {
+		return !d.Class.Independent() || d.Class.SharesDevices() || len(d.Class.WideKeys()) > 0
+	}
+	if len(r.State.CapacityBuffers) == 0 || c.key == corev1.LabelHostname || slices.ContainsFunc(demands, interdependent) {
 		return
 	}
+	nodes := r.nodes
+	if c.key != "" {
+		nodes = nil // all must fit the new nodes of one group
+	}
 	defer r.Try().Undo()
-	set, empty := lackingSet{uses: map[*inventory.Node]bool{}}, list.Keep(nodes, func(n *inventory.Node) bool {
+	set := lackingSet{uses: map[*inventory.Node]bool{}, confinement: c}
+	empty := list.Keep(nodes, func(n *inventory.Node) bool {
 		return len(n.Placed()) == 0
 	})
 	placement.FirstFit(r.Cluster, demands, nodes)
@@ -90,22 +102,23 @@ func (r *room) helpedBy(o *supply.Offering, probe *inventory.Node, demands []*de
 		_, allowed := r.Supply.Rank(d.Class.Shape, o)
 		if allowed && probe != nil && o.Group != d.Avoids && r.World.Fits(d.Class, probe.Node) {
 			perNode := max(r.World.Holds(d.Class, probe.Node), 1)
+			perNode = min(perNode, cmp.Or(d.Class.PerNode(), perNode))
 			helped, nodes = append(helped, d), nodes+int64((d.Waiting()+perNode-1)/perNode)
 		}
 	}
 	return helped, nodes
 }
 
-// yieldToSet gives up nodes only if that lets some groups take all the pods that a gang or a request has no room for.
+// yieldToSet gives up nodes only if that lets one group take all the pods that a gang or a request has no room for.
 func (y yield) yieldToSet(r *room, set lackingSet, probes placement.Probes) {
+	unused := r.unusedNodes(list.Keep(r.nodes, func(n *inventory.Node) bool { return !set.uses[n] }))
 	for _, o := range r.Supply.Listed {
 		helped, wanted := r.helpedBy(o, probes[o], set.demands)
-		var headroom int64
-		for _, alike := range o.Alike {
-			headroom += int64(alike.Max - alike.From)
-		}
 		need := need{least: wanted, most: wanted, reached: o.SharedLimitsReached(wanted), keeps: set.uses}
-		if len(helped) == 0 || len(helped) < len(set.demands) || headroom < wanted || len(need.reached) == 0 {
+		if len(helped) == 0 || len(helped) < len(set.demands) || len(need.reached) == 0 {
+			continue
+		}
+		if o.Limits[0].Left < wanted || len(unused[o.Group]) > 0 || !set.allows(o.Template.Labels) {
 			continue
 		}
 		if freed := y.freeNodes(r, need); freed {
