@@ -72,7 +72,9 @@ func TestEveryCodeHasOneEntryAndIsProduced(t *testing.T) {
 func TestRemediesNameRealFlags(t *testing.T) {
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	settings.Declare(flags)
-	flags.String("node-group-auto-discovery", "", "the provider's")
+	for _, name := range []string{"node-group-auto-discovery", "nodes", "catalogue"} {
+		flags.String(name, "", "the provider's")
+	}
 	for _, named := range regexp.MustCompile("`--([a-z-]+)").FindAllStringSubmatch(fmt.Sprint(table), -1) {
 		if flags.Lookup(named[1]) == nil {
 			t.Errorf("there is no flag --%s", named[1])
