@@ -121,6 +121,7 @@ func has(n *Node, unmet []events.Requirement) string {
 func (w *World) Nearest(c *PodClass, nodes iter.Seq[*Node]) *Node {
 	const mostCompared = 50
 	var roomiest *Node
+	var best int64
 	var refused []*Node
 	for n := range nodes {
 		switch {
@@ -131,8 +132,8 @@ func (w *World) Nearest(c *PodClass, nodes iter.Seq[*Node]) *Node {
 			}
 		case w.HasRoom(c, n):
 			return n
-		case roomiest == nil || Score(c, n) > Score(c, roomiest):
-			roomiest = n
+		case roomiest == nil || Score(c, n) > best:
+			roomiest, best = n, Score(c, n)
 		}
 	}
 	if roomiest != nil || len(refused) == 0 {

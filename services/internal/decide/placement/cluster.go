@@ -41,9 +41,9 @@ type Cluster struct {
 	retriesFail bool
 	// successorsOn keeps what Successors has worked out, since every trial asks again.
 	successorsOn map[*inventory.Node][]*state.Pod
-	// all, unregistered and roomy are scratch space for FirstFit.
-	all                 []host
-	unregistered, roomy []*inventory.Node
+	// hosts and roomy are scratch space for FirstFit.
+	hosts []host
+	roomy []*inventory.Node
 }
 
 // New takes an inventory's world over.

@@ -58,21 +58,23 @@ func FirstFit(c *Cluster, demands []*demand.Demand, nodes []*inventory.Node) {
 	if !slices.ContainsFunc(demands, (*demand.Demand).Unplaced) {
 		return
 	}
-	c.all, c.unregistered = slices.Grow(c.all[:0], len(nodes)), c.unregistered[:0]
-	for _, n := range nodes {
-		c.all = append(c.all, host{n, n.Headroom()})
-		if n.Member == nil {
-			c.unregistered = append(c.unregistered, n)
-		}
+	// Listing the nodes' headroom pays once several demands go through them.
+	listed := len(demands) > 1
+	if listed {
+		listHosts(c, nodes)
 	}
+	unregistered := list.Keep(nodes, func(n *inventory.Node) bool { return n.Member == nil })
 	for again := true; again; {
 		again = false
 		for _, d := range demands {
 			placed := d.Placed
-			if len(c.unregistered) < len(nodes) && d.Unplaced() && c.World.FitsNoRegistered(d.Class) {
-				FirstFitOne(c, d, c.unregistered)
-			} else {
-				firstFitAmongAll(c, d)
+			switch {
+			case len(unregistered) < len(nodes) && d.Unplaced() && c.World.FitsNoRegistered(d.Class):
+				FirstFitOne(c, d, unregistered)
+			case listed:
+				firstFitListed(c, d)
+			default:
+				FirstFitOne(c, d, nodes)
 			}
 			again = again || d.Placed > placed
 		}
@@ -86,15 +88,22 @@ type host struct {
 	headroom fit.Headroom
 }
 
-// firstFitAmongAll is FirstFitOne on the nodes of the FirstFit under way.
-func firstFitAmongAll(c *Cluster, d *demand.Demand) {
+func listHosts(c *Cluster, nodes []*inventory.Node) {
+	c.hosts = slices.Grow(c.hosts[:0], len(nodes))
+	for _, n := range nodes {
+		c.hosts = append(c.hosts, host{n, n.Headroom()})
+	}
+}
+
+// firstFitListed is FirstFitOne on the nodes that were last listed. No pod may have left one since.
+func firstFitListed(c *Cluster, d *demand.Demand) {
 	if !d.Unplaced() || d.Class.Unusable() != "" {
 		return
 	}
-	placed, roomy := d.Placed, slices.Grow(c.roomy[:0], len(c.all))
+	placed, roomy := d.Placed, slices.Grow(c.roomy[:0], len(c.hosts))
 	c.roomy = roomy
-	for i := range c.all {
-		h := &c.all[i]
+	for i := range c.hosts {
+		h := &c.hosts[i]
 		if h.headroom.TooSmallFor(d.Class) {
 			continue
 		}
