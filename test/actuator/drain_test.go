@@ -50,6 +50,26 @@ func TestWhatHappensAfterThePlanKeepsTheNode(t *testing.T) {
 	c.Must(harness.Equal(s.proxy.written("/eviction"), nil))
 }
 
+func TestAnEvictionThatArrivesLateTakesOnlyThePodThatWasChecked(t *testing.T) {
+	c := harness.New(t)
+	g := harness.Group{Name: "a", Replicas: 2}
+	nodes := populate(c, g)
+	c.Create(movable("protected", nodes[0]), movable("relabelled", nodes[1]))
+	c.WaitRunning("", 2)
+	s := open(c, cast{})
+	drainAndAnnotate := func(node, pod, key string) string {
+		s.proxy.holdNext("/eviction")
+		order := s.drain(g, node)
+		eviction := s.heldWrite()
+		s.patch("Pod", pod, annotation(key, "true"))
+		eviction.pass()
+		return order
+	}
+	s.expect(drainAndAnnotate(nodes[0], "protected", "karpenter.sh/do-not-disrupt"), events.Refused, "do-not-disrupt")
+	s.expect(drainAndAnnotate(nodes[1], "relabelled", "example.com/harmless"), events.Applied, "")
+	c.WaitRunning("protected", 1)
+}
+
 func TestAWaitingDrainIsReleased(t *testing.T) {
 	c := harness.New(t)
 	g := harness.Group{Name: "a", Replicas: 2}
