@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/cause"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/present/report"
 )
@@ -87,11 +88,14 @@ func (o order) mentions(words []string) bool {
 	if o.Failure != nil {
 		text += o.Failure.Message
 	}
-	if o.Result == events.OutOfStock {
-		text += " failed"
-	}
 	text = strings.ToLower(text)
-	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, strings.ToLower(word)) })
+	return !slices.ContainsFunc(words, func(word string) bool {
+		// The reasons of an order that went well can tell of other groups' failures.
+		if strings.EqualFold(word, "failed") {
+			return o.Result != events.OutOfStock && !strings.Contains(o.Ending().Word, "failed")
+		}
+		return !strings.Contains(text, strings.ToLower(word))
+	})
 }
 
 const (
@@ -126,11 +130,12 @@ func (p *past) addPlan(plan *events.Plan) {
 	for _, create := range plan.CreateGroups {
 		// A creation is repeated until its group shows.
 		if !slices.ContainsFunc(p.orders, func(o order) bool { return o.ID == create.Order }) {
-			add(order{ID: create.Order, NodeGroup: create.NodeGroup, Verb: createGroup, Message: report.MachineOf(create), Reasons: create.Reasons})
+			add(order{ID: create.Order, NodeGroup: create.NodeGroup, Verb: createGroup,
+				Message: report.MachineOf(create), Reasons: create.Reasons})
 		}
 	}
+	p.noteFallbacks(plan)
 	for _, up := range plan.ScaleUp {
-		p.noteFallback(up, plan.Time)
 		add(order{
 			ID: up.Order, NodeGroup: up.NodeGroup, Verb: grow, From: up.From, To: up.To, For: up.For, Reasons: up.Reasons,
 			NodePrice: up.Price / float64(max(up.To-up.From, 1)),
@@ -150,17 +155,30 @@ func (p *past) noteFailures(plan *events.Plan) {
 	}
 }
 
-func (p *past) noteFallback(up events.ScaleUp, now events.Time) {
-	shared := func(d events.Demand) bool {
-		return slices.ContainsFunc(up.For, func(other events.Demand) bool { return other.Owner == d.Owner })
+// noteFallbacks follows the pods of each failed order, until they are with a group that has not failed.
+func (p *past) noteFallbacks(plan *events.Plan) {
+	standing := func(group string) bool {
+		last := p.lastScaleUp(group, plan.Time)
+		return last != nil && last.Failure == nil
 	}
 	for i := range p.orders {
 		o := &p.orders[i]
-		failed := o.Failure != nil && now.Sub(o.FailedAt) < fallbackWindow
-		if failed && o.NodeGroup != up.NodeGroup && slices.ContainsFunc(o.For, shared) && !slices.Contains(o.FellBackTo, up.NodeGroup) {
-			o.FellBackTo = append(slices.Clip(o.FellBackTo), up.NodeGroup)
+		if o.Failure == nil || plan.Time.Sub(o.FailedAt) >= fallbackWindow || slices.ContainsFunc(o.FellBackTo, standing) {
+			continue
+		}
+		for _, up := range plan.ScaleUp {
+			if o.fallsBackTo(up) && !slices.Contains(o.FellBackTo, up.NodeGroup) {
+				o.FellBackTo = append(slices.Clip(o.FellBackTo), up.NodeGroup)
+			}
 		}
 	}
+}
+
+func (o order) fallsBackTo(up events.ScaleUp) bool {
+	shared := func(d events.Demand) bool {
+		return slices.ContainsFunc(up.For, func(other events.Demand) bool { return other.Owner == d.Owner })
+	}
+	return o.NodeGroup != up.NodeGroup && slices.ContainsFunc(o.For, shared) && !slices.ContainsFunc(up.Reasons, cause.Replaces)
 }
 
 // lastScaleUp returns the latest of a group that could still fail, or nil.
@@ -181,7 +199,8 @@ type decisions struct {
 	Orders []order
 	// Total counts all that pass. Page counts from 1.
 	Total, Page int
-	Filter      string
+	// Filter has words to look for. Group and Node are whole names.
+	Filter, Group, Node string
 	// Reading says that there may be more in the log.
 	Reading bool
 }
@@ -190,10 +209,10 @@ type decisions struct {
 func (d decisions) Older() int { return (d.Page + 1) * min(max(d.Total-d.Page*ordersPerPage, 0), 1) }
 func (d decisions) Newer() int { return d.Page - 1 }
 
-// listOrders needs each group's ready nodes.
-func listOrders(s *state.State, p past, ready map[string]int, keep func(order) bool, page int) decisions {
-	d := decisions{Page: page, Reading: p.since == 0}
-	underWay := map[string]*state.ScaleUp{}
+// listOrders fills in the page that d asks for. It needs each group's ready nodes.
+func listOrders(s *state.State, p past, ready map[string]int, d decisions) decisions {
+	d.Page, d.Reading = max(d.Page, 1), p.since == 0
+	underWay, words := map[string]*state.ScaleUp{}, strings.Fields(d.Filter)
 	for _, up := range s.Memory.ScaleUps {
 		underWay[up.Order] = &up
 	}
@@ -202,10 +221,10 @@ func listOrders(s *state.State, p past, ready map[string]int, keep func(order) b
 			unseen := up.Open && g.Target < o.To
 			o.Coming = unseen || ready[g.ID] < min(g.Target, o.To)
 		}
-		if !keep(o) {
+		if d.Group != "" && o.NodeGroup != d.Group || d.Node != "" && o.Node != d.Node || len(words) > 0 && !o.mentions(words) {
 			continue
 		}
-		if d.Total++; (d.Total-1)/ordersPerPage == page-1 {
+		if d.Total++; (d.Total-1)/ordersPerPage == d.Page-1 {
 			d.Orders = append(d.Orders, o)
 		}
 	}

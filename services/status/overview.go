@@ -105,7 +105,7 @@ func describe(s *state.State, p past, now events.Time) *overview {
 	o.Ahead = aheadOf(s, last)
 	o.Disruptions = disruptionsOf(last)
 	o.MoreDisruptions = len(last.Disruptions) - len(o.Disruptions)
-	o.Timeline = listOrders(s, p, ready, func(order) bool { return true }, 1)
+	o.Timeline = listOrders(s, p, ready, decisions{})
 	return o
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/reason"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/simulate/scenario"
 )
@@ -15,7 +16,8 @@ import (
 func stateOf(t testing.TB, groups, nodes int) *state.State {
 	var script strings.Builder
 	for i := range groups {
-		fmt.Fprintf(&script, "group set%02d-%d zone=%d cpu=%d nodes=%d max=99 price=0.5 full\n", i/3, i%3, i%3, 4+4*(i/3), nodes+2*(i/(groups-1)))
+		fmt.Fprintf(&script, "group set%02d-%d zone=%d cpu=%d nodes=%d max=99 price=0.5 full\n",
+			i/3, i%3, i%3, 4+4*(i/3), nodes+2*(i/(groups-1)))
 	}
 	c := scenario.New(1)
 	c.Do(t, script.String())
@@ -81,7 +83,7 @@ func TestAScaleUpIsNotReadyBeforeItsNodesAre(t *testing.T) {
 		want          string
 	}{{4, 4, "nodes coming"}, {5, 4, "nodes coming"}, {5, 5, "ready"}} {
 		g.Target = c.target
-		listed := listOrders(s, p, map[string]int{g.ID: c.ready}, func(order) bool { return true }, 1)
+		listed := listOrders(s, p, map[string]int{g.ID: c.ready}, decisions{})
 		if got := listed.Orders[0].Ending().Word; got != c.want {
 			t.Errorf("%+v: got %q", c, got)
 		}
@@ -153,5 +155,30 @@ func TestASlowCreationIsNoSilenceAndALaterBackOffIsNoFailureOfAnOldOrder(t *test
 	})
 	if len(p.orders) != 3 || p.orders[1].Failure != nil {
 		t.Errorf("the orders are %+v", p.orders)
+	}
+}
+
+func TestAFallbackEndsWithTheFirstGroupThatDelivers(t *testing.T) {
+	var p past
+	grow := func(at events.Time, group string, failed ...string) {
+		why := events.Reason{Code: reason.PendingPods, Message: "another group has failed"}
+		plan := &events.Plan{Time: at, ScaleUp: []events.ScaleUp{
+			{NodeGroup: group, To: 1, For: []events.Demand{{Owner: "web"}}, Reasons: []events.Reason{why}},
+		}}
+		for _, group := range failed {
+			plan.Backoffs = append(plan.Backoffs, events.Backoff{NodeGroup: group})
+		}
+		p.addPlan(plan)
+		p.orders[len(p.orders)-1].Result = events.Applied
+	}
+	grow(1000, "spot-a")
+	grow(2000, "spot-b", "spot-a")
+	grow(3000, "on-demand", "spot-a", "spot-b")
+	grow(4000, "later")
+	if got := fmt.Sprint(p.orders[0].FellBackTo, p.orders[1].FellBackTo); got != "[spot-b on-demand] [on-demand]" {
+		t.Errorf("the pods fell back to %s", got)
+	}
+	if failed := listOrders(state.New(), p, nil, decisions{Filter: "failed"}); failed.Total != 2 {
+		t.Errorf("these have failed: %+v", failed.Orders)
 	}
 }

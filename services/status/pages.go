@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -47,13 +48,10 @@ func (s *server) overview(w http.ResponseWriter, r *http.Request) {
 
 func (s *server) decisions(w http.ResponseWriter, r *http.Request) {
 	number, _ := strconv.Atoi(r.FormValue("page")) // anything else is the first
-	filter := r.FormValue("filter")
-	words := strings.Fields(filter)
+	asked := decisions{Page: min(number, mostOrders), Filter: r.FormValue("filter"), Group: r.FormValue("group"), Node: r.FormValue("node")}
 	s.serveLive(w, r, func(p *page, v *view, now time.Time) {
 		ready := readyByGroup(groups.Members(v.log.State().Cluster, events.At(now)))
-		passes := func(o order) bool { return len(words) == 0 || o.mentions(words) }
-		d := listOrders(v.log.State(), v.past, ready, passes, min(max(number, 1), mostOrders))
-		d.Filter, p.Decisions = filter, &d
+		p.Decisions = new(listOrders(v.log.State(), v.past, ready, asked))
 	})
 }
 
@@ -128,14 +126,15 @@ func (s *server) missing(w http.ResponseWriter, r *http.Request) {
 
 func (p *page) sayWhyNot(s *state.State, past past) {
 	name := p.Question.Name
-	removed := listOrders(s, past, nil, func(o order) bool { return o.Verb == remove && o.Node == name }, 1)
+	removed := listOrders(s, past, nil, decisions{Node: name})
 	switch workload := explain.WorkloadOf(s, name); {
-	case removed.Total > 0:
-		removed.Filter = name
+	case slices.ContainsFunc(removed.Orders, func(o order) bool { return o.Verb == remove && o.Node == name }):
 		p.Message, p.Subject.History = fmt.Sprintf("Node %s has gone.", name), &removed
 	case workload != "":
 		p.Message = fmt.Sprintf("There is no pod %s. Its workload exists, so it has probably gone.", name)
 		p.Subject.Related = linksTo("Its workload", "pod", workload)
+	case removed.Reading:
+		p.Message = fmt.Sprintf("Nothing is called %.400q now. Reading the log, to see whether it has gone…", name)
 	case len(p.Matches) > 0:
 		p.Message = fmt.Sprintf("The name %.400q does not match exactly one object. These come closest.", name)
 	default:

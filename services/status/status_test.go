@@ -81,7 +81,8 @@ func TestThePageShowsPlansAsText(t *testing.T) {
 	publish(t, c, "planner",
 		&events.Plan{Time: now, Staying: []events.Staying{{Node: "a0", Blockers: why("LocalStorage")}}, StayingCount: 1},
 		&events.Plan{
-			Time: now, ScaleUpOnly: true, Unplaced: []events.Unplaced{{Owner: markup, Count: 1, Reasons: why("Taint")}}, Warnings: why("SpotOnly"),
+			Time: now, ScaleUpOnly: true, Unplaced: []events.Unplaced{{Owner: markup, Count: 1,
+				Reasons: why("Taint")}}, Warnings: why("SpotOnly"),
 			ScaleUp: []events.ScaleUp{{Order: "1", NodeGroup: "MachineDeployment/default/a", From: 1, To: 2, Reasons: why("PendingPods")}},
 		})
 	s := serve(t, Config{Link: link})
@@ -125,6 +126,10 @@ func TestAStockOutIsOneStoryAmongPagesOfDecisions(t *testing.T) {
 		t.Errorf("want one order:\n%s", failed)
 	}
 	s.await("/explain?kind=group&name=a", "Grow a from 1 to 3", "kind=node&amp;name=a0")
+	s.await("/decisions?filter=nonesuch", "matches the filter")
+	if own := s.await("/decisions?node=old-3", "Remove old-3"); strings.Count(own, `id="order:`) != 1 {
+		t.Errorf("a node's decisions are:\n%s", own)
+	}
 	s.await("/explain?name=old-7", "Node old-7 has gone", "Remove old-7")
 }
 

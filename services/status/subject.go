@@ -39,11 +39,7 @@ type subject struct {
 
 func subjectOf(s *state.State, p past, a *explain.Answer) (found subject) {
 	members := groups.Members(s.Cluster, a.Time)
-	history := func(keep func(order) bool) *decisions {
-		d := listOrders(s, p, readyByGroup(members), keep, 1)
-		d.Filter = a.Name
-		return &d
-	}
+	history := func(of decisions) *decisions { return new(listOrders(s, p, readyByGroup(members), of)) }
 	switch a.Kind {
 	case "pod":
 		pod := s.Pods[a.Name]
@@ -55,11 +51,12 @@ func subjectOf(s *state.State, p past, a *explain.Answer) (found subject) {
 		}
 		found.Related = linksTo("Its pods", "pod", pods...)
 	case "node":
-		found.Related = slices.Concat(linksTo("Its group", "group", groupOf(members, a.Name)), linksTo("Its pods", "pod", podsOn(s, a.Name)...))
-		found.History = history(func(o order) bool { return o.Node == a.Name })
+		found.Related = slices.Concat(linksTo("Its group", "group", groupOf(members, a.Name)),
+			linksTo("Its pods", "pod", podsOn(s, a.Name)...))
+		found.History = history(decisions{Node: a.Name})
 	case "group":
 		found.Related = linksTo("Its nodes", "node", nodesOf(members, a.Name)...)
-		found.History = history(func(o order) bool { return o.NodeGroup == a.Name })
+		found.History = history(decisions{Group: a.Name})
 	}
 	return found
 }
