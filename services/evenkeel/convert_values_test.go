@@ -54,7 +54,8 @@ extraEnv: {AWS_REGION: eu-west-1}
 workloadIdentity: {writer: "arn:aws:iam::1:role/scaler"}
 extraArgs: {namespace: scaling, cloud-provider: aws, node-group-auto-discovery: "asg:tag=kubernetes.io/cluster/shop", expander: priority,
   balance-similar-node-groups: "true", balancing-ignore-label: [a, b], max-nodes-total: "1000000", scale-down-unneeded-time: 5m}`,
-			[]string{"awsSecretAccessKey: ", "replicaCount: ", "--scan-interval: it has no effect", "--max-nodes-totl: evenkeel has no such flag",
+			[]string{"awsSecretAccessKey: ", "replicaCount: ", "--scan-interval: it has no effect",
+				"--max-nodes-totl: evenkeel has no such flag",
 				"without --scheduler-config-file", "helm upgrade again", "rbac.serviceAccount.name: "}},
 		{`{cloudProvider: clusterapi, clusterAPIMode: kubeconfig-incluster, clusterAPIKubeconfigSecret: shop-kubeconfig,
   autoDiscovery: {clusterName: shop, namespace: fleet, labels: [{tier: 1}]}}`, `
@@ -63,6 +64,12 @@ extraArgs: {namespace: kube-system, cloud-provider: clusterapi,
   node-group-auto-discovery: "clusterapi:namespace=fleet,clusterName=shop,tier=1"}`, nil},
 		{`{cloudProvider: azure, autoscalingGroups: [{name: web, minSize: 1, maxSize: "5"}]}`,
 			`extraArgs: {namespace: scaling, cloud-provider: azure, nodes: "1:5:web"}`, []string{"Set extraArgs.cloud-cluster"}},
+		{`{cloudProvider: clusterapi, extraEnv: {KUBECONFIG: /mnt/config}, affinity: {podAntiAffinity: {}},
+  extraArgs: {expander: "grpc,least-waste", max-node-provision-time: 900, cluster-name: My_Prod, kubeconfig: /mnt/config}}`,
+			`extraArgs: {namespace: scaling, cloud-provider: clusterapi}`, []string{
+				"another value for --expander", "another value for --max-node-provision-time", "another value for --cluster-name",
+				"in place of --kubeconfig", "extraEnv.KUBECONFIG", "affinity.podAntiAffinity: ",
+			}},
 		{`cloudProvider: hetzner`, `extraArgs: {namespace: scaling, cloud-provider: externalgrpc}`, []string{"Set externalgrpc.address"}},
 	} {
 		converted, notes, err := convertValues(t, c.theirs)
@@ -89,6 +96,7 @@ func TestChartValuesAreReadHoweverTheyWereSaved(t *testing.T) {
 	asJSON := string(must(yaml.YAMLToJSON([]byte(eksValues))))
 	for _, saved := range []string{
 		"\ufeff" + eksValues, strings.ReplaceAll(eksValues, "\n", "\r\n"), "---\n---\n" + eksValues + "---\n", asJSON,
+		`{"global": {}, "cluster-autoscaler": ` + asJSON + "}",
 	} {
 		if got, _, err := convertValues(t, saved); err != nil || got != want {
 			t.Errorf("%.20q: %v:\n%s", saved, err, got)

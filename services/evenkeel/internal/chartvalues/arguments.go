@@ -11,7 +11,10 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"evenkeel.dev/evenkeel/pkg/bus"
+	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/evenkeel/internal/dropin"
+	"evenkeel.dev/evenkeel/services/internal/decide/settings"
 )
 
 // flagValues repeats a flag. One value is written without a list.
@@ -33,9 +36,13 @@ type arguments struct {
 // chartsOwn are the flags that our chart takes from other values, or decides itself.
 var chartsOwn = map[string]string{
 	"address":                               "the chart decides it",
-	"kubeconfig":                            "set clusterAPI.workloadKubeconfigSecret",
 	"clusterapi-cloud-config-authoritative": "clusterAPI.workloadKubeconfigSecret implies it",
-	"cloud-config":                          "set clusterAPI.managementKubeconfigSecret, or externalgrpc.address",
+}
+
+// fileFlags name files that our chart mounts by itself, once these values name their Secrets.
+var fileFlags = map[string]string{
+	"kubeconfig":   "clusterAPI.workloadKubeconfigSecret",
+	"cloud-config": "clusterAPI.managementKubeconfigSecret, or externalgrpc.address,",
 }
 
 func (a arguments) add(name, value string) {
@@ -52,6 +59,18 @@ func (a arguments) add(name, value string) {
 		a.ask("Decide whether you can do without --%s, which is not supported: %s.", name, refused)
 	case chartsOwn[name] != "":
 		a.leaveOut("--"+name, chartsOwn[name])
+	case fileFlags[name] != "":
+		a.ask("Set %s in place of --%s, or evenkeel will work on the cluster that it runs in.", fileFlags[name], name)
+	default:
+		a.carry(name, value)
+	}
+}
+
+// carry takes over a flag whose value evenkeel accepts.
+func (a arguments) carry(name, value string) {
+	switch err := a.check(name, value); {
+	case err != nil:
+		a.ask("Find another value for --%s, which was left out: %v.", name, err)
 	case name == "cluster-name":
 		a.Values.ClusterName = value
 	case name == "namespace" || name == "cloud-provider": // the chart reads these, and takes no list
@@ -59,6 +78,16 @@ func (a arguments) add(name, value string) {
 	default:
 		a.Values.ExtraArgs[name] = append(a.Values.ExtraArgs[name], value)
 	}
+}
+
+func (a arguments) check(name, value string) error {
+	if name == "cluster-name" {
+		return bus.CheckName(value)
+	}
+	if _, err := settings.Parse(events.Settings{Flags: map[string][]string{name: {value}}}); err != nil {
+		return err
+	}
+	return a.known.Set(name, value)
 }
 
 func (a arguments) addGiven(theirs *Theirs) {

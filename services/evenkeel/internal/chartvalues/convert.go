@@ -56,6 +56,14 @@ func Convert(theirs *Theirs, namespace string, flags *pflag.FlagSet) Result {
 	args.addProvider(theirs)
 	args.addGiven(theirs)
 	r.carryIdentity(theirs)
+	if r.Values.Affinity.PodAntiAffinity != nil {
+		r.Values.Affinity.PodAntiAffinity = nil
+		r.leaveOut("affinity.podAntiAffinity", "it would keep all of evenkeel's services apart, and not only the replicas of one")
+	}
+	if _, set := r.Values.ExtraEnv["KUBECONFIG"]; set {
+		delete(r.Values.ExtraEnv, "KUBECONFIG")
+		r.ask("Name the Secret behind extraEnv.KUBECONFIG under clusterAPI, or evenkeel will work on the cluster that it runs in.")
+	}
 	if theirs.ServiceMonitor.Enabled {
 		r.Values.Monitoring.ServiceMonitor, r.Values.Monitoring.Labels = true, theirs.ServiceMonitor.Selector
 	}
@@ -94,7 +102,8 @@ func (r *Result) carryIdentity(theirs *Theirs) {
 			continue
 		}
 		r.Values.WorkloadIdentity.Writer = annotations[key]
-		r.ask("Let the service accounts evenkeel-watcher and evenkeel-actuator use %s, with the rights on your cloud's page.", annotations[key])
+		r.ask("Let the service accounts evenkeel-watcher and evenkeel-actuator use %s, with the rights on your cloud's page.",
+			annotations[key])
 	}
 }
 

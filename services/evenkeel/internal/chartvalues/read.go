@@ -100,6 +100,13 @@ func Read(file io.Reader) (*Theirs, error) {
 		}
 		maps.Copy(given, document)
 	}
+	// The values of a chart that has theirs as a dependency.
+	if nested := given["cluster-autoscaler"]; nested != nil {
+		given = nil
+		if err := json.Unmarshal(nested, &given); err != nil {
+			return nil, errors.New("cluster-autoscaler is not a map of values")
+		}
+	}
 	if len(given) == 0 {
 		return nil, errors.New("it holds no values")
 	}
