@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"sync"
 	"time"
 
@@ -94,6 +95,21 @@ func (a *actuator) newElector(lock *pacedLock, won chan<- context.Context) (*lea
 	})
 }
 
+// untilDone drops what client-go logs once an election has been ended on purpose: the request that was cut short is no error.
+type untilDone struct {
+	slog.Handler
+	done <-chan struct{}
+}
+
+func (h untilDone) Enabled(ctx context.Context, level slog.Level) bool {
+	select {
+	case <-h.done:
+		return false
+	default:
+		return h.Handler.Enabled(ctx, level)
+	}
+}
+
 // whileElected waits for the Lease, unless the mode changes first, and runs act for as long as it holds it.
 func (a *actuator) whileElected(ctx context.Context, m mode, act func(context.Context) error) error {
 	won := make(chan context.Context, 1)
@@ -106,7 +122,8 @@ func (a *actuator) whileElected(ctx context.Context, m mode, act func(context.Co
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
 	// The election outlives ctx, so that the Lease is held until act has returned.
-	election, resign := context.WithCancel(logr.NewContextWithSlogLogger(context.WithoutCancel(ctx), a.logger))
+	election, resign := context.WithCancel(context.WithoutCancel(ctx))
+	election = logr.NewContextWithSlogLogger(election, slog.New(untilDone{a.logger.Handler(), election.Done()}))
 	defer resign()
 	ended := make(chan error, 2)
 	tasks.Go(func() {
