@@ -73,13 +73,19 @@ type explainFlags struct {
 }
 
 func (e *explainFlags) answer(cmd *cobra.Command, args []string, progress *report.Progress) (*explain.Answer, error) {
+	// $NATS_URL yields to a source that the command line names.
+	named := len(e.source.files) > 0 || cmd.Flags().Changed("kubeconfig") || cmd.Flags().Changed("context")
+	fromLog := e.recording != "" || e.bus.url != "" || os.Getenv("NATS_URL") != "" && !named
+	// A log has its own --namespace of the Lease and the ConfigMaps, so there the flag can mean only what it does to kubectl.
+	if given := e.source.settings.Flags["namespace"]; fromLog && len(given) > 0 && e.namespace == "" {
+		e.namespace = given[len(given)-1]
+		delete(e.source.settings.Flags, "namespace")
+	}
 	q, err := e.question(args)
 	if err != nil {
 		return nil, err
 	}
-	// $NATS_URL yields to a source that the command line names.
-	named := len(e.source.files) > 0 || cmd.Flags().Changed("kubeconfig") || cmd.Flags().Changed("context")
-	if e.recording != "" || e.bus.url != "" || os.Getenv("NATS_URL") != "" && !named {
+	if fromLog {
 		if given := slices.Sorted(maps.Keys(e.source.settings.Flags)); len(given) > 0 {
 			return nil, fmt.Errorf("--%s cannot apply to the bus, whose log has the cluster's own flags", given[0])
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -68,6 +69,9 @@ type planned struct {
 func (p *planFlags) plan(cmd *cobra.Command, progress *report.Progress) (result planned, err error) {
 	if slices.Contains(p.add, "-") && slices.Contains(p.source.files, "-") {
 		return result, errors.New("-f and --add cannot both read stdin")
+	}
+	if len(p.add) > 0 && p.namespace == "" && cmd.Flags().Changed("namespace") {
+		slog.Warn("--namespace is that of evenkeel's ConfigMaps, as in Cluster Autoscaler; give -n for that of the added objects")
 	}
 	added, err := source.Manifests(p.add, cmd.InOrStdin())
 	if err == nil && p.namespace != "" {

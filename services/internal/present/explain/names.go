@@ -63,8 +63,12 @@ func resolve(s *state.State, q Question) (string, error) {
 	case len(names) == 0:
 		return "", fmt.Errorf("the cluster has no %s", q.Kind)
 	}
+	var gone string
+	if q.Kind == "pod" && WorkloadOf(s, q.Name) != "" {
+		gone = ", but its workload exists, so it has probably gone"
+	}
 	pending := func(name string) bool { return q.Kind == "pod" && s.Pods[name].Node == "" }
-	return "", fmt.Errorf("no %s is called %q; the closest: %s", q.Kind, q.Name, firstFew(closest(names, q.Name, pending)))
+	return "", fmt.Errorf("no %s is called %q%s; the closest: %s", q.Kind, q.Name, gone, firstFew(closest(names, q.Name, pending)))
 }
 
 func firstFew(names []string) string { return strings.Join(names[:min(len(names), suggestions)], ", ") }

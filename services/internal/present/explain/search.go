@@ -67,14 +67,15 @@ func match(text, name string) (m Match, near bool) {
 }
 
 // WorkloadOf returns the controller that a pod of this name would belong to, if that still has pods.
-// It tells a pod that has gone from a typo.
-func WorkloadOf(s *state.State, name string) string {
-	if !strings.Contains(name, "/") {
-		return ""
-	}
-	candidates, found := owner.PodsAndWorkloads([]string{name}), ""
+// It tells a pod that has gone from a typo. The name may lack its namespace.
+func WorkloadOf(s *state.State, name string) (found string) {
+	candidates := map[string][]string{} // by namespace
 	for _, pod := range s.Pods {
-		if slices.Contains(candidates, pod.Owner) {
+		namespace := pod.Spec.Namespace
+		if candidates[namespace] == nil {
+			candidates[namespace] = owner.PodsAndWorkloads([]string{name, namespace + "/" + name})
+		}
+		if slices.Contains(candidates[namespace], pod.Owner) {
 			found = max(found, pod.Owner)
 		}
 	}
