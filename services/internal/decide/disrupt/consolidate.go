@@ -202,7 +202,8 @@ func (s *consolidation) fairPrice(c *candidate) int64 {
 // trySet returns a replacement of these nodes that has yet to be simulated, or nil.
 func (s *consolidation) trySet(old []*candidate, among []*inventory.Group) *replacement {
 	allowed := func(o *supply.Offering) bool {
-		return noWorse(o, old) && !s.growing[o.Group] && (among == nil || slices.Contains(among, o.Group))
+		wanted := !s.growing[o.Group] && (among == nil || slices.Contains(among, o.Group))
+		return wanted && noWorse(o, old) && keepsPlatform(s.Supply, o, old)
 	}
 	p := s.try(old, s.staying, allowed, s.shares.mostCost(old))
 	if p == nil {

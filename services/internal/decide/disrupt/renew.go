@@ -46,7 +46,9 @@ func renew(s *search, all []due) error {
 			continue
 		}
 		old := []*candidate{c}
-		only := func(o *supply.Offering) bool { return r.cause == cause.Repair || noWorse(o, old) }
+		only := func(o *supply.Offering) bool {
+			return (r.cause == cause.Repair || noWorse(o, old)) && keepsPlatform(r.Supply, o, old)
+		}
 		p := r.secured(r.try(old, destinations, only, anyCost), func(*replacement) bool { return true })
 		if p == nil {
 			c.waits = append(c.waits, reason.Because(reason.NoRoom, "no node can be bought that would take its place"))

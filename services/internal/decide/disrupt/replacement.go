@@ -189,6 +189,15 @@ func noWorse(o *supply.Offering, old []*candidate) bool {
 	})
 }
 
+// keepsPlatform says that the pods of some nodes are known to run on an offering's architecture, or that a better tier asks for it.
+func keepsPlatform(offered *supply.Supply, o *supply.Offering, old []*candidate) bool {
+	unasked := func(pod *state.Pod) bool { return !offered.AsksForPlatformOf(pod.Spec, o) }
+	return o.Template == nil || !slices.ContainsFunc(old, func(c *candidate) bool {
+		same := o.Group == c.Group || supply.PlatformOf(o.Template.Labels) == supply.PlatformOf(c.Labels)
+		return !same && supply.LessPreferred(c.offering, o) >= 0 && slices.ContainsFunc(c.pods, unasked)
+	})
+}
+
 // risksOtherNodes says that a group which has failed lately would be tried together with others, whose nodes its next failure would waste.
 func (r replacer) risksOtherNodes(bought []placement.Purchase) bool {
 	risky := list.Count(bought, func(p placement.Purchase) bool { return r.Inventory.FailedLately(p.Offering.Group) })

@@ -94,8 +94,8 @@ func (p Preferences) Unasked(pod *events.Shape, o *Offering) Special {
 	if o.special != "" && !p.AsksForType(pod, o.machine, o.special) {
 		return o.special
 	}
-	if t := o.Template; t != nil && !p.AsksForPlatform(pod, PlatformOf(t.Labels), o.machine, t.Labels) {
-		return Special(PlatformOf(t.Labels).String())
+	if o.Template != nil && !p.AsksForPlatformOf(pod, o) {
+		return Special(PlatformOf(o.Template.Labels).String())
 	}
 	return ""
 }

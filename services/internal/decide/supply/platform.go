@@ -49,6 +49,15 @@ func namesFamily(pattern string, machine *events.MachineType) bool {
 	return spelt && namesType(pattern, machine)
 }
 
+// AsksForPlatformOf is AsksForPlatform for an offering that has a template.
+func (p Preferences) AsksForPlatformOf(pod *events.Shape, o *Offering) bool {
+	labels, machine := o.Template.Labels, o.machine
+	if machine == nil {
+		machine = &events.MachineType{Name: groups.MachineType(labels)}
+	}
+	return p.AsksForPlatform(pod, PlatformOf(labels), machine, labels)
+}
+
 // AsksForPlatform says that a platform is the usual one, or that a pod, its ComputeClass or the operator asks for a type of it.
 // Labels are those that the type's nodes have beyond its own.
 func (p Preferences) AsksForPlatform(pod *events.Shape, platform Platform, machine *events.MachineType, labels map[string]string) bool {
