@@ -70,7 +70,8 @@ func podHolds(preview *plan.Inquiry, host state.Host) (holds []hold) {
 	for _, pod := range slices.SortedFunc(slices.Values(host.Load.Pods), demand.ByName) {
 		reasons := preview.Holds(pod)
 		if len(pod.Spec.DeviceClaims) > 0 && !pod.Daemon {
-			reasons = append(reasons, reason.Because(reason.Unmodelled, "pod %s has a device claim, so this estimate does not move it", pod.Name))
+			reasons = append(reasons, reason.Because(reason.Unmodelled, "pod %s has a device claim, so this estimate does not move it",
+				pod.Name))
 		}
 		for _, why := range report.OnePerCode(reasons) {
 			holds = append(holds, hold{why, host.Name, pod.Name})
@@ -104,6 +105,9 @@ func (a allowances) take(host state.Host, causes []cause.Cause) []hold {
 		return held(reason.Because(reason.AtMinimum, "its group is at its minimum of %d", n.Group.Min), "")
 	case a.supply.Of(n.Group).PaidFor:
 		return held(reason.Because(reason.Commitment, "a commitment or a reservation has paid for it"), "")
+	}
+	if len(causes) > 0 && !slices.ContainsFunc(host.Load.Pods, a.judge.Moves) {
+		causes = []cause.Cause{cause.Empty}
 	}
 	for _, why := range causes {
 		if quiet := a.budgets.Quiet(why, n); quiet != nil {

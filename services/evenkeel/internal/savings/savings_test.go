@@ -68,6 +68,9 @@ func TestEachStepSavesWhatTheRulesAllow(t *testing.T) {
 		},
 		"a node budget of one":  {four + "\nnode-budgets [{nodes: '1'}]", "4 > 1/3 > 1/3"},
 		"a node budget of none": {four + "\nnode-budgets [{nodes: '0'}]", "4 > 4/0 > 4/0 NodeBudget:0:4"},
+		"a budget of none for empty nodes": {
+			"group g nodes=2 price=1\nnode-budgets [{nodes: '0', reasons: [Empty]}]", "2 > 2/0 > 2/0 NodeBudget:0:2",
+		},
 		"quiet hours": {
 			four + "\nnode-budgets [{nodes: '0', schedule: '0 11 * * *', duration: 2h}]", "4 > 1/3 > 1/3",
 		},
