@@ -19,6 +19,10 @@ type Controller struct {
 	Requests Resources `json:"requests,omitempty"`
 	// ReplacesAfterEnd says that it makes a deleted pod's successor only once that pod has ended.
 	ReplacesAfterEnd bool `json:"replacesAfterEnd,omitempty"`
+	// InOrder says that it creates a pod only once those with lower ordinals are ready.
+	InOrder bool `json:"inOrder,omitempty"`
+	// NodeName is the node that its template names, if it does.
+	NodeName string `json:"nodeName,omitempty"`
 	// Deployment names the one that controls a ReplicaSet.
 	Deployment string `json:"deployment,omitempty"`
 	// Owner is the controller of a ReplicaSet, as in Pod.Owner, if that is a custom resource.

@@ -21,7 +21,8 @@ func DaemonSet(d *appsv1.DaemonSet) events.DaemonSet {
 	defaultRequests(&pod.Spec)
 	tolerate := func(effect corev1.TaintEffect, keys ...string) {
 		for _, key := range keys {
-			pod.Spec.Tolerations = append(pod.Spec.Tolerations, corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: effect})
+			pod.Spec.Tolerations = append(pod.Spec.Tolerations,
+				corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: effect})
 		}
 	}
 	tolerate(corev1.TaintEffectNoExecute, corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable)
@@ -58,6 +59,7 @@ func ReplicationController(r *corev1.ReplicationController) events.Controller {
 func StatefulSet(s *appsv1.StatefulSet) events.Controller {
 	converted := controller("StatefulSet", s, s.Spec.Replicas, &s.Spec.Template)
 	converted.ReplacesAfterEnd = s.DeletionTimestamp == nil
+	converted.InOrder = s.Spec.PodManagementPolicy != appsv1.ParallelPodManagement
 	converted.FirstOrdinal = int(ptr.Deref(s.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start)
 	return converted
 }
@@ -67,6 +69,7 @@ func controller(kind string, o metav1.Object, replicas *int32, template *corev1.
 	if template != nil && converted.Replicas > 0 {
 		pod := &corev1.Pod{Spec: *template.Spec.DeepCopy()}
 		defaultRequests(&pod.Spec)
+		converted.NodeName = pod.Spec.NodeName
 		converted.Requests = amounts(podresource.PodRequests(pod, podresource.PodResourcesOptions{}), maxRequest)
 	}
 	return converted

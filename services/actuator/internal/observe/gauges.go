@@ -227,7 +227,7 @@ var unremovable = []struct {
 	{"6", []string{reason.AtMinimum}},
 	{"15", []string{
 		reason.NotSafe, reason.OnCompletion, reason.NoController, reason.FewReplicas,
-		reason.JobWouldFail, reason.SystemPod, reason.LocalStorage, reason.Budget,
+		reason.JobWouldFail, reason.NoRestart, reason.SystemPod, reason.LocalStorage, reason.Budget,
 	}},
 	{"14", []string{reason.NoRoom}},
 	{"4", []string{reason.TooRecent}},

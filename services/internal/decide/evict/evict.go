@@ -24,12 +24,15 @@ type Judge struct {
 	budgets    map[string]*namespaceBudgets
 	covering   map[string][]*events.Budget // by shape
 	allowances map[string]*Allowance       // by name
+	// firstUnreadies keeps what firstUnready has found.
+	firstUnreadies map[*events.Controller]int
 }
 
 // NewJudge reads the cluster's settings, budgets, controllers and DaemonSets.
 func NewJudge(c *state.Cluster, now events.Time) *Judge {
 	return &Judge{
 		cluster: c, now: now, budgets: budgetsByNamespace(c), covering: map[string][]*events.Budget{}, allowances: map[string]*Allowance{},
+		firstUnreadies: map[*events.Controller]int{},
 	}
 }
 
@@ -95,6 +98,9 @@ func (j *Judge) Blockers(p *state.Pod) []events.Reason {
 	}
 	if why := j.jobFault(p); why != "" {
 		block(reason.JobWouldFail, "would fail "+p.Owner+" if it were evicted: "+why)
+	}
+	if why := j.restartFault(p); why != "" {
+		block(reason.NoRestart, "might not start again, because "+why)
 	}
 	rules := j.cluster.Settings.Eviction
 	if rules.SkipLocalStorage && len(p.LocalVolumes) > 0 {

@@ -3,7 +3,6 @@ package evict
 import (
 	"fmt"
 	"maps"
-	"strconv"
 	"strings"
 
 	"evenkeel.dev/evenkeel/pkg/events"
@@ -28,13 +27,13 @@ func (s *Successors) Of(p *state.Pod) *state.Pod {
 	if p.Superseded || !s.judge.Moves(p) && !s.returnsAfterEnd(p) {
 		return nil
 	}
-	if p.SizedByAdmission && p.Group == "" {
+	if p.SizedByAdmission && p.Group == "" && !s.judge.cluster.Expendable(p.Spec) {
 		return p
 	}
 	if known := s.pods[p]; known != nil {
 		return known
 	}
-	shape := s.confined(s.enlarged(p), p)
+	shape := s.nonPreempting(s.confined(s.enlarged(p), p))
 	if shape == p.Spec {
 		return p
 	}
@@ -52,7 +51,7 @@ func (s *Successors) returnsAfterEnd(p *state.Pod) bool {
 	if controller == nil {
 		return stateful && p.OwnerGroup != ""
 	}
-	if ordinal, err := strconv.Atoi(p.Name[strings.LastIndexByte(p.Name, '-')+1:]); stateful && err == nil {
+	if ordinal := ordinalOf(p); stateful && ordinal >= 0 {
 		wanted := controller.FirstOrdinal <= ordinal && ordinal < controller.FirstOrdinal+controller.Replicas
 		return controller.ReplacesAfterEnd && wanted
 	}
@@ -93,6 +92,16 @@ func (s *Successors) confined(shape *events.Shape, p *state.Pod) *events.Shape {
 	narrower.NodeSelector = map[string]string{group.TopologyKey: node.Labels[group.TopologyKey]}
 	maps.Copy(narrower.NodeSelector, shape.NodeSelector)
 	return s.variant(&narrower, fmt.Sprint(narrower.NodeSelector))
+}
+
+// nonPreempting keeps an expendable pod from counting on the room of other expendable ones, which it may not outrank.
+func (s *Successors) nonPreempting(shape *events.Shape) *events.Shape {
+	if !s.judge.cluster.Expendable(shape) || shape.NeverPreempts {
+		return shape
+	}
+	changed := *shape
+	changed.NeverPreempts = true
+	return s.variant(&changed, " never preempts")
 }
 
 // variant returns the one copy of a changed shape, which is named after the change.

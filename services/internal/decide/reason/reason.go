@@ -121,6 +121,7 @@ const (
 	OnCompletion = "WaitsForCompletion"
 	NoController = "NoController"
 	JobWouldFail = "JobWouldFail"
+	NoRestart    = "MightNotRestart"
 	FewReplicas  = "TooFewReplicas"
 	SystemPod    = "SystemPod"
 	LocalStorage = "LocalStorage"

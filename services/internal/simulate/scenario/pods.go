@@ -179,7 +179,8 @@ func claimsOf(l *line, pod string, changes *events.Changes) []string {
 	}
 	for _, name := range l.all("shares") {
 		changes.Volumes = append(changes.Volumes, events.Volume{Name: name, Driver: driver, Claim: "default/" + name})
-		changes.VolumeClaims = append(changes.VolumeClaims, events.VolumeClaim{Name: "default/" + name, Volume: name})
+		claim := events.VolumeClaim{Name: "default/" + name, Volume: name, AccessModes: l.all("access")}
+		changes.VolumeClaims = append(changes.VolumeClaims, claim)
 		names = append(names, "default/"+name)
 	}
 	return names
