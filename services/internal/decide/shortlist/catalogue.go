@@ -34,8 +34,10 @@ type candidate struct {
 }
 
 // keepWantedZones drops the zones that no pod can use, which would count in its price and against the limit on groups.
+// The most wanted come first, in case that limit does not allow all.
 func (c *candidate) keepWantedZones() {
-	c.zones, c.price = list.Keep(c.zones, func(z *zonal) bool { return z.wanted }), 0
+	c.zones, c.price = list.Keep(c.zones, func(z *zonal) bool { return z.wanted > 0 }), 0
+	slices.SortStableFunc(c.zones, func(a, b *zonal) int { return b.wanted - a.wanted })
 	for _, z := range c.zones {
 		c.price += z.price
 	}
@@ -53,8 +55,8 @@ type zonal struct {
 	price int64
 	// group is nil until it is needed.
 	group *inventory.Group
-	// wanted says that some pod could go there.
-	wanted bool
+	// wanted counts the wishes that could go there, and twice those that must.
+	wanted int
 }
 
 // catalogue makes the candidates, each only once.
@@ -121,6 +123,14 @@ func (k *catalogue) whyClosed() *events.Reason {
 		return new(reason.Because(reason.NotCreated, "no more groups are created: the cloud allows no more"))
 	}
 	return nil
+}
+
+// hasQuotas says that a limit may hold in one zone and not in another.
+func (k *catalogue) hasQuotas() bool { return len(k.Supply.Quotas) > 0 }
+
+// lacking returns a quota or a limit of the cluster that leaves no room for even one node of a group.
+func (k *catalogue) lacking(g *inventory.Group) *supply.Limit {
+	return k.Supply.ClusterDraws(g.Template).Lacking()
 }
 
 // candidate returns a copy of a model, or nil if it can be created in no zone.

@@ -131,17 +131,13 @@ func (s *copySearch) try(m *model, of groups.Copy) (*candidate, int) {
 	if !takes {
 		return nil, 0
 	}
-	if limit := s.Supply.ClusterDraws(c.anyGroup().Template).Lacking(); limit != nil {
-		s.note(atLimit, func() string { return limit.Why.Message })
-		return nil, 0
-	}
 	return c, tier
 }
 
 // tierOf says whether a candidate takes the pods in some zone, and in which tier of their class.
 func (s *copySearch) tierOf(c *candidate, m *model) (tier int, takes bool) {
 	zones := c.zones
-	if !s.demand.Class.Picky() && s.class == nil {
+	if !s.demand.Class.Picky() && s.class == nil && !s.hasQuotas() {
 		zones = zones[:1]
 	}
 	for _, z := range zones {
@@ -151,6 +147,10 @@ func (s *copySearch) tierOf(c *candidate, m *model) (tier int, takes bool) {
 		}
 		if !accepts(s.demand, g.Template) {
 			s.note(refused, func() string { return fmt.Sprintf("a copy of %s would not do: %s", m.groups[0].ID, s.refusal(g)) })
+			continue
+		}
+		if limit := s.lacking(g); limit != nil {
+			s.note(atLimit, func() string { return limit.Why.Message })
 			continue
 		}
 		if s.class == nil {

@@ -82,35 +82,76 @@ func sharesOf(wishes []*wish) (shares []share) {
 	return shares
 }
 
-// estimate divides the effort by haste.
+// estimate divides the effort by haste. Where the first zone leaves too little of a limit for the others, it tries with equal parts.
 func (e *estimator) estimate(options []*option, haste Effort) estimate {
+	best := e.packShares(options, haste, false)
+	if best.unplaced > 0 && len(e.limits) > 0 && len(e.shares) > 1 {
+		if divided := e.packShares(options, haste, true); divided.unplaced < best.unplaced {
+			return divided
+		}
+	}
+	return best
+}
+
+func (e *estimator) packShares(options []*option, haste Effort, dividesLimits bool) estimate {
 	result := estimate{spent: map[*option]int64{}, typical: map[*option][]pack.Holding{}}
 	problem := e.problem(options, e.effort/haste)
-	for _, share := range e.shares {
-		for i, w := range e.wishes {
-			item := &problem.Items[i]
-			item.Count, item.Allowed = share.pods[i], make([]bool, len(options))
-			for bin, o := range options {
-				item.Allowed[bin] = o.takes[i] && (len(w.zones) == 0 || o.soldIn(share.zone))
-			}
-			result.unplaced += item.Count
+	left, placed := slices.Clone(problem.Limits), make([][]int, len(e.shares))
+	for at, share := range e.shares {
+		e.ask(&problem, share, options)
+		copy(problem.Limits, left)
+		for row := 0; row < len(e.limits) && dividesLimits; row++ {
+			problem.Limits[row] /= int64(len(e.shares) - at)
 		}
 		patterns := pack.Solve(problem)
 		slices.SortStableFunc(patterns, func(a, b pack.Pattern) int { return a.Times - b.Times })
+		placed[at] = make([]int, len(e.wishes))
 		for _, pattern := range patterns {
-			o := options[pattern.Bin]
-			cost := o.bin.Cost * int64(pattern.Times)
-			result.cost, result.spent[o], result.typical[o] = result.cost+cost, result.spent[o]+cost, pattern.Holds
-			result.spotCores += o.spotCores * int64(pattern.Times)
+			result.add(options[pattern.Bin], pattern)
 			for _, h := range pattern.Holds {
-				result.unplaced -= h.Count * pattern.Times
+				placed[at][h.Item] += h.Count * pattern.Times
 			}
 			for row, amount := range problem.Bins[pattern.Bin].Uses {
-				problem.Limits[row] -= amount * int64(pattern.Times)
+				left[row] -= amount * int64(pattern.Times)
 			}
 		}
 	}
+	result.unplaced = e.unplaced(placed)
 	return result
+}
+
+func (r *estimate) add(o *option, pattern pack.Pattern) {
+	cost := o.bin.Cost * int64(pattern.Times)
+	r.cost, r.spent[o], r.typical[o] = r.cost+cost, r.spent[o]+cost, pattern.Holds
+	r.spotCores += o.spotCores * int64(pattern.Times)
+}
+
+// ask gives a problem the pods of one share.
+func (e *estimator) ask(problem *pack.Problem, share share, options []*option) {
+	for i, w := range e.wishes {
+		item := &problem.Items[i]
+		item.Count, item.Allowed = share.pods[i], make([]bool, len(options))
+		for bin, o := range options {
+			item.Allowed[bin] = o.takes[i] && (len(w.zones) == 0 || o.soldIn(share.zone))
+		}
+	}
+}
+
+// unplaced takes the pods placed, by share and wish. A zone that runs short holds back a spread in all the others.
+func (e *estimator) unplaced(placed [][]int) (pods int) {
+	for i, w := range e.wishes {
+		most := w.Waiting()
+		for at, share := range e.shares {
+			if placed[at][i] < share.pods[i] && w.Class.SpreadsWidely() {
+				most = min(most, placed[at][i]+1)
+			}
+		}
+		pods += w.Waiting()
+		for at := range e.shares {
+			pods -= min(placed[at][i], most)
+		}
+	}
+	return pods
 }
 
 // problem has no pods yet.

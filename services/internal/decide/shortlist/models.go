@@ -25,14 +25,14 @@ func (m *model) template() *events.Template { return m.groups[0].Template }
 func (m *model) accelerated() bool          { return groups.HasAccelerator(m.template().Capacity) }
 func (m *model) platform() supply.Platform  { return supply.PlatformOf(m.template().Labels) }
 
-// addsTo says that no other model has its platform or, for pods that spread, one of its zones.
-func (m *model) addsTo(others []*model, spread bool) bool {
+// addsTo says that no other model has its platform or, for pods that look at zones, one of its zones.
+func (m *model) addsTo(others []*model, looksAtZones bool) bool {
 	others = list.Keep(others, func(other *model) bool { return other.platform() == m.platform() })
 	uncovered := func(g *inventory.Group) bool {
 		sameZone := func(other *inventory.Group) bool { return other.Zone == g.Zone }
 		return !slices.ContainsFunc(others, func(other *model) bool { return slices.ContainsFunc(other.groups, sameZone) })
 	}
-	return len(others) == 0 || spread && slices.ContainsFunc(m.groups, uncovered)
+	return len(others) == 0 || looksAtZones && slices.ContainsFunc(m.groups, uncovered)
 }
 
 func (k *catalogue) addModel(g *inventory.Group) {

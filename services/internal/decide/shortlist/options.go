@@ -40,6 +40,16 @@ func (o *option) name() string {
 	return o.candidate.Machine.Name
 }
 
+// useNoMoreThan lowers an option's draws to those of one of its groups, which may be nil: a quota on one zone leaves it the others.
+func (o *option) useNoMoreThan(c *placement.Cluster, g *inventory.Group) {
+	if g == nil || len(o.bin.Uses) == 0 {
+		return
+	}
+	for row, draw := range bindingLimits(c, g.Template) {
+		o.bin.Uses[row] = min(o.bin.Uses[row], draw.Amount)
+	}
+}
+
 func optionsOf(c *placement.Cluster, wishes []*wish) (existing, candidates []*option) {
 	newOption := func(g *inventory.Group, cost int64) *option {
 		defer c.Try().Undo()
@@ -73,6 +83,7 @@ func optionsOf(c *placement.Cluster, wishes []*wish) (existing, candidates []*op
 				o.candidate, o.most = one, int64(len(one.zones)*one.anyGroup().Max)
 				for _, z := range one.zones {
 					o.zones = append(o.zones, z.model.Zone)
+					o.useNoMoreThan(c, z.group)
 				}
 				byCandidate[one], candidates = o, append(candidates, o)
 			}

@@ -29,7 +29,7 @@ type wish struct {
 	candidates []*candidate
 	// existing are the open offerings that are as good for them, in rank, as those candidates.
 	existing []*supply.Offering
-	// zones are those that the pods will spread over, if they spread.
+	// zones are those that the pods will be divided among, if a spread or an affinity decides that.
 	zones []string
 }
 

@@ -49,13 +49,14 @@ func (k *catalogue) wishesOf(demands []*demand.Demand) (wishes []*wish) {
 }
 
 // wishOf returns the best copies for some pods, with their rank. They are of the first model that has any. Later models add
-// a better tier of the pods' class, an architecture that is asked for, or a zone that the pods must spread to.
+// a better tier of the pods' class, an architecture that is asked for, or a zone that a spread or an affinity may call for.
 func (k *catalogue) wishOf(d *demand.Demand) (*wish, supply.Rank) {
 	w, search := &wish{Demand: d}, newCopySearch(k, d)
 	var rank supply.Rank
 	var used []*model
+	looksAtZones := len(d.Class.WideKeys()) > 0
 	for _, m := range k.modelsFor(d.Class.Shape) {
-		if search.class == nil && !m.addsTo(used, d.Class.SpreadsWidely()) {
+		if search.class == nil && !m.addsTo(used, looksAtZones) {
 			continue
 		}
 		switch copies, tier := search.bestCopies(m); {
@@ -64,7 +65,7 @@ func (k *catalogue) wishOf(d *demand.Demand) (*wish, supply.Rank) {
 			rank, _ = k.Supply.Rank(d.Class.Shape, k.Supply.Of(m.groups[0]))
 			rank.Tier, rank.OutOfStock = tier, false
 			w.candidates, used = copies, []*model{m}
-		case tier == rank.Tier && m.addsTo(used, d.Class.SpreadsWidely()):
+		case tier == rank.Tier && m.addsTo(used, looksAtZones):
 			w.candidates, used = append(w.candidates, copies...), append(used, m)
 		}
 	}
@@ -74,36 +75,50 @@ func (k *catalogue) wishOf(d *demand.Demand) (*wish, supply.Rank) {
 	return w, rank
 }
 
-// findZones marks the zones in which the pods can use each candidate, and picks those that they will spread over.
+// findZones marks the zones in which the pods can use each candidate.
 func (k *catalogue) findZones(w *wish) {
 	// Working out every candidate in every zone would take too long, and a zone that suits one type nearly always suits all.
 	suits, inZone := map[*inventory.Group]bool{}, map[string]*inventory.Group{}
+	var usable []*zonal
 	for _, c := range w.candidates {
 		for _, z := range c.zones {
-			if _, known := suits[z.model]; !known || z.group != nil {
-				suits[z.model] = accepts(w.Demand, k.group(c, z).Template)
+			if _, known := suits[z.model]; !known || z.group != nil || k.hasQuotas() {
+				suits[z.model] = accepts(w.Demand, k.group(c, z).Template) && k.lacking(z.group) == nil
 			}
 			if suits[z.model] {
-				z.wanted, inZone[z.model.Zone] = true, cmp.Or(z.group, inZone[z.model.Zone])
+				usable, inZone[z.model.Zone] = append(usable, z), cmp.Or(z.group, inZone[z.model.Zone])
 			}
 		}
 	}
-	if !w.Class.SpreadsWidely() {
-		return
+	if len(w.Class.WideKeys()) > 0 {
+		w.zones = k.zonesToUse(w, inZone)
 	}
+	for _, z := range usable {
+		if z.wanted++; slices.Contains(w.zones, z.model.Zone) {
+			z.wanted++
+		}
+	}
+}
+
+// zonesToUse picks the zones for pods with a spread or an affinity, given a candidate's group in each.
+func (k *catalogue) zonesToUse(w *wish, inZone map[string]*inventory.Group) []string {
 	for _, o := range list.Keep(w.existing, func(o *supply.Offering) bool { return o.Zone != "" }) {
 		inZone[o.Zone] = o.Group
 	}
 	defer k.Try().Undo()
-	w.zones = slices.Sorted(maps.Keys(inZone))
-	nodes := map[string]*fit.Node{}
-	for _, zone := range w.zones {
+	zones, nodes := slices.Sorted(maps.Keys(inZone)), map[string]*fit.Node{}
+	for _, zone := range zones {
 		nodes[zone] = k.AddNode(inZone[zone]).Node
 	}
-	slices.SortStableFunc(w.zones, func(a, b string) int {
-		return list.TrueFirst(k.World.Fits(w.Class, nodes[a]), k.World.Fits(w.Class, nodes[b]))
-	})
-	w.zones = list.First(w.zones, w.Waiting())
+	fits := func(zone string) bool { return k.World.Fits(w.Class, nodes[zone]) }
+	switch {
+	case w.Class.SpreadsWidely():
+		slices.SortStableFunc(zones, func(a, b string) int { return list.TrueFirst(fits(a), fits(b)) })
+		return list.First(zones, w.Waiting())
+	case w.Class.Independent(): // they keep apart
+		return list.First(list.Keep(zones, fits), w.Waiting())
+	}
+	return list.First(list.Keep(zones, fits), 1)
 }
 
 func accepts(d *demand.Demand, t *events.Template) bool {
