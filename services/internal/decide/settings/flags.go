@@ -51,7 +51,7 @@ func (s *Settings) flags() *pflag.FlagSet {
 
 func (b *Balancing) declare(f *pflag.FlagSet) {
 	f.BoolVar(&b.Enabled, "balance-similar-node-groups", true, "keep similar node groups level")
-	f.StringArrayVar(&b.Labels, "balancing-label", nil, "compare groups by this label alone (repeatable)")
+	f.StringArrayVar(&b.Labels, "balancing-label", nil, "compare groups only by the labels so named (repeatable)")
 	f.StringArrayVar(&b.IgnoreLabels, "balancing-ignore-label", nil, "label that similar groups may differ in (repeatable)")
 	f.Var(ratio(&b.MemoryRatio, 15, 1), "memory-difference-ratio", "difference in memory capacity that similar groups may have")
 	f.Var(ratio(&b.AllocatableRatio, 50, 1), "max-allocatable-difference-ratio", "difference in allocatable that similar groups may have")
@@ -77,7 +77,8 @@ func (l *Limits) declare(f *pflag.FlagSet) {
 	f.Var(atLeast(&l.Nodes, 0, 0), "max-nodes-total", "most nodes in the cluster; 0 is no limit")
 	f.Var(bounds(&l.Cores, 320000), "cores-total", "cores in the cluster, as min:max")
 	f.Var(bounds(&l.MemoryGiB, 6400000), "memory-total", "GiB of memory in the cluster, as min:max")
-	f.Var(gpuBounds(&l.GPUs), "gpu-total", "GPUs of one type in the cluster, as type:min:max (repeatable)")
+	f.Var(gpuBounds(&l.GPUs), "gpu-total",
+		"GPUs in the cluster, as type:min:max; type is a resource name or an accelerator label's value (repeatable)")
 }
 
 func (u *Up) declare(f *pflag.FlagSet) {
@@ -132,13 +133,13 @@ func (e *Eviction) declare(f *pflag.FlagSet) {
 func (d *Drain) declare(f *pflag.FlagSet) {
 	f.Var(atLeast(&d.Parallelism, 1, 1), "max-drain-parallelism", "nodes evicting at once")
 	f.Var(atLeast(&d.MaxGraceSeconds, 600, 0), "max-graceful-termination-sec", "cap on an evicted pod's grace period")
-	f.Var(drainTiers(&d.Tiers), "drain-priority-config", "drain in tiers, lowest priority first, as priority:seconds,...")
+	f.Var(drainTiers(&d.Tiers), "drain-priority-config", "evict pods by priority, lowest first, as priority:seconds,...")
 	f.Var(duration(&d.EvictionTime, 2*time.Minute), "max-pod-eviction-time", "time for which a refused eviction is retried")
 	f.Var(duration(&d.AfterTaint, 5*time.Second), "node-delete-delay-after-taint", "pause between tainting a node and draining it")
 	f.Var(duration(&d.MaxHold, 2*time.Minute), "node-deletion-delay-timeout", "longest wait for a node's delay-deletion annotations to go")
 	f.BoolVar(&d.Cordon, "cordon-node-before-terminating", true, "cordon a node as well as tainting it")
 	f.BoolVar(&d.DaemonSetsOnEmpty, "daemonset-eviction-for-empty-nodes", false, "evict DaemonSet pods from empty nodes")
-	f.BoolVar(&d.DaemonSetsOnOccupied, "daemonset-eviction-for-occupied-nodes", true, "evict DaemonSet pods from other nodes")
+	f.BoolVar(&d.DaemonSetsOnOccupied, "daemonset-eviction-for-occupied-nodes", true, "evict DaemonSet pods from non-empty nodes")
 	f.Var(atLeast(&d.SoftTaintCount, 100, 0), "max-bulk-soft-taint-count", "soft taints written in 10 seconds; 0 turns them off")
 	f.Var(duration(&d.SoftTaintTime, 3*time.Second), "max-bulk-soft-taint-time", "time spent on soft taints in one go")
 }
