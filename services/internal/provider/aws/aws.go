@@ -34,7 +34,7 @@ type account struct {
 	logger    *slog.Logger
 
 	autoscaling *autoscaling.Client
-	ec2         *ec2.Client
+	ec2         ec2Client
 	eks         *eks.Client
 	pricing     *pricing.Client
 	queue       *queue
@@ -105,7 +105,7 @@ func connect(config managed.Config, queueName string, sdk awssdk.Config) *accoun
 		return own
 	}
 	a.autoscaling = autoscaling.NewFromConfig(paced(10, config.Endpoint))
-	a.ec2 = ec2.NewFromConfig(paced(10, config.Endpoint))
+	a.ec2 = newEC2Client(ec2.NewFromConfig(paced(10, config.Endpoint)))
 	a.eks = eks.NewFromConfig(paced(5, config.Endpoint))
 	a.pricing = pricing.NewFromConfig(paced(2, cmp.Or(config.PriceEndpoint, config.Endpoint)), func(o *pricing.Options) {
 		o.Region = priceListRegion(sdk.Region)

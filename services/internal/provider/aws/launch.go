@@ -40,7 +40,7 @@ func (a *account) readLaunchTemplate(ctx context.Context, id, name, version stri
 		if id == "" {
 			request.LaunchTemplateId, request.LaunchTemplateName = nil, &name
 		}
-		found, err := a.ec2.DescribeLaunchTemplateVersions(ctx, request)
+		found, err := a.ec2.launchTemplateVersions(ctx, request)
 		if err != nil || len(found.LaunchTemplateVersions) == 0 {
 			return s, cmp.Or(err, fmt.Errorf("the launch template has no version %s", version))
 		}
@@ -138,7 +138,7 @@ func typesMeeting[R types.InstanceRequirements | ec2types.InstanceRequirements](
 		if err := json.Unmarshal(text, &request.InstanceRequirements); err != nil {
 			return nil, err
 		}
-		images, err := a.ec2.DescribeImages(ctx, &ec2.DescribeImagesInput{ImageIds: []string{image}})
+		images, err := a.ec2.images(ctx, &ec2.DescribeImagesInput{ImageIds: []string{image}})
 		if err != nil || len(images.Images) == 0 {
 			return nil, cmp.Or(err, fmt.Errorf("there is no image %s", image))
 		}
