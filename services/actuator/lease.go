@@ -101,12 +101,12 @@ type untilDone struct {
 	done <-chan struct{}
 }
 
-func (h untilDone) Enabled(ctx context.Context, level slog.Level) bool {
+func (h untilDone) Handle(ctx context.Context, record slog.Record) error {
 	select {
 	case <-h.done:
-		return false
+		return nil
 	default:
-		return h.Handler.Enabled(ctx, level)
+		return h.Handler.Handle(ctx, record)
 	}
 }
 

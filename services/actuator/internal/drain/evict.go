@@ -136,7 +136,10 @@ func (e evictor) evictTier(ctx context.Context, due tier) error {
 			switch p := running[i]; {
 			case err == nil:
 				evicted.Insert(p.UID)
-				endBy, giveUp = time.Now().Add(patience), time.Now().Add(retryFor)
+				endBy = time.Now().Add(patience)
+				if later := time.Now().Add(retryFor); later.After(giveUp) {
+					giveUp = later
+				}
 				countEviction(ctx, "succeeded")
 			case p.Daemon && (due.unawaited || time.Now().After(giveUp)):
 				due.uids.Delete(p.UID)
