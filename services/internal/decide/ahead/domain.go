@@ -142,8 +142,8 @@ func (s domainSearch) try(d *domain, buys bool) []*inventory.Node {
 	if left == 0 || !pinned {
 		return bought
 	}
-	unused := s.unusedNodes(d.nodes)
 	trial.Undo()
+	unused := s.refusingNodes(s.demands, d.nodes)
 	bought = s.tryBuying(s.demands, nil, func(o *supply.Offering) bool { return inDomain(o) && len(unused[o.Group]) == 0 })
 	if demand.Waiting(s.demands) < left {
 		return bought

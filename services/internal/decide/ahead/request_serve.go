@@ -78,16 +78,15 @@ func (q *request) provision(r *room) {
 		q.status.Reasons = q.buyRest(r, q.hosts(r), nil)
 	}
 	if demand.Waiting(q.demands) > 0 && pinnedByPlaced(q.demands) {
-		unused := r.unusedNodes(q.hosts(r))
 		trial.Undo()
-		q.status.Reasons = q.buyRest(r, nil, unused)
+		q.status.Reasons = q.buyRest(r, nil, r.refusingNodes(q.demands, q.hosts(r)))
 	}
 	if demand.Waiting(q.demands) == 0 {
 		return
 	}
 	trial.Undo()
 	if len(q.progress.Avoided) == 0 {
-		r.noteLacking(q.demands, q.confinement)
+		r.noteLacking(q.demands, q.confinement, q.domain)
 	}
 	q.status.State = events.RoomMissing
 	q.status.Message = fmt.Sprintf("no room can be made for its %s together%s; %s", reason.Count(q.status.Pods, "pod"),

@@ -171,6 +171,13 @@ func (r *room) unusedNodes(nodes []*inventory.Node) map[*inventory.Group][]*inve
 	return unused
 }
 
+// refusingNodes returns the unused nodes that would take none of some pods.
+func (r *room) refusingNodes(demands []*demand.Demand, nodes []*inventory.Node) map[*inventory.Group][]*inventory.Node {
+	return r.unusedNodes(list.Keep(nodes, func(n *inventory.Node) bool {
+		return !slices.ContainsFunc(demands, func(d *demand.Demand) bool { return r.World.FitsHost(d.Class, n.Node) })
+	}))
+}
+
 // order confirms nodes from tryBuying.
 func (r *room) order(bought []*inventory.Node, why events.Reason) {
 	r.Confirm(bought, why)

@@ -31,9 +31,9 @@ type lackingSet struct {
 	confinement
 }
 
-// noteLacking takes pods of which none is placed. It leaves out a set for which it is not plain how many nodes would do,
-// or a buffer could give up a node in vain, buy it back, and give it up again.
-func (r *room) noteLacking(demands []*demand.Demand, c confinement) {
+// noteLacking takes pods of which none is placed, and the domain that comes nearest to holding them, or nil. It leaves out a set
+// for which it is not plain how many nodes would do, or a buffer could give up a node in vain, buy it back, and give it up again.
+func (r *room) noteLacking(demands []*demand.Demand, c confinement, best *domain) {
 	interdependent := func(d *demand.Demand) bool {
 		return !d.Class.Independent() || d.Class.SharesDevices() || len(d.Class.WideKeys()) > 0
 	}
@@ -41,8 +41,8 @@ func (r *room) noteLacking(demands []*demand.Demand, c confinement) {
 		return
 	}
 	nodes := r.nodes
-	if c.key != "" {
-		nodes = nil // all must fit the new nodes of one group
+	if c.key != "" && best != nil {
+		nodes, c.settled = best.nodes, best.name
 	}
 	defer r.Try().Undo()
 	set := lackingSet{uses: map[*inventory.Node]bool{}, confinement: c}
