@@ -75,7 +75,19 @@ func (r rules) nodeBlockers(n *inventory.Node, resting state.Times) (all []event
 	if g.Unshrinkable != nil {
 		all = append(all, *g.Unshrinkable)
 	}
-	return slices.Concat(all, r.podBlockers(n), spentForGood(r.Judge, r.State.PodsOn(n.Name)))
+	return slices.Concat(all, r.podBlockers(n), r.restartRisks(n), spentForGood(r.Judge, r.State.PodsOn(n.Name)))
+}
+
+// restartRisks keeps no faulty node, since its pods are no better off there.
+func (r rules) restartRisks(n *inventory.Node) (all []events.Reason) {
+	for _, pod := range r.State.PodsOn(n.Name) {
+		all = append(all, r.Judge.RestartRisks(pod)...)
+	}
+	if len(all) == 0 || !n.Ready() || n.Fault(r.State.Settings.Repair) != nil {
+		return nil
+	}
+	slices.SortFunc(all, func(a, b events.Reason) int { return cmp.Compare(a.Message, b.Message) })
+	return all
 }
 
 func (r rules) podBlockers(n *inventory.Node) (all []events.Reason) {
@@ -172,5 +184,5 @@ func (r rules) minimumBlockers(n *inventory.Node) (all []events.Reason) {
 // Holds returns the reasons for which a bound pod keeps its node.
 func Holds(judge *evict.Judge, pod *state.Pod) []events.Reason {
 	moving := list.Keep([]*state.Pod{pod}, judge.Moves)
-	return append(judge.Blockers(pod), evictions{}.blockers(evictionsOf(judge, moving))...)
+	return slices.Concat(judge.Blockers(pod), judge.RestartRisks(pod), evictions{}.blockers(evictionsOf(judge, moving)))
 }

@@ -194,7 +194,8 @@ func keepsPlatform(offered *supply.Supply, o *supply.Offering, old []*candidate)
 	unasked := func(pod *state.Pod) bool { return !offered.AsksForPlatformOf(pod.Spec, o) }
 	return o.Template == nil || !slices.ContainsFunc(old, func(c *candidate) bool {
 		same := o.Group == c.Group || supply.PlatformOf(o.Template.Labels) == supply.PlatformOf(c.Labels)
-		return !same && supply.LessPreferred(c.offering, o) >= 0 && slices.ContainsFunc(c.pods, unasked)
+		better := o.Priority < c.offering.Priority || o.Class == c.offering.Class && o.Tier < c.offering.HeldTier
+		return !same && !better && slices.ContainsFunc(c.pods, unasked)
 	})
 }
 

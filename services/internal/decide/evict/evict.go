@@ -99,9 +99,6 @@ func (j *Judge) Blockers(p *state.Pod) []events.Reason {
 	if why := j.jobFault(p); why != "" {
 		block(reason.JobWouldFail, "would fail "+p.Owner+" if it were evicted: "+why)
 	}
-	if why := j.restartFault(p); why != "" {
-		block(reason.NoRestart, "might not start again, because "+why)
-	}
 	rules := j.cluster.Settings.Eviction
 	if rules.SkipLocalStorage && len(p.LocalVolumes) > 0 {
 		block(reason.LocalStorage, "keeps data on the node, in volume "+strings.Join(p.LocalVolumes, ", "))

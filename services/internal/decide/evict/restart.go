@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/reason"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,7 +21,18 @@ const (
 	mostOrdinals = 10_000
 )
 
-// restartFault says why a pod's successor might never run, though the scheduler would find nothing wrong with it.
+// RestartRisks says why a pod's successor might never run, though the scheduler would find nothing wrong with it.
+// Unlike Blockers, that only keeps a disruption from beginning: it can come and go with one readiness probe.
+func (j *Judge) RestartRisks(p *state.Pod) []events.Reason {
+	if p.SafeToEvict == "true" || !j.Moves(p) {
+		return nil
+	}
+	if why := j.restartFault(p); why != "" {
+		return []events.Reason{reason.Because(reason.NoRestart, "pod %s might not start again, because %s", p.Name, why)}
+	}
+	return nil
+}
+
 func (j *Judge) restartFault(p *state.Pod) string {
 	if controller := j.cluster.ControllerOf(p); controller != nil {
 		if controller.NodeName == p.Node {
