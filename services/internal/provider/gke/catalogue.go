@@ -34,7 +34,7 @@ func (c *cluster) MachineTypes(ctx context.Context) ([]events.MachineType, error
 	}
 	byName := map[string]events.MachineType{}
 	for _, zone := range used.zones {
-		err := c.compute.MachineTypes.List(c.project, zone).Pages(ctx, func(page *compute.MachineTypeList) error {
+		err := c.compute.machineTypes(ctx, c.project, zone, func(page *compute.MachineTypeList) error {
 			for _, machine := range page.Items {
 				if machine.Deprecated != nil || hyperdiskOnly.MatchString(machine.Name) && !used.hyperdisk {
 					continue
@@ -59,7 +59,7 @@ func (c *cluster) usage(ctx context.Context) (usage, error) {
 	var used usage
 	var limits []int64
 	if c.name == "" { // a region, and no cluster
-		region, err := c.compute.Regions.Get(c.project, c.region).Context(ctx).Do()
+		region, err := c.compute.region(ctx, c.project, c.region)
 		if err != nil {
 			return used, classify(err)
 		}

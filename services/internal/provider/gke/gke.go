@@ -35,7 +35,7 @@ type cluster struct {
 	project, location, region, name string
 
 	container    *container.Service
-	compute      *compute.Service
+	compute      computeClient
 	billing      *cloudbilling.APIService
 	machineTypes sync.Map // by zone and name
 	knownAddOns  addOnsCache
@@ -84,11 +84,13 @@ func (c *cluster) connect(config managed.Config, options []option.ClientOption) 
 	ctx := context.Background()
 	var errs [3]error
 	c.container, errs[0] = container.NewService(ctx, at(config.Endpoint, "/")...)
-	c.compute, errs[1] = compute.NewService(ctx, at(config.Endpoint, "/compute/v1/")...)
+	var engine *compute.Service
+	engine, errs[1] = compute.NewService(ctx, at(config.Endpoint, "/compute/v1/")...)
 	c.billing, errs[2] = cloudbilling.NewService(ctx, at(cmp.Or(config.PriceEndpoint, config.Endpoint), "/")...)
 	if err := cmp.Or(errs[:]...); err != nil {
 		return fmt.Errorf("--cloud-provider=gke: %w", err)
 	}
+	c.compute = newComputeClient(engine)
 	return nil
 }
 

@@ -111,17 +111,16 @@ func (g *group) Members(ctx context.Context) (m managed.Members, err error) {
 	if g.name == "" { // the pool has no instance group
 		return m, nil
 	}
-	manager, err := g.compute.InstanceGroupManagers.Get(g.project, g.zone, g.name).Context(ctx).Do()
+	manager, err := g.compute.manager(ctx, g.inZone(g.name))
 	if err != nil {
 		return m, classify(err)
 	}
-	err = g.compute.InstanceGroupManagers.ListManagedInstances(g.project, g.zone, g.name).Pages(ctx,
-		func(page *compute.InstanceGroupManagersListManagedInstancesResponse) error {
-			for _, instance := range page.ManagedInstances {
-				m.Machines = append(m.Machines, g.machine(instance, manager.InstanceTemplate))
-			}
-			return nil
-		})
+	err = g.compute.instances(ctx, g.inZone(g.name), func(page *instancesPage) error {
+		for _, instance := range page.ManagedInstances {
+			m.Machines = append(m.Machines, g.machine(instance, manager.InstanceTemplate))
+		}
+		return nil
+	})
 	m.Size = max(int(manager.TargetSize), m.Staying())
 	return m, classify(err)
 }
@@ -148,17 +147,16 @@ func (g *group) machine(instance *compute.ManagedInstance, template string) mana
 // Grow implements managed.Group. It names the new instances instead of setting a size, since
 // a size cannot be made conditional, and one that was overtaken would delete machines.
 func (g *group) Grow(ctx context.Context, seen managed.Members, growth managed.Growth) error {
-	manager, err := g.compute.InstanceGroupManagers.Get(g.project, g.zone, g.name).Context(ctx).Do()
+	manager, err := g.compute.manager(ctx, g.inZone(g.name))
 	if err != nil {
 		return classify(err)
 	}
 	names := newNames(manager.BaseInstanceName, seen, growth)
-	request := &compute.InstanceGroupManagersCreateInstancesRequest{}
+	request := &createRequest{}
 	for _, name := range names {
 		request.Instances = append(request.Instances, &compute.PerInstanceConfig{Name: name})
 	}
-	create := g.compute.InstanceGroupManagers.CreateInstances(g.project, g.zone, g.name, request)
-	operation, err := create.RequestId(growth.Token).Context(ctx).Do()
+	operation, err := g.compute.createInstances(ctx, g.inZone(g.name), request, growth.Token)
 	if err != nil {
 		return classify(err)
 	}
@@ -186,13 +184,13 @@ func newNames(base string, seen managed.Members, growth managed.Growth) []string
 // Delete implements managed.Group.
 func (g *group) Delete(ctx context.Context, machines []managed.Machine) error {
 	// Skipping those that are going already makes a repeat harmless.
-	request := &compute.InstanceGroupManagersDeleteInstancesRequest{SkipInstancesOnValidationError: true}
+	request := &deleteRequest{SkipInstancesOnValidationError: true}
 	var names []string
 	for _, m := range machines {
 		names = append(names, m.Name)
 		request.Instances = append(request.Instances, fmt.Sprintf("zones/%s/instances/%s", g.zone, m.Name))
 	}
-	operation, err := g.compute.InstanceGroupManagers.DeleteInstances(g.project, g.zone, g.name, request).Context(ctx).Do()
+	operation, err := g.compute.deleteInstances(ctx, g.inZone(g.name), request)
 	if err != nil {
 		return classify(err)
 	}
@@ -225,11 +223,13 @@ func (g *group) conclude(ctx context.Context, operation *compute.Operation, unch
 	return failure
 }
 
+func (g *group) inZone(name string) zonal { return zonal{g.project, g.zone, name} }
+
 func (g *group) await(ctx context.Context, operation *compute.Operation) (*compute.Operation, error) {
 	// Wait may return early, even at once.
 	err := wait.PollUntilContextCancel(ctx, 500*time.Millisecond, true, func(ctx context.Context) (_ bool, err error) {
 		if operation.Status != "DONE" {
-			operation, err = g.compute.ZoneOperations.Wait(g.project, g.zone, operation.Name).Context(ctx).Do()
+			operation, err = g.compute.waitFor(ctx, g.inZone(operation.Name))
 		}
 		return err == nil && operation.Status == "DONE", err
 	})

@@ -27,7 +27,7 @@ func (c *cluster) Prepaid(ctx context.Context, groups []*managed.Described) ([]e
 		return nil, nil, classify(err)
 	}
 	var commitments []events.Commitment
-	err = c.compute.RegionCommitments.List(c.project, c.region).Pages(ctx, func(page *compute.CommitmentList) error {
+	err = c.compute.commitments(ctx, c.project, c.region, func(page *compute.CommitmentList) error {
 		for _, each := range page.Items {
 			if commitment := c.commitment(each); each.Status == "ACTIVE" && commitment.Cores > 0 && commitment.MachineFamily != "" {
 				commitments = append(commitments, commitment)
@@ -45,7 +45,7 @@ func (c *cluster) listReservations(ctx context.Context, groups []*managed.Descri
 		zones.Insert(d.Group.(*group).zone)
 	}
 	for zone := range zones {
-		err := c.compute.Reservations.List(c.project, zone).Pages(ctx, func(page *compute.ReservationList) error {
+		err := c.compute.reservations(ctx, c.project, zone, func(page *compute.ReservationList) error {
 			listed = append(listed, page.Items...)
 			return nil
 		})

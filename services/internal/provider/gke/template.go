@@ -188,7 +188,7 @@ func (g *group) machineType(ctx context.Context) (*compute.MachineType, error) {
 	if known := g.knownMachineType(); known != nil {
 		return known, nil
 	}
-	machine, err := g.compute.MachineTypes.Get(g.project, g.zone, g.config.MachineType).Context(ctx).Do()
+	machine, err := g.compute.machineType(ctx, g.inZone(g.config.MachineType))
 	if err != nil {
 		return nil, classify(err)
 	}
