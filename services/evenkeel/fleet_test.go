@@ -52,7 +52,8 @@ func BenchmarkFleet(b *testing.B) {
 		}
 	}
 	var times []time.Duration
-	for b.Loop() {
+	// At a fixed pace, so that a quicker planner is not given more load.
+	for turns := time.Tick(32 * time.Millisecond); b.Loop(); <-turns {
 		times = append(times, fleet[len(times)%clusters].Demand(1))
 	}
 	slices.Sort(times)

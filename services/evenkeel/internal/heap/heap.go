@@ -16,7 +16,7 @@ import (
 // The heap may grow by half between two collections, and always by leastHeadroom. Go lets it
 // double, which wastes memory on a large cluster and collects all the time on a small one.
 const (
-	leastHeadroom             = 32 << 20
+	leastHeadroom             = 24 << 20
 	leastPercent, mostPercent = 50, 400
 	catchUpPercent            = 100
 )
