@@ -12,13 +12,13 @@ import (
 	"time"
 
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	"evenkeel.dev/evenkeel/services/actuator/internal/apiserver"
 	"evenkeel.dev/evenkeel/services/actuator/internal/nominate"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/kube"
+	"evenkeel.dev/evenkeel/services/internal/kube/clientset"
 	"evenkeel.dev/evenkeel/services/internal/provider"
 	"evenkeel.dev/evenkeel/services/internal/service"
 	"evenkeel.dev/evenkeel/services/internal/service/async"
@@ -52,7 +52,7 @@ type actuator struct {
 	// stopping closes when Run's context ends.
 	stopping <-chan struct{}
 	// Each client has its own rate limit, so that neither a drain nor Events can cost us the Lease.
-	kube, leases, background, watches kubernetes.Interface
+	kube, leases, background, watches clientset.Interface
 	custom                            dynamic.Interface
 
 	outages apiserver.Outages
@@ -87,12 +87,12 @@ func Run(ctx context.Context, config Config) (err error) {
 func (a *actuator) connect() (err error) {
 	config := rest.CopyConfig(a.Kube)
 	config.Wrap(a.outages.Observe)
-	if a.watches, err = kubernetes.NewForConfig(kube.Protobuf(config)); err != nil {
+	if a.watches, err = clientset.New(kube.Protobuf(config)); err != nil {
 		return err
 	}
 	config.Timeout = requestTimeout
-	for _, client := range []*kubernetes.Interface{&a.kube, &a.leases, &a.background} {
-		if *client, err = kubernetes.NewForConfig(kube.Protobuf(config)); err != nil {
+	for _, client := range []*clientset.Interface{&a.kube, &a.leases, &a.background} {
+		if *client, err = clientset.New(kube.Protobuf(config)); err != nil {
 			return err
 		}
 	}

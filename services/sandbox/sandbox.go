@@ -13,11 +13,12 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	expiring "k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
 
 	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/kube"
+	"evenkeel.dev/evenkeel/services/internal/kube/clientset"
 	"evenkeel.dev/evenkeel/services/internal/kube/manifest"
 )
 
@@ -67,7 +68,7 @@ func (k key) cacheKey() string {
 
 type sandbox struct {
 	Config
-	kube  kubernetes.Interface
+	kube  clientset.Interface
 	api   clusterAPI
 	seen  caches
 	queue workqueue.TypedRateLimitingInterface[key]
@@ -102,7 +103,7 @@ func connect(config Config) (*sandbox, error) {
 		return nil, fmt.Errorf("the Cluster API version is %q; want %s or %s", config.Version, v1beta2, v1beta1)
 	}
 	config.Logger = cmp.Or(config.Logger, slog.Default())
-	kube, err := kubernetes.NewForConfig(unthrottled(config.Kube))
+	client, err := clientset.New(kube.Protobuf(unthrottled(config.Kube)))
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +113,7 @@ func connect(config Config) (*sandbox, error) {
 	}
 	retries := workqueue.NewTypedItemExponentialFailureRateLimiter[key](10*time.Millisecond, 10*time.Second)
 	return &sandbox{
-		Config: config, kube: kube, api: clusterAPI{management, config.Version},
+		Config: config, kube: client, api: clusterAPI{management, config.Version},
 		queue: workqueue.NewTypedRateLimitingQueue(retries), timers: expiring.NewExpiring(), goneNodes: expiring.NewExpiring(),
 	}, nil
 }

@@ -11,9 +11,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic/dynamicinformer"
-	appsinformers "k8s.io/client-go/informers/apps/v1"
-	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 )
 
@@ -78,10 +78,13 @@ func trim(item any) (any, error) {
 // watch fills the caches, and from then on queues whatever a change may affect.
 func (s *sandbox) watch(ctx context.Context, running *sync.WaitGroup) error {
 	indexers := func() cache.Indexers { return cache.Indexers{byParent: parentOf} }
-	nodes := coreinformers.NewNodeInformer(s.kube, 0, indexers())
-	daemonSets := appsinformers.NewDaemonSetInformer(s.kube, "", 0, indexers())
-	onlyBound := func(o *metav1.ListOptions) { o.FieldSelector = "spec.nodeName!=" }
-	pods := coreinformers.NewFilteredPodInformer(s.kube, "", 0, indexers(), onlyBound)
+	informerOf := func(client rest.Interface, resource, fieldSelector string, kind runtime.Object) cache.SharedIndexInformer {
+		selected := func(o *metav1.ListOptions) { o.FieldSelector = fieldSelector }
+		return cache.NewSharedIndexInformer(cache.NewFilteredListWatchFromClient(client, resource, "", selected), kind, 0, indexers())
+	}
+	nodes := informerOf(s.kube.CoreV1().RESTClient(), "nodes", "", &corev1.Node{})
+	daemonSets := informerOf(s.kube.AppsV1().RESTClient(), "daemonsets", "", &appsv1.DaemonSet{})
+	pods := informerOf(s.kube.CoreV1().RESTClient(), "pods", "spec.nodeName!=", &corev1.Pod{})
 	s.seen = caches{
 		objects: map[string]store[*object]{}, nodes: store[*corev1.Node]{nodes.GetIndexer()},
 		pods: store[*corev1.Pod]{pods.GetIndexer()}, daemonSets: store[*appsv1.DaemonSet]{daemonSets.GetIndexer()},

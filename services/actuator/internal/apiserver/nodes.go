@@ -13,8 +13,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/util/retry"
+
+	"evenkeel.dev/evenkeel/services/internal/kube/clientset"
 )
 
 // FieldManager names the actuator in managedFields.
@@ -59,7 +60,7 @@ func Retry[T any](request func() (T, error)) (result T, err error) {
 }
 
 // Node reads one node by listing, which every role for Cluster Autoscaler allows.
-func Node(ctx context.Context, client kubernetes.Interface, name string) (*corev1.Node, error) {
+func Node(ctx context.Context, client clientset.Interface, name string) (*corev1.Node, error) {
 	named := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", name).String()}
 	list, err := Retry(func() (*corev1.NodeList, error) { return client.CoreV1().Nodes().List(ctx, named) })
 	if err != nil {
@@ -72,7 +73,7 @@ func Node(ctx context.Context, client kubernetes.Interface, name string) (*corev
 }
 
 // EditNode updates a node if edit returns true. Cluster Autoscaler's role has no patch on nodes.
-func EditNode(ctx context.Context, client kubernetes.Interface, name string, edit func(*corev1.Node) (bool, error)) error {
+func EditNode(ctx context.Context, client clientset.Interface, name string, edit func(*corev1.Node) (bool, error)) error {
 	var verdict error
 	err := retry.OnError(Attempts, Transient, func() error {
 		var node *corev1.Node

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/kubernetes"
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/actuator/internal/apiserver"
@@ -21,6 +20,7 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/decide/cause"
 	"evenkeel.dev/evenkeel/services/internal/decide/settings"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
+	"evenkeel.dev/evenkeel/services/internal/kube/clientset"
 	"evenkeel.dev/evenkeel/services/internal/provider"
 )
 
@@ -30,7 +30,7 @@ type Config struct {
 	Deletions *order.Deletions
 	Tasks     *sync.WaitGroup
 	Provider  provider.Resizer
-	Client    kubernetes.Interface
+	Client    clientset.Interface
 	Outages   *apiserver.Outages
 	Logger    *slog.Logger
 }

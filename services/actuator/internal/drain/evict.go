@@ -14,11 +14,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/ptr"
 
 	"evenkeel.dev/evenkeel/services/actuator/internal/order"
 	"evenkeel.dev/evenkeel/services/internal/decide/settings"
+	"evenkeel.dev/evenkeel/services/internal/kube/clientset"
 )
 
 const (
@@ -163,7 +163,7 @@ func countEviction(ctx context.Context, result string) {
 	evictedPods.Add(ctx, 1, metric.WithAttributes(attribute.String("eviction_result", result)))
 }
 
-func evictOne(ctx context.Context, client kubernetes.Interface, p pod, maxGraceSeconds int) error {
+func evictOne(ctx context.Context, client clientset.Interface, p pod, maxGraceSeconds int) error {
 	err := evictPods(ctx, client, []pod{p}, maxGraceSeconds)[0]
 	if err == nil {
 		countEviction(ctx, "succeeded")
@@ -172,7 +172,7 @@ func evictOne(ctx context.Context, client kubernetes.Interface, p pod, maxGraceS
 }
 
 // evictPods asks once for each pod, and returns the answers in order.
-func evictPods(ctx context.Context, client kubernetes.Interface, pods []pod, maxGraceSeconds int) []error {
+func evictPods(ctx context.Context, client clientset.Interface, pods []pod, maxGraceSeconds int) []error {
 	answers := make([]error, len(pods))
 	var all errgroup.Group
 	all.SetLimit(parallelEvictions)

@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/kubernetes"
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/actuator/internal/apiserver"
@@ -21,6 +20,7 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/decide/settings"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/kube"
+	"evenkeel.dev/evenkeel/services/internal/kube/clientset"
 	"evenkeel.dev/evenkeel/services/internal/provider"
 )
 
@@ -131,13 +131,13 @@ func (found *inspection) addMoving(p pod, surges bool) {
 	}
 }
 
-func podsOn(ctx context.Context, client kubernetes.Interface, node string, version freshness) ([]pod, error) {
+func podsOn(ctx context.Context, client clientset.Interface, node string, version freshness) ([]pod, error) {
 	onNode := fields.OneTermEqualSelector("spec.nodeName", node)
 	return listPods(ctx, client, metav1.NamespaceAll, metav1.ListOptions{FieldSelector: onNode.String(), ResourceVersion: string(version)})
 }
 
 // listPods leaves out the pods that have finished.
-func listPods(ctx context.Context, client kubernetes.Interface, namespace string, options metav1.ListOptions) ([]pod, error) {
+func listPods(ctx context.Context, client clientset.Interface, namespace string, options metav1.ListOptions) ([]pod, error) {
 	list, err := apiserver.Retry(func() (*corev1.PodList, error) { return client.CoreV1().Pods(namespace).List(ctx, options) })
 	if err != nil {
 		return nil, err

@@ -12,13 +12,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/kubernetes"
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/actuator/internal/apiserver"
 	"evenkeel.dev/evenkeel/services/actuator/internal/order"
 	"evenkeel.dev/evenkeel/services/internal/decide/cause"
 	"evenkeel.dev/evenkeel/services/internal/decide/fit"
+	"evenkeel.dev/evenkeel/services/internal/kube/clientset"
 	"evenkeel.dev/evenkeel/services/internal/provider"
 )
 
@@ -31,7 +31,7 @@ const (
 // target is the live node that one order removes.
 type target struct {
 	order.Order
-	client kubernetes.Interface
+	client clientset.Interface
 	rules  *atomic.Pointer[rules]
 	// movable names the pods that the plan found room for, and controllers are theirs.
 	movable     sets.Set[string]

@@ -12,12 +12,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/kubernetes"
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/actuator/internal/apiserver"
 	"evenkeel.dev/evenkeel/services/internal/decide/settings"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
+	"evenkeel.dev/evenkeel/services/internal/kube/clientset"
 	"evenkeel.dev/evenkeel/services/internal/service/async"
 )
 
@@ -33,7 +33,7 @@ const (
 
 // SoftTaints keeps new pods away from the nodes that the last plan found unneeded.
 type SoftTaints struct {
-	client   kubernetes.Interface
+	client   clientset.Interface
 	logger   *slog.Logger
 	limits   atomic.Pointer[settings.Drain]
 	unneeded async.Latest[[]string]
@@ -45,7 +45,7 @@ type SoftTaints struct {
 }
 
 // NewSoftTaints returns one that writes nothing until it runs.
-func NewSoftTaints(client kubernetes.Interface, logger *slog.Logger) *SoftTaints {
+func NewSoftTaints(client clientset.Interface, logger *slog.Logger) *SoftTaints {
 	return &SoftTaints{client: client, logger: logger, unneeded: async.NewLatest[[]string](), showed: async.NewLatest[struct{}]()}
 }
 

@@ -21,18 +21,18 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
 
 	"evenkeel.dev/evenkeel/services/actuator/internal/apiserver"
 	"evenkeel.dev/evenkeel/services/actuator/internal/order"
 	"evenkeel.dev/evenkeel/services/internal/kube"
+	"evenkeel.dev/evenkeel/services/internal/kube/clientset"
 )
 
 // A pod is superseded by making the Deployment its controller in place of the ReplicaSet, which then starts another.
 // Its labels stay, so Services, network policies and disruption budgets still see it. It still has its owners, so it goes
 // with its Deployment and no GitOps tool prunes it. Given back, it is one too many, and the ReplicaSet deletes the least ready.
 
-func supersede(ctx context.Context, client kubernetes.Interface, p *corev1.Pod, set *appsv1.ReplicaSet) error {
+func supersede(ctx context.Context, client clientset.Interface, p *corev1.Pod, set *appsv1.ReplicaSet) error {
 	deployment := kube.DeploymentOf(set)
 	if deployment == nil || !metav1.IsControlledBy(p, set) {
 		return errors.New("it no longer belongs to a Deployment")
@@ -45,7 +45,7 @@ func supersede(ctx context.Context, client kubernetes.Interface, p *corev1.Pod, 
 	return setOwners(ctx, client, p, append(owners, *deployment), &set.Name)
 }
 
-func giveBack(ctx context.Context, client kubernetes.Interface, p *corev1.Pod) error {
+func giveBack(ctx context.Context, client clientset.Interface, p *corev1.Pod) error {
 	deployment, owners := kube.DeploymentOf(p), slices.Clone(p.OwnerReferences)
 	at := slices.IndexFunc(owners, func(o metav1.OwnerReference) bool { return o.Kind == "ReplicaSet" && o.Name == kube.SupersededIn(p) })
 	if at < 0 { // the ReplicaSet has been deleted, and the pod would have gone with it
@@ -58,7 +58,7 @@ func giveBack(ctx context.Context, client kubernetes.Interface, p *corev1.Pod) e
 }
 
 // setOwners writes only if the pod is as it was read, and so never to one that has been evicted meanwhile.
-func setOwners(ctx context.Context, client kubernetes.Interface, p *corev1.Pod, owners []metav1.OwnerReference, set *string) error {
+func setOwners(ctx context.Context, client clientset.Interface, p *corev1.Pod, owners []metav1.OwnerReference, set *string) error {
 	var patch struct {
 		Metadata struct {
 			ResourceVersion string                  `json:"resourceVersion"`
@@ -78,7 +78,7 @@ func setOwners(ctx context.Context, client kubernetes.Interface, p *corev1.Pod, 
 }
 
 // giveAllBack returns the superseded pods of a node to their ReplicaSets, and names one that it could not.
-func giveAllBack(ctx context.Context, client kubernetes.Interface, node string) (*order.PodError, error) {
+func giveAllBack(ctx context.Context, client clientset.Interface, node string) (*order.PodError, error) {
 	// After a conflict the pod must be read again.
 	for delays := apiserver.Attempts; ; {
 		pods, err := podsOn(ctx, client, node, latest)

@@ -13,7 +13,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/ptr"
 
 	"evenkeel.dev/evenkeel/pkg/events"
@@ -22,6 +21,7 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/decide/cause"
 	"evenkeel.dev/evenkeel/services/internal/decide/reason"
 	"evenkeel.dev/evenkeel/services/internal/kube"
+	"evenkeel.dev/evenkeel/services/internal/kube/clientset"
 )
 
 // lastGrace is how long before a spot machine stops its pods are evicted, with a successor or without.
@@ -146,7 +146,7 @@ func (s *surge) cannot(ctx context.Context, p pod, err error) error {
 }
 
 // hasRights says that the actuator's roles let it start successors in every namespace.
-func hasRights(ctx context.Context, client kubernetes.Interface) bool {
+func hasRights(ctx context.Context, client clientset.Interface) bool {
 	for _, right := range []authorizationv1.ResourceAttributes{
 		{Verb: "patch", Resource: "pods"}, {Verb: "get", Group: appsv1.GroupName, Resource: "replicasets"},
 	} {
@@ -174,7 +174,7 @@ type liveSet struct {
 	replicas, available, superseded int
 }
 
-func readSet(ctx context.Context, client kubernetes.Interface, of pod) (set liveSet, err error) {
+func readSet(ctx context.Context, client clientset.Interface, of pod) (set liveSet, err error) {
 	namespace, name := of.live.Namespace, of.Owner[strings.LastIndexByte(of.Owner, '/')+1:]
 	set.ReplicaSet, err = apiserver.Retry(func() (*appsv1.ReplicaSet, error) {
 		return client.AppsV1().ReplicaSets(namespace).Get(ctx, name, metav1.GetOptions{})

@@ -10,12 +10,12 @@ import (
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 
 	"evenkeel.dev/evenkeel/services/actuator/internal/apiserver"
 	"evenkeel.dev/evenkeel/services/internal/decide/groups"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
+	"evenkeel.dev/evenkeel/services/internal/kube/clientset"
 	"evenkeel.dev/evenkeel/services/internal/service/async"
 	"evenkeel.dev/evenkeel/services/internal/service/controller"
 )
@@ -25,7 +25,7 @@ const settingsPatience = 3 * time.Second
 
 // Opener lifts placing taints. It lasts as long as the process, and works whether or not that leads.
 type Opener struct {
-	client kubernetes.Interface
+	client clientset.Interface
 	logger *slog.Logger
 	// forbiddenAt is when a nomination was last forbidden, if one ever was.
 	forbiddenAt atomic.Pointer[time.Time]
@@ -35,7 +35,7 @@ type Opener struct {
 }
 
 // NewOpener returns one that has not heard the cluster's settings yet.
-func NewOpener(client kubernetes.Interface, logger *slog.Logger) *Opener {
+func NewOpener(client clientset.Interface, logger *slog.Logger) *Opener {
 	return &Opener{client: client, logger: logger, heard: make(chan struct{}, 1)}
 }
 
@@ -65,7 +65,7 @@ func (o *Opener) See(s *state.State) {
 
 // OpenOverdue lifts every placing taint that no plan has lifted in time. It needs
 // neither the bus nor the Lease, so any replica that reaches the API server will do.
-func (o *Opener) OpenOverdue(ctx context.Context, watches kubernetes.Interface) {
+func (o *Opener) OpenOverdue(ctx context.Context, watches clientset.Interface) {
 	select {
 	case <-o.heard:
 	case <-time.After(settingsPatience):

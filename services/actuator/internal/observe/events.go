@@ -13,7 +13,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	utilcache "k8s.io/apimachinery/pkg/util/cache"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/scheme"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/record"
@@ -25,6 +24,7 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/decide/reason"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 	"evenkeel.dev/evenkeel/services/internal/kube"
+	"evenkeel.dev/evenkeel/services/internal/kube/clientset"
 )
 
 const (
@@ -64,7 +64,7 @@ func newEventWriter(recorder record.EventRecorder, status func() corev1.ObjectRe
 }
 
 // newRecorder writes Events until ctx ends.
-func newRecorder(ctx context.Context, client kubernetes.Interface) record.EventRecorder {
+func newRecorder(ctx context.Context, client clientset.Interface) record.EventRecorder {
 	quiet := logr.NewContext(ctx, logr.Discard()) // it would log every Event that it cannot write
 	broadcaster := record.NewBroadcaster(record.WithContext(quiet), record.WithCorrelatorOptions(record.CorrelatorOptions{
 		SpamKeyFunc: func(e *corev1.Event) string { return fmt.Sprint(e.InvolvedObject, e.Reason, e.Message) },

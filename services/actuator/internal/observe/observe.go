@@ -12,10 +12,10 @@ import (
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
-	"k8s.io/client-go/kubernetes"
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
+	"evenkeel.dev/evenkeel/services/internal/kube/clientset"
 	"evenkeel.dev/evenkeel/services/internal/service"
 	"evenkeel.dev/evenkeel/services/internal/service/async"
 )
@@ -51,7 +51,7 @@ func (o *Observer) Stop() {
 
 // Config says where Events and the status go.
 type Config struct {
-	Client                     kubernetes.Interface
+	Client                     clientset.Interface
 	Logger                     *slog.Logger
 	Namespace, StatusConfigMap string
 	// RepeatEvents lifts the limit of one Event per object and reason in five minutes.

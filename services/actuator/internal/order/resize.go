@@ -8,13 +8,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"k8s.io/client-go/kubernetes"
-
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/actuator/internal/apiserver"
 	"evenkeel.dev/evenkeel/services/internal/decide/cause"
 	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
+	"evenkeel.dev/evenkeel/services/internal/kube/clientset"
 	"evenkeel.dev/evenkeel/services/internal/provider"
 	"evenkeel.dev/evenkeel/services/internal/service/async"
 )
@@ -28,14 +27,14 @@ type Resizer struct {
 	deletions *Deletions
 	groups    *Groups
 	provider  provider.Resizer
-	client    kubernetes.Interface
+	client    clientset.Interface
 	paused    atomic.Bool
 	// growing holds, by group, what closes when its last scale-up ends.
 	growing map[string]chan struct{}
 }
 
 // NewResizer returns a resizer with no order under way.
-func NewResizer(orders *Runner, deletions *Deletions, groups *Groups, p provider.Resizer, client kubernetes.Interface) *Resizer {
+func NewResizer(orders *Runner, deletions *Deletions, groups *Groups, p provider.Resizer, client clientset.Interface) *Resizer {
 	return &Resizer{orders: orders, deletions: deletions, groups: groups, provider: p, client: client, growing: map[string]chan struct{}{}}
 }
 

@@ -14,10 +14,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/client-go/kubernetes"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/util/retry"
 
+	"evenkeel.dev/evenkeel/services/internal/kube/clientset"
 	"evenkeel.dev/evenkeel/services/internal/service/async"
 )
 
@@ -49,7 +49,7 @@ func (all records) of(group string) *record {
 	return all[group]
 }
 
-func newLedger(kube kubernetes.Interface, id string) (*ledger, error) {
+func newLedger(kube clientset.Interface, id string) (*ledger, error) {
 	namespace, name, _ := strings.Cut(id, "/")
 	if len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return nil, fmt.Errorf("--cloud-ledger: %q is not NAMESPACE/NAME", id)

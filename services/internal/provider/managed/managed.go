@@ -15,9 +15,9 @@ import (
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/sync/singleflight"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"evenkeel.dev/evenkeel/services/internal/kube/clientset"
 	"evenkeel.dev/evenkeel/services/internal/provider"
 	"evenkeel.dev/evenkeel/services/internal/provider/batch"
 	"evenkeel.dev/evenkeel/services/internal/service/async"
@@ -68,7 +68,7 @@ type Provider struct {
 	cluster  string
 	noGroups string
 	scope    scope
-	kube     kubernetes.Interface
+	kube     clientset.Interface
 	ledger   *ledger
 	timing   Timing
 	logger   *slog.Logger
@@ -87,7 +87,7 @@ func New(config Config, cloud Cloud, rules ...Rule) (*Provider, error) {
 	if err != nil {
 		return nil, err
 	}
-	kube, err := kubernetes.NewForConfig(config.Kube)
+	kube, err := clientset.New(config.Kube)
 	if err != nil {
 		return nil, err
 	}
