@@ -103,7 +103,11 @@ func connect(config Config) (*sandbox, error) {
 		return nil, fmt.Errorf("the Cluster API version is %q; want %s or %s", config.Version, v1beta2, v1beta1)
 	}
 	config.Logger = cmp.Or(config.Logger, slog.Default())
-	client, err := clientset.New(kube.Protobuf(unthrottled(config.Kube)))
+	typed := unthrottled(config.Kube)
+	if typed.ContentType == "" {
+		typed = kube.Protobuf(typed)
+	}
+	client, err := clientset.New(typed)
 	if err != nil {
 		return nil, err
 	}

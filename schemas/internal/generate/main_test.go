@@ -39,12 +39,18 @@ func TestTheFilesAreCurrent(t *testing.T) {
 func TestEventsMatchTheirSchemas(t *testing.T) {
 	decompressor := must(zstd.NewReader(nil))
 	defer decompressor.Close()
+	// A pod without ephemeral claims has no pointer to their list.
+	fillClaims := func(claims **[]string, c randfill.Continue) {
+		if c.Bool() {
+			*claims = &[]string{c.String(0)}
+		}
+	}
 	for i, empty := range events.Bodies() {
 		schema := must(jsonschema.NewCompiler().Compile(filepath.Join(folder, fileName(empty.Kind()))))
 		for seed := range int64(30) {
 			body := events.Bodies()[i]
 			if seed > 0 {
-				randfill.NewWithSeed(seed).NumElements(0, 2).Fill(body)
+				randfill.NewWithSeed(seed).NumElements(0, 2).Funcs(fillClaims).Fill(body)
 			}
 			e := must(events.Encode(body, "1", "/test", time.Now()))
 			data := e.Data()
