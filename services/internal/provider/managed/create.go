@@ -85,10 +85,12 @@ func (p ownPools) advance(ctx context.Context, order events.CreateGroup) error {
 		return err
 	}
 	spec, r := g.Spec(), all.of(order.Name)
-	switch offering, _ := offeringOf(spec.Tags); {
-	case !p.scope.owns(spec) || offering != order.Offering:
+	offering, _ := offeringOf(spec.Tags)
+	switch ours := p.scope.owns(spec) && offering == order.Offering; {
+	// What is left of a pool that we have deleted may have lost its tags.
+	case !ours && r.Deletion.At.IsZero():
 		return provider.Refuse("pool %s exists, and is not the one that evenkeel would create", order.Name)
-	case spec.Deleting || r.Deletion.At.After(found.horizon):
+	case !ours || spec.Deleting || r.Deletion.At.After(found.horizon):
 		return fmt.Errorf("%w deleting an earlier pool of that name", errUnfinished)
 	case spec.PoolFailure != "" && r.Growth.At.IsZero():
 		if err := p.deleteIfEmpty(ctx, order.Name); err != nil {
