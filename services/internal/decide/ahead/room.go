@@ -180,6 +180,9 @@ func (r *room) refusingNodes(demands []*demand.Demand, nodes []*inventory.Node) 
 
 // order confirms nodes from tryBuying.
 func (r *room) order(bought []*inventory.Node, why events.Reason) {
+	if slices.ContainsFunc(bought, func(n *inventory.Node) bool { return n.Group != bought[0].Group }) {
+		why.Message = "part of the " + why.Message
+	}
 	r.Confirm(bought, why)
 	r.nodes = append(r.nodes, bought...)
 }
