@@ -75,7 +75,7 @@ func machinesLike(c *state.Cluster, hosts []state.Host) (machines []machine) {
 	}
 	like := platformOf(hosts[0].Labels)
 	for _, t := range c.MachineTypes {
-		if platformOf(t.Labels).arch != like.arch || supply.SpecialType(t) == supply.Unusual {
+		if platformOf(t.Labels).Arch() != like.Arch() || supply.SpecialType(t) == supply.Unusual {
 			continue
 		}
 		room := events.Resources{}

@@ -1,10 +1,7 @@
 package savings
 
 import (
-	"cmp"
 	"slices"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"evenkeel.dev/evenkeel/services/internal/decide/cause"
 	"evenkeel.dev/evenkeel/services/internal/decide/demand"
@@ -78,12 +75,12 @@ type offer struct{ catalogue, spot bool }
 
 // platform is what a repacking never changes for a pod: its images may exist for no other, and it may not bear interruptions.
 type platform struct {
-	os, arch string
-	spot     bool
+	supply.Platform
+	spot bool
 }
 
 func platformOf(labels map[string]string) platform {
-	return platform{cmp.Or(labels[corev1.LabelOSStable], "linux"), cmp.Or(labels[corev1.LabelArchStable], "amd64"), groups.Spot(labels)}
+	return platform{supply.PlatformOf(labels), groups.Spot(labels)}
 }
 
 // pricedByPlatform sorts the nodes that have a price, and keeps their order.

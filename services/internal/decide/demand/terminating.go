@@ -32,7 +32,7 @@ type vacancy struct {
 // awaitTerminations takes the pods out of their demands that will get the room of terminating ones.
 // Without it, a rollout that stops a pod before it starts the next would buy nodes that are never used.
 func (g *gathering) awaitTerminations() {
-	if len(g.result.Demands) == 0 {
+	if len(g.result.Demands) == 0 || len(g.Cluster.Terminating) == 0 {
 		return
 	}
 	world := g.Inventory.World

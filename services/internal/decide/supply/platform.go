@@ -23,6 +23,9 @@ func PlatformOf(labels map[string]string) Platform {
 	return Platform{cmp.Or(labels[corev1.LabelOSStable], commonPlatform.os), cmp.Or(labels[corev1.LabelArchStable], commonPlatform.arch)}
 }
 
+// Arch is the value of the label kubernetes.io/arch.
+func (p Platform) Arch() string { return p.arch }
+
 func (p Platform) String() string { return p.os + "/" + p.arch }
 
 // PlainerFirst puts first the nodes on which a pod that asks for nothing will run: Linux, without taints, and amd64 if there is a choice.
