@@ -22,18 +22,17 @@ const mostSimulated = 50
 // idleSearch finds the nodes whose pods fit on the others.
 type idleSearch struct {
 	*search
-	// open are the destinations, less some that are vacated. The first of them are filled: they have little room, and are tried last.
-	open   []*inventory.Node
+	// hosts are the destinations, and room their index. The first of them are filled: they have little room, and are tried last.
+	hosts  placement.Hosts
+	room   fit.RoomIndex
 	filled int
-	// vacated counts those that open still has.
-	vacated int
 }
 
 // findUnneeded returns the nodes that could all go together, in the order that they should.
 func (s *idleSearch) findUnneeded() (unneeded []*candidate, _ error) {
 	defer s.Try().Undo()
 	since := state.Times{}
-	s.open = slices.Clone(s.destinations)
+	s.hosts = placement.Indexed(s.destinations, &s.room)
 	for _, risky := range []bool{false, true} {
 		eligible := list.Keep(s.all, func(c *candidate) bool { return c.eligible() && slices.Contains(s.Memory.Risky, c.Name) == risky })
 		order := removalOrder{supply: s.Supply, unneeded: s.Memory.Unneeded, now: s.Now, swaps: s.State.Settings.Replace.Enabled}
@@ -77,6 +76,7 @@ func (s *idleSearch) vacateIfPossible(c *candidate) []*candidate {
 
 // vacate moves the pods of some nodes elsewhere and counts those as gone, or says why a lone one cannot go.
 func (s *idleSearch) vacate(together []*candidate) (vacated bool) {
+	defer s.room.Settle()
 	trial := s.Try()
 	for _, c := range together {
 		if minimums := s.rules.minimumBlockers(c.Node); len(minimums) > 0 {
@@ -96,34 +96,25 @@ func (s *idleSearch) vacate(together []*candidate) (vacated bool) {
 			together[0].waits = []events.Reason{s.whyStuck(together[0], demands[at])}
 		}
 		trial.Undo()
-		s.forgetVacated()
 		return false
 	}
-	s.vacated += len(together)
 	if len(demands) > 0 {
 		typical := demands[len(demands)/2].Class
 		full := func(n *inventory.Node) bool { return n.Closed() || !s.World.HasRoom(typical, n.Node) }
-		for s.filled < len(s.open) && full(s.open[s.filled]) {
+		for s.filled < len(s.destinations) && full(s.destinations[s.filled]) {
 			s.filled++
 		}
 	}
 	return true
 }
 
-// forgetVacated shortens the list that a pod without a place goes all through.
-func (s *idleSearch) forgetVacated() {
-	if s.vacated > 0 {
-		s.filled -= list.Count(s.open[:s.filled], (*inventory.Node).Closed)
-		s.open, s.vacated = slices.DeleteFunc(s.open, (*inventory.Node).Closed), 0
-	}
-}
-
 // move places pods on the fullest nodes, or failing that on the emptiest.
 func (s *idleSearch) move(demands []*demand.Demand) {
 	trial := s.Try()
+	filled, others := s.hosts.Split(s.filled)
 	for _, d := range demands {
-		placement.FirstFitOne(s.Cluster, d, s.open[s.filled:])
-		placement.FirstFitOne(s.Cluster, d, s.open[:s.filled])
+		placement.FirstFitOne(s.Cluster, d, others)
+		placement.FirstFitOne(s.Cluster, d, filled)
 		if d.Unplaced() && len(d.Class.Shape.Affinity) == 0 {
 			break
 		}
@@ -141,13 +132,7 @@ func (s *idleSearch) whyStuck(c *candidate, d *demand.Demand) events.Reason {
 	if pod.Node != c.Name {
 		what += ", which would move here from " + pod.Node + ","
 	}
-	nearest := s.World.Nearest(d.Class, func(yield func(*fit.Node) bool) {
-		for _, n := range s.open {
-			if !yield(n.Node) {
-				return
-			}
-		}
-	})
+	nearest := s.World.Nearest(d.Class, &s.room)
 	if nearest == nil {
 		return reason.Because(reason.NoRoom, "no other node has room for %s", what)
 	}

@@ -33,17 +33,6 @@ func (w *World) HasRoom(c *PodClass, n *Node) bool {
 	return true
 }
 
-// Headroom is the CPU and memory that a node had free. A list of them is far quicker to go through than the nodes.
-type Headroom struct{ cpu, memory int64 }
-
-// Headroom returns the node's at this moment.
-func (n *Node) Headroom() Headroom {
-	return Headroom{max(n.free[cpuDim], 0), max(n.free[memoryDim], 0)}
-}
-
-// TooSmallFor says that HasRoom is false until a pod leaves the node.
-func (h Headroom) TooSmallFor(c *PodClass) bool { return c.cpu > h.cpu || c.memory > h.memory }
-
 // Holds returns how many pods of a class the node's room would take.
 func (w *World) Holds(c *PodClass, n *Node) int {
 	if !c.plainRoom && !w.HasRoom(c, n) {

@@ -1,7 +1,6 @@
 package fit
 
 import (
-	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -118,26 +117,39 @@ func has(n *Node, unmet []events.Requirement) string {
 
 // Nearest returns the node that comes closest to taking a pod of the class: one that it may use and that has room,
 // or else one that it may use, or else the one that misses fewest of its labels. It is nil if all are closed.
-func (w *World) Nearest(c *PodClass, nodes iter.Seq[*Node]) *Node {
-	const mostCompared = 50
+func (w *World) Nearest(c *PodClass, among *RoomIndex) *Node {
 	var roomiest *Node
-	var best int64
-	var refused []*Node
-	for n := range nodes {
-		switch {
-		case n.closed:
-		case !w.profiles.accepts(c, n):
-			if len(refused) < mostCompared {
-				refused = append(refused, n)
-			}
+	var most int64
+	noBetter := func(h *headroom) bool {
+		return *h == noHeadroom || roomiest != nil && h.tooSmallFor(c) && h.leftAfter(c) <= most
+	}
+	for at, end := 0, len(among.nodes); at < end; at = among.next(at+1, end, noBetter) {
+		among.Visited(at)
+		n := among.nodes[at]
+		switch room := n.headroom(); {
+		case n.closed || !w.profiles.accepts(c, n):
 		case w.HasRoom(c, n):
 			return n
-		case roomiest == nil || Score(c, n) > best:
-			roomiest, best = n, Score(c, n)
+		case roomiest == nil || room.leftAfter(c) > most:
+			roomiest, most = n, room.leftAfter(c)
 		}
 	}
-	if roomiest != nil || len(refused) == 0 {
+	if roomiest != nil {
 		return roomiest
+	}
+	return leastRefused(c, among.nodes)
+}
+
+func leastRefused(c *PodClass, nodes []*Node) *Node {
+	const mostCompared = 50
+	var refused []*Node
+	for at := 0; at < len(nodes) && len(refused) < mostCompared; at++ {
+		if !nodes[at].closed {
+			refused = append(refused, nodes[at])
+		}
+	}
+	if len(refused) == 0 {
+		return nil
 	}
 	misses := func(n *Node) int {
 		count := 2 * len(c.Unmet(n))

@@ -103,7 +103,7 @@ func unblock(c *Cluster, blocked []Assignment, nodes []*inventory.Node) {
 		assigned[a.Demand] = append(assigned[a.Demand], a.Node)
 	}
 	for _, d := range demands {
-		FirstFitOne(c, d, append(assigned[d], nodes...))
+		FirstFitOne(c, d, Plain(append(assigned[d], nodes...)))
 	}
 }
 

@@ -41,8 +41,8 @@ type Cluster struct {
 	retriesFail bool
 	// successorsOn keeps what Successors has worked out, since every trial asks again.
 	successorsOn map[*inventory.Node][]*state.Pod
-	// hosts and roomy are scratch space for FirstFit.
-	hosts []host
+	// room and roomy are scratch space for FirstFit.
+	room  fit.RoomIndex
 	roomy []*inventory.Node
 }
 

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"evenkeel.dev/evenkeel/services/internal/decide/demand"
-	"evenkeel.dev/evenkeel/services/internal/decide/fit"
 	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
 	"evenkeel.dev/evenkeel/services/internal/decide/list"
 )
@@ -58,23 +57,20 @@ func FirstFit(c *Cluster, demands []*demand.Demand, nodes []*inventory.Node) {
 	if !slices.ContainsFunc(demands, (*demand.Demand).Unplaced) {
 		return
 	}
-	// Listing the nodes' headroom pays once several demands go through them.
-	listed := len(demands) > 1
-	if listed {
-		listHosts(c, nodes)
+	hosts := Plain(nodes)
+	if len(demands) > 1 {
+		hosts = Indexed(nodes, &c.room)
 	}
 	unregistered := list.Keep(nodes, func(n *inventory.Node) bool { return n.Member == nil })
 	for again := true; again; {
 		again = false
 		for _, d := range demands {
 			placed := d.Placed
-			switch {
-			case len(unregistered) < len(nodes) && d.Unplaced() && c.World.FitsNoRegistered(d.Class):
-				FirstFitOne(c, d, unregistered)
-			case listed:
-				firstFitListed(c, d)
-			default:
-				FirstFitOne(c, d, nodes)
+			if len(unregistered) < len(nodes) && d.Unplaced() && c.World.FitsNoRegistered(d.Class) {
+				FirstFitOne(c, d, Plain(unregistered))
+			} else {
+				FirstFitOne(c, d, hosts)
+				c.room.Settle()
 			}
 			again = again || d.Placed > placed
 		}
@@ -82,68 +78,8 @@ func FirstFit(c *Cluster, demands []*demand.Demand, nodes []*inventory.Node) {
 	}
 }
 
-// host is a node with its headroom when it was last looked at.
-type host struct {
-	node     *inventory.Node
-	headroom fit.Headroom
-}
-
-func listHosts(c *Cluster, nodes []*inventory.Node) {
-	c.hosts = slices.Grow(c.hosts[:0], len(nodes))
-	for _, n := range nodes {
-		c.hosts = append(c.hosts, host{n, n.Headroom()})
-	}
-}
-
-// firstFitListed is FirstFitOne on the nodes that were last listed. No pod may have left one since.
-func firstFitListed(c *Cluster, d *demand.Demand) {
-	if !d.Unplaced() || d.Class.Unusable() != "" {
-		return
-	}
-	placed, roomy := d.Placed, slices.Grow(c.roomy[:0], len(c.hosts))
-	c.roomy = roomy
-	for i := range c.hosts {
-		h := &c.hosts[i]
-		if h.headroom.TooSmallFor(d.Class) {
-			continue
-		}
-		Put(c, d, h.node, d.Waiting())
-		if h.headroom = h.node.Headroom(); !d.Unplaced() {
-			return
-		}
-		if !d.Class.Independent() {
-			roomy = append(roomy, h.node)
-		}
-	}
-	if d.Placed > placed {
-		FirstFitOne(c, d, roomy)
-	}
-}
-
 // MayYetFit says that a demand has pods without a place, which the placing of others could give one.
 func MayYetFit(d *demand.Demand) bool { return d.Unplaced() && !d.Class.Independent() }
-
-// FirstFitOne is FirstFit for one demand.
-func FirstFitOne(c *Cluster, d *demand.Demand, nodes []*inventory.Node) {
-	c.roomy = slices.Grow(c.roomy, len(nodes))
-	for placed := -1; placed != d.Placed && d.Unplaced() && d.Class.Unusable() == ""; {
-		placed = d.Placed
-		roomy := c.roomy[:0]
-		for _, n := range nodes {
-			if !c.World.HasRoom(d.Class, n.Node) {
-				continue
-			}
-			Put(c, d, n, d.Waiting())
-			if !d.Unplaced() {
-				return
-			}
-			if !d.Class.Independent() {
-				roomy = append(roomy, n)
-			}
-		}
-		nodes = roomy
-	}
-}
 
 // Fill places pods as they are assigned, as far as the rules allow. It returns the assignments that placing other pods may yet open.
 func Fill(c *Cluster, assignments []Assignment) []Assignment {
