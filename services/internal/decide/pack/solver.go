@@ -152,25 +152,27 @@ func (s *solver) greedy(p *packing, values []fixed) *packing {
 		}
 		return option{pattern, value.over(s.cost[bin])}
 	}
-	options := make([]option, len(s.bins))
+	var options []option
 	s.focus(p.demand)
-	for bin := range options {
-		options[bin] = evaluate(bin)
+	for bin := range s.bins {
+		if o := evaluate(bin); o.yield >= 0 {
+			options = append(options, o)
+		}
 	}
 	// A bin's yield only falls as items run out, so only the leader needs a second look.
 	for len(options) > 0 {
-		bin := 0
-		for b, o := range options {
-			if o.yield > options[bin].yield {
-				bin = b
+		leader := &options[0]
+		for i := range options {
+			if options[i].yield > leader.yield {
+				leader = &options[i]
 			}
 		}
-		if options[bin].yield < 0 {
+		if leader.yield < 0 {
 			break
 		}
-		s.use(p, options[bin].Pattern, s.repeatable(p, options[bin].Pattern))
+		s.use(p, leader.Pattern, s.repeatable(p, leader.Pattern))
 		s.focus(p.demand)
-		options[bin] = evaluate(bin)
+		*leader = evaluate(leader.Bin)
 	}
 	return p
 }
