@@ -1,7 +1,9 @@
 package state
 
 import (
-	"fmt"
+	"encoding/binary"
+	"maps"
+	"slices"
 	"strings"
 
 	"evenkeel.dev/evenkeel/pkg/events"
@@ -41,7 +43,11 @@ func (c *copies) amounts(r events.Resources) events.Resources {
 	if len(r) == 0 {
 		return r
 	}
-	return shared(c.resources, fmt.Sprintf("%#v", r), r)
+	var key []byte
+	for _, name := range slices.Sorted(maps.Keys(r)) {
+		key = binary.AppendVarint(selector.AppendTexts(key, name), r[name])
+	}
+	return shared(c.resources, string(key), r)
 }
 
 // shareShape shares all but the labels with the first shape of the same rules.
