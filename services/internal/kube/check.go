@@ -16,16 +16,17 @@ import (
 func checkSpec(spec *corev1.PodSpec, path string) error {
 	var r review
 	for i := range spec.InitContainers {
-		r.resources(spec.InitContainers[i].Resources, fmt.Sprintf("initContainers[%d].resources", i))
+		r.within("initContainers", i, func() { r.resources(spec.InitContainers[i].Resources) })
 	}
 	for i := range spec.Containers {
-		r.resources(spec.Containers[i].Resources, fmt.Sprintf("containers[%d].resources", i))
+		r.within("containers", i, func() { r.resources(spec.Containers[i].Resources) })
 	}
-	r.resources(ptr.Deref(spec.Resources, corev1.ResourceRequirements{}), "resources")
+	r.resources(ptr.Deref(spec.Resources, corev1.ResourceRequirements{}))
 	for i, t := range spec.Tolerations {
-		at := fmt.Sprintf("tolerations[%d]", i)
-		r.oneOf(string(cmp.Or(t.Operator, corev1.TolerationOpEqual)), at+".operator", "Equal", "Exists", "Gt", "Lt")
-		r.oneOf(string(cmp.Or(t.Effect, corev1.TaintEffectNoSchedule)), at+".effect", "NoSchedule", "PreferNoSchedule", "NoExecute")
+		r.within("tolerations", i, func() {
+			r.oneOf(string(cmp.Or(t.Operator, corev1.TolerationOpEqual)), "operator", "Equal", "Exists", "Gt", "Lt")
+			r.oneOf(string(cmp.Or(t.Effect, corev1.TaintEffectNoSchedule)), "effect", "NoSchedule", "PreferNoSchedule", "NoExecute")
+		})
 	}
 	for i, s := range spec.TopologySpreadConstraints {
 		at := fmt.Sprintf("topologySpreadConstraints[%d]", i)
@@ -40,22 +41,31 @@ func checkSpec(spec *corev1.PodSpec, path string) error {
 	return nil
 }
 
+// within puts a list's item before the faults that a check finds. Every pod of a dump is checked, and next to none needs that text.
+func (r *review) within(list string, index int, check func()) {
+	first := len(r.faults)
+	check()
+	for i := first; i < len(r.faults); i++ {
+		r.faults[i] = fmt.Sprintf("%s[%d].%s", list, index, r.faults[i])
+	}
+}
+
 func (r *review) oneOf(value, path string, allowed ...string) {
 	if !slices.Contains(allowed, value) {
 		r.require(false, "%s is %.40q, not one of %s", path, value, strings.Join(allowed, ", "))
 	}
 }
 
-func (r *review) resources(stated corev1.ResourceRequirements, path string) {
-	r.notNegative(stated.Requests, path, "requests")
-	r.notNegative(stated.Limits, path, "limits")
+func (r *review) resources(stated corev1.ResourceRequirements) {
+	r.notNegative(stated.Requests, "requests")
+	r.notNegative(stated.Limits, "limits")
 }
 
-func (r *review) notNegative(list corev1.ResourceList, path, field string) {
+func (r *review) notNegative(list corev1.ResourceList, field string) {
 	first := len(r.faults)
 	for name, quantity := range list {
 		if quantity.Sign() < 0 {
-			r.require(false, "%s.%s.%s is negative", path, field, name)
+			r.require(false, "resources.%s.%s is negative", field, name)
 		}
 	}
 	slices.Sort(r.faults[first:])

@@ -84,7 +84,13 @@ func (f *fileObject) convert(admission *Admission, namespace string) error {
 		return fmt.Errorf("%s: metadata.name is missing", o)
 	}
 	object := k.New()
-	if err := o.Decode(object); err != nil {
+	decode, convert := func() error { return o.Decode(object) }, func() Converted { return k.Convert(object) }
+	if pod, is := object.(*corev1.Pod); is {
+		pods := podReaders.Get().(*podReader)
+		defer podReaders.Put(pods)
+		decode, convert = func() error { return pods.decode(o, pod) }, func() Converted { return convertPodWith(pod, pods.last.shapeOf) }
+	}
+	if err := decode(); err != nil {
 		return err
 	}
 	object.SetName(o.Name) // it may come from generateName
@@ -94,12 +100,7 @@ func (f *fileObject) convert(admission *Admission, namespace string) error {
 	if err := admission.admit(object); err != nil {
 		return fmt.Errorf("%s: %w", o, err)
 	}
-	f.podCount = countOf(object)
-	if pod, is := object.(*corev1.Pod); is {
-		f.Converted = convertPodWith(pod, shapeAsTheLast)
-	} else {
-		f.Converted = k.Convert(object)
-	}
+	f.podCount, f.Converted = countOf(object), convert()
 	return nil
 }
 

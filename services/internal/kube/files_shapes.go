@@ -2,7 +2,6 @@ package kube
 
 import (
 	"bytes"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -18,14 +17,9 @@ type shapedPod struct {
 	shape   events.Shape
 }
 
-// lastShaped has about one pod for each core.
-var lastShaped = sync.Pool{New: func() any { return new(shapedPod) }}
-
-// shapeAsTheLast is identifiedShape for a pod that nobody will change. A dump lists a workload's
+// shapeOf is identifiedShape for a pod that nobody will change. A dump lists a workload's
 // pods together, and comparing one with the last costs a fraction of shaping it.
-func shapeAsTheLast(p *corev1.Pod, daemon bool) events.Shape {
-	last := lastShaped.Get().(*shapedPod)
-	defer lastShaped.Put(last)
+func (last *shapedPod) shapeOf(p *corev1.Pod, daemon bool) events.Shape {
 	last.pod.Namespace, last.pod.Labels, last.pod.Spec, last.pod.Status = p.Namespace, p.Labels, sharedSpec(p.Spec), resizeStatus(&p.Status)
 	encoded, err := last.pod.Marshal()
 	if err != nil || last.daemon != daemon || !bytes.Equal(last.encoded, encoded) {

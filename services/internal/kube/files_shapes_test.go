@@ -20,7 +20,7 @@ func TestAPodOfAFileHasTheShapeThatTheWatcherGivesIt(t *testing.T) {
 				condition.Type, condition.Reason = corev1.PodResizePending, corev1.PodReasonInfeasible
 			}
 		})
-	pod := &corev1.Pod{}
+	pod, last := &corev1.Pod{}, &shapedPod{}
 	for i := range 300 {
 		pod = pod.DeepCopy()
 		switch i % 6 {
@@ -37,7 +37,7 @@ func TestAPodOfAFileHasTheShapeThatTheWatcherGivesIt(t *testing.T) {
 			pod.Status.ContainerStatuses[at].Name = pod.Spec.Containers[at].Name
 		}
 		daemon := i%7 == 0
-		if diff := cmp.Diff(identifiedShape(pod, daemon), shapeAsTheLast(pod, daemon)); diff != "" {
+		if diff := cmp.Diff(identifiedShape(pod, daemon), last.shapeOf(pod, daemon)); diff != "" {
 			t.Fatalf("pod %d: (-watcher +file)\n%s", i, diff)
 		}
 	}

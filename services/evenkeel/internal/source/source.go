@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"runtime/debug"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -53,8 +53,8 @@ func (c Config) Files(paths []string, stdin io.Reader, groupsIn func([]manifest.
 		return nil, err
 	}
 	// Each step leaves much garbage, by whose size the heap would grow during the next.
-	debug.FreeOSMemory()
-	defer debug.FreeOSMemory()
+	runtime.GC()
+	defer runtime.GC()
 	snapshot, gaps, err := kube.FromDump(input, c.Settings)
 	if err == nil {
 		err = c.addGroups(snapshot, func() (provider.Inventory, error) { return groupsIn(input.Objects) })

@@ -2,6 +2,7 @@
 package manifest
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"errors"
@@ -24,6 +25,7 @@ const (
 	maxDepth = 200
 	// Aliases may expand the input to aliasFactor times its size, and by aliasAllowance more.
 	aliasFactor, aliasAllowance = 10, 4 << 20
+	readSize                    = 64 << 10
 )
 
 var (
@@ -132,6 +134,7 @@ func (r *reader) readFile(name string, inFolder bool) error {
 }
 
 func (f *file) read(from io.Reader, size int64) error {
+	from = bufio.NewReaderSize(from, readSize) // the transformer asks for 4 KiB at a time
 	buffer := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
 	n, err := buffer.ReadFrom(io.LimitReader(transform.NewReader(from, unicode.BOMOverride(transform.Nop)), MaxBytes+1))
 	if n > MaxBytes {
@@ -155,9 +158,9 @@ func (f *file) parse(text []byte) error {
 	f.first, f.blank = len(f.Objects), true
 	end, err := f.readJSON(text)
 	if err == nil {
-		err = InParallel(f.Objects[f.first:], (*Object).compact)
+		err = InParallel(slices.Collect(slices.Chunk(f.Objects[f.first:], runLength)), compactAll)
 	}
-	if err == nil {
+	if err == nil && len(bytes.TrimLeft(text[end:], "\r\n")) > 0 {
 		blanks := bytes.Repeat([]byte("\n"), countLines(text[:end])) // so that lines have their numbers
 		f.allowance += aliasFactor * len(text[end:])
 		text, f.items = convertItems(text[end:])

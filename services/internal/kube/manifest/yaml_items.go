@@ -35,7 +35,7 @@ var (
 	errNoItemFollows  = errors.New("the next piece does not begin an item")
 )
 
-// runLength is how many pieces share a parser, which costs as much to set up as a small item does to parse.
+// runLength is how many items share a parser or a buffer. A parser costs as much to set up as a small item does to parse.
 const runLength = 8
 
 // convertItems converts the items of Lists a few at a time and on all cores, since the parser's tree of a whole List takes 30

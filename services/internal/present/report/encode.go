@@ -1,6 +1,7 @@
 package report
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -25,6 +26,9 @@ func WriteJSON(w io.Writer, value any, indent string) error {
 type PlainJSON struct{ io.Writer }
 
 func (p PlainJSON) Write(text []byte) (int, error) {
+	if !bytes.ContainsFunc(text, func(r rune) bool { return r > '~' || r < ' ' && r != '\n' }) {
+		return p.Writer.Write(text)
+	}
 	plain := make([]byte, 0, len(text))
 	for _, r := range string(text) {
 		if r == '\n' || unicode.IsGraphic(r) {
