@@ -54,7 +54,7 @@ func newFleetCommand(name, short string, run func(context.Context, service.Link)
 	only.Usage, only.DefValue = "serve only this cluster, instead of a share of all", ""
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return d.serve(cmd, func(ctx context.Context, link service.Link) error {
-			go heap.DoubleUntil(ctx, func() bool { return link.Health.Begun() == nil && link.Health.Ready() == nil })
+			go heap.PaceReader(ctx, func() bool { return link.Health.Begun() == nil && link.Health.Ready() == nil })
 			if only.Changed {
 				return run(ctx, link)
 			}

@@ -2,6 +2,7 @@
 package heap
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"runtime"
@@ -13,15 +14,21 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-// The heap may grow by half between two collections, and always by leastHeadroom. Go lets it
-// double, which wastes memory on a large cluster and collects all the time on a small one.
-const (
-	leastHeadroom             = 24 << 20
-	leastPercent, mostPercent = 50, 400
-	catchUpPercent            = 100
+// headroom is how far the heap may grow between two collections: by a share of its size, and always by some bytes.
+// Go lets it double, which wastes memory on a large cluster and collects all the time on a small one.
+type headroom struct{ percent, bytes uint64 }
+
+const mostPercent = 400
+
+var (
+	usual = headroom{percent: 50, bytes: 24 << 20}
+	// Most of what a service decodes while it reads its log is soon garbage, and each collection marks all the rest again.
+	catchingUp = headroom{percent: 100, bytes: 20 << 20}
+	// A service that only folds and decides makes far less garbage than one that watches the cluster.
+	caughtUp = headroom{percent: 40, bytes: 8 << 20}
 )
 
-var catchingUp atomic.Bool
+var chosen atomic.Pointer[headroom]
 
 // Pace sets the headroom anew after each collection.
 func Pace() {
@@ -30,12 +37,11 @@ func Pace() {
 	runtime.AddCleanup(new([32]byte), func(struct{}) { Pace() }, struct{}{})
 }
 
-// DoubleUntil lets the heap double until a service has read its log. Most of
-// what it decodes is soon garbage, and each collection marks all the rest again.
-func DoubleUntil(ctx context.Context, caughtUp func() bool) {
-	catchingUp.Store(true)
-	_ = wait.PollUntilContextCancel(ctx, 100*time.Millisecond, false, func(context.Context) (bool, error) { return caughtUp(), nil })
-	catchingUp.Store(false)
+// PaceReader is for a process whose one service only reads the log.
+func PaceReader(ctx context.Context, hasReadLog func() bool) {
+	chosen.Store(&catchingUp)
+	_ = wait.PollUntilContextCancel(ctx, 100*time.Millisecond, false, func(context.Context) (bool, error) { return hasReadLog(), nil })
+	chosen.Store(&caughtUp)
 	setHeadroom()
 }
 
@@ -45,9 +51,6 @@ func setHeadroom() {
 	}
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
-	least := uint64(leastPercent)
-	if catchingUp.Load() {
-		least = catchUpPercent
-	}
-	debug.SetGCPercent(int(min(max(100*leastHeadroom/max(live[0].Value.Uint64(), 1), least), mostPercent)))
+	least := cmp.Or(chosen.Load(), &usual)
+	debug.SetGCPercent(int(min(max(100*least.bytes/max(live[0].Value.Uint64(), 1), least.percent), mostPercent)))
 }

@@ -18,13 +18,13 @@ func TestTheHeadroomFollowsTheHeap(t *testing.T) {
 		metrics.Read(sample)
 		return sample[0].Value.Uint64()
 	}
-	large := make([]byte, 4*leastHeadroom)
-	servicetest.Eventually(t, "a large heap grows by half", func() bool { return percent() == leastPercent })
-	var caughtUp atomic.Bool
-	go DoubleUntil(t.Context(), caughtUp.Load)
-	servicetest.Eventually(t, "it doubles during a catch-up", func() bool { return percent() == catchUpPercent })
-	caughtUp.Store(true)
-	servicetest.Eventually(t, "a catch-up ends", func() bool { return percent() == leastPercent })
+	large := make([]byte, 4*usual.bytes)
+	servicetest.Eventually(t, "a large heap grows by half", func() bool { return percent() == usual.percent })
+	var hasReadLog atomic.Bool
+	go PaceReader(t.Context(), hasReadLog.Load)
+	servicetest.Eventually(t, "it doubles during a catch-up", func() bool { return percent() == catchingUp.percent })
+	hasReadLog.Store(true)
+	servicetest.Eventually(t, "a catch-up ends", func() bool { return percent() == caughtUp.percent })
 	runtime.KeepAlive(large)
-	servicetest.Eventually(t, "a small heap grows by more", func() bool { return percent() > leastPercent })
+	servicetest.Eventually(t, "a small heap grows by more", func() bool { return percent() > caughtUp.percent })
 }
