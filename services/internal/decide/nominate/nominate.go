@@ -1,5 +1,5 @@
 // Package nominate is the stage of a plan that answers which pod is steered to which new node.
-// It may revise the packing in the cluster, so that the pods which cannot be steered find room too.
+// It may revise the packing in the cluster and order spare nodes, so that the pods which cannot be steered find room too.
 package nominate
 
 import (
@@ -22,6 +22,8 @@ const (
 	// longestGathering is how long a closed node waits for the others that are coming.
 	// It leaves the actuator time to write before state.PlacingLimit.
 	longestGathering = 5 * time.Second
+	// longestSpareWait is how long a closed spare node waits for the scheduler to fill the others. No nominations are written for it.
+	longestSpareWait = state.PlacingLimit - time.Second
 	// mostNameBytes of nominated pods, and as many of withdrawn ones, keep a plan within one event.
 	// The other nodes are left to the next.
 	mostNameBytes = 200 << 10
@@ -44,6 +46,7 @@ type nominator struct {
 	Nominated
 	cluster  *placement.Cluster
 	demands  []*demand.Demand
+	placed   placement.Placement
 	nominees placement.Nominees
 	now      events.Time
 }
@@ -52,10 +55,17 @@ type nominator struct {
 func Nominate(
 	c *placement.Cluster, demands []*demand.Demand, placed placement.Placement, last map[string]state.Steering, now events.Time,
 ) Nominated {
-	m := &nominator{cluster: c, demands: demands, nominees: placement.NomineesOf(demands), now: now}
+	m := &nominator{cluster: c, demands: demands, placed: placed, nominees: placement.NomineesOf(demands), now: now}
 	m.Timers.Now = now
 	if c.State.Settings.Up.Steer {
-		m.nominate(m.followStarting(last), placed)
+		starting := m.followStarting(last)
+		due := m.holdSpares(starting)
+		m.nominate(due)
+		// The search for spares moves pods about, which must not follow their nomination.
+		if len(m.Placements) == 0 {
+			next := buySpares(c, m.newPool, now)
+			m.Timers.Add(next)
+		}
 	}
 	m.withdraw()
 	return m.Nominated
@@ -81,12 +91,44 @@ func (m *nominator) followStarting(last map[string]state.Steering) (starting []*
 	return starting
 }
 
+// holdSpares leaves out the spare nodes that stay closed while the scheduler fills the others. Open, they would take pods of any size.
+func (m *nominator) holdSpares(starting []*inventory.Node) (due []*inventory.Node) {
+	spare := func(n *inventory.Node) bool { return slices.Contains(m.placed.Spares, n) }
+	awaited := func(n *inventory.Node) bool { return !n.Ready() && len(n.Placed()) > 0 && !spare(n) }
+	filling := len(m.placed.Spares) > 0 && (m.placed.Binding || slices.ContainsFunc(m.placed.Nodes, awaited))
+	for _, n := range starting {
+		until := m.Steering[n.Name].Seen.Add(longestSpareWait)
+		if filling && spare(n) && closedForPlacing(n) && !m.steered(n) && m.now < until {
+			m.Timers.Add(until)
+		} else {
+			due = append(due, n)
+		}
+	}
+	return due
+}
+
+func (m *nominator) newPool() *pool {
+	return newPool(m.cluster, demand.NotHeld(m.demands), m.placed, m.steered)
+}
+
+// awaitsNodes says that some node other than a spare has yet to register.
+func (m *nominator) awaitsNodes() bool {
+	return comingNodes(m.cluster) > list.Count(m.placed.Spares, func(n *inventory.Node) bool { return n.Member == nil })
+}
+
+func comingNodes(c *placement.Cluster) (count int) {
+	for _, g := range c.Inventory.Groups {
+		count += g.Coming
+	}
+	return count
+}
+
 func closedForPlacing(n *inventory.Node) bool { return n.HasTaint(groups.PlacingTaint) }
 
 func (m *nominator) steered(n *inventory.Node) bool { return m.Steering[n.Name].At != 0 }
 
 // nominate gives a placement to each starting node that is due one.
-func (m *nominator) nominate(starting []*inventory.Node, placed placement.Placement) {
+func (m *nominator) nominate(starting []*inventory.Node) {
 	if len(starting) == 0 {
 		return
 	}
@@ -96,8 +138,12 @@ func (m *nominator) nominate(starting []*inventory.Node, placed placement.Placem
 	// Nodes steered to before come first: their nominations may not show yet, and this way they are given the same pods again.
 	steered := list.Keep(starting, m.steered)
 	unsteered := list.Keep(starting, func(n *inventory.Node) bool { return !m.steered(n) })
-	if !gathering && len(unsteered) > 0 {
-		poolSpareRoom(m.cluster, demand.NotHeld(m.demands), placed, m.steered)
+	// Spares are bought for the pool as it is, which is as good as any if no node is late.
+	poolStands := len(m.placed.Spares) > 0 && !m.awaitsNodes()
+	if !gathering && len(unsteered) > 0 && !poolStands {
+		if p := m.newPool(); len(p.steered) > 0 && p.worthSearching() {
+			p.settle(p.bestSize())
+		}
 	}
 	picker, written := newPodPicker(m.demands, m.nominees), 0
 	for _, n := range slices.Concat(steered, zonesInTurn(unsteered)) {
@@ -141,9 +187,8 @@ func (m *nominator) gatheringEnds(starting []*inventory.Node) events.Time {
 			opening = true
 		}
 	}
-	coming := slices.ContainsFunc(m.cluster.Inventory.Groups, func(g *inventory.Group) bool { return g.Coming > 0 })
 	switch {
-	case first == 0 || !coming && !opening:
+	case first == 0 || !m.awaitsNodes() && !opening:
 		return 0
 	case opening:
 		return first.Add(longestGathering)

@@ -15,6 +15,8 @@ func steerable(d *demand.Demand) bool {
 	return d.Policy.Nominated && d.Class.Shape.Scheduler == "" && d.Class.Independent()
 }
 
+func unsteerable(d *demand.Demand) bool { return !steerable(d) }
+
 func demandsByPod(demands []*demand.Demand) map[*state.Pod]*demand.Demand {
 	index := map[*state.Pod]*demand.Demand{}
 	for _, d := range demands {

@@ -27,49 +27,59 @@ const (
 // to the brim, and leave their room together on a few, where any order will do.
 type pool struct {
 	cluster            *placement.Cluster
+	vacant             fit.Trial
 	steered, unsteered []*demand.Demand
-	// fixed is what is on the nodes that are open, or have their nominees.
-	fixed []placement.Assignment
+	// fixed is what is on the nodes that are open, have their nominees, or are spares.
+	fixed  []placement.Assignment
+	spares []*inventory.Node
 	// nodes are the others, those best suited for the pool last.
 	nodes    []*inventory.Node
 	assigned map[*inventory.Node][]placement.Assignment
 }
 
-// poolSpareRoom leaves every pod that had a place with one.
-func poolSpareRoom(c *placement.Cluster, demands []*demand.Demand, placed placement.Placement, hasNominees func(*inventory.Node) bool) {
-	p := newPool(c, demands, placed.Nodes, hasNominees)
-	unsteered, waiting := 0, demand.Waiting(demands)
+// settle makes an arrangement the packing of the pool's nodes.
+func (p *pool) settle(filled int) {
+	p.arrange(filled)
+	if filled > 0 {
+		p.cluster.Repack(p.nodes)
+	}
+}
+
+func (p *pool) worthSearching() bool {
+	unsteered := 0
 	for _, d := range p.unsteered {
 		unsteered += d.Placed
 	}
-	if unsteered == 0 || len(p.steered) == 0 || len(p.nodes) < 2 || unsteered*len(p.nodes)*poolSizes*poolOrders > poolingWork {
-		return
+	return unsteered > 0 && len(p.nodes) > 1 && unsteered*len(p.nodes)*poolSizes*poolOrders <= poolingWork
+}
+
+// bestSize returns how many nodes to fill with nominees, for the scheduler to strand least on the rest.
+// Every pod that had a place keeps one.
+func (p *pool) bestSize() (best int) {
+	if len(p.steered) == 0 {
+		return 0
 	}
-	best, least := 0, int64(-1)
+	demands := slices.Concat(p.steered, p.unsteered)
+	waiting, least := demand.Waiting(demands), int64(-1)
 	for step := range poolSizes {
 		filled := len(p.nodes) * step / poolSizes
-		placed.Vacant.Undo()
 		p.arrange(filled)
 		if demand.Waiting(demands) > waiting {
 			continue
 		}
-		if stranded := p.simulateScheduler(placed.Vacant); least < 0 || stranded <= least {
+		if stranded := p.simulateScheduler(); least < 0 || stranded <= least {
 			best, least = filled, stranded
 		}
 	}
-	placed.Vacant.Undo()
-	p.arrange(best)
-	if best > 0 {
-		c.Repack(p.nodes)
-	}
+	return best
 }
 
-func newPool(c *placement.Cluster, demands []*demand.Demand, nodes []*inventory.Node, hasNominees func(*inventory.Node) bool) *pool {
-	p := &pool{cluster: c, steered: list.Keep(demands, steerable), assigned: assignmentsOf(demands, nodes)}
-	p.unsteered = list.Keep(demands, func(d *demand.Demand) bool { return !steerable(d) })
+func newPool(c *placement.Cluster, demands []*demand.Demand, placed placement.Placement, hasNominees func(*inventory.Node) bool) *pool {
+	p := &pool{cluster: c, vacant: placed.Vacant, spares: placed.Spares, assigned: assignmentsOf(demands, placed.Nodes)}
+	p.steered, p.unsteered = list.Keep(demands, steerable), list.Keep(demands, unsteerable)
 	largest, total := map[*inventory.Node]int64{}, map[*inventory.Node]int64{}
-	for _, n := range nodes {
-		if n.Ready() || hasNominees(n) {
+	for _, n := range placed.Nodes {
+		if n.Ready() || hasNominees(n) || slices.Contains(p.spares, n) {
 			p.fixed = append(p.fixed, p.assigned[n]...)
 			continue
 		}
@@ -116,6 +126,7 @@ func (p *pool) on(nodes []*inventory.Node, steered bool) (all []placement.Assign
 
 // arrange fills the first nodes with nominees, and places the other pods on the rest.
 func (p *pool) arrange(filled int) {
+	p.vacant.Undo()
 	if filled == 0 {
 		placement.Fill(p.cluster, slices.Concat(p.fixed, p.on(p.nodes, true), p.on(p.nodes, false)))
 		return
@@ -128,22 +139,31 @@ func (p *pool) arrange(filled int) {
 	placement.FirstFit(p.cluster, slices.Concat(p.steered, p.unsteered), slices.Concat(full, spare))
 }
 
-// simulateScheduler returns the weight of the unsteered pods that the scheduler would strand, over a few orders.
-func (p *pool) simulateScheduler(vacant fit.Trial) (stranded int64) {
+// keepNomineesOnly takes the pods that cannot be steered off the pool's nodes.
+func (p *pool) keepNomineesOnly() {
 	nominated := assignmentsOf(p.steered, p.nodes)
-	vacant.Undo()
+	p.vacant.Undo()
 	placement.Fill(p.cluster, p.fixed)
 	for _, n := range p.nodes {
 		placement.Fill(p.cluster, nominated[n])
 	}
+}
+
+// simulateScheduler returns the weight of the unsteered pods that the scheduler would strand, over a few orders.
+func (p *pool) simulateScheduler() (stranded int64) {
+	p.keepNomineesOnly()
 	scheduler, random, trial := placement.NewScheduler(p.cluster, p.nodes), rand.New(rand.NewPCG(1, 1)), p.cluster.Try()
 	for range poolOrders {
-		queue := placement.QueueOf(p.unsteered)
-		random.Shuffle(len(queue), func(a, b int) { queue[a], queue[b] = queue[b], queue[a] })
-		for _, d := range scheduler.BindAll(queue) {
+		for _, d := range scheduler.BindAll(shuffledQueue(p.unsteered, random)) {
 			stranded += d.Weight
 		}
 		trial.Undo()
 	}
 	return stranded
+}
+
+func shuffledQueue(demands []*demand.Demand, random *rand.Rand) []*demand.Demand {
+	queue := placement.QueueOf(demands)
+	random.Shuffle(len(queue), func(a, b int) { queue[a], queue[b] = queue[b], queue[a] })
+	return queue
 }

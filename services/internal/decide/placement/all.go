@@ -15,6 +15,10 @@ import (
 // Placement is the nodes that are there or coming, on which pods have been placed.
 type Placement struct {
 	Nodes []*inventory.Node
+	// Spares are those of them that were ordered for what the scheduler will leave over.
+	Spares []*inventory.Node
+	// Binding is set beside spares, while the scheduler has pods to bind on the ready nodes.
+	Binding bool
 	// Vacant is the moment at which the coming nodes were added, and no pod was placed yet.
 	Vacant fit.Trial
 }
@@ -29,7 +33,7 @@ func PlaceAll(c *Cluster, demands []*demand.Demand) Placement {
 	if placed := placeAsSimulated(c, demands, p.Nodes); placed {
 		return p
 	}
-	blocked := Fill(c, assignments)
+	blocked := fillInOrder(c, assignments, demands)
 	unblock(c, blocked, p.Nodes)
 	trial, waiting := c.Try(), demand.Waiting(demands)
 	placeAround(c, blocked, demands, p.Nodes)
@@ -50,11 +54,12 @@ func PlaceNominees(c *Cluster, demands []*demand.Demand) (Placement, []Assignmen
 	nodes := list.Keep(c.Inventory.Nodes, (*inventory.Node).Usable)
 	slices.SortStableFunc(nodes, func(a, b *inventory.Node) int { return list.TrueFirst(a.Ready(), b.Ready()) })
 	if len(demands) == 0 {
-		return Placement{nodes, c.Try()}, nil
+		return Placement{Nodes: nodes, Vacant: c.Try()}, nil
 	}
 	assigner := NewAssigner(demands)
 	nominated := assigner.assignNominees(c, demands)
 	nominees, planned := len(assigner.All), plannedNodes(c)
+	var spares []*inventory.Node
 	for _, g := range c.Inventory.Groups {
 		if g.Template == nil || g.FailedLast && c.retriesFail {
 			continue
@@ -66,17 +71,42 @@ func PlaceNominees(c *Cluster, demands []*demand.Demand) (Placement, []Assignmen
 				n = c.AddNode(g)
 				nodes, expected = append(nodes, n), expected+1
 			}
-			if n.Member == nil || n.Usable() {
-				assigner.Assign(n, stillToCome(c, n, one.Assignments, nominated[n]))
+			if n.Member != nil && !n.Usable() {
+				continue
+			}
+			assigner.Assign(n, stillToCome(c, n, one.Assignments, nominated[n]))
+			if one.Spare {
+				spares = append(spares, n)
 			}
 		}
 		for ; expected < g.Coming+g.Ordered; expected++ {
 			nodes = append(nodes, c.AddNode(g))
 		}
 	}
-	p := Placement{nodes, c.Try()}
+	p := Placement{Nodes: nodes, Spares: spares, Binding: len(spares) > 0 && bindsNow(c, demands, nodes), Vacant: c.Try()}
 	Fill(c, assigner.All[:nominees])
 	return p, assigner.All[nominees:]
+}
+
+// fillInOrder is Fill for one demand after the other. A node that turns out a little smaller than
+// its packing then loses its smallest pods, which fit anywhere, and not one that needs a node of its own.
+func fillInOrder(c *Cluster, assignments []Assignment, demands []*demand.Demand) (blocked []Assignment) {
+	byDemand := map[*demand.Demand][]Assignment{}
+	for _, a := range assignments {
+		byDemand[a.Demand] = append(byDemand[a.Demand], a)
+	}
+	for _, d := range demands {
+		waiting := Fill(c, byDemand[d])
+		blocked = append(blocked, waiting...)
+	}
+	return Fill(c, blocked)
+}
+
+// bindsNow says that a ready node would take some pending pod as things are.
+func bindsNow(c *Cluster, demands []*demand.Demand, nodes []*inventory.Node) bool {
+	return slices.ContainsFunc(demands, func(d *demand.Demand) bool {
+		return d.IsPending() && slices.ContainsFunc(nodes, func(n *inventory.Node) bool { return n.Ready() && c.World.Fits(d.Class, n.Node) })
+	})
 }
 
 // plannedNodes returns the packings that earlier orders, and this plan's, were made for, by group.

@@ -17,6 +17,8 @@ type Purchase struct {
 	Assignments []state.Assignment
 	// Why is set if the node is not simply for pending pods.
 	Why events.Reason
+	// Spare marks a node for the pods that the scheduler will leave over on the others.
+	Spare bool
 	// Replaces are the disruptions whose pods it is for.
 	Replaces []*state.Disruption
 }
@@ -146,7 +148,9 @@ func (c *Cluster) Repack(nodes []*inventory.Node) {
 	}
 	for _, up := range c.ScaleUps {
 		for i, planned := range up.Nodes {
-			rewrite(up.NodeGroup, planned.Node, &up.Nodes[i].Assignments)
+			if !planned.Spare {
+				rewrite(up.NodeGroup, planned.Node, &up.Nodes[i].Assignments)
+			}
 		}
 	}
 	for i, p := range c.orders {

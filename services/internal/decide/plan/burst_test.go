@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"evenkeel.dev/evenkeel/pkg/events"
+	"evenkeel.dev/evenkeel/services/internal/decide/groups"
 	"evenkeel.dev/evenkeel/services/internal/decide/plan"
 	"evenkeel.dev/evenkeel/services/internal/simulate/scenario"
 )
@@ -54,6 +56,71 @@ func TestABurstTakesTwoBootsAtMost(t *testing.T) {
 		c.Run(150 * time.Second)
 		if c.Pending() > 0 {
 			t.Errorf("seed %d: %d pods wait for a third boot", seed, c.Pending())
+		}
+	}
+}
+
+// steerBurst makes about 1,000 pods over four seconds, of which a third spread over zones. New nodes have the placing taint.
+func steerBurst(t testing.TB, seed uint64, script string) *scenario.Cluster {
+	c := pricedCluster(t, seed, "balanced")
+	c.Do(t, script)
+	for _, g := range c.Cloud.Groups {
+		g.Boot, g.Ready, g.Jitter = time.Minute, 0, time.Second/2
+		g.Node.Taints = []events.Taint{{Key: groups.PlacingTaint, Effect: "NoSchedule"}}
+	}
+	load := randomWorkloads(rand.New(rand.NewPCG(seed, 9)), 18, 70, "", "spread=zone", "apart=host")
+	for step := range 4 {
+		for _, w := range load {
+			w.scale(t, c, w.peak*(step+1)/4)
+		}
+		c.Run(time.Second)
+	}
+	return c
+}
+
+// knownReserve gives the planner a node that shows what the system keeps of a machine.
+const knownReserve = "group old nodes=1 max=1 full"
+
+// Without spare nodes nearly all take two. The scheduler's order is random, so spares cannot always suffice.
+func TestASteeredBurstMostlyTakesOneBoot(t *testing.T) {
+	t.Parallel()
+	const seeds = 8
+	second := 0
+	for seed := range uint64(seeds) {
+		c := steerBurst(t, seed, knownReserve)
+		packed := c.Price()
+		c.Run(2 * time.Second)
+		spared := c.Price()
+		if c.Run(50 * time.Second); c.Price() != spared || spared > 1.2*packed {
+			t.Errorf("seed %d: packed for %.2f, %.2f with spares, and %.2f before a node came", seed, packed, spared, c.Price())
+		}
+		if c.Run(18 * time.Second); c.Pending() > 0 {
+			second++
+		}
+	}
+	if second > seeds/2 {
+		t.Errorf("%d of %d bursts need a second boot", second, seeds)
+	}
+}
+
+func TestNoSparesAreBoughtAheadWithoutSteering(t *testing.T) {
+	t.Parallel()
+	c := steerBurst(t, 1, knownReserve+"\nflags --steer-pods=false")
+	packed := c.Price()
+	if c.Run(50 * time.Second); c.Price() != packed {
+		t.Errorf("packed for %.2f, but paid %.2f", packed, c.Price())
+	}
+}
+
+// No node has shown the system's reserve, so each one that registers has 80m less than its packing counted on.
+func TestNodesALittleSmallerThanPlannedCostFewMore(t *testing.T) {
+	t.Parallel()
+	for _, seed := range []uint64{2, 7} {
+		c := steerBurst(t, seed, "")
+		c.Run(50 * time.Second)
+		ordered := c.Price()
+		if c.Run(10 * time.Second); c.Price() > 1.1*ordered {
+			t.Errorf("seed %d: ordered for %.2f, and for %.2f once the nodes had registered", seed, ordered, c.Price())
 		}
 	}
 }

@@ -112,7 +112,7 @@ func (c *conclusion) orderScaleUps() {
 		}
 		up := state.ScaleUp{Order: order.Order, NodeGroup: g.ID, From: order.From, To: order.To, At: c.now, Open: true}
 		for _, p := range bought {
-			up.Nodes = append(up.Nodes, state.PlannedNode{Assignments: p.Assignments})
+			up.Nodes = append(up.Nodes, state.PlannedNode{Assignments: p.Assignments, Spare: p.Spare})
 		}
 		c.memory.ScaleUps = append(c.memory.ScaleUps, up)
 		c.next.Add(c.now.Add(inventory.OrderSilence))

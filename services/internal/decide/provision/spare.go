@@ -20,8 +20,8 @@ const (
 	mostSpareRounds = 6
 	// spareWork bounds the pairs of pod and node that each round looks at.
 	spareWork = 4_000_000
-	// spareHaste divides the packer's effort.
-	spareHaste = 50
+	// SpareHaste divides the packer's effort on spare nodes.
+	SpareHaste = 50
 )
 
 // spareSearch is for pods that the scheduler has left over on the nodes that were bought for them. It would leave some
@@ -59,7 +59,7 @@ func (s spareSearch) sparesFor(bought []placement.Purchase) (spares []placement.
 	for order := range min(spareOrders, spareWork/workPerOrder) {
 		trial := s.Try()
 		s.simulateArrival(hosts, order%4 != 1)
-		more := s.Purchases(Buy(Request{Cluster: s.Cluster, Demands: s.buyers, Present: hosts, Haste: spareHaste}))
+		more := s.Purchases(Buy(Request{Cluster: s.Cluster, Demands: s.buyers, Present: hosts, Haste: SpareHaste}))
 		if len(more) > 0 && (spares == nil || placement.CostOf(more) < placement.CostOf(spares)) {
 			spares = more
 		}

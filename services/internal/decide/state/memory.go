@@ -103,6 +103,8 @@ type ScaleUp struct {
 	Open bool `json:"open,omitempty"`
 	// Nodes are the packing that the order was made for.
 	Nodes []PlannedNode `json:"bins,omitempty"`
+	// SparesSettled says that a plan has decided which spare nodes this order's burst gets.
+	SparesSettled bool `json:"sparesSettled,omitempty"`
 }
 
 // PlannedNode is the pods that are meant for one ordered node.
@@ -111,6 +113,8 @@ type PlannedNode struct {
 	Node        string       `json:"node,omitempty"`
 	Ready       bool         `json:"ready,omitempty"`
 	Assignments []Assignment `json:"slots,omitempty"`
+	// Spare marks a node for the pods that the scheduler will leave over on the others.
+	Spare bool `json:"spare,omitempty"`
 }
 
 // Arrivals is when the first and the latest of a run of ordered nodes became ready.
