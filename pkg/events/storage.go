@@ -37,6 +37,8 @@ type StorageClass struct {
 	WaitsForPod       bool       `json:"waitsForPod,omitempty"`
 	AllowedTopologies []NodeTerm `json:"allowedTopologies,omitempty"`
 	Default           bool       `json:"default,omitempty"`
+	// Created is set for a default class, since the newest of several wins.
+	Created Time `json:"created,omitempty"`
 }
 
 // AttachLimits is how many volumes each CSI driver can attach to a node.

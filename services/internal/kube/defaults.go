@@ -1,7 +1,6 @@
 package kube
 
 import (
-	"cmp"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -14,6 +13,8 @@ import (
 	podresource "k8s.io/component-helpers/resource"
 	"k8s.io/component-helpers/storage/volume"
 
+	"evenkeel.dev/evenkeel/pkg/events"
+	volumes "evenkeel.dev/evenkeel/services/internal/decide/storage"
 	"evenkeel.dev/evenkeel/services/internal/kube/manifest"
 )
 
@@ -22,12 +23,13 @@ import (
 type Admission struct {
 	// priorities is by class; the global default is under "".
 	priorities   map[string]int32
-	storageClass *storagev1.StorageClass
+	storageClass string
 }
 
 // NewAdmission learns the PriorityClasses and the default StorageClass among these objects.
 func NewAdmission(objects []manifest.Object) (*Admission, error) {
 	a := &Admission{priorities: map[string]int32{"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}}
+	storageClasses := map[string]*events.StorageClass{}
 	for _, o := range objects {
 		switch {
 		case o.Kind == "PriorityClass" && o.Group() == schedulingv1.GroupName:
@@ -44,17 +46,11 @@ func NewAdmission(objects []manifest.Object) (*Admission, error) {
 			if err := o.Decode(&class); err != nil {
 				return nil, err
 			}
-			if StorageClass(&class).Default && outranks(&class, a.storageClass) {
-				a.storageClass = &class
-			}
+			storageClasses[class.Name] = new(StorageClass(&class))
 		}
 	}
+	a.storageClass = volumes.DefaultClass(storageClasses)
 	return a, nil
-}
-
-// outranks picks among default classes: the newest, then the first by name.
-func outranks(class, other *storagev1.StorageClass) bool {
-	return other == nil || cmp.Or(other.CreationTimestamp.Compare(class.CreationTimestamp.Time), cmp.Compare(class.Name, other.Name)) < 0
 }
 
 func (a *Admission) admit(object runtime.Object) error {
@@ -103,8 +99,8 @@ func (a *Admission) admitClaim(c *corev1.PersistentVolumeClaim) {
 	switch {
 	case c.Spec.VolumeName != "" && c.Status.Phase != corev1.ClaimPending:
 		metav1.SetMetaDataAnnotation(&c.ObjectMeta, volume.AnnBindCompleted, "yes")
-	case c.Spec.VolumeName == "" && !volume.PersistentVolumeClaimHasClass(c) && a.storageClass != nil:
-		c.Spec.StorageClassName = &a.storageClass.Name
+	case c.Spec.VolumeName == "" && !volume.PersistentVolumeClaimHasClass(c) && a.storageClass != "":
+		c.Spec.StorageClassName = new(a.storageClass)
 	}
 }
 

@@ -167,6 +167,9 @@ func StorageClass(c *storagev1.StorageClass) events.StorageClass {
 			})}
 		}),
 	}
+	if class.Default {
+		class.Created = events.At(c.CreationTimestamp.Time)
+	}
 	if c.Provisioner == volume.NotSupportedProvisioner {
 		class.Driver = ""
 	}

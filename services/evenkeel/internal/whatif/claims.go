@@ -1,14 +1,12 @@
 package whatif
 
 import (
-	"maps"
-	"slices"
-
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/component-helpers/storage/volume"
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
+	"evenkeel.dev/evenkeel/services/internal/decide/storage"
 	"evenkeel.dev/evenkeel/services/internal/kube"
 	"evenkeel.dev/evenkeel/services/internal/kube/manifest"
 )
@@ -30,16 +28,7 @@ func classify(s *state.State, changes *events.Changes, objects []manifest.Object
 func claimIn(s *state.State, c *corev1.PersistentVolumeClaim) events.VolumeClaim {
 	claim := kube.VolumeClaim(c)
 	if !volume.PersistentVolumeClaimHasClass(c) {
-		claim.Class = defaultClass(s)
+		claim.Class = storage.DefaultClass(s.StorageClasses)
 	}
 	return claim
-}
-
-func defaultClass(s *state.State) string {
-	for _, name := range slices.Sorted(maps.Keys(s.StorageClasses)) {
-		if s.StorageClasses[name].Default {
-			return name
-		}
-	}
-	return ""
 }

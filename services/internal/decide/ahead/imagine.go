@@ -1,6 +1,7 @@
 package ahead
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/decide/groups"
 	"evenkeel.dev/evenkeel/services/internal/decide/list"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
+	"evenkeel.dev/evenkeel/services/internal/decide/storage"
 )
 
 const (
@@ -35,9 +37,10 @@ func newImagination(in Input) imagination {
 func (i *imagination) podFrom(t *events.PodTemplate, owner string) *state.Pod {
 	pod := &state.Pod{Pod: events.Pod{Name: owner, Owner: owner, Claims: t.Claims}, Spec: &t.Shape}
 	for _, claim := range t.EphemeralClaims {
+		claim.Class = cmp.Or(claim.Class, storage.DefaultClass(i.cluster.StorageClasses))
 		// A class that does not wait for a pod has made the volume by the time that the scheduler looks.
-		if class := i.storageClass(claim.Class); class != nil && class.WaitsForPod {
-			claim.Class, pod.Claims = class.Name, append(slices.Clip(pod.Claims), claim.Name)
+		if class := i.cluster.StorageClasses[claim.Class]; class != nil && class.WaitsForPod {
+			pod.Claims = append(slices.Clip(pod.Claims), claim.Name)
 			i.world.ImagineClaim(&claim)
 		}
 	}
@@ -47,16 +50,6 @@ func (i *imagination) podFrom(t *events.PodTemplate, owner string) *state.Pod {
 		pod.Spec = &shape
 	}
 	return pod
-}
-
-// storageClass returns the class of a name, a default one for none, or nil.
-func (i *imagination) storageClass(name string) *events.StorageClass {
-	for _, known := range slices.Sorted(maps.Keys(i.cluster.StorageClasses)) {
-		if class := i.cluster.StorageClasses[known]; known == name || name == "" && class.Default {
-			return class
-		}
-	}
-	return nil
 }
 
 // podLike returns a pod like a live one, but without its volumes.

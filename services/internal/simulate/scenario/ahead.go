@@ -37,7 +37,7 @@ func (c *Cluster) custom(l *line, kind, field string, spec fields, annotations m
 	c.convert(kind, u)
 }
 
-// addTemplate takes the options of a pod. Its claims are ephemeral. With "gone" it removes the template.
+// addTemplate takes the options of a pod. Its claims are ephemeral, and claim=default names no class. With "gone" it removes the template.
 func (c *Cluster) addTemplate(l *line) {
 	if l.flag("gone") {
 		c.Remove(state.PodTemplates.Name, "PodTemplate/default/"+l.name())
@@ -46,6 +46,9 @@ func (c *Cluster) addTemplate(l *line) {
 	pod := podOf(l)
 	for _, class := range l.all("claim") {
 		claim := corev1.PersistentVolumeClaimSpec{StorageClassName: &class}
+		if class == "default" {
+			claim.StorageClassName = nil
+		}
 		claim.Resources.Requests = corev1.ResourceList{corev1.ResourceStorage: l.quantity(l.text("size", "1Gi"))}
 		source := &corev1.EphemeralVolumeSource{VolumeClaimTemplate: &corev1.PersistentVolumeClaimTemplate{Spec: claim}}
 		pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: class, VolumeSource: corev1.VolumeSource{Ephemeral: source}})

@@ -215,6 +215,9 @@ func inZone(key, zone string) []events.NodeTerm {
 
 func (c *Cluster) addStorageClass(l *line) {
 	class := events.StorageClass{Name: l.name(), Driver: driver, WaitsForPod: !l.flag("immediate")}
+	if l.text("default-since", "") != "" {
+		class.Default, class.Created = true, c.Now.Add(-l.duration("default-since", ""))
+	}
 	for _, zone := range l.all("zone") {
 		class.AllowedTopologies = append(class.AllowedTopologies, inZone("zone", zone)...)
 	}
