@@ -15,7 +15,20 @@ type Successors struct {
 	// pods and shapes keep one copy of each, since a plan tells them apart by address.
 	pods   map[*state.Pod]*state.Pod
 	shapes map[string]*events.Shape
+	// hazards is found when it is first needed: most plans evict nothing.
+	hazards *hazards
 }
+
+// hazards are what few clusters have, and what can make any pod's successor differ from it.
+type hazards struct {
+	victims protectedVictims
+}
+
+func findHazards(j *Judge) *hazards {
+	return &hazards{victims: findProtectedVictims(j)}
+}
+
+func (h *hazards) none() bool { return len(h.victims.nodes) == 0 }
 
 // NewSuccessors goes by a judge's cluster and rules.
 func NewSuccessors(j *Judge) *Successors {
@@ -27,7 +40,10 @@ func (s *Successors) Of(p *state.Pod) *state.Pod {
 	if p.Superseded || !s.judge.Moves(p) && !s.returnsAfterEnd(p) {
 		return nil
 	}
-	if p.SizedByAdmission && p.Group == "" && !s.judge.cluster.Expendable(p.Spec) {
+	if s.hazards == nil {
+		s.hazards = findHazards(s.judge)
+	}
+	if p.SizedByAdmission && p.Group == "" && s.hazards.none() && !s.judge.cluster.Expendable(p.Spec) {
 		return p
 	}
 	if known := s.pods[p]; known != nil {
@@ -94,9 +110,9 @@ func (s *Successors) confined(shape *events.Shape, p *state.Pod) *events.Shape {
 	return s.variant(&narrower, fmt.Sprint(narrower.NodeSelector))
 }
 
-// nonPreempting keeps an expendable pod from counting on the room of other expendable ones, which it may not outrank.
+// nonPreempting keeps a pod from counting on the room of expendable ones, if it may not outrank them or could preempt a protected one.
 func (s *Successors) nonPreempting(shape *events.Shape) *events.Shape {
-	if !s.judge.cluster.Expendable(shape) || shape.NeverPreempts {
+	if shape.NeverPreempts || !s.judge.cluster.Expendable(shape) && !s.hazards.victims.inReachOf(shape) {
 		return shape
 	}
 	changed := *shape

@@ -105,6 +105,7 @@ func (all *affinityTerms) antiAffinityCounters(shape *events.Shape) []*counter {
 	var counters []*counter
 	for _, t := range all.avoidedBy(shape) {
 		model := &counter{topologyKey: all.topology.topologyKey(t.TopologyKey), selector: t.Selector, matches: t.matches}
+		model.withExpendable = shape.NeverPreempts
 		counters = append(counters, all.topology.counter("avoid "+t.name, model))
 	}
 	return counters
@@ -120,10 +121,11 @@ func (all *affinityTerms) othersAntiAffinityCounters(shape *events.Shape) []*cou
 	slices.SortFunc(against, func(a, b *term) int { return strings.Compare(a.name, b.name) })
 	var counters []*counter
 	for _, t := range against {
-		name := "repel " + t.name
+		name := counterName("repel "+t.name, shape.NeverPreempts)
 		if all.topology.named[name] == nil {
 			holds := func(s *events.Shape) bool { return t.holders[s] }
 			model := &counter{topologyKey: all.topology.topologyKey(t.TopologyKey), selector: t.Selector, repels: true, matches: holds}
+			model.withExpendable = shape.NeverPreempts
 			all.topology.start(name, model, slices.Collect(maps.Keys(t.holders)))
 		}
 		counters = append(counters, all.topology.named[name])

@@ -43,6 +43,16 @@ type counter struct {
 	// selector is that of the rule; repels says that the pods counted have the rule.
 	selector *events.Selector
 	repels   bool
+	// withExpendable says that it is for pods that do not preempt, and so counts the running expendable ones too.
+	withExpendable bool
+}
+
+// counterName tells a counter withExpendable from the other one of its rule.
+func counterName(rule string, withExpendable bool) string {
+	if withExpendable {
+		return rule + " with expendable pods"
+	}
+	return rule
 }
 
 // shapePods is what the world knows of the pods of one shape.
@@ -94,6 +104,7 @@ func (k *counter) about() string {
 
 // counter returns the counter of this name, or starts one like the model on the pods that its selector may match.
 func (t *topology) counter(name string, model *counter) *counter {
+	name = counterName(name, model.withExpendable)
 	if k := t.named[name]; k != nil {
 		return k
 	}
@@ -120,7 +131,7 @@ func (t *topology) start(name string, k *counter, shapes []*events.Shape) *count
 		for _, m := range pods.moves {
 			k.add(m.node, m.by, false)
 		}
-		if pods.unlisted || t.cluster.Expendable(shape) {
+		if pods.unlisted || t.cluster.Expendable(shape) && !k.withExpendable {
 			continue
 		}
 		for _, p := range t.cluster.Bound[shape.ID] {
@@ -155,6 +166,14 @@ func (k *shapePods) count(n *Node, by int, terminating bool) {
 	}
 }
 
+func (k *shapePods) countBound(n *Node, by int, terminating, expendable bool) {
+	for _, counter := range k.countedBy {
+		if !expendable || counter.withExpendable {
+			counter.add(n, by, terminating)
+		}
+	}
+}
+
 func (k *shapePods) move(n *Node, by int) {
 	if last := len(k.moves) - 1; last >= 0 && k.moves[last] == (move{n, -by}) {
 		k.moves = k.moves[:last]
@@ -185,8 +204,8 @@ func (t *topology) register(n *Node, sign int) {
 	}
 	if len(t.counters) > 0 {
 		for _, p := range n.load.Pods {
-			if pods := t.byShape[p.Spec]; pods != nil && len(pods.countedBy) > 0 && !t.cluster.Expendable(p.Spec) {
-				pods.count(n, sign, p.GoneBy != 0)
+			if pods := t.byShape[p.Spec]; pods != nil && len(pods.countedBy) > 0 {
+				pods.countBound(n, sign, p.GoneBy != 0, t.cluster.Expendable(p.Spec))
 			}
 		}
 	}

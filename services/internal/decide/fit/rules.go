@@ -91,7 +91,7 @@ func portTaken(cluster *state.Cluster, c *PodClass, n *Node) (port events.HostPo
 		others = append(others, g.Class.Shape)
 	}
 	for _, p := range n.load.Pods {
-		if len(p.Spec.HostPorts) > 0 && !cluster.Expendable(p.Spec) {
+		if len(p.Spec.HostPorts) > 0 && (c.Shape.NeverPreempts || !cluster.Expendable(p.Spec)) {
 			others = append(others, p.Spec)
 		}
 	}
