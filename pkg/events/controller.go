@@ -17,6 +17,8 @@ type Controller struct {
 	Replicas int    `json:"replicas,omitempty"`
 	// Requests are those of a pod made from its template.
 	Requests Resources `json:"requests,omitempty"`
+	// Template is set if some of its pods may be from an earlier one.
+	Template *ControllerTemplate `json:"template,omitempty"`
 	// ReplacesAfterEnd says that it makes a deleted pod's successor only once that pod has ended.
 	ReplacesAfterEnd bool `json:"replacesAfterEnd,omitempty"`
 	// InOrder says that it creates a pod only once those with lower ordinals are ready.
@@ -31,6 +33,18 @@ type Controller struct {
 	FirstOrdinal int `json:"firstOrdinal,omitempty"`
 	// Retries is set for a Job that counts an eviction as a failure.
 	Retries *JobRetries `json:"retries,omitempty"`
+}
+
+// ControllerTemplate is what a controller's next pod asks of a node, before admission.
+type ControllerTemplate struct {
+	// Shape has no requests. Those are the Controller's.
+	Shape Shape `json:"shape"`
+	// Claims names the PersistentVolumeClaims that all its pods mount.
+	Claims []string `json:"claims,omitempty"`
+	// Revision is the controller-revision-hash of a StatefulSet's pods that were made from it.
+	Revision string `json:"revision,omitempty"`
+	// Partition is how many of a StatefulSet's first pods come back as they were.
+	Partition int `json:"partition,omitempty"`
 }
 
 // JobRetries is how many more evictions a Job survives.

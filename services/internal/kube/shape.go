@@ -21,8 +21,12 @@ func shapeOf(p *corev1.Pod) events.Shape {
 	asResized := resource.PodResourcesOptions{UseStatusResources: true, InPlacePodLevelResourcesVerticalScalingEnabled: true}
 	requests := resource.PodRequests(p, asResized)
 	delete(requests, corev1.ResourcePods)
+	return shapeWith(p, amounts(requests, maxRequest))
+}
+
+func shapeWith(p *corev1.Pod, requests events.Resources) events.Shape {
 	s := events.Shape{
-		Namespace: namespaceOf(p), Labels: orNil(p.Labels), Requests: amounts(requests, maxRequest),
+		Namespace: namespaceOf(p), Labels: orNil(p.Labels), Requests: requests,
 		Priority: p.Spec.Priority, NodeSelector: orNil(p.Spec.NodeSelector),
 		NeverPreempts: ptr.Deref(p.Spec.PreemptionPolicy, "") == corev1.PreemptNever,
 		Tolerations:   canonical(convertAll(p.Spec.Tolerations, toleration)),

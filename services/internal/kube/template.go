@@ -17,12 +17,9 @@ func PodTemplate(kind string, o metav1.Object, template *corev1.PodTemplateSpec)
 	defaultRequests(&pod.Spec)
 	converted := events.PodTemplate{ID: kind + "/" + nameOf(o), Generation: o.GetGeneration(), Shape: shapeOf(pod)}
 	identify(&converted.Shape)
-	converted.Group = podGroupOf(pod)
+	converted.Group, converted.Claims = podGroupOf(pod), namedClaims(o, &pod.Spec)
 	converted.Unstated, converted.UnstatedAtInit = unstatedRequests(&pod.Spec)
 	for _, v := range pod.Spec.Volumes {
-		if v.PersistentVolumeClaim != nil {
-			converted.Claims = append(converted.Claims, namespaceOf(o)+"/"+v.PersistentVolumeClaim.ClaimName)
-		}
 		if v.Ephemeral != nil && v.Ephemeral.VolumeClaimTemplate != nil {
 			claim := VolumeClaim(&corev1.PersistentVolumeClaim{Spec: v.Ephemeral.VolumeClaimTemplate.Spec})
 			claim.Name = converted.ID + "/" + v.Name
@@ -30,6 +27,15 @@ func PodTemplate(kind string, o metav1.Object, template *corev1.PodTemplateSpec)
 		}
 	}
 	return converted
+}
+
+func namedClaims(o metav1.Object, spec *corev1.PodSpec) (claims []string) {
+	for _, v := range spec.Volumes {
+		if v.PersistentVolumeClaim != nil {
+			claims = append(claims, namespaceOf(o)+"/"+v.PersistentVolumeClaim.ClaimName)
+		}
+	}
+	return claims
 }
 
 func convertPodTemplate(t *corev1.PodTemplate) Converted {

@@ -1,12 +1,13 @@
 package kube
 
 import (
-	"maps"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	podresource "k8s.io/component-helpers/resource"
 	"k8s.io/utils/ptr"
@@ -47,12 +48,20 @@ func ReplicaSet(r *appsv1.ReplicaSet) events.Controller {
 	if owner := metav1.GetControllerOfNoCopy(r); owner != nil && foreignGroup(owner.APIVersion) != "" && converted.Replicas > 0 {
 		converted.Owner = owner.Kind + "/" + namespaceOf(r) + "/" + owner.Name
 	}
+	// An owner makes a new ReplicaSet for a new template.
+	if metav1.GetControllerOfNoCopy(r) == nil && r.Generation != 1 && converted.Replicas > 0 {
+		converted.Template = controllerTemplate(r, &r.Spec.Template, "")
+	}
 	return converted
 }
 
 // ReplicationController converts a ReplicationController.
 func ReplicationController(r *corev1.ReplicationController) events.Controller {
-	return controller("ReplicationController", r, r.Spec.Replicas, r.Spec.Template)
+	converted := controller("ReplicationController", r, r.Spec.Replicas, r.Spec.Template)
+	if r.Spec.Template != nil && r.Generation != 1 && converted.Replicas > 0 {
+		converted.Template = controllerTemplate(r, r.Spec.Template, "")
+	}
+	return converted
 }
 
 // StatefulSet converts a StatefulSet.
@@ -61,7 +70,38 @@ func StatefulSet(s *appsv1.StatefulSet) events.Controller {
 	converted.ReplacesAfterEnd = s.DeletionTimestamp == nil
 	converted.InOrder = s.Spec.PodManagementPolicy != appsv1.ParallelPodManagement
 	converted.FirstOrdinal = int(ptr.Deref(s.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start)
+	revision := s.Status.UpdateRevision
+	if s.Status.ObservedGeneration < s.Generation {
+		revision = ""
+	}
+	if converted.Replicas == 0 || revision != "" && s.Status.UpdatedReplicas == s.Status.Replicas {
+		return converted
+	}
+	// A volumeClaimTemplate takes the place of the volume with its name.
+	template := s.Spec.Template
+	template.Spec.Volumes = slices.DeleteFunc(slices.Clone(template.Spec.Volumes), func(v corev1.Volume) bool {
+		return slices.ContainsFunc(s.Spec.VolumeClaimTemplates, func(c corev1.PersistentVolumeClaim) bool { return c.Name == v.Name })
+	})
+	converted.Template = controllerTemplate(s, &template, revision)
+	if rolling := s.Spec.UpdateStrategy.RollingUpdate; rolling != nil && converted.Template != nil {
+		converted.Template.Partition = int(ptr.Deref(rolling.Partition, 0))
+	}
 	return converted
+}
+
+// controllerTemplate returns nil for a template that asks nothing of a node, unless a revision shows which pods differ from it.
+func controllerTemplate(o metav1.Object, template *corev1.PodTemplateSpec, revision string) *events.ControllerTemplate {
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: o.GetNamespace(), Labels: template.Labels}, Spec: template.Spec}
+	if revision != "" {
+		pod.Labels = labels.Merge(pod.Labels, labels.Set{appsv1.StatefulSetRevisionLabel: revision})
+	}
+	s, claims := shapeWith(pod, nil), namedClaims(o, &pod.Spec)
+	rules := len(s.NodeSelector) + len(s.NodeAffinity) + len(s.HostPorts) + len(s.Spread) + len(s.Affinity) + len(s.AntiAffinity)
+	if rules+len(s.DeviceClaims)+len(claims) == 0 && revision == "" {
+		return nil
+	}
+	identify(&s)
+	return &events.ControllerTemplate{Shape: s, Claims: claims, Revision: revision}
 }
 
 func controller(kind string, o metav1.Object, replicas *int32, template *corev1.PodTemplateSpec) events.Controller {
@@ -77,9 +117,7 @@ func controller(kind string, o metav1.Object, replicas *int32, template *corev1.
 
 // Namespace converts a namespace.
 func Namespace(n *corev1.Namespace) events.Namespace {
-	labels := map[string]string{corev1.LabelMetadataName: n.Name}
-	maps.Copy(labels, n.Labels)
-	return events.Namespace{Name: n.Name, Labels: labels}
+	return events.Namespace{Name: n.Name, Labels: labels.Merge(labels.Set{corev1.LabelMetadataName: n.Name}, n.Labels)}
 }
 
 // Budget converts a PodDisruptionBudget.

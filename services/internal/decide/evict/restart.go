@@ -35,8 +35,8 @@ func (j *Judge) RestartRisks(p *state.Pod) []events.Reason {
 
 func (j *Judge) restartFault(p *state.Pod) string {
 	if controller := j.cluster.ControllerOf(p); controller != nil {
-		if controller.NodeName == p.Node {
-			return "the template of " + p.Owner + " names this node"
+		if controller.NodeName != "" {
+			return "the template of " + p.Owner + " names node " + controller.NodeName
 		}
 		if first := j.firstUnready(controller); first >= 0 && first < ordinalOf(p) && !p.Unready && !p.Unstarted {
 			return fmt.Sprintf("%s creates no later pod while its pod %d is not ready", p.Owner, first)

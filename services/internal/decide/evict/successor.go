@@ -15,24 +15,39 @@ type Successors struct {
 	// pods and shapes keep one copy of each, since a plan tells them apart by address.
 	pods   map[*state.Pod]*state.Pod
 	shapes map[string]*events.Shape
+	// updates keeps the shapes that updated has worked out.
+	updates map[update]*events.Shape
 	// hazards is found when it is first needed: most plans evict nothing.
 	hazards *hazards
+}
+
+type update struct {
+	shape    *events.Shape
+	template *events.ControllerTemplate
 }
 
 // hazards are what few clusters have, and what can make any pod's successor differ from it.
 type hazards struct {
 	victims protectedVictims
+	// templates says that some controller's template may be newer than its pods.
+	templates bool
 }
 
 func findHazards(j *Judge) *hazards {
-	return &hazards{victims: findProtectedVictims(j)}
+	h := &hazards{victims: findProtectedVictims(j)}
+	for _, controller := range j.cluster.Controllers {
+		h.templates = h.templates || controller.Template != nil
+	}
+	return h
 }
 
-func (h *hazards) none() bool { return len(h.victims.nodes) == 0 }
+func (h *hazards) none() bool { return len(h.victims.nodes) == 0 && !h.templates }
 
 // NewSuccessors goes by a judge's cluster and rules.
 func NewSuccessors(j *Judge) *Successors {
-	return &Successors{judge: j, pods: map[*state.Pod]*state.Pod{}, shapes: map[string]*events.Shape{}}
+	return &Successors{
+		judge: j, pods: map[*state.Pod]*state.Pod{}, shapes: map[string]*events.Shape{}, updates: map[update]*events.Shape{},
+	}
 }
 
 // Of returns the pod that needs room elsewhere if this one's node goes, under this one's name, or nil if none does.
@@ -49,12 +64,33 @@ func (s *Successors) Of(p *state.Pod) *state.Pod {
 	if known := s.pods[p]; known != nil {
 		return known
 	}
-	shape := s.nonPreempting(s.confined(s.enlarged(p), p))
-	if shape == p.Spec {
+	shape, claims := s.enlarged(p), p.Claims
+	if s.hazards.templates {
+		shape, claims = s.updated(shape, p)
+	}
+	shape = s.nonPreempting(s.confined(shape, p))
+	if shape == p.Spec && len(claims) == len(p.Claims) {
 		return p
 	}
-	s.pods[p] = &state.Pod{Pod: p.Pod, Spec: shape}
-	return s.pods[p]
+	next := &state.Pod{Pod: p.Pod, Spec: shape}
+	next.Claims, s.pods[p] = claims, next
+	return next
+}
+
+// updated returns a shape with the rules, and a pod's claims with those, that only its controller's template has.
+func (s *Successors) updated(shape *events.Shape, p *state.Pod) (_ *events.Shape, claims []string) {
+	t := nextTemplate(s.judge.cluster, p)
+	if t == nil {
+		return shape, p.Claims
+	}
+	key := update{shape, t}
+	if s.updates[key] == nil {
+		s.updates[key] = shape
+		if merged, changed := withRulesOf(t, shape); changed {
+			s.updates[key] = s.variant(&merged, " from "+t.Shape.ID)
+		}
+	}
+	return s.updates[key], union(p.Claims, t.Claims)
 }
 
 // returnsAfterEnd says that a terminating pod's successor has yet to be made.
