@@ -135,15 +135,18 @@ func (p *packing) carryOut() *layout {
 	}
 	homes := p.homes(names)
 	objects.Pods = slices.DeleteFunc(objects.Pods, func(pod events.Pod) bool { return p.moving[pod.Name] != nil })
-	evicted := map[string]int{}
+	evicted, bare := map[string]int{}, []*state.Pod(nil)
 	for _, name := range slices.Sorted(maps.Keys(homes)) {
 		pod := moved(&objects, p.moving[name], homes[name])
 		objects.Pods = append(objects.Pods, pod)
-		if pod.Node != p.moving[name].Node {
-			evicted[pod.Owner]++
+		if pod.Node == p.moving[name].Node {
+			continue
+		}
+		if evicted[pod.Owner]++; pod.Owner == "" {
+			bare = append(bare, p.moving[name])
 		}
 	}
-	objects.Controllers = afterEvictions(objects.Controllers, evicted)
+	objects.Controllers, objects.Budgets = afterEvictions(objects.Controllers, evicted), p.from.budgetsWithout(bare)
 	return newLayout(objects, p.from.now, p.from)
 }
 
@@ -156,6 +159,21 @@ func afterEvictions(controllers []events.Controller, evicted map[string]int) []e
 		}
 	}
 	return controllers
+}
+
+// budgetsWithout returns the disruption budgets once some pods have gone for good.
+func (l *layout) budgetsWithout(pods []*state.Pod) []events.Budget {
+	judge, lost := evict.NewJudge(l.state.Cluster, l.now), map[string]int{}
+	for _, pod := range pods {
+		for _, allowance := range judge.Allowances(pod) {
+			lost[allowance.Name]++
+		}
+	}
+	budgets := slices.Clone(l.objects.Budgets)
+	for i, b := range budgets {
+		budgets[i].Allowed = max(b.Allowed-lost[b.Name], 0)
+	}
+	return budgets
 }
 
 // addNode adds a group's next node with what comes with it, and the group if that is new. It returns the node's name.

@@ -57,6 +57,8 @@ func TestEachStepSavesWhatTheRulesAllow(t *testing.T) {
 	const (
 		four  = "group g nodes=4 price=1\npods web on=g-1,g-2,g-3,g-4 cpu=500m"
 		large = "group g cpu=16 nodes=1 price=4\npods web on=g-1 cpu=3\n"
+
+		together = "group g cpu=16 nodes=1 price=4\ngroup small price=1\npods pair on=g-1 count=2 near=host\n"
 	)
 	for name, test := range map[string]struct{ script, want string }{
 		"a budget only sets the pace": {four + "\nbudget web allows=1", "4 > 1/3 > 1/3"},
@@ -88,6 +90,26 @@ func TestEachStepSavesWhatTheRulesAllow(t *testing.T) {
 		"a volume's zone":  {"group g cpu=16 nodes=1 price=4\npods db on=g-1 disk=zone:a\ngroup s price=1 zone=b", "4 > 4/0 > 4/0"},
 		"a catalogue":      {large + "type m.4 price=0.5 spot=0.2", "4 > 4/0 > 4/0 > 0.5/1 spot 0.2"},
 		"a denied type":    {large + "type m.4 price=0.5\nflags --deny-machine-types=m", "4 > 4/0 > 4/0 > 4/0"},
+
+		"pods that must be together":   {together, "4 > 4/0 > 1/2"},
+		"and that a budget would part": {together + "budget pair allows=1", "4 > 4/0 > 4/0 DisruptionBudget:1:4"},
+		"a stall that waits behind another drain": {
+			"group g nodes=3 price=1\npods big on=g-3 cpu=2500m safe=false\npods web on=g-1,g-2\nbudget web allows=1\n" +
+				"pods pair on=g-2 count=2 near=host\nbudget pair allows=1",
+			"3 > 2/1 > 2/1 DisruptionBudget:1:1 NotSafeToEvict:1:1",
+		},
+		"a successor that starts first": {large + "group small price=1\ndeployment web unavailable=0", "4 > 4/0 > 1/1"},
+		"and that its own pod keeps out": {
+			"group g cpu=16 nodes=1 price=4\ngroup small price=1\npods web on=g-1 apart=zone\ndeployment web unavailable=0",
+			"4 > 4/0 > 4/0 NoRoomElsewhere:1:4",
+		},
+		"bare pods use a budget up on their node": {
+			"group g cpu=16 nodes=1 price=4\ngroup small price=1\npods p on=g-1 count=2 owner=none safe=true\nbudget p allows=1",
+			"4 > 4/0 > 4/0 DisruptionBudget:0:4",
+		},
+		"and over several nodes": {
+			"group g nodes=3 price=1\npods p on=g-1,g-2,g-3 owner=none safe=true\nbudget p allows=1", "3 > 2/1 > 2/1 DisruptionBudget:3:2",
+		},
 		"a pod tied to its node": {
 			"group g cpu=16 nodes=2 price=4\ngroup small price=1\npods tied on=g-1 select=host:g-1 cpu=14\npods web on=g-2 cpu=3",
 			"8 > 8/0 > 5/1 NoRoomElsewhere:1:4",

@@ -5,6 +5,7 @@ import (
 
 	"evenkeel.dev/evenkeel/services/internal/decide/cause"
 	"evenkeel.dev/evenkeel/services/internal/decide/demand"
+	"evenkeel.dev/evenkeel/services/internal/decide/disrupt"
 	"evenkeel.dev/evenkeel/services/internal/decide/groups"
 	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
 	"evenkeel.dev/evenkeel/services/internal/decide/list"
@@ -56,6 +57,10 @@ func vacate(l *layout, hosts []state.Host) *packing {
 	}
 	for _, host := range hosts {
 		trial, n := c.Try(), inv.Node(host.Name)
+		// A plan simulates no drain that has to wait for its turn.
+		if disrupt.StallOf(c, n, p.targets, false) != nil {
+			continue
+		}
 		demands := c.Evacuate(demand.Displaced, n)
 		c.World.Delete(n.Node)
 		if placement.FirstFit(c, demands, p.targets); demand.Waiting(demands) > 0 {
