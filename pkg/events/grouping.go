@@ -34,6 +34,8 @@ type Template struct {
 	Omitted []LabelNote `json:"omitted,omitempty"`
 	// Storage is the bytes that it can get of each storage class whose capacity is reported: 2^60 where that is not its own disk, or unknown.
 	Storage map[string]int64 `json:"storage,omitempty"`
+	// LargestVolumes has the classes of Storage in which one volume cannot have all of that, with the bytes that it can.
+	LargestVolumes map[string]int64 `json:"largestVolumes,omitempty"`
 	// Devices are the slices that it will publish. They name no node.
 	Devices []ResourceSlice `json:"devices,omitempty"`
 }
@@ -50,8 +52,9 @@ type Sample struct {
 	// Residents is the requests of each DaemonSet's pod, by owner; static pods are under "".
 	Residents map[string]Resources `json:"residents,omitempty"`
 	// Storage is as in a Template, with 0 for a class that the nodes turned out to lack.
-	Storage map[string]int64 `json:"storage,omitempty"`
-	Devices []ResourceSlice  `json:"devices,omitempty"`
+	Storage        map[string]int64 `json:"storage,omitempty"`
+	LargestVolumes map[string]int64 `json:"largestVolumes,omitempty"`
+	Devices        []ResourceSlice  `json:"devices,omitempty"`
 }
 
 // LabelNote says why a label does not count.

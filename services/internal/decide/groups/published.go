@@ -31,7 +31,8 @@ func addPublished(s *state.State, now events.Time, members map[string][]Member, 
 	}
 	for i := range result.Templates {
 		t := &result.Templates[i]
-		t.Storage, t.Devices = p.storageOf(t, result.Samples), p.devicesOf(t, result.Samples)
+		p.addStorage(t, result.Samples)
+		t.Devices = p.devicesOf(t, result.Samples)
 	}
 }
 
@@ -47,18 +48,22 @@ func (p publishing) sample(learnt *events.Sample, members []Member) {
 		nodes = append(nodes, m.Node)
 	}
 	sizes := p.disks.Sample(nodes)
-	for class := range p.disks.Classes {
-		if size, known := earlier.Storage[class]; sizes[class] == 0 && settled > 0 {
-			sizes[class] = 0
-		} else if sizes[class] == 0 && known {
-			sizes[class] = size
+	learnt.LargestVolumes = nil
+	for name, class := range p.disks.Classes {
+		if size, known := earlier.Storage[name]; sizes[name] == 0 && settled > 0 {
+			sizes[name] = 0
+		} else if sizes[name] == 0 && known {
+			sizes[name] = size
+		}
+		if largest := p.disks.LargestVolume(class, nodes, earlier.LargestVolumes[name]); largest < sizes[name] {
+			learnt.LargestVolumes = withBytes(learnt.LargestVolumes, name, largest)
 		}
 	}
 	if learnt.Storage = nil; len(sizes) > 0 {
 		learnt.Storage = sizes
 	}
 	// A driver that only a few nodes run was not put there by the group.
-	learnt.Devices = p.devices.Sample(nodes, (settled+1)/2)
+	learnt.Devices = p.devices.Sample(nodes, (settled+1)/2, earlier.Devices)
 	if sampled := devices.Counts(learnt.Devices); settled == 0 {
 		lacking := list.Keep(earlier.Devices, func(s events.ResourceSlice) bool { return sampled[s.Driver] == 0 })
 		learnt.Devices = append(learnt.Devices, lacking...)
@@ -69,6 +74,7 @@ func (p publishing) sample(learnt *events.Sample, members []Member) {
 func (p publishing) devicesOf(t *events.Template, all []events.Sample) []events.ResourceSlice {
 	known := slices.Clip(cmp.Or(p.samples[t.NodeGroup], &events.Sample{}).Devices)
 	declared := p.state.NodeGroups[t.NodeGroup].Devices
+	var unseen []events.ResourceSlice
 	for _, driver := range slices.Sorted(maps.Keys(declared)) {
 		if devices.Counts(known)[driver] > 0 {
 			continue
@@ -77,43 +83,53 @@ func (p publishing) devicesOf(t *events.Template, all []events.Sample) []events.
 			return sameMachineType(t, s) && devices.Counts(s.Devices)[driver] == declared[driver]
 		}
 		if at := slices.IndexFunc(all, alike); at >= 0 {
-			known = append(known, list.Keep(all[at].Devices, func(s events.ResourceSlice) bool { return s.Driver == driver })...)
+			unseen = append(unseen, list.Keep(all[at].Devices, func(s events.ResourceSlice) bool { return s.Driver == driver })...)
 		} else {
-			known = append(known, devices.Declared(driver, declared[driver]))
+			unseen = append(unseen, devices.Declared(driver, declared[driver]))
 		}
 	}
-	return known
+	return append(known, p.devices.LessDaemons(t, unseen)...)
 }
 
 func sameMachineType(t *events.Template, s events.Sample) bool {
 	return MachineType(t.Labels) != "" && MachineType(s.Labels) == MachineType(t.Labels)
 }
 
-func (p publishing) storageOf(t *events.Template, all []events.Sample) map[string]int64 {
-	sizes := map[string]int64{}
+func (p publishing) addStorage(t *events.Template, all []events.Sample) {
+	t.Storage, t.LargestVolumes = nil, nil
+	own := cmp.Or(p.samples[t.NodeGroup], &events.Sample{})
 	for name, class := range p.disks.Classes {
-		size, known := cmp.Or(p.samples[t.NodeGroup], &events.Sample{}).Storage[name]
+		size, known := own.Storage[name]
+		largest := own.LargestVolumes[name]
 		if !known {
-			size = guessStorage(class, t, all)
+			size, largest = guessStorage(class, t, all)
 		}
-		sizes[name] = size
+		t.Storage, t.LargestVolumes = withBytes(t.Storage, name, size), withBytes(t.LargestVolumes, name, largest)
 	}
-	if maps.DeleteFunc(sizes, func(_ string, size int64) bool { return size == 0 }); len(sizes) == 0 {
-		return nil
+}
+
+// withBytes adds a class to a map that may be nil, unless it has no bytes.
+func withBytes(byClass map[string]int64, class string, bytes int64) map[string]int64 {
+	if bytes == 0 {
+		return byClass
 	}
-	return sizes
+	if byClass == nil {
+		byClass = map[string]int64{}
+	}
+	byClass[class] = bytes
+	return byClass
 }
 
 // guessStorage is for a group whose own nodes have not shown a class. If nothing else tells, only a node can, so one is worth buying.
-func guessStorage(class *storage.Class, t *events.Template, all []events.Sample) int64 {
+func guessStorage(class *storage.Class, t *events.Template, all []events.Sample) (size, largest int64) {
 	hasDisks := func(s events.Sample) bool {
 		return s.Storage[class.Name] > 0 && s.Storage[class.Name] < storage.Unlimited
 	}
 	if at := slices.IndexFunc(all, func(s events.Sample) bool { return hasDisks(s) && sameMachineType(t, s) }); at >= 0 {
-		return all[at].Storage[class.Name]
+		return all[at].Storage[class.Name], all[at].LargestVolumes[class.Name]
 	}
 	if class.ForTemplates || slices.ContainsFunc(all, hasDisks) {
-		return 0
+		return 0, 0
 	}
-	return storage.Unlimited
+	return storage.Unlimited, 0
 }

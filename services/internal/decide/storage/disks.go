@@ -62,6 +62,30 @@ func (d Disks) Sample(nodes []*events.Node) map[string]int64 {
 	return sizes
 }
 
+// LargestVolume returns how large one volume can be on a new node like these, or 0 if they do not say. Known is an earlier answer.
+// A driver's maximumVolumeSize may shrink as a disk fills, so only one without volumes shows it, and the others give an upper bound.
+func (d Disks) LargestVolume(class *Class, nodes []*events.Node, known int64) int64 {
+	var exact, reported, bound int64
+	for _, n := range nodes {
+		room := class.On(n.Labels)
+		if !room.Reported || room.Total == Unlimited {
+			continue
+		}
+		used := d.usedOn(class, n)
+		if used == 0 {
+			exact = max(exact, room.Largest)
+		}
+		reported, bound = max(reported, room.Largest), max(bound, room.Largest+used)
+	}
+	switch {
+	case exact > 0:
+		return max(exact, reported)
+	case known > 0 && known >= reported:
+		return known
+	}
+	return bound
+}
+
 func (d Disks) usedOn(class *Class, n *events.Node) (used int64) {
 	for key, value := range n.Labels {
 		used = min(used+d.used[driverOnNode{class.Driver, state.Label{Key: key, Value: value}}], Unlimited)

@@ -2,6 +2,7 @@
 package storage
 
 import (
+	"cmp"
 	"maps"
 	"path"
 	"slices"
@@ -126,7 +127,7 @@ func (c *Class) OnNew(t *events.Template) (room Room) {
 		return room
 	}
 	size, expected := t.Storage[c.Name]
-	return Room{Reported: expected, Largest: size, Total: size}
+	return Room{Reported: expected, Largest: min(cmp.Or(t.LargestVolumes[c.Name], size), size), Total: size}
 }
 
 func (room *Room) widen(reports []report, nodeLabels labels.Set) {

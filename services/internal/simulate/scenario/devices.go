@@ -16,7 +16,7 @@ import (
 // deviceDriver is also the name of the class that has all its devices.
 func deviceDriver(l *line) string { return l.text("driver", "gpu") + ".example.com" }
 
-// addDevices publishes count devices on each of a list of nodes. Each has a serial number, and the attributes of attribute=NAME:VALUE.
+// addDevices publishes count devices on each of a list of nodes. Each has a serial number, attribute=NAME:VALUE and taint=KEY.
 func (c *Cluster) addDevices(l *line) {
 	var changes events.Changes
 	for node := range strings.SplitSeq(l.name(), ",") {
@@ -27,7 +27,11 @@ func (c *Cluster) addDevices(l *line) {
 			for name, value := range l.pairs("attribute") {
 				attributes[resourcev1.QualifiedName(name)] = resourcev1.DeviceAttribute{StringValue: &value}
 			}
-			slice.Spec.Devices = append(slice.Spec.Devices, resourcev1.Device{Name: strconv.Itoa(i), Attributes: attributes})
+			device := resourcev1.Device{Name: strconv.Itoa(i), Attributes: attributes}
+			for _, key := range l.all("taint") {
+				device.Taints = append(device.Taints, resourcev1.DeviceTaint{Key: key, Effect: resourcev1.DeviceTaintEffectNoSchedule})
+			}
+			slice.Spec.Devices = append(slice.Spec.Devices, device)
 		}
 		changes.ResourceSlices = append(changes.ResourceSlices, kube.ResourceSlice(slice))
 	}
