@@ -8,6 +8,8 @@ type PodTemplate struct {
 	ID         string `json:"id"`
 	Generation int64  `json:"generation,omitempty"`
 	Shape      Shape  `json:"shape"`
+	// Limits adds up those that its containers state.
+	Limits Resources `json:"limits,omitempty"`
 	// Claims names the PersistentVolumeClaims that all its pods mount.
 	Claims []string `json:"claims,omitempty"`
 	// EphemeralClaims are those that each of its pods gets for itself.
@@ -43,10 +45,10 @@ type Schedule struct {
 	Offsets []ZoneOffset `json:"offsets,omitempty"`
 }
 
-// ResourceQuota is what is left of a namespace's quota for new pods' requests.
+// ResourceQuota is what is left of a namespace's quota for new pods.
 type ResourceQuota struct {
 	Name string `json:"name"`
-	// Left is in the units of Resources, and may be zero.
+	// Left is in the units of Resources, and may be zero. A name such as limits.cpu is for limits, and any other for requests.
 	Left map[string]int64 `json:"left,omitempty"`
 }
 

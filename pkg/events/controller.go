@@ -15,8 +15,9 @@ type DaemonSet struct {
 type Controller struct {
 	ID       string `json:"id"` // as in Pod.Owner
 	Replicas int    `json:"replicas,omitempty"`
-	// Requests are those of a pod made from its template.
+	// Requests and Limits are those of a pod made from its template.
 	Requests Resources `json:"requests,omitempty"`
+	Limits   Resources `json:"limits,omitempty"`
 	// Template is set if some of its pods may be from an earlier one.
 	Template *ControllerTemplate `json:"template,omitempty"`
 	// ReplacesAfterEnd says that it makes a deleted pod's successor only once that pod has ended.
@@ -74,8 +75,9 @@ type Budget struct {
 	AllowsSurge bool `json:"allowsSurge,omitempty"`
 }
 
-// LimitRange gives requests to the containers of a namespace that state none.
+// LimitRange gives requests and limits to the containers of a namespace that state none.
 type LimitRange struct {
 	Name            string    `json:"name"`
 	DefaultRequests Resources `json:"defaultRequests,omitempty"`
+	DefaultLimits   Resources `json:"defaultLimits,omitempty"`
 }

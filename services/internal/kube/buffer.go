@@ -128,10 +128,11 @@ func convertResourceQuota(q *corev1.ResourceQuota) Converted {
 	left := map[string]int64{}
 	for key, hard := range q.Spec.Hard {
 		name, isRequest := strings.CutPrefix(strings.TrimPrefix(string(key), "count/"), "requests.")
-		if !isRequest && !slices.Contains([]string{"cpu", "memory", "ephemeral-storage", "pods"}, name) {
+		counted := strings.TrimPrefix(name, "limits.")
+		if !isRequest && !slices.Contains([]string{"cpu", "memory", "ephemeral-storage", "pods"}, counted) {
 			continue
 		}
-		room := max(limitOf(name, hard)-limitOf(name, q.Status.Used[key]), 0)
+		room := max(limitOf(counted, hard)-limitOf(counted, q.Status.Used[key]), 0)
 		if other, known := left[name]; !known || room < other {
 			left[name] = room
 		}

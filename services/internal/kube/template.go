@@ -17,6 +17,7 @@ func PodTemplate(kind string, o metav1.Object, template *corev1.PodTemplateSpec)
 	defaultRequests(&pod.Spec)
 	converted := events.PodTemplate{ID: kind + "/" + nameOf(o), Generation: o.GetGeneration(), Shape: shapeOf(pod)}
 	identify(&converted.Shape)
+	converted.Limits = statedLimits(pod)
 	converted.Group, converted.Claims = podGroupOf(pod), namedClaims(o, &pod.Spec)
 	converted.Unstated, converted.UnstatedAtInit = unstatedRequests(&pod.Spec)
 	for _, v := range pod.Spec.Volumes {

@@ -109,7 +109,7 @@ func controller(kind string, o metav1.Object, replicas *int32, template *corev1.
 	if template != nil && converted.Replicas > 0 {
 		pod := &corev1.Pod{Spec: *template.Spec.DeepCopy()}
 		defaultRequests(&pod.Spec)
-		converted.NodeName = pod.Spec.NodeName
+		converted.NodeName, converted.Limits = pod.Spec.NodeName, statedLimits(pod)
 		converted.Requests = amounts(podresource.PodRequests(pod, podresource.PodResourcesOptions{}), maxRequest)
 	}
 	return converted

@@ -44,11 +44,11 @@ func gatherBuffers(g *gathering) (all []*buffer) {
 
 // size gives a buffer its chunks, or returns why it can have none.
 func (b *buffer) size(g *gathering, spec *events.CapacityBuffer, quotas namespaceQuotas) (fault string) {
-	chunk, replicas, fault := b.chunkOf(g, spec.Source)
+	one, replicas, fault := b.chunkOf(g, spec.Source)
 	if fault != "" {
 		return fault
 	}
-	count := fitting(chunk.Spec, spec.Limits)
+	count := fitting(one.requested(), spec.Limits)
 	if spec.Replicas != nil || spec.Percentage != nil && replicas >= 0 {
 		share := (int64(max(replicas, 0))*int64(ptr.Deref(spec.Percentage, 0)) + 99) / 100
 		count = min(count, max(int64(ptr.Deref(spec.Replicas, 0)), share))
@@ -59,25 +59,25 @@ func (b *buffer) size(g *gathering, spec *events.CapacityBuffer, quotas namespac
 	if active := b.followSchedule(g, spec.Schedule); !active {
 		return ""
 	}
-	count, b.status.TrimmedBy = quotas.trim(chunk.Spec, count)
+	count, b.status.TrimmedBy = quotas.trim(one, count)
 	if fault := g.take(int(count)); fault != "" {
 		return fault
 	}
-	quotas.spend(chunk.Spec, count)
-	b.status.Pods, b.demands = int(count), g.demandFor(chunk, int(count))
+	quotas.spend(one, count)
+	b.status.Pods, b.demands = int(count), g.demandFor(one.Pod, int(count))
 	return ""
 }
 
-// chunkOf returns a pod of a buffer's source, and its replicas, or -1 for a PodTemplate.
+// chunkOf returns one of a buffer's source, and its replicas, or -1 for a PodTemplate.
 // A workload's newest pod is a better guide than its template, since admission has been at it.
-func (b *buffer) chunkOf(g *gathering, source string) (chunk *state.Pod, replicas int, fault string) {
+func (b *buffer) chunkOf(g *gathering, source string) (_ *chunk, replicas int, fault string) {
 	c := g.State.Cluster
 	template := c.PodTemplates[source]
 	if strings.HasPrefix(source, "PodTemplate/") {
 		if template == nil {
 			return nil, 0, g.whyNoTemplate(source)
 		}
-		return g.podFrom(template, b.object), -1, ""
+		return &chunk{g.podFrom(template, b.object), template.Limits}, -1, ""
 	}
 	pods := list.Keep(g.pods.podsOf(source), func(pod *state.Pod) bool { return pod.GoneBy == 0 && !pod.TooLarge })
 	replicas = len(pods)
@@ -91,66 +91,11 @@ func (b *buffer) chunkOf(g *gathering, source string) (chunk *state.Pod, replica
 		newest := slices.MaxFunc(pods, func(x, y *state.Pod) int {
 			return cmp.Or(cmp.Compare(x.Created, y.Created), cmp.Compare(x.Name, y.Name))
 		})
-		return podLike(newest, b.object), replicas, ""
+		return &chunk{podLike(newest, b.object), ptr.Deref(c.ControllerOf(newest), events.Controller{}).Limits}, replicas, ""
 	case template != nil:
-		return g.podFrom(template, b.object), replicas, ""
+		return &chunk{g.podFrom(template, b.object), template.Limits}, replicas, ""
 	}
 	return nil, 0, inWords(source) + " does not exist, or has no pod that a chunk could copy"
-}
-
-func requestOf(shape *events.Shape, resource string) int64 {
-	if resource == "pods" {
-		return 1
-	}
-	return shape.Requests[resource]
-}
-
-// fitting returns how many pods of a shape some limits allow.
-func fitting(shape *events.Shape, limits map[string]int64) int64 {
-	count := int64(math.MaxInt64)
-	for resource, most := range limits {
-		if amount := requestOf(shape, resource); amount > 0 {
-			count = min(count, most/amount)
-		}
-	}
-	return count
-}
-
-// namespaceQuotas keeps a namespace's buffers within its ResourceQuotas: its pods could not use more room than that.
-type namespaceQuotas struct {
-	cluster *state.Cluster
-	// left is what earlier buffers have left, by quota.
-	left map[string]map[string]int64
-}
-
-func (q namespaceQuotas) of(namespace string) (names []string) {
-	for name, quota := range q.cluster.ResourceQuotas {
-		if !strings.HasPrefix(name, namespace+"/") {
-			continue
-		}
-		if names = append(names, name); q.left[name] == nil {
-			q.left[name] = maps.Clone(quota.Left)
-		}
-	}
-	slices.Sort(names)
-	return names
-}
-
-func (q namespaceQuotas) trim(shape *events.Shape, count int64) (allowed int64, by string) {
-	for _, name := range q.of(shape.Namespace) {
-		if most := fitting(shape, q.left[name]); most < count {
-			count, by = most, name
-		}
-	}
-	return count, by
-}
-
-func (q namespaceQuotas) spend(shape *events.Shape, count int64) {
-	for _, name := range q.of(shape.Namespace) {
-		for resource := range q.left[name] {
-			q.left[name][resource] -= requestOf(shape, resource) * count
-		}
-	}
 }
 
 // describe sums up a valid buffer whose chunks have been counted.

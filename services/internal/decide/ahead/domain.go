@@ -36,12 +36,6 @@ func confinementOf(inv *inventory.Inventory, group *events.PodGroup, bound []*st
 	return c
 }
 
-// allows says whether the pods could all go to nodes with these labels.
-func (c confinement) allows(labels map[string]string) bool {
-	value, labelled := labels[c.key]
-	return c.key == "" || labelled && (c.settled == "" || c.settled == value)
-}
-
 func (c confinement) within() string {
 	if c.key == "" {
 		return ""

@@ -86,7 +86,7 @@ func (q *request) provision(r *room) {
 	}
 	trial.Undo()
 	if len(q.progress.Avoided) == 0 {
-		r.noteLacking(q.demands, q.confinement, q.domain)
+		r.lacking = append(r.lacking, lackingSet{q.demands, q.status.Pods, q.confinement, q.domain})
 	}
 	q.status.State = events.RoomMissing
 	q.status.Message = fmt.Sprintf("no room can be made for its %s together%s; %s", reason.Count(q.status.Pods, "pod"),
@@ -164,10 +164,7 @@ func (q *request) mayYetFallBack(r *room) bool {
 // buyRest orders nodes for all the pods that have no place, or else for none, and then says why.
 // It passes over the groups that have an unused node, among the hosts or the ones given.
 func (q *request) buyRest(r *room, hosts []*inventory.Node, unused map[*inventory.Group][]*inventory.Node) []events.Reason {
-	key := fmt.Sprint(q.progress.Avoided, q.confinement)
-	for _, d := range q.demands {
-		key += fmt.Sprint(" ", d.Class.Shape.ID, d.Key(), " ", d.Waiting())
-	}
+	key := fmt.Sprint(q.progress.Avoided, q.confinement, keyOf(q.demands))
 	if reasons, refused := r.refusals[key]; refused {
 		return reasons
 	}

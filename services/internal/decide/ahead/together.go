@@ -2,6 +2,7 @@ package ahead
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"evenkeel.dev/evenkeel/services/internal/decide/demand"
@@ -89,4 +90,12 @@ func (r *room) placeExactly(demands []*demand.Demand, nodes []*inventory.Node) {
 // as with an affinity to each other or a claim that they share.
 func pinnedByPlaced(demands []*demand.Demand) bool {
 	return slices.ContainsFunc(demands, (*demand.Demand).Started) && slices.ContainsFunc(demands, (*demand.Demand).Interacts)
+}
+
+// keyOf is equal for sets that have the same pods left to place.
+func keyOf(demands []*demand.Demand) (key string) {
+	for _, d := range demands {
+		key += fmt.Sprint(" ", d.Class.Shape.ID, d.Key(), " ", d.Waiting())
+	}
+	return key
 }

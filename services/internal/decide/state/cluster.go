@@ -24,7 +24,7 @@ func (c *Cluster) put(b *events.Changes, in *intake) {
 		f.put(c, b)
 	}
 	for _, controller := range b.Controllers {
-		controller.Requests = c.amounts(controller.Requests)
+		controller.Requests, controller.Limits = c.amounts(controller.Requests), c.amounts(controller.Limits)
 		c.Controllers[controller.ID] = &controller
 	}
 	in.take(b, &c.copies)

@@ -27,6 +27,9 @@ func podOf(l *line) *corev1.Pod {
 	pod.Labels["app"] = app
 	spec := &pod.Spec
 	spec.Containers = []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: l.resourceList("wants", "100m", "128Mi")}}}
+	if limits := l.resourceList("capped", "", ""); len(limits) > 0 {
+		spec.Containers[0].Resources.Limits = limits
+	}
 	for _, kind := range []string{"sidecar", "init"} {
 		for _, cpu := range l.all(kind) {
 			container := corev1.Container{Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{"cpu": l.quantity(cpu)}}}
