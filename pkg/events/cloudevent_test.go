@@ -53,20 +53,21 @@ func TestBodiesSurviveTheWire(t *testing.T) {
 		},
 		&events.Plan{Unneeded: strings.Fields(strings.Repeat("node ", 100_000))}, // compressed
 	}
-	// A pod without ephemeral claims has no pointer to their list.
-	fillClaims := func(claims **[]string, c randfill.Continue) {
-		if c.Bool() {
-			*claims = &[]string{c.String(0)}
-		}
-	}
 	for seed := range int64(50) {
 		for _, body := range events.Bodies() {
-			randfill.NewWithSeed(seed).NumElements(0, 2).Funcs(fillClaims).Fill(body)
+			randfill.NewWithSeed(seed).NumElements(0, 2).Fill(body)
 			bodies = append(bodies, body)
 		}
 	}
+	// A pod's ephemeral claims are the exception: their pointer only saves memory.
+	claims := cmp.Transformer("claims", func(names *[]string) []string {
+		if names == nil {
+			return nil
+		}
+		return *names
+	})
 	for _, body := range bodies {
-		if diff := cmp.Diff(body, must(events.Decode(must(encode(body)))), cmpopts.EquateEmpty()); diff != "" {
+		if diff := cmp.Diff(body, must(events.Decode(must(encode(body)))), cmpopts.EquateEmpty(), claims); diff != "" {
 			t.Fatalf("%s: (-sent +received)\n%s", body.Kind(), diff)
 		}
 	}

@@ -75,10 +75,9 @@ type domainSearch struct {
 	earlier []state.PlannedNode
 }
 
-// best leaves the cluster as it was, but for the groups that it offers to create.
-func (s domainSearch) best() outcome {
-	// Only pods that fit nowhere as things are should have a group created.
-	best := s.tryEach(false)
+// orBuying takes the best outcome without new nodes, and tries with some unless that has room for all. Only pods that fit nowhere as
+// things are should have a group created. It leaves the cluster as it was, but for the groups that it offers to create.
+func (s domainSearch) orBuying(best outcome) outcome {
 	if best.placed == demand.Waiting(s.demands) {
 		return best
 	}
@@ -130,21 +129,18 @@ func (s domainSearch) try(d *domain, buys bool) []*inventory.Node {
 	case s.key == corev1.LabelHostname:
 		return s.tryOneNode(d.offerings[0])
 	}
-	inDomain, pinned := func(o *supply.Offering) bool { return slices.Contains(d.offerings, o) }, pinnedByPlaced(s.demands)
-	bought := s.tryBuying(s.demands, d.nodes, inDomain)
-	left := demand.Waiting(s.demands)
-	if left == 0 || !pinned {
-		return bought
+	var bought []*inventory.Node
+	buy := func(hosts []*inventory.Node, unused nodesByGroup) {
+		bought = s.tryBuying(s.demands, hosts, func(o *supply.Offering) bool {
+			return slices.Contains(d.offerings, o) && len(unused[o.Group]) == 0
+		})
 	}
-	trial.Undo()
-	unused := s.refusingNodes(s.demands, d.nodes)
-	bought = s.tryBuying(s.demands, nil, func(o *supply.Offering) bool { return inDomain(o) && len(unused[o.Group]) == 0 })
-	if demand.Waiting(s.demands) < left {
-		return bought
+	if inVain := s.buyOrStartOver(trial, s.demands, d.nodes, buy); inVain {
+		trial.Undo()
+		s.placeTogether(s.demands, d.nodes, s.earlier)
+		buy(d.nodes, nil)
 	}
-	trial.Undo()
-	s.placeTogether(s.demands, d.nodes, s.earlier)
-	return s.tryBuying(s.demands, d.nodes, inDomain)
+	return bought
 }
 
 func (s domainSearch) tryOneNode(o *supply.Offering) []*inventory.Node {

@@ -82,7 +82,7 @@ func (g *gang) provision(r *room) {
 	search := domainSearch{
 		room: r, confinement: g.confinement, demands: g.demands, hosts: r.nodes, earlier: r.earlier.GangPlaces[g.status.Name],
 	}
-	best := search.best()
+	best := search.orBuying(search.tryEach(false))
 	g.status.Reasons = best.reasons
 	if best.placed < g.needed {
 		g.status.State = events.RoomMissing

@@ -45,9 +45,8 @@ func (i *imagination) podFrom(t *events.PodTemplate, owner string) *state.Pod {
 		}
 	}
 	if requests := groups.Admitted(i.cluster, &t.Shape, t.Unstated, t.UnstatedAtInit); !maps.Equal(requests, t.Shape.Requests) {
-		shape, size := t.Shape, fmt.Sprint(requests)
-		shape.ID, shape.Rules, shape.Requests = shape.ID+size, shape.Rules+size, requests
-		pod.Spec = &shape
+		pod.Spec = state.Variant(t.Shape, fmt.Sprint(requests))
+		pod.Spec.Requests = requests
 	}
 	return pod
 }

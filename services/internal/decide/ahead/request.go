@@ -120,12 +120,16 @@ func (q *request) pickDomain(r *room) {
 	if q.key == "" || q.status.State != "" {
 		return
 	}
-	search := domainSearch{room: r, confinement: q.confinement, demands: q.demands, hosts: q.hosts(r), earlier: q.progress.Places}
+	search := domainSearch{
+		room: r, confinement: q.confinement, demands: q.demands, hosts: q.hosts(r), avoided: q.progress.Avoided, earlier: q.progress.Places,
+	}
 	best := search.tryEach(false)
 	if best.placed < q.status.Pods && !q.spec.CheckOnly {
-		q.leaveFailedGroups(r)
-		search.hosts, search.avoided = q.hosts(r), q.progress.Avoided
-		best = search.best()
+		if lost := q.leaveFailedGroups(r); lost {
+			search.hosts = q.hosts(r)
+			best = search.tryEach(false)
+		}
+		best = search.orBuying(best)
 	}
 	q.domain = cmp.Or(best.domain, &domain{})
 	if best.placed < q.status.Pods && q.key == corev1.LabelHostname {

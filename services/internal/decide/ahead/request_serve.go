@@ -75,11 +75,9 @@ func (q *request) provision(r *room) {
 		r.placeTogether(q.demands, q.hosts(r), q.progress.Places)
 	}
 	if demand.Waiting(q.demands) > 0 {
-		q.status.Reasons = q.buyRest(r, q.hosts(r), nil)
-	}
-	if demand.Waiting(q.demands) > 0 && pinnedByPlaced(q.demands) {
-		trial.Undo()
-		q.status.Reasons = q.buyRest(r, nil, r.refusingNodes(q.demands, q.hosts(r)))
+		r.buyOrStartOver(trial, q.demands, q.hosts(r), func(hosts []*inventory.Node, unused nodesByGroup) {
+			q.status.Reasons = q.buyRest(r, hosts, unused)
+		})
 	}
 	if demand.Waiting(q.demands) == 0 {
 		return
@@ -163,7 +161,7 @@ func (q *request) mayYetFallBack(r *room) bool {
 
 // buyRest orders nodes for all the pods that have no place, or else for none, and then says why.
 // It passes over the groups that have an unused node, among the hosts or the ones given.
-func (q *request) buyRest(r *room, hosts []*inventory.Node, unused map[*inventory.Group][]*inventory.Node) []events.Reason {
+func (q *request) buyRest(r *room, hosts []*inventory.Node, unused nodesByGroup) []events.Reason {
 	key := fmt.Sprint(q.progress.Avoided, q.confinement, keyOf(q.demands))
 	if reasons, refused := r.refusals[key]; refused {
 		return reasons

@@ -156,8 +156,10 @@ func (r *room) tryBuying(demands []*demand.Demand, nodes []*inventory.Node, only
 	return provision.Buy(provision.Request{Cluster: r.Cluster, Demands: demands, Present: nodes, Only: useful, Haste: haste})
 }
 
-func (r *room) unusedNodes(nodes []*inventory.Node) map[*inventory.Group][]*inventory.Node {
-	unused := map[*inventory.Group][]*inventory.Node{}
+type nodesByGroup map[*inventory.Group][]*inventory.Node
+
+func (r *room) unusedNodes(nodes []*inventory.Node) nodesByGroup {
+	unused := nodesByGroup{}
 	for _, n := range nodes {
 		young := n.Member == nil || !n.Member.Cordoned && r.now < n.Member.Created.Add(youngNode)
 		if young && n.Group != nil && len(n.Placed()) == 0 && r.vacant(n) {
@@ -172,7 +174,7 @@ func (r *room) unusedNodes(nodes []*inventory.Node) map[*inventory.Group][]*inve
 }
 
 // refusingNodes returns the unused nodes that would take none of some pods.
-func (r *room) refusingNodes(demands []*demand.Demand, nodes []*inventory.Node) map[*inventory.Group][]*inventory.Node {
+func (r *room) refusingNodes(demands []*demand.Demand, nodes []*inventory.Node) nodesByGroup {
 	return r.unusedNodes(list.Keep(nodes, func(n *inventory.Node) bool {
 		return !slices.ContainsFunc(demands, func(d *demand.Demand) bool { return r.World.FitsHost(d.Class, n.Node) })
 	}))

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"evenkeel.dev/evenkeel/services/internal/decide/demand"
+	"evenkeel.dev/evenkeel/services/internal/decide/fit"
 	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
 	"evenkeel.dev/evenkeel/services/internal/decide/list"
 	"evenkeel.dev/evenkeel/services/internal/decide/placement"
@@ -84,6 +85,22 @@ func (r *room) placeExactly(demands []*demand.Demand, nodes []*inventory.Node) {
 	}
 	search := &placement.BindingSearch{Cluster: r.Cluster, Demands: few, Best: placement.CountPlaced(few), Work: new(exactWork)}
 	search.Place(placement.HostsFor(r.Cluster, few, nodes), nil)
+}
+
+// buyOrStartOver buys for the pods that have no place. If some still have none, and the placed ones may be why, it undoes the
+// placing and buys for all, but in no group that has an unused node. It says whether that has placed no more of them.
+func (r *room) buyOrStartOver(
+	placing fit.Trial, demands []*demand.Demand, nodes []*inventory.Node, buy func(hosts []*inventory.Node, unused nodesByGroup),
+) (inVain bool) {
+	pinned := pinnedByPlaced(demands)
+	buy(nodes, nil)
+	left := demand.Waiting(demands)
+	if left == 0 || !pinned {
+		return false
+	}
+	placing.Undo()
+	buy(nil, r.refusingNodes(demands, nodes))
+	return demand.Waiting(demands) >= left
 }
 
 // pinnedByPlaced says that the pods which have a place may keep the others from the nodes that can be bought,

@@ -87,7 +87,7 @@ func (s *Successors) updated(shape *events.Shape, p *state.Pod) (_ *events.Shape
 	if s.updates[key] == nil {
 		s.updates[key] = shape
 		if merged, changed := withRulesOf(t, shape); changed {
-			s.updates[key] = s.variant(&merged, " from "+t.Shape.ID)
+			s.updates[key] = s.variant(merged, " from "+t.Shape.ID)
 		}
 	}
 	return s.updates[key], union(p.Claims, t.Claims)
@@ -131,7 +131,7 @@ func (s *Successors) enlarged(p *state.Pod) *events.Shape {
 	for name, amount := range p.Spec.Requests {
 		larger.Requests[name] = max(larger.Requests[name], amount)
 	}
-	return s.variant(&larger, fmt.Sprint(larger.Requests))
+	return s.variant(larger, fmt.Sprint(larger.Requests))
 }
 
 // confined returns a shape that selects the topology domain which the pod's PodGroup is in, if it must stay in one.
@@ -143,7 +143,7 @@ func (s *Successors) confined(shape *events.Shape, p *state.Pod) *events.Shape {
 	narrower := *shape
 	narrower.NodeSelector = map[string]string{group.TopologyKey: node.Labels[group.TopologyKey]}
 	maps.Copy(narrower.NodeSelector, shape.NodeSelector)
-	return s.variant(&narrower, fmt.Sprint(narrower.NodeSelector))
+	return s.variant(narrower, fmt.Sprint(narrower.NodeSelector))
 }
 
 // nonPreempting keeps a pod from counting on the room of expendable ones, if it may not outrank them or could preempt a protected one.
@@ -153,12 +153,12 @@ func (s *Successors) nonPreempting(shape *events.Shape) *events.Shape {
 	}
 	changed := *shape
 	changed.NeverPreempts = true
-	return s.variant(&changed, " never preempts")
+	return s.variant(changed, " never preempts")
 }
 
-// variant returns the one copy of a changed shape, which is named after the change.
-func (s *Successors) variant(shape *events.Shape, change string) *events.Shape {
-	shape.ID, shape.Rules = shape.ID+change, shape.Rules+change
+// variant returns the one copy of a changed shape.
+func (s *Successors) variant(changed events.Shape, change string) *events.Shape {
+	shape := state.Variant(changed, change)
 	if s.shapes[shape.ID] == nil {
 		s.shapes[shape.ID] = shape
 	}

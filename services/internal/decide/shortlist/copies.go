@@ -62,8 +62,8 @@ func (s *copySearch) bestCopies(m *model) (best []*candidate, bestTier int) {
 			if of.Spot && !s.Supply.AsksForSpot(pod) {
 				continue
 			}
-			switch c, tier := s.try(m, of); {
-			case c == nil:
+			switch c, tier, takes := s.try(m, of); {
+			case !takes:
 			case len(best) == 0 || tier < bestTier:
 				best, bestTier = []*candidate{c}, tier
 			case tier == bestTier:
@@ -118,20 +118,17 @@ func (s *copySearch) mayCopy(m *model, machine *events.MachineType) bool {
 	return false
 }
 
-// try returns a copy with its tier in the pods' class, or nil if it is of no use to them.
-func (s *copySearch) try(m *model, of groups.Copy) (*candidate, int) {
+// try returns a copy with its tier in the pods' class, if it takes them.
+func (s *copySearch) try(m *model, of groups.Copy) (_ *candidate, tier int, takes bool) {
 	c := s.candidate(m, of)
 	if c == nil {
 		s.note(notOnSale, func() string {
 			return of.Machine.Name + " has a group already, is out of stock, or is not on sale where one of your groups can be copied"
 		})
-		return nil, 0
+		return nil, 0, false
 	}
-	tier, takes := s.tierOf(c, m)
-	if !takes {
-		return nil, 0
-	}
-	return c, tier
+	tier, takes = s.tierOf(c, m)
+	return c, tier, takes
 }
 
 // tierOf says whether a candidate takes the pods in some zone, and in which tier of their class.

@@ -75,3 +75,9 @@ func (x *shapes) indexShape(s *events.Shape, change func(lists[Label, events.Sha
 		}
 	}
 }
+
+// Variant names a changed copy of a shape after the change, since a plan tells shapes apart by their hashes.
+func Variant(changed events.Shape, change string) *events.Shape {
+	changed.ID, changed.Rules = changed.ID+change, changed.Rules+change
+	return &changed
+}
