@@ -48,6 +48,10 @@ func (r rules) repairBlockers(c *candidate, fault *inventory.Fault) (all []event
 	if fault.Condition == "" && c.Member.Machine.Repaired {
 		return []events.Reason{reason.Because(reason.RepairedElsewhere, "it is unready, and a health check or the cloud is to repair it")}
 	}
+	// Every provider holds a group to its bounds, so neither the new node nor the deletion can come first.
+	if g := c.Group; g.Min == g.Max && g.Target == g.Min {
+		all = append(all, reason.Because(reason.FixedSize, "it is due for repair, but its group's minimum and maximum are both %d", g.Min))
+	}
 	sick := func(n *inventory.Node) bool {
 		return n.Member.Phase == groups.Unready || n.Fault(r.State.Settings.Repair) != nil
 	}

@@ -132,6 +132,7 @@ const (
 	MustStayAvailable = "MustStayAvailable"
 	NoSuccessor       = "SuccessorNotAvailable"
 	RepairedElsewhere = "RepairedElsewhere"
+	FixedSize         = "FixedSize"
 	TooManySick       = "TooManySickNodes"
 	DriftPersists     = "DriftPersists"
 )

@@ -200,6 +200,8 @@ var table = []topic{
 		{reason.NoSuccessor, "A pod that was started to take another's place did not become available.",
 			"Find out why the Deployment's new pods do not start. The node is tried again after an hour."},
 		{reason.RepairedElsewhere, "A MachineHealthCheck or the cloud repairs the node.", ""},
+		{reason.FixedSize, "The node is due for repair, but its group's bounds allow neither one node more nor one less.",
+			"Raise the group's maximum by one, or delete the machine yourself, and the group makes a new one."},
 		{reason.TooManySick, "So many nodes are faulty that replacing them is unlikely to help.",
 			"Look for a common cause, such as the network, the zone or the group's image."},
 		{reason.DriftPersists, "The group's new nodes do not match what it declares either.",
