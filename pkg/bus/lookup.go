@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"maps"
 	"slices"
 	"time"
 
@@ -74,7 +75,7 @@ func (s *Stream) Prelude(ctx context.Context, sequence uint64) ([]Message, error
 	}
 	var prelude []Message
 	var since time.Time
-	for subject := range info.State.Subjects {
+	for _, subject := range slices.Sorted(maps.Keys(info.State.Subjects)) {
 		on := Message{Subject: subject}
 		if !slices.Contains(lasting, on.Kind()) {
 			continue

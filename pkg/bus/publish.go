@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	mathrand "math/rand"
 	"time"
 
 	"github.com/cenkalti/backoff/v7"
@@ -129,11 +130,16 @@ func passing(err error) bool {
 		!errors.Is(err, nats.ErrConnectionClosed) && !errors.Is(err, nats.ErrMaxPayload)
 }
 
+// jittered varies each pause by up to a fifth. Unlike the library's own jitter, it draws from a source that a test can seed.
+type jittered struct{ backoff.BackOff }
+
+func (j jittered) NextBackOff() time.Duration {
+	return time.Duration(float64(j.BackOff.NextBackOff()) * (0.8 + 0.4*mathrand.Float64()))
+}
+
 // retry repeats a request while its errors are passing ones, and returns the last try's.
 func retry[T any](ctx context.Context, patience time.Duration, try func() (T, error)) (T, error) {
-	pauses := &backoff.ExponentialBackOff{
-		InitialInterval: 2 * time.Millisecond, Multiplier: 3, RandomizationFactor: 0.2, MaxInterval: 500 * time.Millisecond,
-	}
+	pauses := jittered{&backoff.ExponentialBackOff{InitialInterval: 2 * time.Millisecond, Multiplier: 3, MaxInterval: 500 * time.Millisecond}}
 	result, err := backoff.Retry(ctx, func() (T, error) {
 		result, err := try()
 		if err != nil && !passing(err) {

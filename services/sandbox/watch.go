@@ -1,9 +1,11 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -42,6 +44,12 @@ func typed[T any](items []any) []T {
 		result[i], _ = item.(T)
 	}
 	return result
+}
+
+// byName sorts what is to be queued, so that the same changes lead to the same writes.
+func byName[T metav1.Object](objects []T) []T {
+	slices.SortFunc(objects, func(a, b T) int { return cmp.Compare(a.GetName(), b.GetName()) })
+	return objects
 }
 
 type caches struct {
@@ -143,7 +151,7 @@ func (s *sandbox) objectChanged(before, after *object) {
 	if after == nil {
 		s.queue.Add(o.key())
 	} else if before != nil && !maps.Equal(before.Annotations, after.Annotations) {
-		for _, machine := range s.machinesOf(group) {
+		for _, machine := range byName(s.machinesOf(group)) {
 			s.queue.Add(machine.key())
 		}
 	}
@@ -168,7 +176,7 @@ func (s *sandbox) nodeChanged(before, after *corev1.Node) {
 		s.queue.Add(key{kindMachine, node.Annotations[namespaceAnnotation], machine})
 	}
 	if before == nil || after == nil || isReady(before) != isReady(after) {
-		for _, pod := range s.seen.pods.under(nodeKey(node.Name)) {
+		for _, pod := range byName(s.seen.pods.under(nodeKey(node.Name))) {
 			s.queue.Add(key{kindPod, pod.Namespace, pod.Name})
 		}
 	}

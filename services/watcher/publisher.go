@@ -41,6 +41,10 @@ type publisher struct {
 func (p *publisher) run(ctx context.Context, answers <-chan struct{}) error {
 	err := p.snapshot(ctx)
 	for err == nil {
+		changed := p.mirror.changed
+		if len(answers) > 0 { // a heartbeat that has waited goes first
+			changed = nil
+		}
 		select {
 		case <-ctx.Done():
 			err = ctx.Err()
@@ -48,7 +52,7 @@ func (p *publisher) run(ctx context.Context, answers <-chan struct{}) error {
 			err = p.snapshot(ctx)
 		case <-answers:
 			_, err = p.log.Publish(ctx, &events.Heartbeat{})
-		case <-p.mirror.changed:
+		case <-changed:
 			p.gather()
 			if err = p.changes(ctx); err == nil && p.untilSnapshot < 0 {
 				err = p.snapshot(ctx)

@@ -160,7 +160,7 @@ func (t *target) newJudge(ctx context.Context, pods []pod) (*evict.Judge, error)
 		}
 	}
 	objects := &events.Changes{Controllers: t.controllers}
-	for namespace := range namespaces {
+	for _, namespace := range sets.List(namespaces) {
 		list, err := apiserver.Retry(func() (*policyv1.PodDisruptionBudgetList, error) {
 			return t.client.PolicyV1().PodDisruptionBudgets(namespace).List(ctx, metav1.ListOptions{})
 		})

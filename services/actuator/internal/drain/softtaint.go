@@ -95,6 +95,11 @@ func (t *SoftTaints) Run(ctx context.Context, tainted sets.Set[string]) {
 		case <-showed:
 		case <-again:
 		}
+		// One round answers all that has come meanwhile, and never goes by an older plan.
+		if len(t.unneeded) > 0 {
+			unneeded, showed = t.unneeded.Take(), t.showed
+		}
+		t.showed.Take()
 		tainted.Insert(t.takeShown()...)
 		if time.Since(began) >= softTaintPeriod {
 			began, writes, spent = time.Now(), 0, 0

@@ -4,14 +4,19 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+
 	authorizationv1 "k8s.io/api/authorization/v1"
+
 	corev1 "k8s.io/api/core/v1"
+
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
@@ -65,7 +70,8 @@ func (r surger) surgeAll(ctx context.Context, pods []pod) error {
 		if err != nil || r.node.cause == cause.SpotInterruption && time.Until(r.deadline.Std()) < lastGrace {
 			return true, err
 		}
-		for owner, s := range bySet {
+		for _, owner := range slices.Sorted(maps.Keys(bySet)) {
+			s := bySet[owner]
 			own := slices.DeleteFunc(slices.Clone(found.pods), func(p pod) bool { return !s.left[p.UID] || p.GoneBy != 0 })
 			if len(own) == 0 {
 				delete(bySet, owner)

@@ -4,16 +4,20 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
 	"golang.org/x/time/rate"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+
 	utilcache "k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/kubernetes/scheme"
+
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/record"
 
@@ -210,11 +214,12 @@ func (w *eventWriter) expectScaleUps(plan *events.Plan) {
 }
 
 func (w *eventWriter) triggered(s *state.State, grownFor map[string][]string) {
-	for _, pods := range s.Unbound {
-		for _, pod := range pods {
+	for _, shape := range slices.Sorted(maps.Keys(s.Unbound)) {
+		for _, name := range slices.Sorted(maps.Keys(s.Unbound[shape])) {
 			if w.pods.Tokens() < 1 {
 				return
 			}
+			pod := s.Unbound[shape][name]
 			if groups := grownFor[census.Owner(&pod.Pod)]; len(groups) > 0 {
 				w.say(podRef(pod), normal, "TriggeredScaleUp", "pod triggered scale-up: %v", groups)
 			}
