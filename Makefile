@@ -26,7 +26,9 @@ soak: export RAPID_SEED = 0
 soak: ## Run the long checks on fresh seeds; each prints the seed that fails
 	go test ./services/internal/decide/plan -count=1 -timeout=60m -rapid.checks=3000 -whole-week
 	go test ./services/internal/decide/plan/optimum -count=1 -timeout=60m -first-seed=$$(date +%s)00000 -seeds=20000
-	go test ./services/evenkeel/internal/faults -count=1 -timeout=60m -v -faults=10000 -seed=$$(date +%s)000
+	mkdir -p bin/faults
+	go test ./services/evenkeel/internal/faults -count=1 -timeout=60m -v -artifacts -outputdir=$(CURDIR)/bin/faults -faults=10000 -seed=$$(date +%s)000
+	go test ./services/evenkeel/internal/faults -count=1 -timeout=60m -v -artifacts -outputdir=$(CURDIR)/bin/faults -faults=2000 -runs=2 -seed=$$(date +%s)000
 	cd test && go test ./pipeline -count=1 -timeout=60m -run AllBoundOnFewNodes -args -every-count
 	cd test/kueue && export GOWORK=off && go mod tidy -diff && go vet . && go test -count=1 -timeout=15m .
 	cd test && go test ./clouds -count=1 -timeout=20m -run '/^aws' -args -also-aws

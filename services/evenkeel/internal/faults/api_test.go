@@ -19,9 +19,10 @@ import (
 	"k8s.io/client-go/rest"
 
 	"evenkeel.dev/evenkeel/services/internal/provider/providertest/memapi"
+	"evenkeel.dev/evenkeel/services/internal/service/async"
 )
 
-// apiServer is memapi, with a clock and a disk that can go wrong. As a transport, it is a network without faults.
+// apiServer is memapi, with a clock and a disk that can go wrong. As a transport, it answers at once, and serves no watch.
 type apiServer struct {
 	handler http.Handler
 	clock   clock
@@ -51,15 +52,16 @@ func bodyOf(r *http.Request) []byte {
 	return must(io.ReadAll(r.Body))
 }
 
+// identify leaves out the timeout of a watch, which client-go draws at random.
+func identify(r *http.Request, body []byte) string {
+	query := r.URL.Query()
+	query.Del("timeout")
+	query.Del("timeoutSeconds")
+	return fmt.Sprintf("%s %s?%s %s", r.Method, r.URL.Path, query.Encode(), body)
+}
+
 func (a *apiServer) RoundTrip(r *http.Request) (*http.Response, error) {
-	if isWatch(r) {
-		return a.watch(r, func(context.Context) (int, error) { return 1, nil }), nil
-	}
-	body := bodyOf(r)
-	if r.Method == http.MethodPost && path.Base(r.URL.Path) == "nodes" { // the kubelets' clocks go with the API server's
-		body = a.clock.stamp(body, readyTime)
-	}
-	return a.answer(r, body).Result(), nil
+	return a.answer(r, bodyOf(r)).Result(), nil
 }
 
 func (a *apiServer) answer(r *http.Request, body []byte) *httptest.ResponseRecorder {
@@ -126,6 +128,26 @@ func (b watchBody) Close() error {
 	return nil
 }
 
+// sandboxClient is the sandbox's way to the API server, which no fault harms.
+type sandboxClient struct {
+	*route
+	server *apiServer
+}
+
+func (c sandboxClient) RoundTrip(r *http.Request) (*http.Response, error) {
+	body := bodyOf(r)
+	t := c.begin(identify(r, body))
+	t.lag()
+	if isWatch(r) {
+		return c.server.watch(r, func(ctx context.Context) (int, error) { return 1, t.travel(ctx, true) }), nil
+	}
+	defer t.lag()
+	if r.Method == http.MethodPost && path.Base(r.URL.Path) == "nodes" { // the kubelets' clocks go with the API server's
+		body = c.server.clock.stamp(body, readyTime)
+	}
+	return c.server.answer(r, body).Result(), nil
+}
+
 // apiClient is one process's way to the API server or to the cloud.
 type apiClient struct {
 	*process
@@ -150,6 +172,22 @@ func writeOf(r *http.Request) string {
 
 func (c apiClient) RoundTrip(r *http.Request) (*http.Response, error) {
 	body := bodyOf(r)
+	call := apiCall{c.process, c.begin(identify(r, body)), c.server}
+	// A request whose context ends at this very instant is not sent, whichever of the two Go runs first.
+	if err := async.Sleep(r.Context(), time.Nanosecond); err != nil {
+		return nil, err
+	}
+	return call.make(r, body)
+}
+
+// apiCall is one request of an apiClient.
+type apiCall struct {
+	*process
+	trip
+	server *apiServer
+}
+
+func (c apiCall) make(r *http.Request, body []byte) (*http.Response, error) {
 	if err := c.arrive(r.Context(), false); err != nil {
 		return nil, err
 	}
@@ -157,7 +195,7 @@ func (c apiClient) RoundTrip(r *http.Request) (*http.Response, error) {
 		return c.server.watch(r, c.carry), nil
 	}
 	var answer *httptest.ResponseRecorder
-	switch c.fate(c.route, writeOf(r)) {
+	switch c.fate(c.trip, writeOf(r)) {
 	case delivered:
 		answer = c.server.answer(r, body)
 	case dropped:
@@ -182,7 +220,7 @@ func (c apiClient) RoundTrip(r *http.Request) (*http.Response, error) {
 	return answer.Result(), nil
 }
 
-func (c apiClient) arrive(ctx context.Context, answer bool) error {
+func (c apiCall) arrive(ctx context.Context, answer bool) error {
 	if err := c.travel(ctx, answer); err != nil {
 		return err
 	}
@@ -196,7 +234,8 @@ func (c apiClient) arrive(ctx context.Context, answer bool) error {
 }
 
 // noAnswer breaks the connection, or lets the sender wait in vain.
-func (c apiClient) noAnswer(ctx context.Context) error {
+func (c apiCall) noAnswer(ctx context.Context) error {
+	defer c.lag()
 	if _, bounded := ctx.Deadline(); !bounded || c.oneIn(2) {
 		return syscall.ECONNRESET
 	}
@@ -205,9 +244,10 @@ func (c apiClient) noAnswer(ctx context.Context) error {
 }
 
 // carry passes on a watch's event. TCP drops one only with the whole connection.
-func (c apiClient) carry(ctx context.Context) (copies int, _ error) {
+func (c apiCall) carry(ctx context.Context) (copies int, _ error) {
 	switch c.mishap(false) {
 	case dropped, unanswered:
+		c.lag()
 		return 0, syscall.ECONNRESET
 	case repeated:
 		return 2, c.arrive(ctx, true)

@@ -8,10 +8,13 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"io"
 	"log/slog"
 	"maps"
+	mathrand "math/rand"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -22,6 +25,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"github.com/google/uuid"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/rand"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
@@ -37,25 +41,22 @@ const faultsPerHistory = 50
 var (
 	firstSeed = flag.Uint64("seed", 1, "seed of the first history; each further one takes the next")
 	faults    = flag.Int("faults", 200, "least number of faults in all")
+	runs      = flag.Int("runs", 1, "how often to play each history, to see that it repeats")
 	story     = flag.Bool("story", false, "print the faults, the changes to the cluster and the services' logs")
-	child     = flag.Bool("child", false, "play one history in this process, and print its verdict")
+	child     = flag.String("child", "", "play one history in this process, leave its files in this directory, and print its verdict")
 )
 
-// Each history has a process of its own, because NATS keeps timers in globals and those cannot leave their bubble.
 func TestTheInvariantsHoldInEveryHistory(t *testing.T) {
-	if *child {
+	if *child != "" {
 		playAndExit(t)
 	}
 	var mu sync.Mutex
 	var histories errgroup.Group
 	histories.SetLimit(runtime.GOMAXPROCS(0))
-	counts := map[string]int{}
+	counts, artifacts := map[string]int{}, t.ArtifactDir()
 	for seed := *firstSeed; int(seed-*firstSeed)*faultsPerHistory < *faults; seed++ {
 		histories.Go(func() error {
-			v := spawn(t, seed)
-			if len(v.Violations) > 0 {
-				t.Errorf("-seed=%d -faults=1 -story shows this history:\n%s", seed, strings.Join(v.Violations, "\n"))
-			}
+			v := examine(t, seed, filepath.Join(artifacts, fmt.Sprint("seed-", seed)))
 			mu.Lock()
 			defer mu.Unlock()
 			for what, count := range v.Counts {
@@ -73,43 +74,111 @@ func TestTheInvariantsHoldInEveryHistory(t *testing.T) {
 			t.Errorf("there were no %s, so nothing has been shown", work)
 		}
 	}
+	// A few may differ, since Go can still interrupt a goroutine within an instant.
+	if repeated, all := counts[repeatedHistories], counts["histories"]; *runs > 1 && repeated < all*3/4 {
+		t.Errorf("only %d of %d histories were the same in every run", repeated, all)
+	}
 }
 
-func spawn(t *testing.T, seed uint64) (v verdict) {
+const repeatedHistories = "histories that were the same in every run"
+
+// examine plays a history, and one that fails at least twice. It leaves the runs' files in dir if one fails or they differ.
+func examine(t *testing.T, seed uint64, dir string) (first verdict) {
+	same, failed := true, false
+	for run := 1; run <= *runs || failed && run == 2; run++ {
+		v := spawn(t, seed, filepath.Join(dir, fmt.Sprint("run-", run)))
+		if run == 1 {
+			first = v
+		}
+		same = same && v.Digest == first.Digest
+		if len(v.Violations) > 0 {
+			failed = true
+			t.Errorf("-seed=%d -faults=1 -story shows this history. In run %d:\n%s", seed, run, strings.Join(v.Violations, "\n"))
+		}
+	}
+	switch {
+	case !same:
+		t.Logf("the runs of seed %d differ; -artifacts keeps their stories in %s", seed, dir)
+	case failed:
+		t.Logf("the runs of seed %d are the same; -artifacts keeps their stories in %s", seed, dir)
+	default:
+		check(os.RemoveAll(dir))
+	}
+	if same && *runs > 1 {
+		first.Counts[repeatedHistories]++
+	}
+	return first
+}
+
+// spawn gives a history a process of its own, because NATS keeps timers in globals and those cannot leave their bubble.
+func spawn(t *testing.T, seed uint64, dir string) (v verdict) {
+	check(os.MkdirAll(dir, 0o755))
 	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$", "-test.timeout=5m",
-		"-child", fmt.Sprint("-seed=", seed), fmt.Sprint("-story=", *story))
-	// On one thread, and without preemption, a seed gives the same history more often.
-	cmd.Env = append(os.Environ(), "GOMAXPROCS=1", "GODEBUG=asyncpreemptoff=1", "GOGC=400", "TMPDIR="+t.TempDir())
+		"-child="+dir, fmt.Sprint("-seed=", seed), fmt.Sprint("-story=", *story))
+	// On one thread, and without preemption, the goroutines that one event wakes run in a fixed order.
+	cmd.Env = append(os.Environ(), "GOMAXPROCS=1", "GODEBUG=asyncpreemptoff=1,randseednop=0", "GOGC=400", "TMPDIR="+t.TempDir())
 	var stderr bytes.Buffer
 	if cmd.Stderr = &stderr; *story {
 		cmd.Stderr = os.Stderr
 	}
 	output, err := cmd.Output()
 	if err != nil || json.Unmarshal(output, &v) != nil {
-		return verdict{Violations: []string{fmt.Sprintf("the process ended with %v:\n%s%.20000s", err, output, &stderr)}}
+		v = verdict{Violations: []string{fmt.Sprintf("the process ended with %v:\n%s%.20000s", err, output, &stderr)}, Counts: map[string]int{}}
 	}
-	v.Counts["milliseconds of CPU"] = int((cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Milliseconds())
+	v.Counts["histories"] = 1
+	if cmd.ProcessState != nil {
+		v.Counts["milliseconds of CPU"] = int((cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Milliseconds())
+	}
 	return v
 }
 
 // playAndExit leaves the services running, as nothing is to be learnt from their end.
 func playAndExit(t *testing.T) {
-	logger := slog.New(slog.DiscardHandler)
+	var told io.Writer = must(os.Create(filepath.Join(*child, "story.txt")))
 	if *story {
-		logger = slog.New(slog.NewTextHandler(os.Stderr, nil))
+		told = io.MultiWriter(told, os.Stderr)
 	}
+	logger := slog.New(slog.NewTextHandler(told, &slog.HandlerOptions{ReplaceAttr: toTheNanosecond}))
 	klog.SetLogger(logr.Discard())
 	utilruntime.ErrorHandlers = nil // one of them would sleep from the virtual year 2000 until today
-	cryptotest.SetGlobalRandom(t, *firstSeed)
-	rand.Seed(int64(*firstSeed))
-	dir := t.TempDir()
+	seedNames(t, *firstSeed)
+	store := t.TempDir()
 	synctest.Test(t, func(t *testing.T) {
-		check(json.NewEncoder(os.Stdout).Encode(play(t.Context(), *firstSeed, dir, logger)))
+		go seedJitter(newDice(*firstSeed, 1))
+		synctest.Wait()
+		v, recordings := play(t.Context(), *firstSeed, store, logger)
+		for i, recording := range recordings {
+			check(os.WriteFile(filepath.Join(*child, fmt.Sprint("recording-", i+1)), recording, 0o644))
+		}
+		check(json.NewEncoder(os.Stdout).Encode(v))
 		os.Exit(0)
 	})
 }
 
-func play(ctx context.Context, seed uint64, dir string, logger *slog.Logger) verdict {
+func toTheNanosecond(_ []string, a slog.Attr) slog.Attr {
+	if a.Key == slog.TimeKey {
+		return slog.String(a.Key, a.Value.Time().Format("15:04:05.000000000"))
+	}
+	return a
+}
+
+// seedNames fixes the names and the UIDs of objects.
+func seedNames(t *testing.T, seed uint64) {
+	cryptotest.SetGlobalRandom(t, seed)
+	rand.Seed(int64(seed))
+	uuid.SetRand(mathrand.New(mathrand.NewSource(int64(seed))))
+}
+
+// seedJitter seeds the source from which all retries draw their pauses. It does so again and again,
+// since a service that is stopping may or may not draw once more.
+func seedJitter(d *dice) {
+	for {
+		mathrand.Seed(int64(d.seed())) //nolint:staticcheck // The libraries have no other source than the global one.
+		time.Sleep(d.between(0, 50*time.Millisecond))
+	}
+}
+
+func play(ctx context.Context, seed uint64, dir string, logger *slog.Logger) (_ verdict, recordings [][]byte) {
 	began, w := time.Now(), newWorld(ctx, seed, dir, logger)
 	load := newLoad(ctx, w)
 	w.startServices()
@@ -132,5 +201,5 @@ func play(ctx context.Context, seed uint64, dir string, logger *slog.Logger) ver
 	w.witness.checkPurchases(plans)
 	w.witness.checkNodeBudget(plans)
 	w.witness.Counts["virtual seconds"] = int(time.Since(began).Seconds())
-	return w.witness.verdict
+	return w.witness.verdict, w.recordings
 }

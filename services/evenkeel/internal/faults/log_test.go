@@ -45,6 +45,7 @@ func (w *witness) checkLog(ctx context.Context, recording []byte) (plans []*even
 	claims := map[string]uint64{}
 	for m, err := range must(bus.OpenRecording(bytes.NewReader(recording))).Messages() {
 		check(err)
+		w.digest(m.Time(), m.Subject)
 		if m.Kind() == events.KindClaim {
 			claims[m.Service()] = m.Sequence
 		} else if id := m.Attributes["id"]; !strings.HasPrefix(id, fmt.Sprint(claims[m.Service()], "-")) {

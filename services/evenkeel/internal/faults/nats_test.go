@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -30,7 +31,11 @@ type natsServer struct {
 }
 
 func (n *natsServer) start() {
-	s := must(server.NewServer(&server.Options{DontListen: true, NoSigs: true, JetStream: true, StoreDir: n.dir, JetStreamMaxStore: 1 << 30}))
+	s := must(server.NewServer(&server.Options{
+		DontListen: true, NoSigs: true, JetStream: true, StoreDir: n.dir, JetStreamMaxStore: 1 << 30,
+		// No seed decides when the server pings. It would take six minutes to give a client up, which no partition lasts.
+		DisableShortFirstPing: true, PingInterval: 24 * time.Hour,
+	}))
 	s.Start()
 	if !s.ReadyForConnections(time.Minute) {
 		panic("the NATS server did not start")
@@ -82,13 +87,13 @@ func (c busClient) InProcessConn() (net.Conn, error) {
 	client, near := net.Pipe()
 	// The client holds a mutex until it has its first PONG, and virtual time stands still while anyone waits for a mutex.
 	var greeted atomic.Bool
-	go c.relay(near, far, &greeted, c.send)
-	go c.relay(far, near, &greeted, c.receive)
+	go c.relay(near, far, "out", &greeted, c.send)
+	go c.relay(far, near, "in", &greeted, c.receive)
 	return client, nil
 }
 
 // relay never keeps a sender waiting, for the same reason.
-func (c busClient) relay(from, to net.Conn, greeted *atomic.Bool, pass func(frame, net.Conn) error) {
+func (c busClient) relay(from, to net.Conn, way string, greeted *atomic.Bool, pass func(trip, frame, net.Conn) error) {
 	frames := make(chan frame, 4096)
 	go func() {
 		defer close(frames)
@@ -103,28 +108,38 @@ func (c busClient) relay(from, to net.Conn, greeted *atomic.Bool, pass func(fram
 	defer from.Close()
 	defer to.Close()
 	for f := range frames {
-		var err error
-		if greeted.Load() {
-			err = pass(f, to)
-		} else {
+		if !greeted.Load() {
 			greeted.Store(f.words[0] == "PONG")
-			err = f.write(to)
+			if f.write(to) != nil {
+				return
+			}
+			continue
 		}
-		if err != nil {
-			return
+		for waiting := []frame{f}; len(waiting) > 0; waiting = waiting[1:] {
+			time.Sleep(time.Nanosecond) // for the other frames of this instant
+			for range len(frames) {
+				waiting = append(waiting, <-frames)
+			}
+			slices.SortStableFunc(waiting, compareFrames)
+			if pass(c.begin(way), waiting[0], to) != nil {
+				return
+			}
 		}
+	}
+	if greeted.Load() {
+		c.begin(way).lag()
 	}
 }
 
-func (c busClient) arrive(answer bool) error {
-	if err := c.travel(context.Background(), answer); err != nil || c.dead.Load() || c.is(refusing) {
+func (c busClient) arrive(t trip, answer bool) error {
+	if err := t.travel(context.Background(), answer); err != nil || c.dead.Load() || c.is(refusing) {
 		return syscall.ECONNRESET
 	}
 	return nil
 }
 
-func (c busClient) send(f frame, to net.Conn) error {
-	if err := c.arrive(false); err != nil {
+func (c busClient) send(t trip, f frame, to net.Conn) error {
+	if err := c.arrive(t, false); err != nil {
 		return err
 	}
 	if f.body == nil {
@@ -132,13 +147,13 @@ func (c busClient) send(f frame, to net.Conn) error {
 	}
 	c.watch.sending(f)
 	f.body = c.clock.stamp(f.body, eventTime)
-	switch c.fate(c.route, f.event()) {
+	switch c.fate(t, f.event()) {
 	case dropped:
 		return nil
 	case repeated:
 		return errors.Join(f.write(to), f.write(to))
 	case late:
-		time.AfterFunc(c.between(0, longestDelay), func() { c.server.inject(f) })
+		time.AfterFunc(t.between(0, longestDelay), func() { c.server.inject(f) })
 		return nil
 	case unanswered:
 		f.words[2] = "nowhere" // the reply subject, which every message of the services has
@@ -146,8 +161,8 @@ func (c busClient) send(f frame, to net.Conn) error {
 	return f.write(to)
 }
 
-func (c busClient) receive(f frame, to net.Conn) error {
-	if err := c.arrive(true); err != nil {
+func (c busClient) receive(t trip, f frame, to net.Conn) error {
+	if err := c.arrive(t, true); err != nil {
 		return err
 	}
 	if f.body == nil {
@@ -157,7 +172,7 @@ func (c busClient) receive(f frame, to net.Conn) error {
 		f.body = c.clock.date(f.body)
 	}
 	var due []frame
-	switch c.mishap(false) {
+	switch t.mishap(false) {
 	case delivered:
 		due = c.watch.inOrder(f)
 	case repeated:
@@ -216,6 +231,29 @@ func (n *natsServer) inject(f frame) {
 type frame struct {
 	words []string
 	body  []byte
+	sent  time.Time
+}
+
+// compareFrames keeps the order of a connection. Only the frames of one instant, which goroutines have raced to send, go by their lanes.
+func compareFrames(a, b frame) int {
+	if order := a.sent.Compare(b.sent); order != 0 {
+		return order
+	}
+	return slices.Compare(a.lane(), b.lane())
+}
+
+// lane is the same for frames that must stay in order. A subscription comes before the messages that it may be meant for.
+func (f frame) lane() []string {
+	switch f.words[0] {
+	case "SUB":
+		return []string{"1", f.words[len(f.words)-1]}
+	case "PUB", "HPUB":
+		subject := strings.Split(f.words[1], ".")
+		return append([]string{"2"}, subject[:min(len(subject), 4)]...) // what follows may be a consumer's random name
+	case "MSG", "HMSG":
+		return []string{"2", f.words[2]}
+	}
+	return append([]string{"3"}, f.words...)
 }
 
 func readFrame(in *bufio.Reader) (f frame, _ error) {
@@ -223,7 +261,7 @@ func readFrame(in *bufio.Reader) (f frame, _ error) {
 	if err != nil {
 		return f, err
 	}
-	f.words = strings.Fields(line)
+	f.words, f.sent = strings.Fields(line), time.Now()
 	if strings.HasSuffix(f.words[0], "PUB") || strings.HasSuffix(f.words[0], "MSG") {
 		f.body = make([]byte, must(strconv.Atoi(f.words[len(f.words)-1]))+len("\r\n"))
 		_, err = io.ReadFull(in, f.body)

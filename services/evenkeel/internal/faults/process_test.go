@@ -40,7 +40,7 @@ type replica struct {
 func (w *world) newReplica(service, name string) *replica {
 	r := &replica{world: w, service: service, name: service + "-" + name, routes: map[peer]*route{}}
 	for _, to := range peersOf(service) {
-		r.routes[to] = &route{dice: w.dice.fork(), until: map[condition]time.Time{}}
+		r.routes[to] = newRoute(w.dice)
 	}
 	return r
 }
@@ -132,7 +132,7 @@ func (t *traps) trip(service string) (sprung *trap) {
 }
 
 // fate says what happens to a message that the process sends. Write names it, if it is one.
-func (p *process) fate(on *route, write string) mishap {
+func (p *process) fate(on trip, write string) mishap {
 	if write != "" {
 		p.world.witness.wrote(p.name, write)
 		if p.unelected {

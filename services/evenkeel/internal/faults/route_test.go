@@ -2,6 +2,8 @@ package faults_test
 
 import (
 	"context"
+	"fmt"
+	"hash/fnv"
 	"math/rand/v2"
 	"sync"
 	"time"
@@ -33,6 +35,8 @@ const (
 )
 
 const (
+	// longestLag is how long a message takes on a sound route.
+	longestLag = 250 * time.Microsecond
 	// longestDelay is how late a write can arrive.
 	longestDelay = 20 * time.Second
 	// longestGrowthDelay is what evenkeel allows for between the end of a scale-up's last attempt and buying the nodes elsewhere.
@@ -53,7 +57,8 @@ func (d *dice) below(n int64) int64 {
 	return d.random.Int64N(n)
 }
 
-func (d *dice) fork() *dice        { return newDice(uint64(d.below(1<<62)), 0) }
+func (d *dice) seed() uint64       { return uint64(d.below(1 << 62)) }
+func (d *dice) fork() *dice        { return newDice(d.seed(), 0) }
 func (d *dice) oneIn(n int64) bool { return d.below(n) == 0 }
 
 func (d *dice) between(least, most time.Duration) time.Duration {
@@ -64,10 +69,15 @@ func pick[T any](d *dice, among ...T) T { return among[d.below(int64(len(among))
 
 // route is the network between one replica and one peer.
 type route struct {
-	*dice
+	seed  uint64
 	mu    sync.Mutex
 	until map[condition]time.Time
+	// copies counts the equal messages of the instant lastSent.
+	lastSent time.Time
+	copies   map[string]int
 }
+
+func newRoute(d *dice) *route { return &route{seed: d.seed(), until: map[condition]time.Time{}} }
 
 func (r *route) impose(c condition, length time.Duration) {
 	r.mu.Lock()
@@ -85,18 +95,41 @@ func (r *route) left(c condition) time.Duration {
 
 func (r *route) is(c condition) bool { return r.left(c) > 0 }
 
-// strikes picks the messages that a condition harms.
-func (r *route) strikes(c condition) bool { return r.is(c) && r.oneIn(3) }
+// trip is the way of one message, with its answer, or of one watch. It has dice of its own, so that what becomes of it
+// depends on what it is and when it is sent, and not on which goroutine ran first.
+type trip struct {
+	*route
+	*dice
+}
 
-// travel takes the time that a message is on its way: none, unless the route is slow or partitioned.
-func (r *route) travel(ctx context.Context, answer bool) error {
+func (r *route) begin(message string) trip {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if now := time.Now(); !now.Equal(r.lastSent) {
+		r.lastSent, r.copies = now, map[string]int{}
+	}
+	r.copies[message]++
+	key := fnv.New64a()
+	fmt.Fprint(key, r.lastSent.UnixNano(), message, r.copies[message])
+	return trip{r, newDice(r.seed, key.Sum64())}
+}
+
+// strikes picks the messages that a condition harms.
+func (t trip) strikes(c condition) bool { return t.is(c) && t.oneIn(3) }
+
+// lag gives what follows an instant of its own. Go would order the events of one instant, and this way the seed does.
+func (t trip) lag() { time.Sleep(t.between(time.Nanosecond, longestLag)) }
+
+// travel takes the time that a message is on its way: only a lag, unless the route is slow or partitioned.
+func (t trip) travel(ctx context.Context, answer bool) error {
+	defer t.lag()
 	var delay time.Duration
-	if r.strikes(slow) {
-		delay = r.between(0, 3*time.Second)
+	if t.strikes(slow) {
+		delay = t.between(0, 3*time.Second)
 	}
 	for {
-		if delay = max(delay, r.left(silent)); answer {
-			delay = max(delay, r.left(oneWay))
+		if delay = max(delay, t.left(silent)); answer {
+			delay = max(delay, t.left(oneWay))
 		}
 		if delay == 0 {
 			return ctx.Err()
@@ -120,13 +153,13 @@ const (
 	unanswered
 )
 
-func (r *route) mishap(write bool) mishap {
+func (t trip) mishap(write bool) mishap {
 	switch {
-	case r.strikes(dropping):
-		return pick(r.dice, dropped, unanswered)
-	case r.strikes(repeating):
+	case t.strikes(dropping):
+		return pick(t.dice, dropped, unanswered)
+	case t.strikes(repeating):
 		return repeated
-	case write && r.strikes(reordered):
+	case write && t.strikes(reordered):
 		return late
 	}
 	return delivered

@@ -3,6 +3,7 @@ package faults_test
 import (
 	"encoding/json"
 	"fmt"
+	"hash/crc32"
 	"log/slog"
 	"strings"
 	"sync"
@@ -39,6 +40,12 @@ type verdict struct {
 	Violations []string
 	// Counts are of faults by kind, and of what the services did.
 	Counts map[string]int
+	// Digest sums up every change in the API server and every event in the log, each with its time to the nanosecond.
+	Digest uint32
+}
+
+func (v *verdict) digest(at time.Time, what string) {
+	v.Digest = crc32.Update(v.Digest, crc32.IEEETable, fmt.Append(nil, at.UnixNano(), what))
 }
 
 // witness sees every change that the API server makes, and checks at once those that need no plan to be judged.
@@ -118,6 +125,7 @@ func (w *witness) observe(before, after *unstructured.Unstructured) {
 	}
 	kind, name, was := either.GetKind(), either.GetName(), w.cluster
 	w.cluster.apply(kind, name, after)
+	w.digest(time.Now(), kind+" "+name)
 	switch kind {
 	case "Pod":
 		w.sawPod(was.pods[name], w.cluster.pods[name])

@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server/ats"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 
@@ -66,11 +67,13 @@ func newWorld(ctx context.Context, seed uint64, dir string, logger *slog.Logger)
 	}
 	w.api = newAPIServer(w.witness.observe)
 	w.kube, w.custom = kubernetes.NewForConfigOrDie(configOf(w.api)), dynamic.NewForConfigOrDie(configOf(w.api))
+	// NATS's coarse clock would begin again at a restart, and then tick at the very instants at which its leases are checked for expiry.
+	ats.Register()
 	w.nats.start()
-	ready := make(chan struct{})
+	cloud, ready := configOf(sandboxClient{newRoute(w.dice), w.api}), make(chan struct{})
 	go func() {
 		check(sandbox.Run(ctx, sandbox.Config{
-			Kube: configOf(w.api), MachineTypes: must(catalogue.ReadFile(cataloguePath)).MachineTypes,
+			Kube: cloud, MachineTypes: must(catalogue.ReadFile(cataloguePath)).MachineTypes,
 			Timing: sandbox.Timing{Boot: 8 * time.Second, Ready: time.Second, Delete: 3 * time.Second},
 			Logger: logger.With("part", "sandbox"), Ready: func() { close(ready) },
 		}))
