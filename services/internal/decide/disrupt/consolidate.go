@@ -29,7 +29,7 @@ const (
 // consolidation replaces nodes by fewer or cheaper ones.
 type consolidation struct {
 	replacer
-	shares leastShares
+	least leastSavings
 	// tried counts the sets of nodes so far.
 	tried int
 	// promising is the trial that would have saved most, had the scheduler needed no spare nodes.
@@ -46,14 +46,16 @@ func (s *consolidation) find() error {
 		return nil
 	}
 	nodes, searches := s.byWaste(), &s.found.Memory.Searches
-	s.shares = s.rules.leastShares(nodes)
-	if searches.Nodes != len(nodes) || searches.Shares != s.shares.total() {
+	s.least = s.payback.leastSavings(nodes)
+	// A node that must save more than its whole price can only lower a gain.
+	nodes = list.Keep(nodes, func(c *candidate) bool { return s.least.mostCost(c) >= 0 })
+	if searches.Nodes != len(nodes) || searches.Shares != s.least.costs {
 		*searches = state.Searches{}
 	}
 	// Each trial places the pods that wait, and a burst has many.
 	trials := min(mostTrials, 4*len(nodes), max(trialWork/max(demand.Waiting(s.others), 1), 4))
-	// The swaps that a recent scale-up allows save much, and are easy to find.
-	if s.shares.allAbove(s.State.Settings.Replace.MinSaving) {
+	// The swaps that a recent scale-up allows save much, and one short search finds them.
+	if s.least.allRaised {
 		trials = min(trials, mostTrials/4)
 	}
 	if until := searches.Last.Add(searchPause); searches.Vain > 0 && searches.Vain <= mostSearches && s.Now < until {
@@ -73,8 +75,8 @@ func (s *consolidation) find() error {
 		return err
 	}
 	if best == nil {
-		if len(nodes) > 1 && searches.Vain <= mostSearches {
-			*searches = state.Searches{Nodes: len(nodes), Shares: s.shares.total(), Vain: searches.Vain + 1, Last: s.Now}
+		if len(nodes) > 1 && searches.Vain <= mostSearches && !s.least.allRaised {
+			*searches = state.Searches{Nodes: len(nodes), Shares: s.least.costs, Vain: searches.Vain + 1, Last: s.Now}
 			s.found.Timers.Add(s.Now.Add(searchPause))
 		}
 		return nil
@@ -134,7 +136,7 @@ func (s *consolidation) bestSafe(tried []*replacement) (best *replacement, err e
 
 // bestFirst orders replacements by their gain, then by the fewest evictions, and then as they were tried.
 func (s *consolidation) bestFirst(a, b *replacement) int {
-	return cmp.Or(cmp.Compare(s.shares.gain(b), s.shares.gain(a)), a.evictions-b.evictions, a.trial-b.trial)
+	return cmp.Or(cmp.Compare(s.least.gain(b), s.least.gain(a)), a.evictions-b.evictions, a.trial-b.trial)
 }
 
 func whyCheaper(p *replacement) events.Reason {
@@ -205,7 +207,7 @@ func (s *consolidation) trySet(old []*candidate, among []*inventory.Group) *repl
 		wanted := !s.growing[o.Group] && (among == nil || slices.Contains(among, o.Group))
 		return wanted && noWorse(o, old) && keepsPlatform(s.Supply, o, old)
 	}
-	p := s.try(old, s.staying, allowed, s.shares.mostCost(old))
+	p := s.try(old, s.staying, allowed, s.least.mostCost(old...))
 	if p == nil {
 		return nil
 	}
@@ -220,7 +222,7 @@ func (s *consolidation) trySet(old []*candidate, among []*inventory.Group) *repl
 // better returns a tried replacement if it is safe and beats the best so far, and else that. Either may be nil.
 func (s *consolidation) better(best, tried *replacement) *replacement {
 	safe := s.secured(tried, func(p *replacement) bool {
-		worthwhile := p.saving() > p.spotRisk() && s.shares.gain(p) >= 0
+		worthwhile := p.saving() > p.spotRisk() && s.least.gain(p) >= 0
 		return worthwhile && (best == nil || s.bestFirst(p, best) < 0) && s.keepsZones(p) && p.keepsSpotSpread(s.Supply)
 	})
 	return cmp.Or(safe, best)

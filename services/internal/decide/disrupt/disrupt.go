@@ -97,9 +97,10 @@ func nodesOf(candidates []*candidate) []*inventory.Node {
 // search is what the search for idle nodes and that for replacements have in common.
 type search struct {
 	Input
-	found Found
-	rules rules
-	all   []*candidate
+	found   Found
+	rules   rules
+	payback payback
+	all     []*candidate
 	// destinations are where pods may move, those least likely to go themselves first.
 	destinations []*inventory.Node
 	// staying are those of them that are not idle, once that is known.
@@ -168,6 +169,7 @@ func newSearch(in Input) *search {
 }
 
 func (s *search) findRemovals() error {
+	s.payback = newPayback(s.rules, s.all)
 	drains{s}.orderReplaced()
 	idle := &idleSearch{search: s}
 	unneeded, err := idle.findUnneeded()

@@ -31,11 +31,11 @@ type idleSearch struct {
 // findUnneeded returns the nodes that could all go together, in the order that they should.
 func (s *idleSearch) findUnneeded() (unneeded []*candidate, _ error) {
 	defer s.Try().Undo()
-	since := state.Times{}
+	since, spare := state.Times{}, spareRoomsOf(s.State, s.all)
 	s.hosts = placement.Indexed(s.destinations, &s.room)
 	for _, risky := range []bool{false, true} {
 		eligible := list.Keep(s.all, func(c *candidate) bool { return c.eligible() && slices.Contains(s.Memory.Risky, c.Name) == risky })
-		order := removalOrder{supply: s.Supply, unneeded: s.Memory.Unneeded, now: s.Now, swaps: s.State.Settings.Replace.Enabled}
+		order := removalOrder{supply: s.Supply, unneeded: s.Memory.Unneeded, now: s.Now, spare: spare}
 		for c := range order.inTurn(eligible) {
 			if err := s.checkInterrupted(); err != nil {
 				return nil, err
@@ -43,6 +43,7 @@ func (s *idleSearch) findUnneeded() (unneeded []*candidate, _ error) {
 			for _, c := range s.vacateIfPossible(c) {
 				unneeded, c.waits = append(unneeded, c), nil
 				since[c.Name] = cmp.Or(s.Memory.Unneeded[c.Name], s.Now)
+				spare.remove(c)
 			}
 		}
 	}
@@ -145,7 +146,8 @@ func (s *idleSearch) removeDue(unneeded []*candidate) error {
 	coolDowns := s.rules.coolDowns(cause.Underused)
 	for _, c := range unneeded {
 		if !s.givenBack(c) {
-			c.waits = slices.Concat(s.rules.unneededTimer(c, s.found.Memory.Unneeded[c.Name]), coolDowns[c.Group], s.rules.tooFullYet(c))
+			since := s.found.Memory.Unneeded[c.Name]
+			c.waits = slices.Concat(s.rules.unneededTimer(c, since), coolDowns[c.Group], s.payback.removalWaits(c, since))
 		}
 	}
 	due, simulated := list.Keep(unneeded, func(c *candidate) bool { return len(c.waits) == 0 }), 0

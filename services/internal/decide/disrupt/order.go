@@ -11,6 +11,9 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/decide/supply"
 )
 
+// timerWorth divides the price of a node that is unneeded already, to give its lead over the others.
+const timerWorth = 16
+
 // removalOrder is the order in which nodes should go.
 type removalOrder struct {
 	supply *supply.Supply
@@ -19,8 +22,7 @@ type removalOrder struct {
 	now      events.Time
 	// perEviction is what an eviction counts against a node's price.
 	perEviction int64
-	// swaps says that --replace-nodes is on.
-	swaps bool
+	spare       spareRooms
 }
 
 // inTurn yields candidates in that order. It depends on the sizes of their groups, which the caller changes between turns.
@@ -44,7 +46,7 @@ func (r removalOrder) inTurn(candidates []*candidate) iter.Seq[*candidate] {
 			}
 			next := slices.MinFunc(heads, func(a, b *candidate) int {
 				return cmp.Or(supply.LessPreferred(a.offering, b.offering), list.TrueFirst(len(a.pods) == 0, len(b.pods) == 0),
-					r.savesMore(a, b), cmp.Compare(b.offering.Price, a.offering.Price), r.cheaperToLose(a, b))
+					cmp.Compare(r.savingForRoom(b), r.savingForRoom(a)), cmp.Compare(b.offering.Price, a.offering.Price), r.cheaperToLose(a, b))
 			})
 			queues[next.offering] = queues[next.offering][1:]
 			if !yield(next) {
@@ -66,18 +68,19 @@ func priceOfEviction(candidates []*candidate) int64 {
 	return price / max(2*pods, 1)
 }
 
-// savesMore puts first the node that saves most, less its evictions. Going by that saving's share of the price takes
-// fewer evictions, but can leave a node that is too large, so that is done only where a swap can mend it.
-func (r removalOrder) savesMore(a, b *candidate) int {
-	const thousandths = 1000
-	saving := func(c *candidate) int64 {
-		net := c.offering.Price - r.perEviction*int64(len(c.pods))
-		if r.swaps {
-			return net * thousandths / max(c.offering.Price, 1)
-		}
-		return net
+// netSaving is a node's price, less its evictions.
+func (r removalOrder) netSaving(c *candidate) int64 {
+	return c.offering.Price - r.perEviction*int64(len(c.pods))
+}
+
+// savingForRoom is what a node saves for the spare room that goes with it. Going by this uses up spare CPU and memory
+// together, so the nodes that stay suit their pods. A running timer counts, or a near tie would restart it again and again.
+func (r removalOrder) savingForRoom(c *candidate) float64 {
+	saving := r.netSaving(c)
+	if r.unneeded[c.Name] != 0 {
+		saving += c.offering.Price / timerWorth
 	}
-	return cmp.Compare(saving(b), saving(a))
+	return float64(saving) / r.spare.shareOf(c)
 }
 
 // largest returns the group of a similar set that should shrink first.
@@ -97,5 +100,5 @@ func (r removalOrder) cheaperToLose(a, b *candidate) int {
 	return cmp.Or(
 		list.TrueFirst(!a.Ready(), !b.Ready()), list.TrueFirst(len(a.pods) == 0, len(b.pods) == 0),
 		list.TrueFirst(!a.evictions.tooManyAtOnce(), !b.evictions.tooManyAtOnce()),
-		cmp.Compare(since(a), since(b)), r.savesMore(a, b), a.usage.Share-b.usage.Share)
+		cmp.Compare(since(a), since(b)), cmp.Compare(r.netSaving(b), r.netSaving(a)), a.usage.Share-b.usage.Share)
 }

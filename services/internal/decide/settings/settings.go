@@ -73,6 +73,8 @@ type Down struct {
 	Recheck                             time.Duration
 	IgnoreDaemonSets, IgnoreMirrorPods  bool
 	Parallelism                         int
+	// EvictionCost is in tenths of a pod's price.
+	EvictionCost int
 }
 
 // Eviction decides which pods keep their node.

@@ -31,6 +31,7 @@ func TestGivenFlagsWinOverTheProfile(t *testing.T) {
 	want.DryRun, want.Replace.Enabled = true, true
 	want.Replace.MinSaving, want.Replace.MaxNodes = 40, 10
 	want.Down.UnneededTime, want.Down.AfterAdd, want.Down.Threshold, want.Down.GPUThreshold = 7*time.Minute, 3*time.Minute, 850, 850
+	want.Down.EvictionCost = 80
 	want.Nodes.StartupTaints, want.Nodes.MaxUnready = []string{"b", "a"}, 125
 	want.Limits.GPUs = map[string]Range{"t4": {1, 8}, "l4": {0, 2}}
 	want.Drain.Parallelism, want.Drain.Tiers = 3, []DrainTier{{0, 60}, {1000, 30}}

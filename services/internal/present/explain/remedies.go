@@ -171,7 +171,7 @@ var table = []topic{
 			"Wait, or shorten `--scale-down-unneeded-time` (`--scale-down-unready-time` for an unready node)."},
 		{reason.CoolDown, "A scale-up, a removal, a failed removal or an outage of the API server was too recent.",
 			"Wait, or shorten `--scale-down-delay-after-add`, `--scale-down-delay-after-delete`, `--scale-down-delay-after-failure`, " +
-				"`--scale-down-delay-after-outage` or `--unremovable-node-recheck-timeout`."},
+				"`--scale-down-delay-after-outage` or `--unremovable-node-recheck-timeout`, or lower `--scale-down-eviction-cost`."},
 		{reason.Parallelism, "Enough other nodes are being removed.", "Wait, or raise `--max-scale-down-parallelism`."},
 		{reason.NoRoom, "One of its pods fits on no other node.",
 			"Loosen the rule that ties the pod here, if there is one. `--replace-nodes` lets a cheaper node take its place."},
