@@ -18,9 +18,16 @@ import (
 type term struct {
 	events.PodTerm
 	name    string
-	anchors []state.Label
 	matches func(*events.Shape) bool
 	holders map[*events.Shape]bool // the shapes that have it as anti-affinity
+}
+
+// onlyIn returns the namespaces of the pods that it can match, or nil for any.
+func (t *term) onlyIn() []string {
+	if t.NamespaceSelector != nil {
+		return nil
+	}
+	return t.Namespaces
 }
 
 // affinityTerms holds those that a plan has met so far.
@@ -28,16 +35,19 @@ type affinityTerms struct {
 	cluster  *state.Cluster
 	topology *topology
 	compiled map[string]*term
-	// avoided is the anti-affinity of shapes by their Rules, and anchored that of the whole cluster by anchor.
-	avoided  map[string][]*term
-	anchored map[state.Label][]*term
-	// antiAffineDaemons are the shapes of DaemonSets with anti-affinity.
+	// avoided is the anti-affinity of shapes by their Rules.
+	avoided map[string][]*term
+	// repelling is the anti-affinity under the read anchors of the state's Repellers, by its rarest labels.
+	repelling map[state.Label][]*term
+	read      map[state.Label]bool
+	// antiAffineDaemons are the shapes of DaemonSets with anti-affinity, until they are read.
 	antiAffineDaemons []*events.Shape
 }
 
 func newAffinityTerms(c *state.Cluster, counts *topology) affinityTerms {
 	t := affinityTerms{
-		cluster: c, topology: counts, compiled: map[string]*term{}, avoided: map[string][]*term{}, anchored: map[state.Label][]*term{},
+		cluster: c, topology: counts, compiled: map[string]*term{}, avoided: map[string][]*term{},
+		repelling: map[state.Label][]*term{}, read: map[state.Label]bool{},
 	}
 	for _, d := range c.DaemonSets {
 		if len(d.Shape.AntiAffinity) > 0 {
@@ -55,9 +65,7 @@ func (all *affinityTerms) term(t events.PodTerm) *term {
 			return pods.Matches(labels.Set(s.Labels)) &&
 				(slices.Contains(t.Namespaces, s.Namespace) || namespaces.Matches(all.namespaceLabels(s.Namespace)))
 		}
-		all.compiled[name] = &term{
-			PodTerm: t, name: name, anchors: state.Anchors(t.Selector), holders: map[*events.Shape]bool{}, matches: matches,
-		}
+		all.compiled[name] = &term{PodTerm: t, name: name, holders: map[*events.Shape]bool{}, matches: matches}
 	}
 	return all.compiled[name]
 }
@@ -84,7 +92,7 @@ func (all *affinityTerms) affinityCounters(shape *events.Shape) []*counter {
 	var counters []*counter
 	for _, t := range terms {
 		model := &counter{topologyKey: all.topology.topologyKey(t.TopologyKey), selector: t.Selector, matches: matchesAll}
-		counters = append(counters, all.topology.counter("join "+t.TopologyKey+names, model))
+		counters = append(counters, all.topology.counter("join "+t.TopologyKey+names, t.onlyIn(), model))
 	}
 	return counters
 }
@@ -106,16 +114,21 @@ func (all *affinityTerms) antiAffinityCounters(shape *events.Shape) []*counter {
 	for _, t := range all.avoidedBy(shape) {
 		model := &counter{topologyKey: all.topology.topologyKey(t.TopologyKey), selector: t.Selector, matches: t.matches}
 		model.withExpendable = shape.NeverPreempts
-		counters = append(counters, all.topology.counter("avoid "+t.name, model))
+		counters = append(counters, all.topology.counter("avoid "+t.name, t.onlyIn(), model))
 	}
 	return counters
 }
 
 // othersAntiAffinityCounters count the pods whose terms match a shape.
 func (all *affinityTerms) othersAntiAffinityCounters(shape *events.Shape) []*counter {
-	against := slices.Clone(all.anchoredAt(state.Label{}))
-	for key, value := range shape.Labels {
-		against = append(against, all.anchoredAt(state.Label{Key: key, Value: value})...)
+	has := make([]state.Label, 0, 16)
+	for label := range state.LabelsOf(shape) {
+		all.readRepellers(label)
+		has = append(has, label)
+	}
+	var against []*term
+	for _, label := range has {
+		against = append(against, all.repelling[label]...)
 	}
 	against = slices.DeleteFunc(against, func(t *term) bool { return !t.matches(shape) })
 	slices.SortFunc(against, func(a, b *term) int { return strings.Compare(a.name, b.name) })
@@ -133,23 +146,22 @@ func (all *affinityTerms) othersAntiAffinityCounters(shape *events.Shape) []*cou
 	return counters
 }
 
-// anchoredAt returns the cluster's anti-affinity terms that have an anchor, each with all its holders.
-func (all *affinityTerms) anchoredAt(anchor state.Label) []*term {
-	terms, known := all.anchored[anchor]
-	if known {
-		return terms
+// readRepellers notes the anti-affinity terms that have an anchor, each with all its holders.
+func (all *affinityTerms) readRepellers(anchor state.Label) {
+	holders := all.cluster.Repellers[anchor]
+	if len(holders) == 0 && anchor != (state.Label{}) || all.read[anchor] {
+		return
 	}
-	found := map[*term]bool{}
-	for _, shape := range slices.Concat(all.cluster.Repellers[anchor], all.antiAffineDaemons) {
+	all.read[anchor] = true
+	for _, shape := range slices.Concat(holders, all.antiAffineDaemons) {
 		for _, t := range all.avoidedBy(shape) {
-			if slices.Contains(t.anchors, anchor) {
-				t.holders[shape], found[t] = true, true
+			if len(t.holders) == 0 {
+				for _, label := range all.cluster.RarestLabels(t.Selector, t.onlyIn()) {
+					all.repelling[label] = append(all.repelling[label], t)
+				}
 			}
+			t.holders[shape] = true
 		}
 	}
-	if len(found) > 0 {
-		terms = slices.Collect(maps.Keys(found))
-		all.anchored[anchor] = terms
-	}
-	return terms
+	all.antiAffineDaemons = nil
 }

@@ -2,7 +2,6 @@ package fit
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -102,19 +101,15 @@ func (k *counter) about() string {
 	return pods
 }
 
-// counter returns the counter of this name, or starts one like the model on the pods that its selector may match.
-func (t *topology) counter(name string, model *counter) *counter {
+// counter returns the counter of this name, or starts one like the model on the pods that its selector may match in some namespaces.
+func (t *topology) counter(name string, namespaces []string, model *counter) *counter {
 	name = counterName(name, model.withExpendable)
 	if k := t.named[name]; k != nil {
 		return k
 	}
 	shapes := slices.Clone(t.unlistedShapes)
-	for _, anchor := range state.Anchors(model.selector) {
-		if anchor == (state.Label{}) {
-			shapes = slices.AppendSeq(shapes, maps.Values(t.cluster.Shapes))
-		} else {
-			shapes = append(shapes, t.cluster.Labelled[anchor]...)
-		}
+	for _, label := range t.cluster.RarestLabels(model.selector, namespaces) {
+		shapes = append(shapes, t.cluster.Labelled(label)...)
 	}
 	return t.start(name, model, shapes)
 }

@@ -20,7 +20,9 @@ func TestTheRoomIndexPassesOverNoNodeWithRoom(t *testing.T) {
 			c := &PodClass{model: &model{cpu: max(amount.Draw(t, "cpu"), 0), memory: max(amount.Draw(t, "memory"), 0)}}
 			from := rapid.IntRange(0, len(nodes)).Draw(t, "from")
 			want := len(nodes)
-			hasRoom := func(n *Node) bool { return !n.closed && c.cpu <= max(n.free[cpuDim], 0) && c.memory <= max(n.free[memoryDim], 0) }
+			hasRoom := func(n *Node) bool {
+				return !n.closed && c.cpu <= max(n.free[cpuDim], 0) && c.memory <= max(n.free[memoryDim], 0)
+			}
 			if at := slices.IndexFunc(nodes[from:], hasRoom); at >= 0 {
 				want = from + at
 			}

@@ -23,9 +23,9 @@ type Node struct {
 	deleted bool
 	// Planned nodes share their Labels, so their Name stands for their hostname.
 	Planned bool
+	profile int32
 	// cpu and memory are its allocatable amounts, and at least 1.
 	cpu, memory int64
-	profile     int
 
 	Name         string
 	Labels       map[string]string

@@ -133,7 +133,7 @@ func (p *profiles) sortNodes() {
 			example := &Node{Name: n.Name, Labels: n.Labels, Taints: taints}
 			p.sorting.profiles = append(p.sorting.profiles, profile{example, make([]int64, len(p.resources.dims))})
 		}
-		n.profile = id
+		n.profile = int32(id)
 		most := p.sorting.profiles[id].most
 		for d, resource := range p.resources.dims {
 			most[d] = max(most[d], p.resources.room(n, resource))

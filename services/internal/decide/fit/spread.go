@@ -34,7 +34,7 @@ func (s *scope) add(n *Node, sign int) {
 
 func (t *topology) spreadRule(c *PodClass, s events.Spread) spreadRule {
 	in, namespace, selects := t.scope(c, s), c.Shape.Namespace, selector.Compile(s.Selector)
-	k := t.counter(fmt.Sprintf("spread %q %q %s", namespace, s.Selector, in.name), &counter{
+	k := t.counter(fmt.Sprintf("spread %q %q %s", namespace, s.Selector, in.name), []string{namespace}, &counter{
 		topologyKey: in.topologyKey, scope: in, selector: s.Selector, withExpendable: c.Shape.NeverPreempts,
 		matches: func(other *events.Shape) bool {
 			// The scheduler counts nothing for an empty selector.

@@ -19,6 +19,8 @@ type axis struct {
 var axes = []axis{
 	{"budgets", "group g nodes=# max=#", "pods w# count=3 cpu=300m on=g-#\nbudget w# allows=1", 500},
 	{"namespaces", "group g nodes=# max=#", "pods w# count=3 cpu=300m on=g-# namespace=n#", 500},
+	{"chart-copies", "group g nodes=# max=#", "pods w# count=3 cpu=300m on=g-# namespace=n# app=web spread=zone apart=host:db", 500},
+	{"full-nodes", "group g nodes=# max=#", "pods w# cpu=1900m on=g-#", 500},
 	{"tenants", "flags", "group g# label=tenant:t# taint=t#\npods w# select=tenant:t# tolerate=t#", 100},
 	{"alike-groups", "pods w count=30 cpu=3", "group g#", 100},
 	{"daemonsets", "group g nodes=10 max=99\npods w count=30 cpu=3", "daemon d# cpu=1m select=pool:p#", 100},

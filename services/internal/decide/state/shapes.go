@@ -1,45 +1,34 @@
 package state
 
 import (
+	"maps"
 	"slices"
 
 	"evenkeel.dev/evenkeel/pkg/events"
 )
 
-// Label is one label of a pod.
-type Label struct{ Key, Value string }
-
-// Anchors returns labels of which every pod that a selector matches has exactly one.
-// If there are no such labels, it returns the zero Label alone.
-func Anchors(s *events.Selector) []Label {
-	if s != nil {
-		for _, r := range s.Requirements {
-			if r.Operator == "In" && len(r.Values) > 0 {
-				var anchors []Label
-				for _, value := range slices.Compact(slices.Sorted(slices.Values(r.Values))) {
-					anchors = append(anchors, Label{r.Key, value})
-				}
-				return anchors
-			}
-		}
-	}
-	return []Label{{}}
-}
-
 // shapes indexes the shapes, so that no decision has to visit them all.
 type shapes struct {
 	Shapes table[events.Shape]
-	// Labelled is by label, and Repellers by the Anchors of their anti-affinity terms.
-	Labelled, Repellers lists[Label, events.Shape]
+	// labelled is by label, and Repellers by the anchors of their anti-affinity terms.
+	labelled, Repellers lists[Label, events.Shape]
 	// Prioritised has the shapes with a priority, by that.
 	Prioritised lists[int32, events.Shape]
 }
 
 func newShapes(expected int) shapes {
 	return shapes{
-		Shapes: make(table[events.Shape], expected), Labelled: make(lists[Label, events.Shape], expected),
+		Shapes: make(table[events.Shape], expected), labelled: lists[Label, events.Shape]{},
 		Repellers: lists[Label, events.Shape]{}, Prioritised: lists[int32, events.Shape]{},
 	}
+}
+
+// Labelled returns the shapes that have one of RarestLabels.
+func (x *shapes) Labelled(label Label) []*events.Shape {
+	if label == (Label{}) {
+		return slices.Collect(maps.Values(x.Shapes))
+	}
+	return x.labelled[label]
 }
 
 func (x *shapes) putShape(s *events.Shape) {
@@ -66,11 +55,13 @@ func (x *shapes) removeShape(id string) {
 }
 
 func (x *shapes) indexShape(s *events.Shape, change func(lists[Label, events.Shape], Label, *events.Shape)) {
-	for key, value := range s.Labels {
-		change(x.Labelled, Label{key, value}, s)
+	for label := range LabelsOf(s) {
+		if label != (Label{}) {
+			change(x.labelled, label, s)
+		}
 	}
 	for _, term := range s.AntiAffinity {
-		for _, anchor := range Anchors(term.Selector) {
+		for _, anchor := range anchors(term.Selector) {
 			change(x.Repellers, anchor, s)
 		}
 	}

@@ -55,7 +55,7 @@ func history(t *rapid.T) (all []*events.Changes, left *events.Changes) {
 }
 
 func differences(a, b *Cluster) string {
-	return cmp.Diff(a, b, cmp.AllowUnexported(Cluster{}, hosts{}, Load{}, Requested{}), cmpopts.IgnoreTypes(copies{}),
+	return cmp.Diff(a, b, cmp.AllowUnexported(Cluster{}, hosts{}, shapes{}, Load{}, Requested{}), cmpopts.IgnoreTypes(copies{}),
 		cmpopts.IgnoreFields(Load{}, "Slot"), cmpopts.IgnoreFields(Cluster{}, "LastSlot", "hosts.joined"),
 		// Changes leave an empty list where a snapshot leaves none.
 		cmp.FilterValues(func(a, b []Host) bool { return len(a)+len(b) == 0 }, cmp.Ignore()),
