@@ -6,8 +6,10 @@ import (
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/demand"
+	"evenkeel.dev/evenkeel/services/internal/decide/evict"
 	"evenkeel.dev/evenkeel/services/internal/decide/fit"
 	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
+	"evenkeel.dev/evenkeel/services/internal/decide/list"
 	"evenkeel.dev/evenkeel/services/internal/decide/placement"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 )
@@ -27,15 +29,11 @@ func StallOf(c *placement.Cluster, n *inventory.Node, destinations []*inventory.
 		return &Stall{Reason: spent[0]}
 	}
 	pods := c.Successors(n)
-	mustSurge := slices.ContainsFunc(pods, func(pod *state.Pod) bool { return c.Judge.Surge(pod).Required })
-	if !mustSurge && !evictionsOf(c.Judge, pods).tooManyAtOnce() {
+	if !mayStall(c, pods) {
 		return nil
 	}
 	defer c.Try().Undo()
 	displaced := c.Evacuate(demand.Displaced, n)
-	if !slices.ContainsFunc(displaced, (*demand.Demand).Interacts) {
-		return nil
-	}
 	var stall Stall
 	d := drain{
 		stranded: func(stuck *demand.Demand) { stall.Pod = stuck.Pods[0].Pod },
@@ -55,6 +53,22 @@ func StallOf(c *placement.Cluster, n *inventory.Node, destinations []*inventory.
 		return nil
 	}
 	return &stall
+}
+
+// mayStall says that a drain would wait for a pod whose rules can keep it from a node that has room.
+func mayStall(c *placement.Cluster, pods []*state.Pod) bool {
+	ruled := list.Keep(pods, func(pod *state.Pod) bool {
+		class := c.World.Class(pod)
+		return !class.Independent() || class.Interacts() && len(class.WideKeys()) > 0
+	})
+	if len(ruled) == 0 {
+		return false
+	}
+	wanted := evictionsOf(c.Judge, pods)
+	scarce := func(a *evict.Allowance) bool { return wanted[a] > a.Evictions }
+	return slices.ContainsFunc(ruled, func(pod *state.Pod) bool {
+		return c.Judge.Surge(pod).Required || slices.ContainsFunc(c.Judge.Allowances(pod), scarce)
+	})
 }
 
 // addSpares adds as many nodes as a replacement may buy, of each group that some of the pods could use.
