@@ -63,10 +63,10 @@ func TestEvictionsThatTheNextRiseWouldWasteAreLeftOut(t *testing.T) {
 
 func BenchmarkTide(b *testing.B) {
 	for _, profile := range profiles {
-		for _, variant := range []struct{ name, flags string }{{"default", ""}, {"free-evictions", " --scale-down-eviction-cost=0"}} {
-			b.Run(profile+"/"+variant.name, func(b *testing.B) {
+		for _, cost := range []string{"0", "8"} {
+			b.Run(profile+"/eviction-cost="+cost, func(b *testing.B) {
 				for b.Loop() {
-					mean := meanTide(b, 8, "--autoscaling-profile="+profile+variant.flags)
+					mean := meanTide(b, 8, "--autoscaling-profile="+profile+" --scale-down-eviction-cost="+cost)
 					b.ReportMetric(mean.cost, "cost")
 					b.ReportMetric(mean.lastPrice, "price/h")
 					b.ReportMetric(float64(mean.evictions), "evictions")

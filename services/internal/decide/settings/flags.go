@@ -111,7 +111,7 @@ func (d *Down) declare(f *pflag.FlagSet) {
 	f.Var(duration(&d.AfterFailure, 3*time.Minute), "scale-down-delay-after-failure", "cool-down after a failed removal")
 	f.Var(duration(&d.AfterOutage, 2*time.Minute), "scale-down-delay-after-outage",
 		"time for the scheduler to catch up after the API server was out of reach")
-	f.Var(ratio(&d.EvictionCost, 40, 100), "scale-down-eviction-cost",
+	f.Var(ratio(&d.EvictionCost, 0, 100), "scale-down-eviction-cost",
 		"after a scale-up, a node waits longer unless it saves this many pods' prices for each eviction; 0 turns that off")
 	f.BoolVar(&d.LocalDelays, "scale-down-delay-type-local", false, "apply cool-downs to each group on its own")
 	f.Var(duration(&d.Recheck, 5*time.Minute), "unremovable-node-recheck-timeout",
