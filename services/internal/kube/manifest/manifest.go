@@ -158,7 +158,7 @@ func (f *file) parse(text []byte) error {
 	f.first, f.blank = len(f.Objects), true
 	end, err := f.readJSON(text)
 	if err == nil {
-		err = InParallel(slices.Collect(slices.Chunk(f.Objects[f.first:], runLength)), compactAll)
+		err = InParallel(f.Objects[f.first:], (*Object).compact)
 	}
 	if err == nil && len(bytes.TrimLeft(text[end:], "\r\n")) > 0 {
 		blanks := bytes.Repeat([]byte("\n"), countLines(text[:end])) // so that lines have their numbers
