@@ -32,6 +32,8 @@ type pool struct {
 	// fixed is what is on the nodes that are open, have their nominees, or are spares.
 	fixed  []placement.Assignment
 	spares []*inventory.Node
+	// open are the nodes of fixed, other than spares.
+	open []*inventory.Node
 	// nodes are the others, those best suited for the pool last.
 	nodes    []*inventory.Node
 	assigned map[*inventory.Node][]placement.Assignment
@@ -81,6 +83,9 @@ func newPool(c *placement.Cluster, demands []*demand.Demand, placed placement.Pl
 	for _, n := range placed.Nodes {
 		if n.Ready() || hasNominees(n) || slices.Contains(p.spares, n) {
 			p.fixed = append(p.fixed, p.assigned[n]...)
+			if len(p.assigned[n]) > 0 && !slices.Contains(p.spares, n) {
+				p.open = append(p.open, n)
+			}
 			continue
 		}
 		p.nodes = append(p.nodes, n)

@@ -72,8 +72,8 @@ func sparesFor(p *pool) (spares []placement.Purchase) {
 	p.keepNomineesOnly()
 	for range spareOrders {
 		trial := c.Try()
-		leftOver := placement.NewScheduler(c, p.nodes).BindAll(shuffledQueue(served, random))
-		hosts := slices.Concat(p.nodes, p.spares)
+		leftOver := placement.NewScheduler(c, slices.Concat(p.open, p.nodes)).BindAll(shuffledQueue(served, random))
+		hosts := slices.Concat(p.open, p.nodes, p.spares)
 		for _, spare := range spares {
 			hosts = append(hosts, c.TryBuying(spare.Offering))
 		}
