@@ -36,7 +36,8 @@ func withRulesOf(t *events.ControllerTemplate, pod *events.Shape) (merged events
 	merged.HostPorts = union(pod.HostPorts, next.HostPorts)
 	merged.Affinity, merged.AntiAffinity = union(pod.Affinity, next.Affinity), union(pod.AntiAffinity, next.AntiAffinity)
 	merged.Spread = mergedSpread(pod.Spread, next.Spread)
-	merged.DeviceClaims, merged.DeviceSources = union(pod.DeviceClaims, next.DeviceClaims), union(pod.DeviceSources, next.DeviceSources)
+	merged.DeviceClaims = union(pod.DeviceClaims, next.DeviceClaims)
+	merged.DeviceSources = mergedSources(pod.DeviceSources, next.DeviceSources)
 	merged.Tolerations = union(pod.Tolerations, next.Tolerations)
 	// The pod's own labels win, because its disruption budgets go by them.
 	if labels := overlaid(next.Labels, pod.Labels); len(labels) > len(pod.Labels) {
@@ -60,6 +61,13 @@ func addedByKubernetes(t events.Toleration, pod *events.Shape) bool {
 func mergedSpread(own, next []events.Spread) []events.Spread {
 	restated := func(s events.Spread) bool {
 		return !has(next, s) && slices.ContainsFunc(next, func(n events.Spread) bool { return n.TopologyKey == s.TopologyKey })
+	}
+	return union(without(own, restated), next)
+}
+
+func mergedSources(own, next []events.DeviceSource) []events.DeviceSource {
+	restated := func(s events.DeviceSource) bool {
+		return !has(next, s) && slices.ContainsFunc(next, func(n events.DeviceSource) bool { return n.Name == s.Name })
 	}
 	return union(without(own, restated), next)
 }

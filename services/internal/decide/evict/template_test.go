@@ -1,6 +1,7 @@
 package evict
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -30,5 +31,14 @@ func TestATemplatesNodeAffinityJoinsWhatAdmissionHasAdded(t *testing.T) {
 		if _, changed := withRulesOf(template, &merged); changed {
 			t.Errorf("%s: the successor's successor differs again", name)
 		}
+	}
+}
+
+func TestAClaimFromAnotherTemplateReplacesThePods(t *testing.T) {
+	pod := &events.Shape{DeviceSources: []events.DeviceSource{{Name: "gpu", Template: "small"}, {Name: "nic", Template: "fast"}}}
+	next := &events.ControllerTemplate{Shape: events.Shape{DeviceSources: []events.DeviceSource{{Name: "gpu", Template: "large"}}}}
+	merged, _ := withRulesOf(next, pod)
+	if want := []events.DeviceSource{pod.DeviceSources[1], next.Shape.DeviceSources[0]}; !slices.Equal(merged.DeviceSources, want) {
+		t.Errorf("got %v, want %v", merged.DeviceSources, want)
 	}
 }

@@ -40,8 +40,8 @@ type affinityTerms struct {
 	// repelling is the anti-affinity under the read anchors of the state's Repellers, by its rarest labels.
 	repelling map[state.Label][]*term
 	read      map[state.Label]bool
-	// antiAffineDaemons are the shapes of DaemonSets with anti-affinity, until they are read.
-	antiAffineDaemons []*events.Shape
+	// antiAffineTemplates are the shapes with anti-affinity of DaemonSets and of controllers' newer templates, until they are read.
+	antiAffineTemplates []*events.Shape
 }
 
 func newAffinityTerms(c *state.Cluster, counts *topology) affinityTerms {
@@ -51,7 +51,12 @@ func newAffinityTerms(c *state.Cluster, counts *topology) affinityTerms {
 	}
 	for _, d := range c.DaemonSets {
 		if len(d.Shape.AntiAffinity) > 0 {
-			t.antiAffineDaemons = append(t.antiAffineDaemons, &d.Shape)
+			t.antiAffineTemplates = append(t.antiAffineTemplates, &d.Shape)
+		}
+	}
+	for _, controller := range c.Controllers {
+		if next := controller.Template; next != nil && len(next.Shape.AntiAffinity) > 0 {
+			t.antiAffineTemplates = append(t.antiAffineTemplates, &next.Shape)
 		}
 	}
 	return t
@@ -136,10 +141,11 @@ func (all *affinityTerms) othersAntiAffinityCounters(shape *events.Shape) []*cou
 	for _, t := range against {
 		name := counterName("repel "+t.name, shape.NeverPreempts)
 		if all.topology.named[name] == nil {
-			holds := func(s *events.Shape) bool { return t.holders[s] }
+			holds := func(s *events.Shape) bool { return slices.Contains(all.avoidedBy(s), t) }
 			model := &counter{topologyKey: all.topology.topologyKey(t.TopologyKey), selector: t.Selector, repels: true, matches: holds}
 			model.withExpendable = shape.NeverPreempts
-			all.topology.start(name, model, slices.Collect(maps.Keys(t.holders)))
+			others := slices.DeleteFunc(slices.Clone(all.topology.unlistedShapes), func(s *events.Shape) bool { return t.holders[s] })
+			all.topology.start(name, model, slices.AppendSeq(others, maps.Keys(t.holders)))
 		}
 		counters = append(counters, all.topology.named[name])
 	}
@@ -153,7 +159,7 @@ func (all *affinityTerms) readRepellers(anchor state.Label) {
 		return
 	}
 	all.read[anchor] = true
-	for _, shape := range slices.Concat(holders, all.antiAffineDaemons) {
+	for _, shape := range slices.Concat(holders, all.antiAffineTemplates) {
 		for _, t := range all.avoidedBy(shape) {
 			if len(t.holders) == 0 {
 				for _, label := range all.cluster.RarestLabels(t.Selector, t.onlyIn()) {
@@ -163,5 +169,5 @@ func (all *affinityTerms) readRepellers(anchor state.Label) {
 			t.holders[shape] = true
 		}
 	}
-	all.antiAffineDaemons = nil
+	all.antiAffineTemplates = nil
 }
