@@ -71,7 +71,9 @@ func TestOneProfilesRecordingPredictsTheOthers(t *testing.T) {
 	profiles := []string{"balanced", "optimize-utilization"}
 	var results []*backtest.Result
 	for i, profile := range profiles {
-		cluster := "flags --autoscaling-profile=" + profile + "\n" + zonalGroups("cpu=8 memory=32Gi price=0.4")
+		// Without the waits after a scale-up, the two profiles' costs are far enough apart to tell a wrong prediction.
+		flags := "flags --scale-down-eviction-cost=0 --autoscaling-profile=" + profile
+		cluster := flags + "\n" + zonalGroups("cpu=8 memory=32Gi price=0.4")
 		other := backtest.Flags{"autoscaling-profile": {profiles[1-i]}}
 		results = append(results, simulate(t, record(t, cluster, tide(t)), other))
 	}

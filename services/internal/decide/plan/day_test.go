@@ -123,22 +123,23 @@ func checkLevel(t *testing.T, c *scenario.Cluster) {
 	holds := func(r events.Reason) bool {
 		return r.Code == reason.Busy || r.Code == reason.NotSafe || r.Code == reason.NoRoom
 	}
-	preview := plan.Preview(c.State, c.Now)
+	// A preview does not say what holds the nodes of a swap that is still waiting.
+	staying := slices.Concat(plan.Preview(c.State, c.Now).Staying, c.State.Plan.Staying)
 	for size := range sizes {
 		var counts []int
 		for _, zone := range zones {
 			counts = append(counts, c.NodeGroups[size+"-"+zone].Target)
 		}
 		for i, zone := range zones {
-			pinned := 0
-			for _, s := range preview.Staying {
+			held := map[string]bool{}
+			for _, s := range staying {
 				if s.NodeGroup == size+"-"+zone && slices.ContainsFunc(s.Blockers, holds) {
-					pinned++
+					held[s.Node] = true
 				}
 			}
-			if counts[i] > slices.Min(counts)+1 && pinned < counts[i] {
+			if counts[i] > slices.Min(counts)+1 && len(held) < counts[i] {
 				t.Errorf("%s: %s is at %v, and only %d nodes in zone %s are held by pods",
-					c.Now.Sub(scenario.Start), size, counts, pinned, zone)
+					c.Now.Sub(scenario.Start), size, counts, len(held), zone)
 			}
 		}
 	}

@@ -233,7 +233,7 @@ type Replacement struct {
 // Searches are those for a replacement that have found none among so many nodes.
 type Searches struct {
 	Nodes int `json:"nodes,omitempty"`
-	// Shares adds up what each group's swaps had to save then.
+	// Shares adds up the groups' eviction costs then.
 	Shares int         `json:"shares,omitempty"`
 	Vain   int         `json:"vain"`
 	Last   events.Time `json:"last"`
