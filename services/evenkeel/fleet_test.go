@@ -43,8 +43,11 @@ func BenchmarkFleet(b *testing.B) {
 		link.Cluster = fmt.Sprint("c", i)
 		fleet = append(fleet, servicetest.NewCluster(b, link, nodesPerZone))
 	}
+	// At a fixed pace, or a quicker planner would be given more load, and a cluster's next pod so soon that it counts as a burst.
+	turns := time.Tick(32 * time.Millisecond)
 	for _, cluster := range fleet {
 		cluster.Demand(1)
+		<-turns
 	}
 	for _, planner := range planners {
 		if served := total("evenkeel_service_active", planner); served < clusters/3 {
@@ -52,8 +55,7 @@ func BenchmarkFleet(b *testing.B) {
 		}
 	}
 	var times []time.Duration
-	// At a fixed pace, so that a quicker planner is not given more load.
-	for turns := time.Tick(32 * time.Millisecond); b.Loop(); <-turns {
+	for ; b.Loop(); <-turns {
 		times = append(times, fleet[len(times)%clusters].Demand(1))
 	}
 	slices.Sort(times)
