@@ -126,6 +126,16 @@ func TestADeletionThatIsThrottledHalfWayEndsEachMachineOnce(t *testing.T) {
 	})
 }
 
+// untilSure repeats an order whose short patience has ended in the middle of a request: then the provider rightly cannot tell.
+func untilSure(order func() error) (err error) {
+	for range 10 {
+		if err = order(); !errors.Is(err, context.DeadlineExceeded) {
+			break
+		}
+	}
+	return err
+}
+
 func TestACapacityIsSetOnlyFromAReadThatAgrees(t *testing.T) {
 	onClouds(t, oldPolicy, []group{web("a", 5)}, func(s *stage, cloud *played) {
 		v, p, id, nodes := s.watch(), s.open(), s.id("weba"), s.nodes("weba")
@@ -135,7 +145,7 @@ func TestACapacityIsSetOnlyFromAReadThatAgrees(t *testing.T) {
 		// To the ledger, a return to 5 looks like lag.
 		s.resize("weba", 5)
 		cloud.config.Timing.Patience = time.Second
-		s.refuses("a growth from 2 to 3", s.open().Grow(s.Context(), id, 2, 3))
+		s.refuses("a growth from 2 to 3", untilSure(func() error { return s.open().Grow(s.Context(), id, 2, 3) }))
 		cloud.harmless(s, "weba", 8)
 	})
 }
@@ -145,7 +155,7 @@ func TestACapacityIsNotSetUnderLaunchesThatOnlyTheActivitiesShow(t *testing.T) {
 		cloud.Lag(time.Hour)
 		s.resize("weba", 6)
 		cloud.config.Timing.Patience = time.Second
-		s.refuses("a growth from 2 to 3", s.open().Grow(s.Context(), s.id("weba"), 2, 3))
+		s.refuses("a growth from 2 to 3", untilSure(func() error { return s.open().Grow(s.Context(), s.id("weba"), 2, 3) }))
 		cloud.harmless(s, "weba", 6)
 	})
 }
@@ -216,7 +226,7 @@ func TestCapacityIsNotTakenBackFromUnderALateLaunch(t *testing.T) {
 		s.refuses("under the minimum", p.Retract(s.Context(), id, 3, 0))
 		cloud.Lag(time.Hour)
 		cloud.Edit("weba", func(g *group) { g.Stock = 1 })
-		s.refuses("a launch that only the activities show", p.Retract(s.Context(), id, 3, 1))
+		s.refuses("a launch that only the activities show", untilSure(func() error { return p.Retract(s.Context(), id, 3, 1) }))
 		cloud.Lag(0)
 		s.refuses("a launch that shows", p.Retract(s.Context(), id, 3, 1))
 
