@@ -3,7 +3,6 @@ package kube
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/url"
@@ -14,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -35,8 +33,9 @@ const (
 type Reader struct {
 	host, namespace string
 	// builtIn serves every built-in API group, since each request has its whole path.
-	builtIn rest.Interface
-	custom  dynamic.Interface
+	builtIn   rest.Interface
+	custom    dynamic.Interface
+	discovery *discovery
 }
 
 // NewReader makes no request. The namespace is where the ConfigMaps are.
@@ -46,7 +45,8 @@ func NewReader(config *rest.Config, namespace string) (*Reader, error) {
 	if err := cmp.Or(errBuiltIn, errCustom); err != nil {
 		return nil, fmt.Errorf("API server %s: %w", config.Host, err)
 	}
-	return &Reader{host: config.Host, namespace: namespace, builtIn: builtIn.RESTClient(), custom: custom}, nil
+	client := builtIn.RESTClient()
+	return &Reader{host: config.Host, namespace: namespace, builtIn: client, custom: custom, discovery: &discovery{client: client}}, nil
 }
 
 func (r *Reader) request(k Kind, options metav1.ListOptions) *rest.Request {
@@ -110,24 +110,11 @@ func (r *Reader) Served(ctx context.Context, k Kind) (Kind, bool) {
 	}
 	for _, version := range k.versions {
 		k.Resource.Version = version
-		if k.Need != Optional && k.Need != Recent || !r.lacks(ctx, k.Resource) {
+		if k.Need != Optional && k.Need != Recent || !r.discovery.lacks(ctx, k.Resource) {
 			return k, true
 		}
 	}
 	return k, false
-}
-
-// lacks asks discovery, because listing is forbidden alike for kinds that exist and kinds that do not.
-func (r *Reader) lacks(ctx context.Context, resource schema.GroupVersionResource) bool {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
-	request := r.builtIn.Get().AbsPath("/apis", resource.Group, resource.Version)
-	body, err := request.SetHeader("Accept", runtime.ContentTypeJSON).Do(ctx).Raw()
-	var served metav1.APIResourceList
-	if err != nil || json.Unmarshal(body, &served) != nil {
-		return apierrors.IsNotFound(err)
-	}
-	return !slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == resource.Resource })
 }
 
 // Probe checks that the API server can really list the required kinds.
