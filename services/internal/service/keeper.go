@@ -30,9 +30,10 @@ type keeper struct {
 	snapshot atomic.Uint64 // the first sequence of this replica's last whole snapshot
 	wake     chan struct{}
 
-	absent  uint64 // sequences without a message when the snapshot was last seen whole
-	expired time.Time
-	stuck   uint64 // the log's size when trimming last fell short
+	absent   uint64 // sequences without a message when the snapshot was last seen whole
+	searched uint64 // the log's last sequence when it was last searched for a repair
+	expired  time.Time
+	stuck    uint64 // the log's size when trimming last fell short
 }
 
 func newKeeper(r role, stream *bus.Stream) *keeper {
@@ -80,8 +81,11 @@ func (k *keeper) trim(ctx context.Context) error {
 	}
 	info := handle.CachedInfo()
 	logSize.Record(ctx, int64(info.State.Bytes), k.role.labels())
-	if err := k.showRepair(ctx); err != nil {
-		return err
+	if info.State.LastSeq != k.searched {
+		if err := k.showRepair(ctx); err != nil {
+			return err
+		}
+		k.searched = info.State.LastSeq
 	}
 	if absent := info.State.LastSeq - info.State.Msgs; snapshot > 0 && absent != k.absent {
 		if err := k.checkWhole(ctx, handle, snapshot); err != nil {

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	checkEvery = time.Second
+	checkEvery = 2 * time.Second
 	// restartPause keeps a disk that fails again at once from filling the log with repairs.
 	restartPause = 10 * time.Second
 )
