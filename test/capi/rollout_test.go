@@ -74,7 +74,8 @@ func TestAnOnDeleteGroupLosesItsEmptyNodesOfEitherTemplate(t *testing.T) {
 	young := without(c.WaitSize("a", 4), old...)
 	busy := []string{old[0], young[0]}
 	occupy(c, busy...)
-	c.Run()
+	// A slow MachineDeployment controller can put an old set's count back. That removal fails, and must be tried again.
+	c.Run("--scale-down-delay-after-failure=2s")
 	hasHad(c, "a", 2, 4, 3, 2)
 	c.Edit("a", func(d *clusterv1.MachineDeployment) { d.Spec.Template.Annotations = nil })
 	unhook := client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"annotations":null}}`))
