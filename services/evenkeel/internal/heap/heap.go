@@ -21,7 +21,7 @@ type headroom struct{ percent, bytes uint64 }
 const mostPercent = 400
 
 var (
-	usual = headroom{percent: 45, bytes: 24 << 20}
+	usual = headroom{percent: 30, bytes: 24 << 20}
 	// Most of what a service decodes while it reads its log is soon garbage, and each collection marks all the rest again.
 	catchingUp = headroom{percent: 100, bytes: 20 << 20}
 	// A service that only folds and decides makes far less garbage than one that watches the cluster.

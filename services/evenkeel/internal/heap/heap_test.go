@@ -11,6 +11,7 @@ import (
 
 func TestTheHeadroomFollowsTheHeap(t *testing.T) {
 	t.Setenv("GOGC", "")
+	chosen.Store(nil)
 	Pace()
 	percent := func() uint64 {
 		runtime.GC()
@@ -19,7 +20,7 @@ func TestTheHeadroomFollowsTheHeap(t *testing.T) {
 		return sample[0].Value.Uint64()
 	}
 	large := make([]byte, 4*usual.bytes)
-	servicetest.Eventually(t, "a large heap grows by half", func() bool { return percent() == usual.percent })
+	servicetest.Eventually(t, "a large heap grows by the usual share", func() bool { return percent() == usual.percent })
 	var hasReadLog atomic.Bool
 	go PaceReader(t.Context(), hasReadLog.Load)
 	servicetest.Eventually(t, "it doubles during a catch-up", func() bool { return percent() == catchingUp.percent })
