@@ -125,7 +125,7 @@ func TestGrowthRaces(t *testing.T) {
 	c.Must(harness.Equal(len(c.Outcomes()), 5))
 }
 
-func TestAScaleUpThatLostItsAnswerIsNotRepeatedAfterACancellation(t *testing.T) {
+func TestAScaleUpThatLostItsAnswerIsNotMadeTwice(t *testing.T) {
 	c := harness.New(t, "--boot-time=1h")
 	g := harness.Group{Name: "a"}
 	c.AddGroups(g)
@@ -136,11 +136,19 @@ func TestAScaleUpThatLostItsAnswerIsNotRepeatedAfterACancellation(t *testing.T) 
 	c.Eventually("there is a machine", func() error { return harness.Equal(len(c.Machines("a")), 1) })
 	cancel := events.Cancel{Order: rand.Text(), NodeGroup: g.ID(), Machine: harness.Namespace + "/" + c.Machines("a")[0].Name}
 	s.publish(events.Plan{Cancel: []events.Cancel{cancel}})
-	c.Consistently(2*time.Second, "the cancellation waits", func() error { return harness.Equal(c.Sizes()["a"], 1) })
+	s.expect(cancel.Order, events.Refused, "may have a node by now")
 	write.timeOut()
 	s.expect(order, events.Applied, "")
-	s.expect(cancel.Order, events.Refused, "may have a node by now")
 	c.Must(harness.Equal(len(s.proxy.written("/scale")), 1))
+
+	// Someone else takes the growth back before the retry looks.
+	s.proxy.holdNext("/scale")
+	order, write = s.grow(g, 1, 2), s.heldWrite()
+	write.deliver()
+	c.Resize("a", 1)
+	write.timeOut()
+	s.expect(order, events.Failed, "may have grown and shrunk")
+	c.Must(harness.Equal(c.Sizes()["a"], 1))
 }
 
 func TestDeletionRaces(t *testing.T) {

@@ -72,8 +72,15 @@ func Refuse(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrRefused, fmt.Sprintf(format, args...))
 }
 
-// GrowthError is what Grow returns for its last attempt's error, which may be nil.
-func GrowthError(group string, err error) error { return purchaseError("resize "+group, err) }
+// GrowthError is what Grow returns for its last attempt's error, which may be nil. After an attempt
+// that was unanswered, a refusal no longer proves that nothing was changed.
+func GrowthError(group string, err error, unanswered bool) error {
+	err = purchaseError("resize "+group, err)
+	if err != nil && unanswered && !errors.Is(err, ErrOutOfStock) {
+		return &UnansweredError{Err: err}
+	}
+	return err
+}
 
 // CreationError is the same for Create.
 func CreationError(group string, err error) error { return purchaseError("create "+group, err) }

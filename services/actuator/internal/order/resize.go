@@ -52,13 +52,13 @@ func (r *Resizer) Grow(ctx context.Context, s *state.State, plan *events.Plan) {
 		if !r.orders.Admit(o) {
 			continue
 		}
-		awaitEarlier, done := r.scaleUpsOf(o.Group), make(chan struct{})
+		earlier, done := r.scaleUpsOf(o.Group), make(chan struct{})
 		r.growing[o.Group] = done
 		reached := s.NodeGroups[o.Group] != nil && s.NodeGroups[o.Group].Target == up.To
 		creation := r.groups.of(plan, o.Group)
 		r.orders.Start(ctx, "resize", o, fmt.Sprintf("grown from %d to %d", up.From, up.To), func(ctx context.Context) error {
 			defer close(done)
-			awaitEarlier()
+			<-earlier
 			o, err := creation.await(ctx, o)
 			if err != nil {
 				return err
@@ -79,15 +79,15 @@ func (r *Resizer) Grow(ctx context.Context, s *state.State, plan *events.Plan) {
 	}
 }
 
-// scaleUpsOf returns a wait for the group's scale-ups so far. Cancellations wait too: a scale-up that
-// lost its answer reads the size again, and if that had been lowered meanwhile it would grow twice.
-func (r *Resizer) scaleUpsOf(group string) (await func()) {
-	last := r.growing[group]
-	return func() {
-		if last != nil {
-			<-last
-		}
+// scaleUpsOf returns what closes when the group's scale-ups so far have ended. Cancellations wait for it too:
+// a scale-up that lost its answer reads the size again, and can tell what happened only if that was not lowered.
+func (r *Resizer) scaleUpsOf(group string) <-chan struct{} {
+	if last, exists := r.growing[group]; exists {
+		return last
 	}
+	none := make(chan struct{})
+	close(none)
+	return none
 }
 
 // refuseOnceSettled holds a late scale-up's refusal back while an earlier leader's request may still land,
@@ -116,15 +116,15 @@ func (r *Resizer) DeleteMachines(ctx context.Context, s *state.State, plan *even
 		if cancel.Replica > 0 || !r.orders.Admit(o) {
 			continue
 		}
-		awaitScaleUps := r.scaleUpsOf(o.Group)
+		scaleUps := r.scaleUpsOf(o.Group)
 		r.orders.Start(ctx, "cancel", o, "deleted machine "+o.Machine, func(ctx context.Context) error {
 			if node := nodeOf[o.Machine]; node != "" {
 				return provider.Refuse("machine %s has a node now, %s", o.Machine, node)
 			}
-			checked := time.Now()
-			awaitScaleUps()
-			if time.Since(checked) > nodeCheckLifetime {
-				return provider.Refuse("a scale-up of the group was under way, and machine %s may have a node by now", o.Machine)
+			select {
+			case <-scaleUps:
+			case <-time.After(nodeCheckLifetime):
+				return provider.Refuse("a scale-up of the group is under way, and machine %s may have a node by now", o.Machine)
 			}
 			if err := o.Late(); err != nil {
 				return r.deletions.UnlessLeaving(ctx, o, err)
@@ -156,13 +156,13 @@ func (r *Resizer) RetractReplicas(ctx context.Context, plan *events.Plan) {
 	}
 	for group, orders := range byGroup {
 		from, to := highest[group], highest[group]-len(orders)
-		awaitScaleUps := r.scaleUpsOf(group)
+		scaleUps := r.scaleUpsOf(group)
 		retract := sync.OnceValue(func() error {
 			retractor, can := r.provider.(provider.Retractor)
 			if !can {
 				return provider.Refuse("the provider cannot lower a target")
 			}
-			awaitScaleUps()
+			<-scaleUps
 			if err := orders[0].Late(); err != nil {
 				return err
 			}

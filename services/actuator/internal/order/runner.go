@@ -151,6 +151,9 @@ func outcomeOf(err error, success string) events.Outcome {
 	if err == nil {
 		return events.Outcome{Result: events.Applied, Message: success}
 	}
+	if _, is := errors.AsType[*provider.UnansweredError](err); is {
+		return events.Outcome{Result: events.Failed, Message: err.Error(), Unanswered: true}
+	}
 	for sentinel, result := range map[error]events.Result{
 		errDryRun: events.NotApplied, ErrReleased: events.Released,
 		provider.ErrRefused: events.Refused, provider.ErrOutOfStock: events.OutOfStock,
@@ -160,7 +163,6 @@ func outcomeOf(err error, success string) events.Outcome {
 		}
 	}
 	outcome := events.Outcome{Result: events.Failed, Message: err.Error()}
-	_, outcome.Unanswered = errors.AsType[*provider.UnansweredError](err)
 	if failure, ok := errors.AsType[*PodError](err); ok {
 		outcome.Pod, outcome.Code = failure.Pod, failure.Code
 	}

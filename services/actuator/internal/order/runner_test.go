@@ -13,7 +13,8 @@ import (
 
 func TestEachErrorHasItsOutcome(t *testing.T) {
 	stuck := &PodError{Pod: "a/b", Err: errors.New("has not ended")}
-	unanswered := provider.GrowthError("a", &provider.UnansweredError{Err: errors.New("timeout")})
+	unanswered := provider.GrowthError("a", errors.New("timeout"), true)
+	thenRefused := provider.GrowthError("a", provider.Refuse("it is paused"), true)
 	for err, want := range map[error]events.Outcome{
 		nil:                                   {Result: events.Applied, Message: "done"},
 		errDryRun:                             {Result: events.NotApplied, Message: "dry run"},
@@ -22,6 +23,7 @@ func TestEachErrorHasItsOutcome(t *testing.T) {
 		errors.New("pod a/b is in the words"): {Result: events.Failed, Message: "pod a/b is in the words"},
 		stuck:                                 {Result: events.Failed, Message: "pod a/b has not ended", Pod: "a/b"},
 		unanswered:                            {Result: events.Failed, Message: "resize a: timeout", Unanswered: true},
+		thenRefused:                           {Result: events.Failed, Message: "refused: it is paused", Unanswered: true},
 	} {
 		if got := outcomeOf(err, "done"); got != want {
 			t.Errorf("%v gives %+v", err, got)

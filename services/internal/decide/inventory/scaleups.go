@@ -48,8 +48,11 @@ func (f scaleUps) followOpen(g *Group, up *state.ScaleUp) bool {
 		resizes(f).note(g, true, up.From, up.At)
 	}
 	seenToFail := g.Failure != nil && g.Failure.At >= up.At.Add(-clockSlack)
+	// Only a watcher that is alive, and can see, can vouch for having seen nothing.
+	silentUntil := max(up.At, g.shown).Add(OrderSilence)
+	seenNothing := g.Target < up.To && f.heardAfter(silentUntil) && (f.Stale == "" || f.now > up.At.Add(g.ProvisionTime))
 	switch {
-	case outcome.Unanswered && !seenToFail: // only the watcher can tell
+	case outcome.Unanswered && !seenToFail && !seenNothing: // only the watcher can tell
 	case outcome.Result == events.Failed || outcome.Result == events.OutOfStock:
 		backoffs(f).begin(g, up.At, outcome.Result == events.OutOfStock, "the resize failed: "+outcome.Message)
 		return false
@@ -65,12 +68,7 @@ func (f scaleUps) followOpen(g *Group, up *state.ScaleUp) bool {
 		up.Open = false
 		return true
 	}
-	// Only a watcher that is alive, and can see, can vouch for having seen nothing.
-	silentUntil := max(up.At, g.shown).Add(OrderSilence)
-	if f.heardAfter(silentUntil) && (f.Stale == "" || f.now > up.At.Add(g.ProvisionTime)) {
-		if outcome.Unanswered {
-			backoffs(f).begin(g, up.At, false, "the resize failed: "+outcome.Message)
-		}
+	if seenNothing {
 		return false
 	}
 	f.Timers.Add(max(silentUntil, f.now.Add(OrderSilence/3)))

@@ -12,13 +12,18 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 )
 
+var (
+	webShapes     = []events.Shape{{ID: "web", Rules: "web", Namespace: "shop", Requests: events.Resources{"cpu": 3000}}}
+	oneRefusedPod = []events.Pod{{Name: "shop/web", Shape: "web", Owner: "ReplicaSet/shop/web", Refused: true}}
+)
+
 func TestAnOrderStaysOpenThoughTheWatchersClockIsAhead(t *testing.T) {
 	began := events.At(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC))
 	s := state.Of(&events.Changes{
 		NodeGroups: []events.NodeGroup{{ID: "a", Name: "a", Max: 5,
 			Capacity: events.Resources{"cpu": 4000, "memory": 16 << 30, "pods": 110}}},
-		Shapes: []events.Shape{{ID: "web", Rules: "web", Namespace: "shop", Requests: events.Resources{"cpu": 3000}}},
-		Pods:   []events.Pod{{Name: "shop/web", Shape: "web", Owner: "ReplicaSet/shop/web", Refused: true}},
+		Shapes: webShapes,
+		Pods:   oneRefusedPod,
 	}, began.Add(time.Hour))
 	s.Grouping = groups.Compute(s, began)
 	for _, step := range []struct {
@@ -43,8 +48,8 @@ func TestANodeIsStillComingWhileTheWatcherCannotSeeIt(t *testing.T) {
 			NodeGroups: []events.NodeGroup{{ID: "a", Max: 5, Target: 1,
 				Capacity: events.Resources{"cpu": 4000, "memory": 16 << 30, "pods": 110}}},
 			Machines: []events.Machine{{ID: "m", NodeGroup: "a", Node: "unseen", Created: began}},
-			Shapes:   []events.Shape{{ID: "web", Rules: "web", Namespace: "shop", Requests: events.Resources{"cpu": 3000}}},
-			Pods:     []events.Pod{{Name: "shop/web", Shape: "web", Owner: "ReplicaSet/shop/web", Refused: true}},
+			Shapes:   webShapes,
+			Pods:     oneRefusedPod,
 		}, began)
 		s.Grouping = groups.Compute(s, began)
 		_, memory := plan.Make(s, began, plan.Options{ID: "first"})
@@ -73,8 +78,8 @@ func TestAnUnansweredScaleUpIsBoughtElsewhereOnlyOnceTheWatcherHasSeenNothing(t 
 	} {
 		s := state.Of(&events.Changes{
 			NodeGroups: []events.NodeGroup{{ID: "a", Max: 5, Capacity: size}, {ID: "b", Max: 5, Capacity: size}},
-			Shapes:     []events.Shape{{ID: "web", Rules: "web", Namespace: "shop", Requests: events.Resources{"cpu": 3000}}},
-			Pods:       []events.Pod{{Name: "shop/web", Shape: "web", Owner: "ReplicaSet/shop/web", Refused: true}},
+			Shapes:     webShapes,
+			Pods:       oneRefusedPod,
 		}, began)
 		s.Grouping = groups.Compute(s, began)
 		first, memory := plan.Make(s, began, plan.Options{ID: "first"})
@@ -101,8 +106,8 @@ func TestAnUndoneDrainKeepsItsPodsWhileTheWatcherIsSilent(t *testing.T) {
 			Machines:   []events.Machine{{ID: "m", NodeGroup: "a", Node: "n"}},
 			Nodes: []events.Node{{Name: "n", Ready: true, Capacity: size, Allocatable: size,
 				Taints: []events.Taint{{Key: fit.DrainTaint, Effect: "NoSchedule"}}}},
-			Shapes: []events.Shape{{ID: "web", Rules: "web", Namespace: "shop", Requests: events.Resources{"cpu": 3000}}},
-			Pods:   []events.Pod{{Name: "shop/web", Shape: "web", Owner: "ReplicaSet/shop/web", Refused: true}},
+			Shapes: webShapes,
+			Pods:   oneRefusedPod,
 		}, began)
 		s.Grouping = groups.Compute(s, began)
 		removal := &state.Removal{Order: "1", Node: "n", NodeGroup: "a", Machine: "m", Stage: state.Undoing, At: began}

@@ -36,6 +36,7 @@ func (p *Provider) Grow(ctx context.Context, group string, from, to int) error {
 	ctx, cancel := context.WithTimeout(ctx, 3*requestTimeout)
 	defer cancel()
 	var unanswered bool
+	var lastGeneration int64
 	err := retryWrite(ctx, func() error {
 		g, err := p.managed(ctx, p.growing, group)
 		switch {
@@ -47,17 +48,17 @@ func (p *Provider) Grow(ctx context.Context, group string, from, to int) error {
 			return nil // by an earlier attempt, whose answer was lost
 		case g.replicas() != from:
 			return provider.Refuse("the size of %s is %d, not %d", group, g.replicas(), from)
+		case unanswered && g.Generation != lastGeneration:
+			return provider.Refuse("%s has changed since a request that got no answer, so it may have grown and shrunk", group)
 		case to > g.most:
 			return provider.Refuse("%d is over the maximum of %s, which is %d", to, group, g.most)
 		}
+		lastGeneration = g.Generation
 		err = p.scale(ctx, g, to, types.JSONPatchType, growthPatch(from, to))
 		unanswered = unanswered || uncertain(err) && !apierrors.IsTooManyRequests(err)
 		return err
 	})
-	if err != nil && unanswered {
-		err = &provider.UnansweredError{Err: err}
-	}
-	return provider.GrowthError(group, err) // a shortage can come from an admission webhook
+	return provider.GrowthError(group, err, unanswered) // a shortage can come from an admission webhook
 }
 
 // growthPatch tests the count and not the resourceVersion, so that writes to the status cannot fail it.

@@ -20,10 +20,7 @@ func (p *Provider) Grow(ctx context.Context, group string, from, to int) error {
 	}
 	r := &resize{Provider: p, id: group, from: from, to: to}
 	err := r.run(ctx)
-	if err != nil && r.unanswered && !errors.Is(err, ErrFailed) {
-		err = &provider.UnansweredError{Err: err}
-	}
-	return provider.GrowthError(group, err)
+	return provider.GrowthError(group, err, r.unanswered && !errors.Is(err, ErrFailed))
 }
 
 // Retract implements provider.Retractor.

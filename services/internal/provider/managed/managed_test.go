@@ -157,6 +157,16 @@ func TestDoubtAboutAGrowthRunsFromTheEndOfItsCall(t *testing.T) {
 	}
 }
 
+func TestAGrowthWithoutAnAnswerSaysSo(t *testing.T) {
+	p, _ := start(t, nil)
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
+	defer cancel()
+	err := p.Grow(ctx, "g", 1, 2)
+	if _, is := errors.AsType[*provider.UnansweredError](err); !is {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestAnAskedMachineIsLeavingWhileItsGroupIsNotListed(t *testing.T) {
 	p, c := start(t, nil)
 	p.note(t.Context(), "g", func(r *record) { r.Removals["a"] = removal{request: request{At: time.Now()}} })
