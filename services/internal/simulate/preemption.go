@@ -47,7 +47,8 @@ func (p *preemption) makeRoom(pod *state.Pod) (node string) {
 	}
 	for _, victim := range chosen {
 		if victim.GoneBy == 0 {
-			p.workloads.terminate(victim)
+			// A victim's replacement can block the pod again and again. If that took no time, the clock would stand still.
+			p.workloads.terminateIn(victim, max(p.workloads.StopTime, initialBackoff))
 		}
 	}
 	p.hopeless[pod.Shape] = node == "" && len(pod.Claims) == 0

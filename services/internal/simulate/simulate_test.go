@@ -206,3 +206,22 @@ func BenchmarkADayOf200Nodes(b *testing.B) {
 	b.ReportMetric(float64(plans)/float64(b.N), "plans/op")
 	b.ReportMetric(float64(nodes), "most-nodes")
 }
+
+// Each victim's replacement takes the zone's other node, and keeps the important pod out of the zone again.
+func TestTimePassesWhileAPodPreemptsInVain(t *testing.T) {
+	c := scenario.New(1)
+	c.Do(t, "group a zone=a cpu=8 nodes=2 min=2 max=2\npods low cpu=6 apart=zone:high")
+	c.Run(time.Second)
+	c.Do(t, "pods high cpu=6 priority=9")
+	victims := 0
+	c.Follow(func(body events.Body) {
+		if changes, ok := body.(*events.Changes); ok && len(changes.Pods) == 1 && changes.Pods[0].GoneBy != 0 {
+			if victims++; victims > 11 {
+				t.Fatal("more than one pod a second is preempted")
+			}
+		}
+	})
+	if c.Run(10 * time.Second); victims < 2 {
+		t.Errorf("%d pods were preempted, so the scheduler did not go round", victims)
+	}
+}

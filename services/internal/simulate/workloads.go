@@ -133,14 +133,16 @@ func (w *Workloads) restoreBudgets(changes *events.Changes) {
 }
 
 // terminate begins a pod's graceful end.
-func (w *Workloads) terminate(pod *state.Pod) {
+func (w *Workloads) terminate(pod *state.Pod) { w.terminateIn(pod, w.StopTime) }
+
+func (w *Workloads) terminateIn(pod *state.Pod, stopTime time.Duration) {
 	ending := pod.Pod
-	ending.GoneBy = w.t.Now.Add(max(w.StopTime, defaultGracePeriod))
+	ending.GoneBy = w.t.Now.Add(max(stopTime, defaultGracePeriod))
 	w.t.putPod(ending)
 	if !w.replacedAfterEnd(pod) {
 		w.replace(pod, w.takeOwed(pod))
 	}
-	w.t.After(w.StopTime, func() {
+	w.t.After(stopTime, func() {
 		if current := w.t.Pods[pod.Name]; current != nil && current.GoneBy == ending.GoneBy {
 			w.end(current)
 		}
