@@ -136,6 +136,7 @@ func TestAScaleUpThatLostItsAnswerIsNotMadeTwice(t *testing.T) {
 	c.Eventually("there is a machine", func() error { return harness.Equal(len(c.Machines("a")), 1) })
 	cancel := events.Cancel{Order: rand.Text(), NodeGroup: g.ID(), Machine: harness.Namespace + "/" + c.Machines("a")[0].Name}
 	s.publish(events.Plan{Cancel: []events.Cancel{cancel}})
+	c.Consistently(2*time.Second, "the machine stays", func() error { return harness.Equal(c.Sizes()["a"], 1) })
 	s.expect(cancel.Order, events.Refused, "may have a node by now")
 	write.timeOut()
 	s.expect(order, events.Applied, "")
