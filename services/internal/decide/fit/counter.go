@@ -18,7 +18,7 @@ type topology struct {
 	topologyKeys map[string]*topologyKey
 	counters     []*counter // by id
 	named        map[string]*counter
-	scopes       []*scope
+	scopes       scopes
 	byShape      map[*events.Shape]*shapePods
 	// unlistedShapes are the shapes that have been met and are not in the state, such as those of DaemonSets.
 	unlistedShapes []*events.Shape
@@ -26,7 +26,7 @@ type topology struct {
 
 func newTopology(c *state.Cluster, nodes *nodeList) topology {
 	return topology{
-		cluster: c, nodes: nodes,
+		cluster: c, nodes: nodes, scopes: newScopes(),
 		topologyKeys: map[string]*topologyKey{}, named: map[string]*counter{}, byShape: map[*events.Shape]*shapePods{},
 	}
 }
@@ -191,9 +191,7 @@ func (t *topology) topologyKey(key string) *topologyKey {
 
 // register adds a node and its pods to every count, or with -1 takes them out.
 func (t *topology) register(n *Node, sign int) {
-	for _, s := range t.scopes {
-		s.add(n, sign)
-	}
+	t.scopes.register(n, sign)
 	if n.closed {
 		return
 	}

@@ -2,7 +2,6 @@ package fit
 
 import (
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -16,20 +15,6 @@ type spreadRule struct {
 	selects             labels.Selector
 	maxSkew, minDomains int
 	self                int // 1 if the pod counts itself
-}
-
-// scope is the nodes that a spread constraint looks at.
-type scope struct {
-	*topologyKey
-	name     string
-	includes func(*Node) bool
-	nodes    domainCounts
-}
-
-func (s *scope) add(n *Node, sign int) {
-	if s.includes(n) {
-		s.nodes.add(s.domainOf(n), sign)
-	}
 }
 
 func (t *topology) spreadRule(c *PodClass, s events.Spread) spreadRule {
@@ -58,8 +43,8 @@ func (t *topology) scope(c *PodClass, s events.Spread) *scope {
 	if s.HonorTaints {
 		name += fmt.Sprintf(" tolerating %q", shape.Tolerations)
 	}
-	if at := slices.IndexFunc(t.scopes, func(in *scope) bool { return in.name == name }); at >= 0 {
-		return t.scopes[at]
+	if known := t.scopes.named[name]; known != nil {
+		return known
 	}
 	anyLabels := s.IgnoreAffinity || len(shape.NodeSelector)+len(shape.NodeAffinity) == 0
 	overHosts := s.TopologyKey == corev1.LabelHostname
@@ -82,6 +67,10 @@ func (t *topology) scope(c *PodClass, s events.Spread) *scope {
 	for _, n := range t.nodes.all {
 		in.add(n, 1)
 	}
-	t.scopes = append(t.scopes, in)
+	if anyLabels {
+		t.scopes.keep(in, nil)
+	} else {
+		t.scopes.keep(in, shape.NodeSelector)
+	}
 	return in
 }

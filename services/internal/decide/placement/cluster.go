@@ -156,13 +156,10 @@ type Prober struct {
 // NewProber has made no probe yet.
 func NewProber(c *Cluster) Prober { return Prober{c, Probes{}} }
 
-// Probe adds the probes of the wanted offerings.
-func (p Prober) Probe(wanted func(*supply.Offering) bool) Probes {
-	probes := make(Probes, len(p.made))
-	for _, o := range p.cluster.Supply.Offerings {
-		if o.Template == nil || !wanted(o) {
-			continue
-		}
+// Probe adds the probes of offerings that have a template.
+func (p Prober) Probe(offerings []*supply.Offering) Probes {
+	probes := make(Probes, len(offerings))
+	for _, o := range offerings {
 		if p.made[o] == nil {
 			p.made[o] = &inventory.Node{Group: o.Group, Node: p.cluster.nextNode(o.Group)}
 		}

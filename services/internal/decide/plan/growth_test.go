@@ -16,12 +16,26 @@ type axis struct {
 	times                int
 }
 
+// tenant is a group that only its own pods may use, and ownPods are the rules of those.
+const (
+	tenant  = "group g# label=tenant:t# taint=t#"
+	ownPods = " select=tenant:t# tolerate=t#"
+)
+
 var axes = []axis{
 	{"budgets", "group g nodes=# max=#", "pods w# count=3 cpu=300m on=g-#\nbudget w# allows=1", 500},
 	{"namespaces", "group g nodes=# max=#", "pods w# count=3 cpu=300m on=g-# namespace=n#", 500},
 	{"chart-copies", "group g nodes=# max=#", "pods w# count=3 cpu=300m on=g-# namespace=n# app=web spread=zone apart=host:db", 500},
 	{"full-nodes", "group g nodes=# max=#", "pods w# cpu=1900m on=g-#", 500},
-	{"tenants", "flags", "group g# label=tenant:t# taint=t#\npods w# select=tenant:t# tolerate=t#", 100},
+	{"tenants", "flags", tenant + "\npods w#" + ownPods, 100},
+	{"tenants-random", "flags --expander=random", tenant + "\npods w#" + ownPods, 100},
+	{"tenants-random-shared", "flags --expander=random\ngroup shared max=#", tenant + "\npods w# cpu=3 tolerate=t#", 100},
+	{"tenants-least-nodes", "flags --expander=least-nodes,least-waste", tenant + "\npods w# cpu=#m" + ownPods, 100},
+	{"tenants-requests", "flags", tenant + "\ntemplate w#" + ownPods + "\nrequest r# set=w#:2", 100},
+	{"tenants-gangs", "flags", tenant + "\ngang w# min=2\npods w# count=2 gang=w#" + ownPods, 100},
+	{"tenants-near", "flags", tenant + "\npods w# count=2 near=host" + ownPods, 100},
+	{"tenants-spread", "flags", tenant + "\npods w# count=2 spread=host" + ownPods, 100},
+	{"tenants-idle", "flags", tenant + " nodes=2\npods w# on=g#-1" + ownPods, 100},
 	{"alike-groups", "pods w count=30 cpu=3", "group g#", 100},
 	{"daemonsets", "group g nodes=10 max=99\npods w count=30 cpu=3", "daemon d# cpu=1m select=pool:p#", 100},
 	{"volumes", "group g nodes=# max=# attach=25", "pods w# count=3 cpu=300m on=g-# disk=zone:a", 500},

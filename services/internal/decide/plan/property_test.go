@@ -32,7 +32,8 @@ func randomCluster(t *rapid.T) *scenario.Cluster {
 		c.Do(t, fmt.Sprintf(format, args...))
 	}
 	do("flags %s %s", oneOf(t, "", "", "--max-nodes-total=9", "--cores-total=0:70"),
-		oneOf(t, "", "", "--expander=most-pods", "--expander=priority", "--location-policy=ANY"))
+		oneOf(t, "", "", "--expander=most-pods", "--expander=random", "--expander=least-nodes", "--expander=priority",
+			"--location-policy=ANY"))
 	do("priority 5 match=g0\ndaemon agent cpu=100m tolerate=*")
 	for kind := range rapid.IntRange(1, 3).Draw(t, "kinds") {
 		options := oneOf(t, "cpu=4 price=0.2", "cpu=8 memory=16Gi price=0.35", "cpu=16 memory=64Gi price=0.8") +

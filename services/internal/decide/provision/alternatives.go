@@ -100,13 +100,13 @@ func (a *alternatives) findUsable() {
 			likePacked[o] = true
 		}
 	}
-	free := packsFreely(a.State.Settings.Up.Expanders)
+	free := expanderChain(a.State.Settings.Up.Expanders).packsFreely()
 	probes := a.Probe(func(o *supply.Offering) bool { return o.Open() && (free || likePacked[o]) })
 	// An empty node refuses a pod that must be beside another, which may yet go there.
 	couldFit := func(c *fit.PodClass, n *fit.Node) bool { return c.Accepts(n) && a.World.HasRoom(c, n) }
 	a.usable = map[*demand.Demand][]choice{}
 	for _, d := range a.demands {
-		all := choicesFor(a.Cluster, d, a.Supply.Offerings, probes, couldFit)
+		all := choicesFor(a.Cluster, d, a.Supply.Selectable(d.Class.Shape.NodeSelector), probes, couldFit)
 		best := bestTier(a.Supply, all)
 		a.usable[d] = list.Keep(all, func(c choice) bool {
 			return slices.Contains(best, c) || slices.Contains(packedOn[d.Key()], c.Offering)

@@ -50,7 +50,7 @@ func (b *buyer) offeringFor(together companions) *supply.Offering {
 		costPerPod int64
 	}
 	var options []option
-	for _, o := range list.Keep(b.Supply.Offerings, b.open) {
+	for _, o := range list.Keep(b.Supply.Selectable(together.leader.Class.Shape.NodeSelector), b.open) {
 		rank, allowed := b.Supply.Rank(together.leader.Class.Shape, o)
 		trial := b.Try()
 		n := b.AddNode(o.Group)

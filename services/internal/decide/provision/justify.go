@@ -174,7 +174,7 @@ func whyNotCheaper(c *placement.Cluster, o, chosen *supply.Offering) events.Reas
 	case slices.Contains(chosen.Similar, o.Group) && c.Supply.PriceAlike(chosen, o):
 		return reason.Because(reason.Levelled, "the smallest of similar groups grows first, and this one has %s",
 			reason.Count(o.Size(), "node"))
-	case !packsFreely(expanders):
+	case !expanderChain(expanders).packsFreely():
 		return reason.Because(reason.Expander, "--expander=%s chose another group", strings.Join(expanders, ","))
 	case o.PriceMicros != nil:
 		return reason.Because(reason.Costlier, "its nodes, at %g an hour, would not hold the pods for less", supply.Hourly(o.Price))

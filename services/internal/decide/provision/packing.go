@@ -9,7 +9,6 @@ import (
 	"evenkeel.dev/evenkeel/services/internal/decide/list"
 	"evenkeel.dev/evenkeel/services/internal/decide/pack"
 	"evenkeel.dev/evenkeel/services/internal/decide/placement"
-	"evenkeel.dev/evenkeel/services/internal/decide/selector"
 	"evenkeel.dev/evenkeel/services/internal/decide/supply"
 )
 
@@ -46,20 +45,19 @@ type packing struct {
 
 // newPacking works out which offerings can take which pods.
 func newPacking(b *buyer, demands []*demand.Demand) *packing {
-	perNode := map[*demand.Demand]int{}
-	for _, d := range demands {
-		perNode[d] = d.Class.PerNode()
+	perNode, selectors := map[*demand.Demand]int{}, make([]map[string]string, len(demands))
+	for i, d := range demands {
+		perNode[d], selectors[i] = d.Class.PerNode(), d.Class.Shape.NodeSelector
 	}
 	trial := b.Try()
-	probes := b.prober.Probe(b.open)
+	offerings := list.Keep(b.Supply.SelectableSets(selectors), b.open)
+	probes := b.prober.Probe(offerings)
 	choices := make([][]choice, len(demands))
-	probed := list.Keep(b.Supply.Offerings, func(o *supply.Offering) bool { return probes[o] != nil })
-	labelled := selector.NewLabelled(probed, func(o *supply.Offering) map[string]string { return probes[o].Labels })
 	for i, d := range demands {
-		choices[i] = choicesFor(b.Cluster, d, labelled.Candidates(d.Class.Shape.NodeSelector), probes, b.World.FitsHost)
+		choices[i] = choicesFor(b.Cluster, d, b.Supply.Selectable(selectors[i]), probes, b.World.FitsHost)
 	}
-	addSpareRoom(b.Cluster, demands, choices, probes)
-	p := &packing{buyer: b, kinds: nodeKinds(b.Cluster, demands, probes)}
+	addSpareRoom(b.Cluster, demands, choices, offerings, probes)
+	p := &packing{buyer: b, kinds: nodeKinds(b.Cluster, demands, offerings, probes)}
 	trial.Undo()
 
 	type itemKey struct {
@@ -72,7 +70,7 @@ func newPacking(b *buyer, demands []*demand.Demand) *packing {
 			kindOf[o] = i
 		}
 	}
-	for _, batch := range splitByZone(b, demands, choices) {
+	for _, batch := range splitByZone(b, demands, choices, offerings) {
 		usable, allowed := make(map[*supply.Offering]bool, len(batch.choices)), make([]bool, len(p.kinds))
 		for _, c := range batch.choices {
 			usable[c.Offering], allowed[kindOf[c.Offering]] = true, true
@@ -89,8 +87,8 @@ func newPacking(b *buyer, demands []*demand.Demand) *packing {
 }
 
 // addSpareRoom lets pods fill the room on the accelerated nodes that a created group buys for others.
-func addSpareRoom(c *placement.Cluster, demands []*demand.Demand, choices [][]choice, probes placement.Probes) {
-	for _, o := range c.Supply.Offerings {
+func addSpareRoom(c *placement.Cluster, demands []*demand.Demand, choices [][]choice, offerings []*supply.Offering, probes placement.Probes) {
+	for _, o := range offerings {
 		if o.Origin == nil || !slices.ContainsFunc(choices, func(of []choice) bool { return among(of, o) }) {
 			continue
 		}
@@ -114,7 +112,7 @@ func keyOf(flags []bool) string {
 }
 
 // nodeKinds splits each similar set by tier and price band.
-func nodeKinds(c *placement.Cluster, demands []*demand.Demand, probes placement.Probes) (kinds []*nodeKind) {
+func nodeKinds(c *placement.Cluster, demands []*demand.Demand, offerings []*supply.Offering, probes placement.Probes) (kinds []*nodeKind) {
 	// A pod that fits only the larger groups of a set cannot be packed on its smallest.
 	roomFor, fits := make(map[*supply.Offering]string, len(probes)), make([]bool, len(demands))
 	for o, probe := range probes {
@@ -126,7 +124,7 @@ func nodeKinds(c *placement.Cluster, demands []*demand.Demand, probes placement.
 		}
 		roomFor[o] = keyOf(fits)
 	}
-	byPrice := list.Keep(c.Supply.Offerings, func(o *supply.Offering) bool { return probes[o] != nil })
+	byPrice := slices.Clone(offerings)
 	slices.SortStableFunc(byPrice, func(a, b *supply.Offering) int { return cmp.Compare(a.Price, b.Price) })
 	taken := make(map[*supply.Offering]bool, len(probes))
 	for _, cheapest := range byPrice {
@@ -163,11 +161,14 @@ func (p *packing) problem(open []*nodeKind) pack.Problem {
 		packed.PerBin = min(packed.PerBin, cmp.Or(it.perNode, packed.PerBin))
 		problem.Items = append(problem.Items, packed)
 	}
-	rows := map[*supply.Limit]int{}
+	rows, isOpen := map[*supply.Limit]int{}, make(map[*nodeKind]bool, len(open))
+	for _, kind := range open {
+		isOpen[kind] = true
+	}
 	for _, kind := range p.kinds {
 		// The members' own bounds and reservations add up; other limits are shared.
 		var own int64
-		if slices.Contains(open, kind) {
+		if isOpen[kind] {
 			for _, o := range kind.members {
 				own += int64(o.Headroom())
 			}

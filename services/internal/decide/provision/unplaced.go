@@ -89,11 +89,20 @@ func (all unplacedByOwner) add(pod *state.Pod, reasons ...events.Reason) {
 	entry := all[owner]
 	entry.Count++
 	entry.Pods = append(entry.Pods, pod.Name)
-	for _, why := range reasons {
-		if !slices.ContainsFunc(entry.Reasons, func(r events.Reason) bool { return r.Code == why.Code && r.NodeGroup == why.NodeGroup }) {
-			entry.Reasons = append(entry.Reasons, why)
-		}
+	if len(reasons) > 0 {
+		entry.Reasons = firstOfEachCause(append(entry.Reasons, reasons...))
 	}
+}
+
+// firstOfEachCause keeps one reason for each code and group, in place.
+func firstOfEachCause(reasons []events.Reason) []events.Reason {
+	seen := make(map[[2]string]bool, len(reasons))
+	return slices.DeleteFunc(reasons, func(why events.Reason) bool {
+		cause := [2]string{why.Code, why.NodeGroup}
+		repeated := seen[cause]
+		seen[cause] = true
+		return repeated
+	})
 }
 
 func (all unplacedByOwner) addAll(d *demand.Demand, reasons []events.Reason) {

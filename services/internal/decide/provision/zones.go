@@ -41,7 +41,7 @@ const wholeNode = 1000
 func (z *zoneBatch) share() int { return wholeNode / min(max(z.best.perNode, 1), wholeNode) }
 
 // splitByZone settles the rules that look beyond one node, so that the packer need not know them. It uses the choices up.
-func splitByZone(r *buyer, demands []*demand.Demand, choices [][]choice) []*podBatch {
+func splitByZone(r *buyer, demands []*demand.Demand, choices [][]choice, offerings []*supply.Offering) []*podBatch {
 	defer r.Try().Undo()
 	classes := make([]*fit.PodClass, len(demands))
 	wanted := map[*supply.Offering]bool{}
@@ -54,7 +54,7 @@ func splitByZone(r *buyer, demands []*demand.Demand, choices [][]choice) []*podB
 		}
 	}
 	// These nodes make every zone that could get one count for spread.
-	probes := r.prober.Probe(func(o *supply.Offering) bool { return wanted[o] })
+	probes := r.prober.Probe(list.Keep(offerings, func(o *supply.Offering) bool { return wanted[o] }))
 	zones := make([][]*zoneBatch, len(demands))
 	for i, interdependent := range fit.ZonesInterdependent(classes) {
 		if interdependent {

@@ -34,6 +34,8 @@ type Offering struct {
 	Alike []*Offering
 
 	locationPolicy string
+	// index is its place in the supply's Offerings.
+	index int
 }
 
 // terms are what the offerings of one group share.

@@ -7,6 +7,7 @@ import (
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/inventory"
 	"evenkeel.dev/evenkeel/services/internal/decide/reason"
+	"evenkeel.dev/evenkeel/services/internal/decide/selector"
 	"evenkeel.dev/evenkeel/services/internal/decide/settings"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 )
@@ -27,6 +28,7 @@ type Supply struct {
 	cluster *state.Cluster
 	byGroup map[*inventory.Group]*Offering
 	limits  []clusterLimit
+	byLabel selector.Labelled[*Offering]
 }
 
 // Of returns a group's offering at the list price.
@@ -103,9 +105,10 @@ func (s *Supply) offer(all []*terms) {
 		key := kind{o.Similar[0], o.Capacity}
 		alike[key] = append(alike[key], o)
 	}
-	for _, o := range s.Offerings {
-		o.Alike = alike[kind{o.Similar[0], o.Capacity}]
+	for i, o := range s.Offerings {
+		o.Alike, o.index = alike[kind{o.Similar[0], o.Capacity}], i
 	}
+	s.byLabel = selector.NewLabelled(s.Offerings, (*Offering).nodeLabels)
 }
 
 func whyNothing(c *state.Cluster, inv *inventory.Inventory) *events.Reason {
