@@ -29,31 +29,58 @@ type removalOrder struct {
 func (r removalOrder) inTurn(candidates []*candidate) iter.Seq[*candidate] {
 	r.perEviction = priceOfEviction(candidates)
 	slices.SortStableFunc(candidates, r.cheaperToLose)
-	queues := map[*supply.Offering][]*candidate{}
-	for _, c := range candidates {
-		queues[c.offering] = append(queues[c.offering], c)
-	}
+	sets := queueBySet(r.supply, candidates)
 	return func(yield func(*candidate) bool) {
-		for range candidates {
-			var heads []*candidate
-			for _, o := range r.supply.Listed {
-				if o != o.Alike[0] {
-					continue
-				}
-				if set := list.Keep(o.Alike, func(o *supply.Offering) bool { return len(queues[o]) > 0 }); len(set) > 0 {
-					heads = append(heads, queues[r.largest(set, queues)][0])
-				}
+		heads := make([]*groupQueue, 0, len(sets))
+		for len(sets) > 0 {
+			heads = heads[:0]
+			for _, set := range sets {
+				heads = append(heads, r.largest(set))
 			}
-			next := slices.MinFunc(heads, func(a, b *candidate) int {
-				return cmp.Or(supply.LessPreferred(a.offering, b.offering), list.TrueFirst(len(a.pods) == 0, len(b.pods) == 0),
-					cmp.Compare(r.savingForRoom(b), r.savingForRoom(a)), cmp.Compare(b.offering.Price, a.offering.Price), r.cheaperToLose(a, b))
-			})
-			queues[next.offering] = queues[next.offering][1:]
+			queue := slices.MinFunc(heads, func(a, b *groupQueue) int { return r.betterToRemove(a.nodes[0], b.nodes[0]) })
+			next := queue.nodes[0]
+			if queue.nodes = queue.nodes[1:]; len(queue.nodes) == 0 {
+				at := slices.Index(heads, queue)
+				sets[at] = slices.DeleteFunc(sets[at], func(other *groupQueue) bool { return other == queue })
+				sets = slices.DeleteFunc(sets, func(set []*groupQueue) bool { return len(set) == 0 })
+			}
 			if !yield(next) {
 				return
 			}
 		}
 	}
+}
+
+// groupQueue is the candidates of one group that have not had their turn.
+type groupQueue struct {
+	offering *supply.Offering
+	nodes    []*candidate
+}
+
+// queueBySet returns the queues of each set of similar groups. None is empty.
+func queueBySet(offered *supply.Supply, candidates []*candidate) (sets [][]*groupQueue) {
+	nodes := map[*supply.Offering][]*candidate{}
+	for _, c := range candidates {
+		nodes[c.offering] = append(nodes[c.offering], c)
+	}
+	for _, first := range list.Keep(offered.Listed, func(o *supply.Offering) bool { return o == o.Alike[0] }) {
+		var set []*groupQueue
+		for _, o := range first.Alike {
+			if len(nodes[o]) > 0 {
+				set = append(set, &groupQueue{o, nodes[o]})
+			}
+		}
+		if len(set) > 0 {
+			sets = append(sets, set)
+		}
+	}
+	return sets
+}
+
+// betterToRemove orders nodes of different sets.
+func (r removalOrder) betterToRemove(a, b *candidate) int {
+	return cmp.Or(supply.LessPreferred(a.offering, b.offering), list.TrueFirst(len(a.pods) == 0, len(b.pods) == 0),
+		cmp.Compare(r.savingForRoom(b), r.savingForRoom(a)), cmp.Compare(b.offering.Price, a.offering.Price), r.cheaperToLose(a, b))
 }
 
 // priceOfEviction is half of what a pod costs on these nodes. So a node with few pods goes before one
@@ -84,12 +111,15 @@ func (r removalOrder) savingForRoom(c *candidate) float64 {
 }
 
 // largest returns the group of a similar set that should shrink first.
-func (r removalOrder) largest(set []*supply.Offering, queues map[*supply.Offering][]*candidate) *supply.Offering {
-	worst := slices.MinFunc(set, supply.LessPreferred)
+func (r removalOrder) largest(set []*groupQueue) *groupQueue {
+	if len(set) == 1 {
+		return set[0]
+	}
+	worst := slices.MinFunc(set, func(a, b *groupQueue) int { return supply.LessPreferred(a.offering, b.offering) }).offering
 	inTier := func(o *supply.Offering) bool { return supply.LessPreferred(o, worst) == 0 }
 	smaller := supply.SmallerFirst(list.Keep(worst.Alike, inTier))
-	return slices.MinFunc(list.Keep(set, inTier), func(a, b *supply.Offering) int {
-		return cmp.Or(smaller(b, a), r.cheaperToLose(queues[a][0], queues[b][0]))
+	return slices.MinFunc(list.Keep(set, func(q *groupQueue) bool { return inTier(q.offering) }), func(a, b *groupQueue) int {
+		return cmp.Or(smaller(b.offering, a.offering), r.cheaperToLose(a.nodes[0], b.nodes[0]))
 	})
 }
 
