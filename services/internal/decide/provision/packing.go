@@ -87,8 +87,8 @@ func newPacking(b *buyer, demands []*demand.Demand) *packing {
 }
 
 // addSpareRoom lets pods fill the room on the accelerated nodes that a created group buys for others.
-func addSpareRoom(c *placement.Cluster, demands []*demand.Demand, choices [][]choice, offerings []*supply.Offering, probes placement.Probes) {
-	for _, o := range offerings {
+func addSpareRoom(c *placement.Cluster, demands []*demand.Demand, choices [][]choice, probed []*supply.Offering, probes placement.Probes) {
+	for _, o := range probed {
 		if o.Origin == nil || !slices.ContainsFunc(choices, func(of []choice) bool { return among(of, o) }) {
 			continue
 		}
