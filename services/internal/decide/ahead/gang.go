@@ -8,6 +8,7 @@ import (
 
 	"evenkeel.dev/evenkeel/pkg/events"
 	"evenkeel.dev/evenkeel/services/internal/decide/demand"
+	"evenkeel.dev/evenkeel/services/internal/decide/list"
 	"evenkeel.dev/evenkeel/services/internal/decide/reason"
 	"evenkeel.dev/evenkeel/services/internal/decide/state"
 )
@@ -91,8 +92,16 @@ func (g *gang) provision(r *room) {
 		r.lacking = append(r.lacking, lackingSet{g.object, g.demands, g.needed, g.confinement, best.domain})
 		return
 	}
+	needsRetry := best.buys && search.needsRetry(g.needed)
 	bought := search.try(best.domain, best.buys)
-	r.order(bought, reason.Because(reason.Gang, "room for %s of %s%s", reason.Count(best.placed, "pod"), inWords(g.object), g.within()))
+	why := reason.Because(reason.Gang, "room for %s of %s%s", reason.Count(best.placed, "pod"), inWords(g.object), g.within())
+	nodes, retries := slices.Concat(bought, search.hosts), list.Keep(bought, isRetry)
+	// The other groups' nodes would stand empty after each retry that fails.
+	if at := slices.IndexFunc(nodes, isRetry); needsRetry && at >= 0 && len(retries) < len(bought) {
+		bought, g.status.Reasons = retries, []events.Reason{awaitsRetry(nodes[at].Group)}
+		why.Message = "first nodes of the " + why.Message
+	}
+	r.order(bought, why)
 }
 
 // report says what has become of each pod, and remembers the places.

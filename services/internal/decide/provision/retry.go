@@ -9,11 +9,11 @@ import (
 )
 
 // awaitRetries takes back the purchases that are of use only if a group whose last growth failed delivers this time.
-// A zone that is out of stock holds a spread back in the others, whose new nodes would stand empty after every retry.
+// It may hold back a spread, or a pod that others must be near, and their new nodes would stand empty after every retry.
 func (p *provisioner) awaitRetries() {
 	retried := func(g *inventory.Group) bool { return g.FailedLast && g.Coming+g.Ordered > 0 }
-	spreads := func(d *demand.Demand) bool { return d.Class.SpreadsWidely() }
-	if len(p.bought) == 0 || !slices.ContainsFunc(p.Inventory.Groups, retried) || !slices.ContainsFunc(p.buyers, spreads) {
+	dependent := func(d *demand.Demand) bool { return d.Class.SpreadsWidely() || len(d.Class.Shape.Affinity) > 0 }
+	if len(p.bought) == 0 || !slices.ContainsFunc(p.Inventory.Groups, retried) || !slices.ContainsFunc(p.buyers, dependent) {
 		return
 	}
 	p.start.Undo()
