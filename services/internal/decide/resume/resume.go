@@ -62,7 +62,7 @@ func Resume(c *placement.Cluster, pending []*demand.Demand, now events.Time) Res
 		r.callOff(n, reason.Because(reason.NeededAgain, "pods need its room, and keeping it is quicker than buying a node"))
 	}
 	r.BeforeDrains = c.Try()
-	displaced := c.Evacuate(demand.Displaced, Going(inv)...)
+	displaced := evacuateGoing(c, pending)
 	r.Demands = slices.Concat(displaced, noticed, pending, departing)
 	return r
 }
