@@ -66,6 +66,10 @@ func (s *idleSearch) vacateIfPossible(c *candidate) []*candidate {
 		c.waits = []events.Reason{*quiet}
 		return nil
 	}
+	if until := s.found.Underway.NeededAgain[c.Member.Machine.ID].Until; c.idleCause() == cause.Underused && s.Now < until {
+		c.waits = []events.Reason{s.rules.startTimer(reason.CoolDown, until, "its last drains were called off, since pods needed its room")}
+		return nil
+	}
 	together := []*candidate{c}
 	vacated := s.vacate(together)
 	if !vacated {

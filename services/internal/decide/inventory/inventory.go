@@ -35,6 +35,8 @@ type Inventory struct {
 	Failed []string
 	// Resting is until when each machine is left alone.
 	Resting state.Times
+	// NeededAgain is the last plan's, and must not be changed.
+	NeededAgain map[string]state.NeededAgain
 	// Cancels are for machines that will never have a node. They have no order ID yet.
 	Cancels  []events.Cancel
 	Problems []events.Problem
@@ -109,6 +111,7 @@ func Take(s *state.State, now events.Time, stale string) *Inventory {
 	r := &reading{state: s, now: now, Inventory: &Inventory{
 		World: fit.NewWorld(s.Cluster), Stale: stale, Timers: timer.Set{Now: now},
 		ScaleUps: slices.Clone(s.Memory.ScaleUps), Resting: s.Memory.Resting.Clone(), Memory: recall(s.Memory.InventoryMemory),
+		NeededAgain: s.Memory.NeededAgain,
 	}}
 	r.joinGroups()
 	creations{r}.follow()

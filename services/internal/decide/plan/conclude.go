@@ -30,7 +30,7 @@ type conclusion struct {
 
 func (p *stages) conclude() (*events.Plan, state.Memory) {
 	c := &conclusion{stages: p, plan: p.event(), next: p.timers(), memory: state.Memory{
-		ScaleUps: slices.Clone(p.cluster.ScaleUps), Resting: p.found.Underway.Resting,
+		ScaleUps: slices.Clone(p.cluster.ScaleUps), Resting: p.found.Underway.Resting, NeededAgain: p.found.Underway.NeededAgain,
 		Added: p.added, Steering: p.nominated.Steering,
 		InventoryMemory: p.inventory.Memory, DemandMemory: p.pending.Memory, DisruptMemory: p.found.Memory,
 	}}

@@ -22,6 +22,8 @@ import (
 type Underway struct {
 	// Resting is until when each machine is left alone.
 	Resting state.Times
+	// NeededAgain is by machine.
+	NeededAgain map[string]state.NeededAgain
 	// Released are the orders that this plan calls off.
 	Released []events.Release
 	// Retryable are machines whose replacement was called off before it cost anything.
@@ -48,6 +50,7 @@ type Resumed struct {
 func Resume(c *placement.Cluster, pending []*demand.Demand, now events.Time) Resumed {
 	inv, budgets := c.Inventory, budget.Read(c.State, c.Supply, c.Inventory, now)
 	r := Resumed{Underway: Underway{Resting: inv.Resting.Clone(), cluster: c, now: now}, Warnings: budgets.Warnings, Timers: budgets.Timers}
+	r.NeededAgain = recallNeededAgain(inv.NeededAgain, now)
 	if inv.Memory.Surges.Forbidden != 0 {
 		r.Warnings = append(r.Warnings, reason.Because(reason.SurgeForbidden,
 			"the actuator was not allowed to start a pod's successor first"))
@@ -59,6 +62,9 @@ func Resume(c *placement.Cluster, pending []*demand.Demand, now events.Time) Res
 	departing := c.Evacuate(demand.Departing, list.Keep(inv.Nodes, (*inventory.Node).Departing)...)
 	noticed := c.Evacuate(demand.Noticed, list.Keep(inv.Nodes, (*inventory.Node).Noticed)...)
 	for _, n := range neededAgain(c, slices.Concat(noticed, demand.NotHeld(pending))) {
+		if n.Removal.Stage == state.Evicting {
+			r.NeededAgain[n.Removal.Machine] = onceMore(r.NeededAgain[n.Removal.Machine], c.State.Settings.Down.Recheck, now)
+		}
 		r.callOff(n, reason.Because(reason.NeededAgain, "pods need its room, and keeping it is quicker than buying a node"))
 	}
 	r.BeforeDrains = c.Try()
@@ -99,38 +105,6 @@ func (u *Underway) whyRecovered(why cause.Cause, n *inventory.Node) *events.Reas
 		return new(reason.Because(reason.Recovered, "its notice has ended"))
 	}
 	return nil
-}
-
-// neededAgain returns the fewest nodes to keep, of those being removed, so that the fewest pods need a new one.
-func neededAgain(c *placement.Cluster, pending []*demand.Demand) []*inventory.Node {
-	going := Going(c.Inventory)
-	unplacedWith := func(kept []*inventory.Node) int {
-		defer c.Try().Undo()
-		gone := list.Keep(going, func(n *inventory.Node) bool { return !slices.Contains(kept, n) })
-		demands := append(c.Evacuate(demand.Displaced, gone...), pending...)
-		placement.PlaceAll(c, demands)
-		return demand.Waiting(demands)
-	}
-	kept := list.Keep(going, func(n *inventory.Node) bool {
-		return n.Disruption.Cause.Rules().Voluntary && n.Ready() && n.Removal.Stage != state.Deleting
-	})
-	if len(kept) == 0 {
-		return nil
-	}
-	without := unplacedWith(nil)
-	if without == 0 {
-		return nil
-	}
-	least := unplacedWith(kept)
-	if least >= without {
-		return nil
-	}
-	for _, n := range slices.Clone(kept) {
-		if fewer := list.Keep(kept, func(other *inventory.Node) bool { return other != n }); unplacedWith(fewer) <= least {
-			kept = fewer
-		}
-	}
-	return kept
 }
 
 // Abandon keeps those nodes of a disruption that wait for their replacements.

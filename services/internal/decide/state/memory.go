@@ -29,6 +29,8 @@ type Memory struct {
 	Disruptions []*Disruption `json:"disruptions,omitempty"`
 	// Resting is until when each machine is left alone, after its removal was undone.
 	Resting Times `json:"resting,omitempty"`
+	// NeededAgain is by machine.
+	NeededAgain map[string]NeededAgain `json:"neededAgain,omitempty"`
 	// Added starts each group's cool-down after a scale-up.
 	Added Times `json:"added,omitempty"`
 	// Steering is by node, while the node starts or its packing is kept.
@@ -160,6 +162,13 @@ type Backoff struct {
 	// Shortage names the machine type, zone and spot status that ran out, if that was the cause.
 	Shortage string `json:"shortage,omitempty"`
 	Message  string `json:"message"`
+}
+
+// NeededAgain counts a machine's drains that were called off for its room, after they had begun to evict.
+type NeededAgain struct {
+	Count int `json:"count"`
+	// Until is when it may be drained as underused again.
+	Until events.Time `json:"until"`
 }
 
 // Mismatch is a sign that the scheduler, or a new node, disagrees with us about a class of pods.
