@@ -19,8 +19,11 @@ func (s domainSearch) needsRetry(needed int) bool {
 			s.avoided[g.ID] = s.Inventory.Timers.Now
 		}
 	}
+	if len(s.avoided) == 0 {
+		return false
+	}
 	s.hosts = list.Keep(s.hosts, func(n *inventory.Node) bool { return !isRetry(n) })
-	return len(s.avoided) > 0 && s.tryEach(true).placed < needed
+	return s.tryEach(true).placed < needed
 }
 
 func awaitsRetry(g *inventory.Group) events.Reason {
