@@ -91,6 +91,8 @@ func TestAWaitingDrainIsReleased(t *testing.T) {
 	s.expectIntact("a", nodes...)
 
 	order = begin(nodes[0])
+	// The taint can show before its answer reaches the actuator, and a stop in between leaves the outcome to the next leader.
+	s.expect(s.grow(other, 1, 2), events.Applied, "")
 	s.actuator.Stop()
 	s.expect(order, events.Refused, "stopped")
 	s.expectIntact("a", nodes...)
