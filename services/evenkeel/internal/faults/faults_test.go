@@ -87,6 +87,7 @@ func TestHistoriesThatHaveFailedPass(t *testing.T) {
 		1798774362106, // a scale-up loses its answer, and its machine fails and is cancelled
 		1798774362126, // only a snapshot shows a late taint
 		1798775353095, // a scale-up times out, and lands while the watcher is cut off
+		1798868781025, // a Machine's mark lands after its drain was undone
 	} {
 		examine(t, seed, filepath.Join(t.ArtifactDir(), fmt.Sprint("seed-", seed)))
 	}

@@ -19,9 +19,7 @@ import (
 
 const (
 	// markKey stands beside the delete annotation, and says that it is ours.
-	markKey = "evenkeel.dev/removal"
-	// fenceKey is written and taken off again, only to change a Machine's resourceVersion.
-	fenceKey       = "evenkeel.dev/fence"
+	markKey        = "evenkeel.dev/removal"
 	parallelWrites = 16
 	// inFlight is the longest that the API server works on a request.
 	inFlight = time.Minute
@@ -208,32 +206,6 @@ func (p *Provider) resume(ctx context.Context, v view, mayFinish bool) results {
 		ended[machineID(m)] = err
 	}
 	return ended
-}
-
-// Spare implements provider.Resizer. A mark names the Machine's resourceVersion, so any write shuts it out.
-func (p *Provider) Spare(ctx context.Context, group, machine string) (leaving bool, err error) {
-	v, err := p.view(ctx, group)
-	if err != nil {
-		return false, err
-	}
-	if v.all[machine] == nil {
-		err := p.gone(ctx, v, machine)
-		return err == nil, err
-	}
-	err = p.annotate(ctx, v.all[machine], func(live *object, annotations map[string]string) (bool, error) {
-		leaving, annotations[fenceKey] = live.deleting() || ours(live), live.ResourceVersion
-		return !leaving, nil
-	})
-	if err == nil && !leaving {
-		err = p.annotate(ctx, v.all[machine], func(_ *object, annotations map[string]string) (bool, error) {
-			delete(annotations, fenceKey)
-			return true, nil
-		})
-	}
-	if apierrors.IsForbidden(err) {
-		return false, nil // then no mark can be written either
-	}
-	return leaving, err
 }
 
 // Recover implements provider.Resizer.

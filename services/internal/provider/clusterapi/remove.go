@@ -168,7 +168,7 @@ func (p *Provider) shrink(ctx context.Context, v view, chosen []*object, ended r
 	var marking errgroup.Group
 	marking.SetLimit(parallelWrites)
 	for _, m := range chosen {
-		marking.Go(func() error { return p.mark(ctx, m, note) })
+		marking.Go(func() error { return p.markOrFence(ctx, m, note) })
 	}
 	// A mark that is in doubt would draw another Machine's decrement, so all start over.
 	if err := marking.Wait(); err != nil {
