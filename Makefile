@@ -40,7 +40,8 @@ soak-cluster: ## Run the half of soak that is on real control planes
 	cd test && go test ./pipeline -count=1 -timeout=60m -run AllBoundOnFewNodes -args -every-count
 	cd test/kueue && export GOWORK=off && go mod tidy -diff && go vet . && go test -count=1 -timeout=15m .
 	cd test && go test ./clouds -count=1 -timeout=20m -run '/^aws' -args -also-aws
-	cd test && for provider in aws externalgrpc; do go test ./chaos -count=1 -timeout=20m -args -partitions -provider=$$provider -seed=$$(date +%s) || exit; done
+	mkdir -p bin/chaos
+	cd test && for provider in aws externalgrpc; do go test ./chaos -count=1 -timeout=20m -artifacts -outputdir=$(CURDIR)/bin/chaos -args -partitions -provider=$$provider -seed=$$(date +%s) || exit; done
 
 SEED ?= 1
 PROVIDER ?= clusterapi

@@ -56,6 +56,22 @@ func TestAnUnansweredGrowthIsRepeatedSafelyWhileReadsLag(t *testing.T) {
 	})
 }
 
+func TestARemovalAfterAnUnansweredGrowthLeavesTheSizeRight(t *testing.T) {
+	onClouds(t, append(clouds, "eks", "externalgrpc"), []group{web("a", 2)}, func(s *stage, cloud *played) {
+		id, node := s.id("weba"), s.nodes("weba")[0]
+		machine := s.watch().machineOf(node)
+		cloud.Lag(time.Hour)
+		s.crash(func(ctx context.Context) error { return s.open().Grow(ctx, id, 2, 3) })
+		time.AfterFunc(time.Second, func() { cloud.Lag(0) })
+		s.succeeds(s.open().Remove(s.Context(), id, machine, node))
+		cloud.Lag(0)
+		s.succeeds(s.open().Grow(s.Context(), id, 1, 2)) // which it has reached
+		if staying := s.staying("weba"); len(staying) != 2 {
+			s.Fatalf("the group has %v, want two machines", staying)
+		}
+	})
+}
+
 func TestAHiddenOutsideResizeLosesNoMachine(t *testing.T) {
 	onClouds(t, append(clouds, "eks", "externalgrpc"), []group{web("a", 1)}, func(s *stage, cloud *played) {
 		cloud.Lag(time.Second)

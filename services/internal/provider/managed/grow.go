@@ -39,6 +39,8 @@ type resize struct {
 	from, to int
 	// unanswered says that an attempt has left its request without a verdict.
 	unanswered bool
+	// token names the last attempt's request in the ledger.
+	token string
 }
 
 func (s *resize) run(ctx context.Context) error {
@@ -65,6 +67,10 @@ func (s *resize) try(ctx context.Context) error {
 	var before, intent growth
 	var reached bool
 	err = s.ledger.update(ctx, s.id, func(r *record) (err error) {
+		// A removal has seen the growth, and may have taken the size back to where it began.
+		if reached = s.unanswered && r.Growth.Token == s.token && r.Growth.Accepted; reached {
+			return nil
+		}
 		before = r.Growth
 		reached, err = r.beginGrowth(g, s.from, s.to, time.Now())
 		intent = r.Growth
@@ -73,6 +79,7 @@ func (s *resize) try(ctx context.Context) error {
 	if err != nil || reached {
 		return err
 	}
+	s.token = intent.Token
 	err = s.write(ctx, s.id, intent.At, func(ctx context.Context) error { return send(ctx, g.Members, intent.Growth) })
 	if partial, is := errors.AsType[*PartialError](err); is && unapplied(err) {
 		if intent.To = intent.From + partial.Done; errors.Is(err, ErrRejected) {
@@ -99,12 +106,7 @@ func (s *resize) try(ctx context.Context) error {
 // beginGrowth notes the intent to resize, unless the group has the size already or must not get it.
 func (r *record) beginGrowth(g live, from, to int, now time.Time) (reached bool, err error) {
 	corrected := r.correct(g.Members, g.horizon)
-	size := corrected.Size
-	unanswered := !r.Growth.Accepted && r.Growth.At.After(g.horizon)
-	if unanswered && size == r.Growth.To {
-		r.acceptGrowth(Members{Size: r.Growth.From}, now, g.horizon)
-		unanswered = false
-	}
+	size, unanswered := corrected.Size, r.settleGrowth(g, now)
 	switch {
 	case g.barred != nil:
 		return false, g.barred
@@ -131,6 +133,16 @@ func (r *record) beginGrowth(g live, from, to int, now time.Time) (reached bool,
 	}
 	r.Growth.At = now
 	return false, nil
+}
+
+// settleGrowth accepts an unanswered growth that a read shows, and says whether one is still in doubt.
+func (r *record) settleGrowth(g live, now time.Time) (unanswered bool) {
+	unanswered = !r.Growth.Accepted && r.Growth.At.After(g.horizon)
+	if unanswered && r.correct(g.Members, g.horizon).Size == r.Growth.To {
+		r.acceptGrowth(Members{Size: r.Growth.From}, now, g.horizon)
+		return false
+	}
+	return unanswered
 }
 
 func (r *record) acceptGrowth(read Members, now, horizon time.Time) {

@@ -198,6 +198,8 @@ type choice struct {
 // against its removal. Unless the group is busy, it notes the intent to delete those that are due.
 func (r *record) beginRemovals(g live, objections map[string]error, now time.Time) choice {
 	c := choice{ended: map[string]error{}, earlier: map[string]request{}, noted: now}
+	// Removals wait for a growth that is in doubt, or the size that they leave would be noted too low.
+	inDoubt := r.settleGrowth(g, now)
 	spare := r.spare(g)
 	for _, machine := range slices.Sorted(maps.Keys(objections)) {
 		m, _ := g.find(machine) // the caller has found it
@@ -220,6 +222,7 @@ func (r *record) beginRemovals(g live, objections map[string]error, now time.Tim
 			c.ended[machine] = fmt.Errorf("the cloud agreed to delete machine %s, but has not: %s", machine, cmp.Or(g.Failure, "it gives no reason"))
 		case objection != nil:
 			c.ended[machine] = objection
+		case inDoubt:
 		default:
 			c.due, spare = append(c.due, *m), left
 			if !g.Busy {
