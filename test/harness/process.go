@@ -3,7 +3,6 @@ package harness
 import (
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -159,24 +158,4 @@ func (p *Process) WaitFor(text string) {
 		}
 		return errors.New("it has not")
 	})
-}
-
-// FreeAddress returns a loopback address on which nothing listens.
-func (c *Cluster) FreeAddress() string {
-	c.T.Helper()
-	addresses, err := freeAddresses(1)
-	c.Must(err)
-	return addresses[0]
-}
-
-func freeAddresses(n int) (addresses []string, err error) {
-	for range n {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			return nil, err
-		}
-		defer func() { _ = listener.Close() }() // Held until all are chosen, so that they differ.
-		addresses = append(addresses, listener.Addr().String())
-	}
-	return addresses, nil
 }
