@@ -95,11 +95,12 @@ func (g *gang) provision(r *room) {
 	needsRetry := best.buys && search.needsRetry(g.needed)
 	bought := search.try(best.domain, best.buys)
 	why := reason.Because(reason.Gang, "room for %s of %s%s", reason.Count(best.placed, "pod"), inWords(g.object), g.within())
-	nodes, retries := slices.Concat(bought, search.hosts), list.Keep(bought, isRetry)
 	// The other groups' nodes would stand empty after each retry that fails.
-	if at := slices.IndexFunc(nodes, isRetry); needsRetry && at >= 0 && len(retries) < len(bought) {
-		bought, g.status.Reasons = retries, []events.Reason{awaitsRetry(nodes[at].Group)}
-		why.Message = "first nodes of the " + why.Message
+	if retries := list.Keep(bought, isRetry); needsRetry && len(retries) < len(bought) {
+		if awaited := slices.Concat(retries, list.Keep(search.hosts, isRetry)); len(awaited) > 0 {
+			bought, g.status.Reasons = retries, []events.Reason{awaitsRetry(awaited[0].Group)}
+			why.Message = "first nodes of the " + why.Message
+		}
 	}
 	r.order(bought, why)
 }
